@@ -1,0 +1,77 @@
+"""A reader of little-endian .gcda files that shares nothing with gcdafs, to check it against."""
+
+import struct
+from dataclasses import dataclass, field
+
+MAGIC = 0x67636461
+FUNCTION, SUMMARY, CLANG_SUMMARY = 0x01000000, 0xA1000000, 0xA3000000
+ARCS, INTERVAL, POW2, TOPN, INDIRECT, AVERAGE, IOR, TIME, CONDITIONS, PATHS = (
+    0x01A10000 + (kind << 17) for kind in range(10))
+VALUE_LISTS = (TOPN, INDIRECT)
+
+
+@dataclass
+class Function:
+    line_checksum: int
+    cfg_checksum: int
+    # By tag. From GCC 11 on, a site of a value list is (total, {value: count}).
+    counters: dict = field(default_factory=dict)
+
+
+@dataclass
+class Profile:
+    major: int  # clang writes 4
+    stamp: int
+    runs: int = 0
+    sum_max: int = 0
+    placeholders: int = 0
+    functions: dict = field(default_factory=dict)  # by ident
+
+    def counters(self, tag):
+        """The counters of one kind, function after function."""
+        return [counter for function in self.functions.values()
+                for counter in function.counters.get(tag, [])]
+
+    @property
+    def arcs(self):
+        return self.counters(ARCS)
+
+
+def value_lists(numbers):
+    sites, rest = [], iter(numbers)
+    for total in rest:
+        sites.append((total, dict((next(rest), next(rest)) for _ in range(next(rest)))))
+    return sites
+
+
+def parse(image):
+    """Raises unless `image` is one whole file, from its header to its terminator."""
+    magic, version, stamp = struct.unpack_from("<3I", image)
+    assert magic == MAGIC
+    tens, units = version >> 24, (version >> 16 & 0xFF) - ord("0")
+    major = (tens - ord("A")) * 10 + units if tens >= ord("A") else tens - ord("0")
+    profile = Profile(major, stamp)
+    offset, unit = (16, 1) if major >= 12 else (12, 4)
+    while tag := struct.unpack_from("<I", image, offset)[0]:
+        size = struct.unpack_from("<i", image, offset + 4)[0] * unit
+        payload = image[offset + 8:offset + 8 + size] if size >= 0 else bytes(-size)
+        offset += 8 + max(size, 0)
+        if tag == SUMMARY:
+            profile.runs, profile.sum_max = struct.unpack("<2I", payload)
+        elif tag == CLANG_SUMMARY:
+            profile.runs = struct.unpack("<3I", payload)[2]
+        elif tag == FUNCTION and not payload:
+            profile.placeholders += 1
+        elif tag == FUNCTION:
+            ident, *checksums = struct.unpack("<3I", payload)
+            function = profile.functions[ident] = Function(*checksums)
+        else:
+            numbers = list(struct.unpack(f"<{len(payload) // 8}q", payload))
+            listed = tag in VALUE_LISTS and major >= 11
+            function.counters[tag] = value_lists(numbers) if listed else numbers
+    assert image[offset:] == bytes(4 if major >= 9 else 8), "bad terminator"
+    return profile
+
+
+def read(path):
+    return parse(path.read_bytes())

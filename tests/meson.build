@@ -1,0 +1,25 @@
+cmocka_dep = dependency('cmocka', required: false, disabler: true)
+
+# Each is tests/unit/test_NAME.c. The end-to-end tests need compilers: see `tools/dev test`.
+unit_tests = [
+]
+
+foreach name : unit_tests
+  test(
+    name,
+    executable(
+      'test_' + name,
+      'unit/test_' + name + '.c',
+      c_args: '-DSAMPLES="@0@"'.format(meson.current_source_dir() / 'samples'),
+      dependencies: [cmocka_dep, merge_dep, fs_dep],
+    ),
+    env: {
+      'CMOCKA_MESSAGE_OUTPUT': 'TAP',
+      'G_DEBUG': 'fatal-criticals',
+      'G_SLICE': 'always-malloc',
+      'UBSAN_OPTIONS': 'halt_on_error=1:print_stacktrace=1',
+    },
+    protocol: 'tap',
+    timeout: 120,
+  )
+endforeach
