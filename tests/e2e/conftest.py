@@ -75,3 +75,9 @@ def each_runtime(request):
 def compilers():
     """All compilers at once, by name: `compilers["gcc-11"]`."""
     return {compiler.name: installed(compiler) for compiler in COMPILERS}
+
+
+@pytest.fixture
+def program(tmp_path):
+    """branches.c, built by GCC for coverage in a directory of its own."""
+    return installed(GCC).build(tmp_path / "build", "branches.c")

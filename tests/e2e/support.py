@@ -53,6 +53,35 @@ def profiles(view, suffix=".gcda"):
     return {str(path.relative_to(root)): path.read_bytes() for path in root.rglob("*" + suffix)}
 
 
+def sample(name, case="gcc12/coverage"):
+    return (SAMPLES / case / f"{name}.gcda").read_bytes()
+
+
+def run_all(commands, jobs, **options):
+    """Runs many command lines of plain words, `jobs` at a time. They must leave stderr empty."""
+    lines = "".join(" ".join(map(str, command)) + "\n" for command in commands)
+    assert run("xargs", "-P", jobs, "-L", 1, "env", input=lines, **options).stderr == ""
+
+
+def lcov_report(directory, *options):
+    """What lcov captures in a directory: {source: sorted records}."""
+    trace = run("lcov", "-q", "-c", "-d", directory, "--rc", "lcov_branch_coverage=1", *options,
+                "-o", "-").stdout
+    report = {}
+    for record in trace.splitlines():
+        if record.startswith("SF:"):
+            records = report.setdefault(record[3:], [])
+        elif record.startswith(("DA:", "FN:", "FNDA:", "BRDA:")):
+            records.append(record)
+    return {source: sorted(records) for source, records in report.items()}
+
+
+def gcovr_report(directory, root, *options):
+    """What gcovr finds in a directory for the sources below `root`: {source: lines}."""
+    result = run("gcovr", "--json", "-r", root, *options, directory)
+    return {file["file"]: file["lines"] for file in json.loads(result.stdout)["files"]}
+
+
 def dump(path, image):
     """Writes `image` with the open flags of a compiler's runtime."""
     with open(os.open(path, os.O_RDWR | os.O_CREAT, 0o666), "r+b", buffering=0) as file:
