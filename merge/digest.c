@@ -1,0 +1,39 @@
+#include "merge/digest.h"
+
+#include <nettle/base16.h>
+#include <nettle/sha2.h>
+
+Digest digest_of(Span span)
+{
+    struct sha256_ctx context;
+    Digest digest;
+    sha256_init(&context);
+    sha256_update(&context, span.size, span.data);
+    sha256_digest(&context, sizeof digest.bytes, digest.bytes);
+    return digest;
+}
+
+DigestHex digest_hex(const Digest *digest)
+{
+    DigestHex hex = {{0}};
+    base16_encode_update(hex.text, sizeof digest->bytes, digest->bytes);
+    return hex;
+}
+
+uint64_t fingerprint_of(Span span)
+{
+    const Digest digest = digest_of(span);
+    uint64_t first;
+    memcpy(&first, digest.bytes, sizeof first);
+    return GUINT64_FROM_BE(first);
+}
+
+guint digest_hash(gconstpointer digest)
+{
+    return load_u32(((const Digest *)digest)->bytes);
+}
+
+gboolean digest_equal(gconstpointer a, gconstpointer b)
+{
+    return memcmp(a, b, sizeof(Digest)) == 0;
+}

@@ -1,0 +1,22 @@
+// SHA-256, the name of stored content.
+#pragma once
+
+#include "merge/base.h"
+
+typedef struct {
+    uint8_t bytes[32];
+} Digest;
+
+typedef struct {
+    char text[2 * sizeof(Digest) + 1];
+} DigestHex;
+
+Digest digest_of(Span span);
+DigestHex digest_hex(const Digest *digest);
+
+// The first 64 bits of the digest, for telling apart things that nobody forges.
+uint64_t fingerprint_of(Span span);
+
+// For GHashTable.
+guint digest_hash(gconstpointer digest);
+gboolean digest_equal(gconstpointer a, gconstpointer b);

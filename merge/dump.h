@@ -1,0 +1,29 @@
+// One validated image of one object. Parsing copies no counters and allocates for none.
+#pragma once
+
+#include "merge/fault.h"
+#include "merge/layout.h"
+
+// Start from {0}. Parsing again reuses the memory, which is what makes small dumps cheap.
+typedef struct {
+    Layout layout;
+    uint32_t stamp;
+    uint32_t runs, sum_max;
+    uint64_t arcs; // the sum of all arc counters
+    // For each record of the layout, its counters inside the image, or NULL if all are zero.
+    const uint8_t **payloads;
+
+    uint32_t function_room, record_room;
+    uint8_t *converted; // holds the payloads when the image itself cannot
+} Dump;
+
+// The image must outlive the result. Bytes after the terminator are ignored, since runtimes never
+// truncate. After a fault, the dump is good only for parsing again or clearing.
+Fault dump_parse(Dump *dump, Span image);
+
+void dump_clear(Dump *dump);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Dump, dump_clear)
+
+// For an image that arrives in pieces: whether it now reaches its terminator. `cursor` starts at 0
+// and remembers how far earlier calls came. An image of unknown version never ends.
+bool dump_is_complete(Span image, size_t *cursor);

@@ -1,0 +1,28 @@
+// Object names. With -fprofile-dir, GCC flattens /b/../o/x.gcda to #b#^#o#x.gcda.
+// Every result is newly allocated.
+#pragma once
+
+#include "merge/base.h"
+
+static inline bool name_is_counts(const char *name)
+{
+    return g_str_has_suffix(name, ".gcda");
+}
+
+static inline bool name_is_notes(const char *name)
+{
+    return g_str_has_suffix(name, ".gcno");
+}
+
+// The other name of the pair: x.gcno for x.gcda, and x.gcda for x.gcno.
+char *name_of_notes(const char *counts);
+char *name_of_counts(const char *notes);
+
+char *name_mangle(const char *path);
+char *name_unmangle(const char *name);
+
+// Whether `path` is relative and has no empty, "." or ".." component.
+bool path_is_plain(const char *path);
+
+// What follows `directory` and a slash in `path`, or NULL if it lies elsewhere. Points into `path`.
+const char *path_below(const char *path, const char *directory);
