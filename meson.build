@@ -28,6 +28,8 @@ add_project_arguments(
 root = include_directories('.')
 
 subdir('merge')
+subdir('fs')
+subdir('tools')
 if import('fs').exists('tests/meson.build')
   subdir('tests')
 endif

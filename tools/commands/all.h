@@ -1,0 +1,12 @@
+// Every subcommand, in the order of --help. Each is defined in the file of its name.
+#pragma once
+
+#include "tools/command.h"
+
+// clang-format off
+#define EACH_COMMAND(X) \
+    /* end */
+// clang-format on
+
+#define DECLARE_COMMAND(name) extern const Command name##_command;
+EACH_COMMAND(DECLARE_COMMAND)

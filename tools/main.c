@@ -1,0 +1,47 @@
+#include "tools/commands/all.h"
+#include "tools/help.h"
+
+#define LIST_COMMAND(name) &name##_command,
+const Command *const commands[] = {EACH_COMMAND(LIST_COMMAND) NULL};
+
+static const Command *find_command(const char *name)
+{
+    for (const Command *const *command = commands; *command; command++)
+        if (g_str_equal((*command)->name, name))
+            return *command;
+    say("unknown command '%s'; 'gcdafs --help' lists them", name);
+    return NULL;
+}
+
+static int dispatch(int argc, char **argv)
+{
+    if (argc < 2) {
+        help_print_overview(stderr);
+        return EXIT_USAGE;
+    }
+    if (g_str_equal(argv[1], "--version")) {
+        puts("gcdafs " GCDAFS_VERSION);
+        return EXIT_FINE;
+    }
+    const bool wants_help =
+        g_strv_contains((const char *[]){"--help", "-h", "help", NULL}, argv[1]);
+    if (wants_help && argc == 2) {
+        help_print_overview(stdout);
+        return EXIT_FINE;
+    }
+    const Command *command = find_command(argv[wants_help ? 2 : 1]);
+    if (!command)
+        return EXIT_USAGE;
+    if (!wants_help)
+        return command_main(command, argc - 1, argv + 1);
+    help_print_command(command);
+    return EXIT_FINE;
+}
+
+int main(int argc, char **argv)
+{
+    const int status = dispatch(argc, argv);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return exit_status(fail_errno("cannot write the output"));
+    return status;
+}
