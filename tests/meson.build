@@ -2,6 +2,9 @@ cmocka_dep = dependency('cmocka', required: false, disabler: true)
 
 # Each is tests/unit/test_NAME.c. The end-to-end tests need compilers: see `tools/dev test`.
 unit_tests = [
+  'arithmetic',
+  'formats',
+  'policy',
 ]
 
 foreach name : unit_tests
@@ -10,6 +13,7 @@ foreach name : unit_tests
     executable(
       'test_' + name,
       'unit/test_' + name + '.c',
+      'unit/support.c',
       c_args: '-DSAMPLES="@0@"'.format(meson.current_source_dir() / 'samples'),
       dependencies: [cmocka_dep, merge_dep, fs_dep],
     ),

@@ -47,7 +47,7 @@ def test_set_rewrites_a_directory_at_rest(mount):
     ("polcy=sum", ["polcy", "policy", "weight.", "build", "rebuild", "reproducible"]),
     ("policy=max", ["max", "sum", "balanced", "peak"]),
     ("build=newest", ["current", "oldest", "busiest"]),
-    ("rebuild=", ["auto", "fresh", "add"]),
+    ("rebuild=never", ["auto", "fresh", "add"]),
     ("reproducible=maybe", ["yes", "no"]),
     ("weight.a=1.5", ["whole number"]),
     ("weight.a=-1", ["whole number"]),

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#define KEEP __attribute__((noinline))
+#define KEEP static __attribute__((noinline, used))
 
 enum { SIZE = 4096 };
 
@@ -12,7 +12,7 @@ static volatile unsigned long sink;
 
 KEEP void copy_to_stack(size_t size)
 {
-    char buffer[SIZE];
+    unsigned char buffer[SIZE];
 
     memcpy(buffer, source, size);
     sink += buffer[size / 2];
@@ -20,7 +20,8 @@ KEEP void copy_to_stack(size_t size)
 
 KEEP void copy_to_mapping(size_t size)
 {
-    char *mapping = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    unsigned char *mapping =
+        mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     memcpy(mapping, source, size);
     sink += mapping[size / 2];

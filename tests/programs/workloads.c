@@ -1,7 +1,7 @@
 /* Usage: workloads NAME ROUNDS [NAME ROUNDS]... Each workload has a hot function of its own. */
 #include <stdlib.h>
 
-#define KEEP __attribute__((noinline))
+#define KEEP static __attribute__((noinline, used))
 
 static volatile unsigned long sink;
 

@@ -1,0 +1,246 @@
+// Reading and writing, against files that real runtimes wrote.
+#include "tests/unit/support.h"
+
+#include "merge/notes.h"
+#include "merge/object.h"
+
+#define MERGED "native-abc.gcda"
+
+// In gcc12/coverage: a header of four words, the summary, then the first function.
+enum { VERSION_WORD = 1, FUNCTION_WORD = 8, ARCS_WORD = 13 };
+
+static GBytes *with_word(GBytes *image, size_t index, uint32_t word)
+{
+    const Span span = span_of_bytes(image);
+    uint32_t *words = g_memdup2(span.data, span.size);
+    words[index] = word;
+    return g_bytes_new_take(words, span.size);
+}
+
+static GBytes *byte_swapped(GBytes *image)
+{
+    const Span span = span_of_bytes(image);
+    uint32_t *words = g_memdup2(span.data, span.size);
+    for (size_t i = 0; i < span.size / sizeof *words; i++)
+        words[i] = GUINT32_SWAP_LE_BE(words[i]);
+    return g_bytes_new_take(words, span.size);
+}
+
+static Fault fault_of(GBytes *image)
+{
+    g_auto(Dump) dump = {0};
+    return dump_parse(&dump, span_of_bytes(image));
+}
+
+static GBytes *without_value_lists(GBytes *image)
+{
+    g_auto(Dump) dump = parsed(image);
+    for (uint32_t i = 0; i < dump.layout.record_count; i++)
+        if (kinds[dump.layout.records[i].kind].rule == RULE_VALUES)
+            dump.payloads[i] = NULL;
+    g_autoptr(Tally) tally = tally_new(&dump.layout);
+    tally_add_dump(tally, &dump);
+    return image_write(tally, dump.stamp);
+}
+
+static void check_against_runtime(const char *name, GBytes *merged)
+{
+    g_autoptr(GBytes) native = sample_read("%s/" MERGED, name);
+    g_auto(Dump) dump = parsed(native);
+    const bool lists_are_exact =
+        dialects[dump.layout.dialect].lists == LIST_COUNTED && !strstr(name, "overflow");
+    if (!layout_is_for_pgo(&dump.layout)) {
+        assert_bytes_equal(merged, native);
+    } else if (lists_are_exact) {
+        g_autoptr(GBytes) sorted = merge_images(&native, 1);
+        assert_int_equal(g_bytes_get_size(merged), g_bytes_get_size(native));
+        assert_bytes_equal(merged, sorted);
+    } else {
+        g_autoptr(GBytes) ours = without_value_lists(merged);
+        g_autoptr(GBytes) theirs = without_value_lists(native);
+        assert_bytes_equal(ours, theirs);
+    }
+}
+
+static void samples_merge_as_their_runtimes_did_in_every_order(void **state)
+{
+    (void)state;
+    static const char *const orders[] = {"abc", "acb", "bac", "bca", "cab", "cba"};
+    g_autoptr(GPtrArray) cases = sample_cases(MERGED);
+    FOR_EACH (const char, name, cases) {
+        g_autoptr(GBytes) first = NULL;
+        for (size_t i = 0; i < G_N_ELEMENTS(orders); i++) {
+            g_autoptr(GBytes) x = sample_read("%s/run-%c.gcda", name, orders[i][0]);
+            g_autoptr(GBytes) y = sample_read("%s/run-%c.gcda", name, orders[i][1]);
+            g_autoptr(GBytes) z = sample_read("%s/run-%c.gcda", name, orders[i][2]);
+            g_autoptr(GBytes) merged = merge_images((GBytes *[]){x, y, z}, 3);
+            first = first ? first : g_bytes_ref(merged);
+            assert_bytes_equal(merged, first);
+        }
+        check_against_runtime(name, first);
+    }
+}
+
+static void a_placeholder_yields_to_the_full_record(void **state)
+{
+    (void)state;
+    g_autoptr(GPtrArray) cases = sample_cases("native-ab.gcda");
+    FOR_EACH (const char, name, cases) {
+        g_autoptr(GBytes) edited = sample_read("%s/edited-a.gcda", name);
+        g_autoptr(GBytes) full = sample_read("%s/../comdat/run-b.gcda", name);
+        g_autoptr(GBytes) native = sample_read("%s/native-ab.gcda", name);
+        g_autoptr(GBytes) alone = merge_images(&edited, 1);
+        g_autoptr(GBytes) full_first = merge_images((GBytes *[]){full, edited}, 2);
+        assert_bytes_equal(alone, edited);
+        assert_bytes_equal(full_first, native);
+
+        g_auto(Dump) a = parsed(edited);
+        g_auto(Dump) b = parsed(full);
+        g_autoptr(Object) object = object_new();
+        Build *build = object_add_build(object, &a.layout, a.stamp, NULL);
+        build_add_dump(build, (ShareKey){0}, &a, 1);
+        build_add_dump(build, (ShareKey){0}, &b, 2);
+        g_autoptr(GBytes) full_last = image_write(build->hot, b.stamp);
+        assert_bytes_equal(full_last, native);
+    }
+}
+
+static void every_truncation_is_cut_short(void **state)
+{
+    (void)state;
+    g_autoptr(GPtrArray) cases = sample_cases(MERGED);
+    g_auto(Dump) dump = {0};
+    FOR_EACH (const char, name, cases) {
+        g_autoptr(GBytes) image = sample_read("%s/" MERGED, name);
+        const Span whole = span_of_bytes(image);
+        // The first of clang's two zero words already ends the file.
+        const size_t end = whole.size - (g_str_has_prefix(name, "clang") ? sizeof(uint32_t) : 0);
+        size_t cursor = 0;
+        for (size_t size = 0; size <= whole.size; size++) {
+            g_autofree uint8_t *copy = g_memdup2(whole.data, size); // so that ASan sees the end
+            const Span part = {copy, size};
+            assert_int_equal(dump_parse(&dump, part).kind,
+                             size < end ? FAULT_CUT_SHORT : FAULT_NONE);
+            assert_int_equal(dump_is_complete(part, &cursor), size >= end);
+        }
+    }
+}
+
+static void stale_bytes_after_the_terminator_are_ignored(void **state)
+{
+    (void)state;
+    g_autoptr(GBytes) image = sample_read("gcc12/coverage/" MERGED);
+    GByteArray *longer = g_bytes_unref_to_array(g_bytes_ref(image));
+    wire_put_raw(longer, "stale", strlen("stale"));
+    g_autoptr(GBytes) stale = g_byte_array_free_to_bytes(longer);
+    g_autoptr(GBytes) rewritten = merge_images(&stale, 1);
+    assert_bytes_equal(rewritten, image);
+}
+
+static void unknown_and_malformed_input_is_named(void **state)
+{
+    (void)state;
+    static const struct {
+        size_t index;
+        uint32_t word;
+        FaultKind kind;
+        const char *phrase;
+    } damages[] = {
+        {0, GCNO_MAGIC, FAULT_BAD_MAGIC, "not a profile"},
+        {VERSION_WORD, 0x4138352a, FAULT_UNKNOWN_VERSION, "'A85*'"},
+        {ARCS_WORD, 0x01b50000, FAULT_UNKNOWN_RECORD, "01b50000 at byte 52"},
+        {ARCS_WORD, 0x01b10000, FAULT_UNKNOWN_RECORD, "01b10000"}, // known from GCC 14 on
+        {FUNCTION_WORD + 1, 8, FAULT_BAD_RECORD, "at byte 32"},
+        {ARCS_WORD + 1, 12, FAULT_BAD_RECORD, "at byte 52"},
+        {ARCS_WORD + 1, 0x80000000, FAULT_TOO_LARGE, "limit"},
+        {ARCS_WORD + 3, 0x80000000, FAULT_NEGATIVE_COUNT, "negative"},
+    };
+    g_autoptr(GBytes) image = sample_read("gcc12/coverage/" MERGED);
+    for (size_t i = 0; i < G_N_ELEMENTS(damages); i++) {
+        g_autoptr(GBytes) damaged = with_word(image, damages[i].index, damages[i].word);
+        const Fault fault = fault_of(damaged);
+        g_autofree char *description = fault_describe(fault);
+        assert_int_equal(fault.kind, damages[i].kind);
+        assert_non_null(strstr(description, damages[i].phrase));
+    }
+}
+
+static void a_newer_gcc_with_the_same_layout_works(void **state)
+{
+    (void)state;
+    g_autoptr(GBytes) image = sample_read("gcc16/conditions-paths/" MERGED);
+    g_autoptr(GBytes) gcc_23 = with_word(image, VERSION_WORD, 0x4333312a);
+    g_autoptr(GBytes) rewritten = merge_images(&gcc_23, 1);
+    assert_bytes_equal(rewritten, gcc_23);
+}
+
+static void the_other_byte_order_is_kept(void **state)
+{
+    (void)state;
+    g_autoptr(GPtrArray) cases = sample_cases(MERGED);
+    FOR_EACH (const char, name, cases) {
+        g_autoptr(GBytes) image = sample_read("%s/" MERGED, name);
+        g_autoptr(GBytes) doubled = merge_images((GBytes *[]){image, image}, 2);
+        g_autoptr(GBytes) expected = byte_swapped(doubled);
+        g_autoptr(GBytes) foreign = byte_swapped(image);
+        g_autoptr(GBytes) merged = merge_images((GBytes *[]){foreign, foreign}, 2);
+        assert_bytes_equal(merged, expected);
+    }
+}
+
+static void a_damaged_file_is_refused_or_rewritten_stably(void **state)
+{
+    (void)state;
+    g_autoptr(GRand) random = seeded_random();
+    g_autoptr(GPtrArray) cases = sample_cases(MERGED);
+    FOR_EACH (const char, name, cases) {
+        g_autoptr(GBytes) image = sample_read("%s/" MERGED, name);
+        const Span span = span_of_bytes(image);
+        for (int round = 0; round < 200; round++) {
+            const size_t index = g_rand_int(random) % (span.size / sizeof(uint32_t));
+            const uint32_t word = load_u32(span.data + index * sizeof word);
+            g_autoptr(GBytes) damaged = with_word(image, index, word ^ 1U << round % 32);
+            if (fault_of(damaged).kind)
+                continue;
+            g_autoptr(GBytes) once = merge_images(&damaged, 1);
+            g_autoptr(GBytes) twice = merge_images(&once, 1);
+            assert_bytes_equal(once, twice);
+        }
+    }
+}
+
+static void notes_describe_the_dumps_of_their_build(void **state)
+{
+    (void)state;
+    g_autoptr(GBytes) unrelated_image = sample_read("gcc12/comdat/" MERGED);
+    g_auto(Dump) unrelated = parsed(unrelated_image);
+    g_autoptr(GPtrArray) cases = sample_cases("sample.gcno");
+    FOR_EACH (const char, name, cases) {
+        g_autoptr(GBytes) file = sample_read("%s/sample.gcno", name);
+        g_autoptr(GBytes) image = sample_read("%s/" MERGED, name);
+        g_auto(Dump) dump = parsed(image);
+        g_auto(Notes) notes = {0};
+        assert_int_equal(notes_parse(&notes, span_of_bytes(file)).kind, FAULT_NONE);
+        assert_int_equal(notes.stamp, dump.stamp);
+        assert_int_equal(notes.functions->len, dump.layout.function_count);
+        assert_true(notes_describe(&notes, &dump.layout));
+        assert_false(notes_describe(&notes, &unrelated.layout));
+        assert_true(g_str_has_suffix(notes.sources->pdata[0], "sample.c"));
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(samples_merge_as_their_runtimes_did_in_every_order),
+        cmocka_unit_test(a_placeholder_yields_to_the_full_record),
+        cmocka_unit_test(every_truncation_is_cut_short),
+        cmocka_unit_test(stale_bytes_after_the_terminator_are_ignored),
+        cmocka_unit_test(unknown_and_malformed_input_is_named),
+        cmocka_unit_test(a_newer_gcc_with_the_same_layout_works),
+        cmocka_unit_test(the_other_byte_order_is_kept),
+        cmocka_unit_test(a_damaged_file_is_refused_or_rewritten_stably),
+        cmocka_unit_test(notes_describe_the_dumps_of_their_build),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

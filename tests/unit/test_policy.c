@@ -1,0 +1,156 @@
+// Settings, names, and how labels combine.
+#include "tests/unit/support.h"
+
+#include "merge/balance.h"
+#include "merge/names.h"
+#include "merge/object_codec.h"
+
+// One object, in which the labels a, b and c hold the sample runs of those names.
+typedef struct {
+    Settings *settings;
+    Labels *labels;
+    Object *object;
+} Fixture;
+
+static int set_up(void **state)
+{
+    Fixture *fixture = *state = g_new(Fixture, 1);
+    *fixture = (Fixture){settings_new(), labels_new(), object_new()};
+    Build *build = NULL;
+    for (char name[] = "a"; name[0] <= 'c'; name[0]++) {
+        g_autoptr(GBytes) image = sample_read("gcc12/coverage/run-%s.gcda", name);
+        g_auto(Dump) dump = parsed(image);
+        build = build ? build : object_add_build(fixture->object, &dump.layout, dump.stamp, NULL);
+        build_add_dump(build, (ShareKey){.label = labels_intern(fixture->labels, name)}, &dump, 1);
+    }
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    g_autofree Fixture *fixture = *state;
+    settings_free(fixture->settings);
+    labels_free(fixture->labels);
+    object_free(fixture->object);
+    return 0;
+}
+
+static void set(const Fixture *fixture, const char *glob, const char *key, const char *value)
+{
+    assert_null(settings_set(fixture->settings, glob, key, value));
+}
+
+static Choice choose(const Fixture *fixture, const Object *object)
+{
+    return policy_choose(&(Lens){fixture->settings, fixture->labels, NULL, NO_LABEL}, object,
+                         "lib/x.gcda");
+}
+
+static void an_object_survives_encoding(void **state)
+{
+    const Fixture *fixture = *state;
+    g_autoptr(GByteArray) encoded = g_byte_array_new();
+    object_encode(fixture->object, encoded);
+    for (size_t size = 0; size <= encoded->len; size++) {
+        Wire in = wire_open((Span){encoded->data, size});
+        g_autoptr(Object) decoded = object_decode(&in, labels_count(fixture->labels));
+        assert_int_equal(in.failed, size < encoded->len);
+        if (in.failed)
+            continue;
+        const Choice choice = choose(fixture, decoded);
+        g_autoptr(GBytes) shown = choice_render(&choice);
+        g_autoptr(GBytes) native = sample_read("gcc12/coverage/native-abc.gcda");
+        assert_bytes_equal(shown, native);
+    }
+}
+
+static void weight_zero_leaves_a_label_out(void **state)
+{
+    const Fixture *fixture = *state;
+    set(fixture, NULL, "weight.a", "0");
+    set(fixture, "lib/*", "weight.c", "0");
+    Choice choice = choose(fixture, fixture->object);
+    g_autoptr(GBytes) shown = choice_render(&choice);
+    g_autoptr(GBytes) alone = sample_read("gcc12/coverage/run-b.gcda");
+    assert_bytes_equal(shown, alone);
+
+    set(fixture, NULL, "weight.b", "0");
+    choice = choose(fixture, fixture->object);
+    assert_false(choice_has_counts(&choice));
+}
+
+static Balance *balanced(const Fixture *fixture)
+{
+    set(fixture, NULL, "policy", "balanced");
+    Balance *balance = balance_new(labels_count(fixture->labels));
+    const Choice choice = choose(fixture, fixture->object);
+    balance_count(balance, &choice);
+    balance_finish(balance);
+    return balance;
+}
+
+static void balance_brings_each_label_nearest_to_the_largest(void **state)
+{
+    const Fixture *fixture = *state;
+    Build *build = fixture->object->builds->pdata[0];
+    g_autoptr(GBytes) image = sample_read("gcc12/coverage/run-a.gcda");
+    g_auto(Dump) dump = parsed(image);
+    for (int run = 1; run < 1000; run++)
+        build_add_dump(build, (ShareKey){.label = labels_find(fixture->labels, "a")}, &dump, 1);
+
+    g_autoptr(Balance) balance = balanced(fixture);
+    assert_false(balance_is_limited(balance));
+    FOR_EACH (const Share, share, build->shares) {
+        const uint64_t arcs = build_share_totals(build, share).arcs;
+        assert_in_range(arcs * balance_factor(balance, share->key.label),
+                        1000 * dump.arcs - arcs / 2, 1000 * dump.arcs + arcs / 2);
+    }
+}
+
+static void balance_stops_where_sum_max_would_not_fit(void **state)
+{
+    const Fixture *fixture = *state;
+    set(fixture, NULL, "weight.c", "200000000");
+    g_autoptr(Balance) balance = balanced(fixture);
+    assert_true(balance_is_limited(balance));
+    Choice choice = choose(fixture, fixture->object);
+    choice.lens.balance = balance;
+    g_auto(Merged) merged = choice_merge(&choice);
+    assert_in_range(merged.tally->totals.sum_max, UINT32_MAX / 2, UINT32_MAX);
+}
+
+static void a_later_glob_wins_in_either_spelling(void **state)
+{
+    const Fixture *fixture = *state;
+    set(fixture, "src/*", "policy", "peak");
+    set(fixture, "src/hot/*", "policy", "balanced");
+    g_autoptr(GBytes) encoded = settings_encode(fixture->settings);
+    g_autoptr(Settings) stored = settings_decode(span_of_bytes(encoded));
+    assert_int_equal(settings_rules(stored, "b/src/x.gcda").policy, POLICY_PEAK);
+    assert_int_equal(settings_rules(stored, "#b#src#hot#x.gcda").policy, POLICY_BALANCED);
+    assert_int_equal(settings_rules(stored, "b/othersrc/x.gcda").policy, POLICY_SUM);
+}
+
+static void names_mangle_as_gcc_does(void **state)
+{
+    (void)state;
+    g_autofree char *mangled = name_mangle("/b/../o/./x..y.gcda");
+    g_autofree char *restored = name_unmangle(mangled);
+    assert_string_equal(mangled, "#b#^#o#.#x..y.gcda");
+    assert_string_equal(restored, "/b/../o/./x..y.gcda");
+}
+
+#define with_fixture(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        with_fixture(an_object_survives_encoding),
+        with_fixture(weight_zero_leaves_a_label_out),
+        with_fixture(balance_brings_each_label_nearest_to_the_largest),
+        with_fixture(balance_stops_where_sum_max_would_not_fit),
+        with_fixture(a_later_glob_wins_in_either_spelling),
+        cmocka_unit_test(names_mangle_as_gcc_does),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
