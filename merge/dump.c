@@ -250,6 +250,22 @@ Fault dump_parse(Dump *dump, Span image)
     return parse_records(&parser);
 }
 
+DumpArcs dump_arcs(const Dump *dump, const Function *function)
+{
+    const uint32_t first = function->first_record;
+    if (function->record_count == 0 || dump->layout.records[first].kind != KIND_ARCS)
+        return (DumpArcs){NULL, 0};
+    return (DumpArcs){dump->payloads[first], dump->layout.records[first].size};
+}
+
+uint64_t arcs_sum(DumpArcs arcs)
+{
+    uint64_t sum = 0;
+    if (arcs.counters)
+        survey((Span){arcs.counters, arcs.count * (size_t)COUNTER}, &sum);
+    return sum;
+}
+
 void dump_clear(Dump *dump)
 {
     g_free(dump->layout.functions);

@@ -21,6 +21,20 @@ typedef struct {
 // truncate. After a fault, the dump is good only for parsing again or clearing.
 Fault dump_parse(Dump *dump, Span image);
 
+// The arc counters of one function.
+typedef struct {
+    const uint8_t *counters; // NULL if all are zero
+    uint32_t count;
+} DumpArcs;
+
+DumpArcs dump_arcs(const Dump *dump, const Function *function);
+uint64_t arcs_sum(DumpArcs arcs);
+
+static inline uint64_t payload_counter(const uint8_t *payload, size_t index)
+{
+    return payload ? load_counter(payload + index * sizeof(uint64_t)) : 0;
+}
+
 void dump_clear(Dump *dump);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Dump, dump_clear)
 

@@ -21,6 +21,10 @@ static NotesFunction read_function(NotesReader *record)
     function.artificial = record->notes->dialect != DIALECT_CLANG && notes_read_word(record);
     function.source = notes_read_text(record);
     function.line = notes_read_word(record);
+    if (record->notes->dialect != DIALECT_CLANG) {
+        notes_read_word(record); // the column
+        function.last_line = notes_read_word(record);
+    }
     function.name = function.name ? function.name : "";
     function.source = function.source ? function.source : "";
     function.body.data = record->in.end;

@@ -7,9 +7,9 @@
 typedef struct {
     uint32_t ident, line_checksum, cfg_checksum;
     const char *name, *source;
-    uint32_t line;
-    bool artificial; // made by the compiler; gcov leaves it out
-    Span body;       // its records of blocks, arcs and lines
+    uint32_t line, last_line; // the second is 0 in clang's notes
+    bool artificial;          // made by the compiler; gcov leaves it out
+    Span body;                // its records of blocks, arcs and lines
 } NotesFunction;
 
 // All strings and spans point into the file, which must outlive this.

@@ -1,0 +1,201 @@
+#include "tools/profile.h"
+
+#include "fs/log.h"
+#include "fs/system.h"
+#include "merge/names.h"
+
+#include <dirent.h>
+
+static void entry_free(void *data)
+{
+    ProfileEntry *entry = data;
+    if (entry)
+        g_free(entry->path);
+    g_free(entry);
+}
+
+static void add_entry(Profile *profile, ProfileEntry entry)
+{
+    g_ptr_array_add(profile->entries, g_memdup2(&entry, sizeof entry));
+}
+
+void profile_add_object(Profile *profile, const char *path, const Object *object)
+{
+    const Choice choice = policy_choose(&profile->lens, object, path);
+    const bool has_counts = choice_has_counts(&choice);
+    if (has_counts || choice.notes)
+        add_entry(profile, (ProfileEntry){g_strdup(path), object, has_counts, choice.notes});
+}
+
+static int by_path(gconstpointer a, gconstpointer b)
+{
+    return strcmp((*(ProfileEntry *const *)a)->path, (*(ProfileEntry *const *)b)->path);
+}
+
+// Sorts the entries, and joins the two that a .gcda and its .gcno file made.
+static void sort_entries(Profile *profile)
+{
+    GPtrArray *entries = profile->entries;
+    g_ptr_array_sort(entries, by_path);
+    guint kept = 0;
+    for (guint i = 0; i < entries->len; i++) {
+        ProfileEntry *entry = g_steal_pointer(&entries->pdata[i]);
+        ProfileEntry *previous = kept ? entries->pdata[kept - 1] : NULL;
+        if (!previous || !g_str_equal(previous->path, entry->path)) {
+            entries->pdata[kept++] = entry;
+            continue;
+        }
+        previous->has_counts |= entry->has_counts;
+        previous->has_notes |= entry->has_notes;
+        entry_free(entry);
+    }
+    g_ptr_array_set_size(entries, (gint)kept);
+}
+
+static bool is_file_at(int directory, const DirectoryEntry *entry)
+{
+    struct stat status;
+    return entry->type == DT_REG ||
+           (entry->type == DT_LNK && fstatat(directory, entry->name, &status, 0) == 0 &&
+            S_ISREG(status.st_mode));
+}
+
+// `prefix` is empty or ends in a slash. Symlinks to directories are not followed.
+static int list_files(Profile *profile, int parent, const char *name, const char *prefix)
+{
+    auto_fd directory = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    g_autoptr(GPtrArray) listed = NULL;
+    const int status = directory < 0 ? -errno : list_directory(directory, &listed);
+    if (status < 0)
+        return fail(-status, "cannot list %s/%s: %s", profile->directory, prefix,
+                    g_strerror(-status));
+    FOR_EACH (const DirectoryEntry, found, listed) {
+        const bool counts = name_is_counts(found->name);
+        if (found->type == DT_DIR && !g_str_equal(found->name, ".gcdafs")) {
+            g_autofree char *below = g_strconcat(prefix, found->name, "/", NULL);
+            TRY(list_files(profile, directory, found->name, below));
+        } else if ((counts || name_is_notes(found->name)) && is_file_at(directory, found)) {
+            g_autofree char *path = g_strconcat(prefix, found->name, NULL);
+            add_entry(profile, (ProfileEntry){counts ? g_strdup(path) : name_of_counts(path), NULL,
+                                              counts, !counts});
+        }
+    }
+    return 0;
+}
+
+static int open_directory(Profile *profile, char *directory)
+{
+    profile->directory = directory;
+    profile->directory_fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return profile->directory_fd < 0 ? fail_errno("cannot open %s", directory) : 0;
+}
+
+static int open_file(Profile *profile)
+{
+    TRY(open_directory(profile, g_path_get_dirname(profile->name)));
+    const char *path = last_component(profile->name);
+    g_autofree char *notes = name_is_counts(path) ? name_of_notes(path) : NULL;
+    profile->is_file = true;
+    add_entry(profile,
+              (ProfileEntry){g_strdup(path), NULL, true,
+                             notes && faccessat(profile->directory_fd, notes, F_OK, 0) == 0});
+    return 0;
+}
+
+static int open_named(Profile *profile)
+{
+    struct stat status;
+    if (stat(profile->name, &status) < 0)
+        return fail_errno("cannot open %s", profile->name);
+    if (S_ISREG(status.st_mode))
+        return open_file(profile);
+    if (!S_ISDIR(status.st_mode))
+        return fail(EINVAL, "%s is neither a file nor a directory", profile->name);
+    TRY(open_directory(profile, g_strdup(profile->name)));
+    return list_files(profile, profile->directory_fd, ".", "");
+}
+
+int profile_open(const char *name, Profile **profile)
+{
+    g_autoptr(Profile) opened = g_new0(Profile, 1);
+    opened->name = g_strdup(name);
+    opened->entries = g_ptr_array_new_with_free_func(entry_free);
+    opened->directory_fd = -1;
+    opened->lens.only_label = NO_LABEL;
+    TRY(open_named(opened));
+    sort_entries(opened);
+    *profile = g_steal_pointer(&opened);
+    return 0;
+}
+
+int profile_open_counts(const char *name, Profile **profile)
+{
+    g_autoptr(Profile) opened = NULL;
+    TRY(profile_open(name, &opened));
+    FOR_EACH (const ProfileEntry, entry, opened->entries) {
+        if (entry->has_counts) {
+            *profile = g_steal_pointer(&opened);
+            return 0;
+        }
+    }
+    return fail(ENOENT, "%s holds no .gcda files; has an instrumented program run and exited?",
+                name);
+}
+
+void profile_free(Profile *profile)
+{
+    if (profile->source.close)
+        profile->source.close(profile->source.state);
+    close_fd(&profile->directory_fd);
+    g_ptr_array_unref(profile->entries);
+    g_free(profile->directory);
+    g_free(profile->live);
+    g_free(profile->name);
+    g_free(profile);
+}
+
+const ProfileEntry *profile_find(const Profile *profile, const char *path)
+{
+    const ProfileEntry *key = &(ProfileEntry){.path = (char *)path};
+    const GPtrArray *entries = profile->entries;
+    const ProfileEntry *const *found =
+        entries->len ? bsearch(&key, entries->pdata, entries->len, sizeof key, by_path) : NULL;
+    return found ? *found : NULL;
+}
+
+int profile_read_counts(const Profile *profile, const ProfileEntry *entry, GBytes **counts,
+                        int64_t *time)
+{
+    if (entry->object) {
+        const Choice choice = policy_choose(&profile->lens, entry->object, entry->path);
+        *counts = choice_render(&choice);
+        if (time)
+            *time = choice.build->last_dump;
+        return 0;
+    }
+    auto_fd fd = openat(profile->directory_fd, entry->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return -errno;
+    // Waits for a program that is rewriting the file. Like gcov, goes on where locks do not work.
+    fcntl(fd, F_OFD_SETLKW, &(struct flock){.l_type = F_RDLCK});
+    struct stat status;
+    if (time)
+        *time = fstat(fd, &status) == 0 ? time_of(status.st_mtim) : 0;
+    return read_all(fd, IMAGE_SIZE_MAX, counts);
+}
+
+int profile_read_notes(const Profile *profile, const ProfileEntry *entry, GBytes **notes)
+{
+    if (entry->object) {
+        const Choice choice = policy_choose(&profile->lens, entry->object, entry->path);
+        return profile->source.read_notes(profile->source.state, &choice.notes->file, notes);
+    }
+    g_autofree char *path = name_of_notes(entry->path);
+    return read_file_at(profile->directory_fd, path, IMAGE_SIZE_MAX, notes);
+}
+
+char *profile_entry_name(const Profile *profile, const ProfileEntry *entry)
+{
+    return profile->is_file ? g_strdup(profile->name)
+                            : g_build_filename(profile->name, entry->path, NULL);
+}

@@ -1,0 +1,54 @@
+// A PROFILE as commands take it: a directory of .gcda files, one file, a gcdafs directory (mounted
+// or not) or a view in it, or DIR@SNAPSHOT. It is only read, and any thread may read it.
+#pragma once
+
+#include "merge/policy.h"
+
+typedef struct {
+    char *path;           // of the .gcda file, relative to the profile
+    const Object *object; // its builds and labels; NULL for a plain file
+    bool has_counts;      // false for code that has notes but never ran
+    bool has_notes;       // in the profile itself
+} ProfileEntry;
+
+// Where the objects of a profile come from, unless they are plain files.
+typedef struct {
+    void *state;
+    // The content of the notes with this digest. Returns 0 or -errno; called from any thread.
+    int (*read_notes)(void *state, const Digest *digest, GBytes **notes);
+    void (*close)(void *state);
+} ProfileSource;
+
+typedef struct {
+    char *name;         // as typed
+    GPtrArray *entries; // of ProfileEntry, sorted by path
+    bool is_file;       // one .gcda file was named
+    char *directory;    // that paths are relative to, if they are on disk
+    int directory_fd;   // or -1
+    char *live;         // the gcdafs directory of which this is the live view, or NULL
+    Lens lens;          // for entries with an object; all NULL if there are none
+    ProfileSource source;
+} Profile;
+
+// Returns 0, or says why not and returns -errno. A profile may have no entries.
+int profile_open(const char *name, Profile **profile);
+void profile_free(Profile *profile);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
+
+// As profile_open, but a profile without any counts is an error too.
+int profile_open_counts(const char *name, Profile **profile);
+
+// For sources: adds an object as `profile->lens` shows it, unless that is nothing. Keeps `object`.
+void profile_add_object(Profile *profile, const char *path, const Object *object);
+
+// The entry with this path, or NULL.
+const ProfileEntry *profile_find(const Profile *profile, const char *path);
+
+// The files of an entry that has them. These return 0 or -errno and say nothing. `time` is that of
+// the last dump, and may be NULL.
+int profile_read_counts(const Profile *profile, const ProfileEntry *entry, GBytes **counts,
+                        int64_t *time);
+int profile_read_notes(const Profile *profile, const ProfileEntry *entry, GBytes **notes);
+
+// How messages name an entry: "prof/x.gcda". The caller frees it.
+char *profile_entry_name(const Profile *profile, const ProfileEntry *entry);
