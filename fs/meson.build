@@ -1,6 +1,7 @@
 fs_sources = files(
   'json.c',
   'log.c',
+  'spool_record.c',
   'system.c',
 )
 

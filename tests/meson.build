@@ -27,3 +27,5 @@ foreach name : unit_tests
     timeout: 120,
   )
 endforeach
+
+subdir('bench')

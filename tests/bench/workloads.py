@@ -1,0 +1,93 @@
+"""The instrumented programs that the benchmarks time. They are kept in the cache between runs."""
+
+import hashlib
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import binutils
+import gcda
+from measure import SCALE
+from support import CACHE, COVERAGE, GCC, GCDAFS, environment, parallel, profiles, run
+
+HELPERS = GCDAFS.parent.parent / "tests/bench"
+
+
+@dataclass
+class Workload:
+    name: str
+    command: tuple
+    count: int  # runs in one measurement
+
+    def repeat(self, jobs, wrapper=(), into=None, count=None):
+        """Runs the command `count` times, `jobs` at a time, and returns what went to stderr."""
+        command = (*wrapper, HELPERS / "repeat", count or self.count, jobs, *self.command)
+        env = environment({"GCOV_PREFIX": into} if into else {})
+        return subprocess.run(list(map(str, command)), env=env, stdout=subprocess.DEVNULL,
+                              stderr=subprocess.PIPE, text=True, check=True).stderr
+
+    def one_run(self, directory):
+        """The files that a single run writes on a plain directory, by path."""
+        shutil.rmtree(directory, ignore_errors=True)
+        self.repeat(1, into=directory, count=1)
+        return profiles(directory)
+
+
+def check_counts(view, one_run, runs):
+    """Every arc counter in `view` must be `runs` times that of one run."""
+    found = profiles(view)
+    assert found.keys() == one_run.keys()
+    for path, image in one_run.items():
+        single, merged = gcda.parse(image), gcda.parse(found[path])
+        assert merged.runs == single.runs * runs, path
+        assert merged.arcs == [arc * runs for arc in single.arcs], path
+
+
+def object_source(number, functions, branches):
+    """`entry` calls every other function, so that half of the counters stay zero."""
+    tests = "".join(f"if (x & {1 << bit % 20}) s += {bit};" for bit in range(branches))
+    return ("".join(f"int f{number}_{index}(int x) {{ int s = 0; {tests} return s; }}\n"
+                    for index in range(functions))
+            + f"int entry{number}(int x) {{ return 0"
+            + "".join(f" + f{number}_{index}(x + {index})" for index in range(0, functions, 2))
+            + "; }\n")
+
+
+def generated(objects, functions, branches, compiler=GCC):
+    sources = {f"object{number}.c": object_source(number, functions, branches)
+               for number in range(objects)}
+    sources["main.c"] = ("".join(f"int entry{number}(int);\n" for number in range(objects))
+                         + "int main(int argc, char **argv) {\n"
+                         + "".join(f"entry{number}(argc);\n" for number in range(objects)) + "}\n")
+    digest = hashlib.sha256(repr((sources, COVERAGE, compiler)).encode()).hexdigest()
+    directory = CACHE / "bench" / digest[:8]
+    if not (directory / "program").exists():
+        directory.mkdir(parents=True, exist_ok=True)
+        for name, text in sources.items():
+            (directory / name).write_text(text)
+        parallel(lambda name: run(compiler.cc, *COVERAGE, "-c", name, cwd=directory), sources, 2)
+        run(compiler.cc, *COVERAGE, *(Path(name).with_suffix(".o") for name in sources),
+            "-o", "program", cwd=directory)
+    return (directory / "program",)
+
+
+def small_objects(compiler=GCC):
+    count = 429 * SCALE
+    name = f"{count} small objects" + ("" if compiler == GCC else f", {compiler}")
+    return Workload(name, generated(count - 1, 6, 4, compiler), max(400 // SCALE, 100))
+
+
+def objdump():
+    command = (binutils.instrumented("pgo") / "objdump", "-h", shutil.which("cat"))
+    return Workload("`objdump -h`, PGO", command, 500)
+
+
+def large_objects():
+    """Each .gcda is just over 1 MB."""
+    count = 3 * SCALE
+    return Workload(f"{count} objects of 1 MB", generated(count, 2500, 100), max(80 // SCALE, 30))
+
+
+def three_programs():
+    return [small_objects(), objdump(), large_objects()]

@@ -1,0 +1,219 @@
+#include "tools/preload/slot.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <time.h>
+
+enum {
+    FIRST_SIZE = 1 << 20,
+    FULL_TO_CLAIM = 1 << 19, // a slot that holds this much takes no new process
+    FULL_TO_KEEP = 8 << 20,  // and one that holds this much takes no new dump
+    FULL_SLOTS_MAX = 8,      // with this many, processes wait for the engine
+};
+
+typedef enum { CLAIMED, BUSY, FULL, UNUSABLE } Claim;
+
+static void *map_shared(int fd, size_t size)
+{
+    void *mapping = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (mapping == MAP_FAILED)
+        return NULL;
+    madvise(mapping, size, MADV_DONTFORK); // a child would keep the slot's lock alive
+    return mapping;
+}
+
+// Opens the bell if an engine holds its lock.
+static int open_bell(void)
+{
+    const int fd = open_in_store(SPOOL_DIRECTORY "/" SPOOL_BELL, O_RDWR);
+    struct flock lock = {.l_type = F_RDLCK};
+    if (fd < 0 || (fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK))
+        return fd;
+    close(fd);
+    return -1;
+}
+
+static bool engine_serves(Slot *slot)
+{
+    const int fd = open_bell();
+    if (fd < 0)
+        return false;
+    if (!slot->bell)
+        slot->bell = map_shared(fd, sizeof(SpoolBell));
+    close(fd);
+    return slot->bell && slot->bell->version == SPOOL_VERSION && (slot->bell->state & BELL_SERVING);
+}
+
+static int open_slot(uint32_t number, int flags)
+{
+    char name[] = SPOOL_DIRECTORY "/0000";
+    for (char *digit = name + sizeof name - 2; number; number /= 10)
+        *digit-- = (char)('0' + number % 10);
+    return open_in_store(name, O_RDWR | flags);
+}
+
+// With its blocks allocated, a full disk is an error here and not a SIGBUS later.
+static bool allocate(int fd, size_t size)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur)
+        return false; // that would be a SIGXFSZ
+    int error;
+    while ((error = posix_fallocate(fd, 0, (off_t)size)) == EINTR)
+        continue;
+    return error == 0;
+}
+
+// The bytes in use, after rewinding the slot if the engine has caught up.
+static uint64_t rewind_slot(SpoolSlot *shared)
+{
+    if (shared->tail == shared->head)
+        shared->base = shared->head;
+    return shared->head - shared->base;
+}
+
+static void release(Slot *slot)
+{
+    munmap(slot->shared, slot->size);
+    slot->shared = NULL;
+}
+
+// The lock lasts as long as the mapping, so the descriptor can be closed.
+static Claim claim_file(Slot *slot, int fd, uint64_t run)
+{
+    struct stat status;
+    if (flock(fd, LOCK_EX | LOCK_NB) < 0)
+        return errno == EWOULDBLOCK ? BUSY : UNUSABLE;
+    if (fstat(fd, &status) < 0 || (status.st_size < FIRST_SIZE && !allocate(fd, FIRST_SIZE)))
+        return UNUSABLE;
+    if (status.st_nlink == 0)
+        return BUSY;
+    slot->inode = status.st_ino;
+    slot->size = status.st_size < FIRST_SIZE ? FIRST_SIZE : (size_t)status.st_size;
+    slot->shared = map_shared(fd, slot->size);
+    if (!slot->shared)
+        return UNUSABLE;
+    if (!slot->shared->id)
+        slot->shared->id = run;
+    spool_close_abandoned(slot->shared);
+    if (rewind_slot(slot->shared) < FULL_TO_CLAIM)
+        return CLAIMED;
+    release(slot);
+    return FULL;
+}
+
+static Claim claim_any(Slot *slot, uint64_t run)
+{
+    unsigned full = 0;
+    for (slot->number = 0; slot->number < SPOOL_SLOTS_MAX; slot->number++) {
+        const int fd = open_slot(slot->number, O_CREAT);
+        if (fd < 0)
+            return UNUSABLE;
+        const Claim claim = claim_file(slot, fd, run);
+        close(fd);
+        if (claim == CLAIMED || claim == UNUSABLE || (claim == FULL && ++full == FULL_SLOTS_MAX))
+            return claim;
+    }
+    return UNUSABLE;
+}
+
+static bool claim(Slot *slot, uint64_t run)
+{
+    while (engine_serves(slot)) {
+        const Claim outcome = claim_any(slot, run);
+        if (outcome == CLAIMED) {
+            uint32_t known = slot->bell->slots;
+            while (known <= slot->number &&
+                   !atomic_compare_exchange_weak(&slot->bell->slots, &known, slot->number + 1))
+                continue;
+        }
+        if (outcome != FULL)
+            return outcome == CLAIMED;
+        spool_ring(slot->bell, BELL_NEWS | BELL_URGENT);
+        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+    }
+    return false;
+}
+
+static bool grow(Slot *slot, size_t needed)
+{
+    if (needed <= slot->size)
+        return true;
+    const size_t size = (needed + needed / 4 + FIRST_SIZE) / FIRST_SIZE * FIRST_SIZE;
+    const int fd = open_slot(slot->number, 0);
+    if (fd < 0)
+        return false;
+    struct stat status;
+    const bool allocated =
+        fstat(fd, &status) == 0 && status.st_ino == slot->inode && allocate(fd, size);
+    close(fd);
+    void *moved = allocated ? mremap(slot->shared, slot->size, size, MREMAP_MAYMOVE) : MAP_FAILED;
+    if (moved == MAP_FAILED)
+        return false;
+    slot->shared = moved;
+    slot->size = size;
+    return true;
+}
+
+static void point_at(Slot *slot, size_t offset)
+{
+    const size_t limit = slot->image_offset + SPOOL_IMAGE_MAX;
+    slot->at = (uint8_t *)slot->shared + offset;
+    slot->end = (uint8_t *)slot->shared + (slot->size < limit ? slot->size : limit);
+}
+
+static uint64_t position_of(const Slot *slot, size_t offset)
+{
+    return slot->shared->base + spool_padded(offset) - sizeof(SpoolSlot);
+}
+
+bool slot_begin(Slot *slot, SpoolRecord record, const char *command, const char *place)
+{
+    if (slot->shared &&
+        (rewind_slot(slot->shared) >= FULL_TO_KEEP || !(slot->bell->state & BELL_SERVING)))
+        release(slot);
+    if (!slot->shared && !claim(slot, record.run))
+        return false;
+
+    record.position = slot->shared->head;
+    record.label_size = (uint16_t)(strlen(setting()->label) + 1);
+    record.command_size = (uint16_t)(strlen(command) + 1);
+    record.path_size = (uint16_t)(strlen(place) + 1);
+    slot->record_offset = sizeof(SpoolSlot) + (size_t)(record.position - slot->shared->base);
+    slot->image_offset = slot->record_offset + spool_image_offset(&record);
+    if (!grow(slot, slot->image_offset))
+        return false;
+    uint8_t *at = mempcpy((uint8_t *)slot->shared + slot->record_offset, &record, sizeof record);
+    at = mempcpy(at, setting()->label, record.label_size);
+    at = mempcpy(at, command, record.command_size);
+    memcpy(at, place, record.path_size);
+    point_at(slot, slot->image_offset);
+    slot->shared->begun = position_of(slot, slot->image_offset);
+    spool_ring(slot->bell, BELL_NEWS);
+    return true;
+}
+
+bool slot_reserve(Slot *slot, size_t size)
+{
+    const size_t used = (size_t)(slot->at - slot_image(slot));
+    if (size > SPOOL_IMAGE_MAX - used || !grow(slot, slot->image_offset + used + size))
+        return false;
+    point_at(slot, slot->image_offset + used);
+    return true;
+}
+
+void slot_commit(Slot *slot, int64_t linked)
+{
+    SpoolSlot *shared = slot->shared;
+    SpoolRecord *record = (SpoolRecord *)((uint8_t *)shared + slot->record_offset);
+    record->linked = linked;
+    record->image_size = (uint32_t)(slot->at - slot_image(slot));
+    shared->head = position_of(slot, slot->image_offset + record->image_size);
+    slot->at = slot->end = NULL;
+    const bool full = shared->head - shared->tail >= FULL_TO_CLAIM;
+    spool_ring(slot->bell, full ? BELL_NEWS | BELL_URGENT : BELL_NEWS);
+}
