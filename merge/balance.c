@@ -5,7 +5,7 @@ typedef struct {
     uint64_t sum_max; // the largest of any object, times the label's weight there
     uint64_t factor;
     // While one object is counted.
-    const Object *object;
+    const void *object;
     uint64_t object_sum_max;
 } Load;
 
@@ -32,17 +32,23 @@ typedef struct {
     const Object *object;
 } Counting;
 
-static void count_share(const Build *build, const Share *share, uint64_t weight, void *context)
+void balance_count_totals(Balance *balance, const void *identity, LabelId label, Totals totals,
+                          uint64_t weight)
 {
-    const Counting *counting = context;
-    const Totals totals = build_share_totals(build, share);
-    Load *load = &counting->balance->loads[share->key.label];
-    if (load->object != counting->object)
+    Load *load = &balance->loads[label];
+    if (load->object != identity)
         load->object_sum_max = 0;
-    load->object = counting->object;
+    load->object = identity;
     load->object_sum_max = count_add(load->object_sum_max, count_times(totals.sum_max, weight));
     load->sum_max = MAX(load->sum_max, load->object_sum_max);
     load->arcs = count_add(load->arcs, totals.arcs);
+}
+
+static void count_share(const Build *build, const Share *share, uint64_t weight, void *context)
+{
+    const Counting *counting = context;
+    balance_count_totals(counting->balance, counting->object, share->key.label,
+                         build_share_totals(build, share), weight);
 }
 
 void balance_count(Balance *balance, const Choice *choice)

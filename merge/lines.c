@@ -165,6 +165,11 @@ static uint64_t count_blocks(const GArray *touching, const Flow *flow)
     return flow_clamp(count);
 }
 
+bool line_blocks_ran(const LineBlocks *blocks, const Flow *flow)
+{
+    return count_blocks(blocks->touching, flow) > 0;
+}
+
 void line_count_add(LineCount *count, const LineBlocks *blocks, const Flow *flow, bool apart)
 {
     const bool owns = blocks->owned->len > 0;

@@ -18,6 +18,8 @@ LineBlocks *line_blocks_find(const Notes *notes, const NotesFunction *function, 
                              uint32_t line);
 void line_blocks_free(LineBlocks *blocks);
 
+bool line_blocks_ran(const LineBlocks *blocks, const Flow *flow);
+
 // Whether gcov counts the line for this function apart from others with code on it. It does for
 // functions that start on the same line, such as the instances of a template.
 bool line_is_counted_apart(const Notes *notes, const NotesFunction *function,

@@ -39,6 +39,13 @@ char *name_unmangle(const char *name)
     return respell(name, "#/", "^", "/", "..");
 }
 
+char *name_origin(const char *name)
+{
+    const char *flat = g_strrstr(name, "/#");
+    const char *own = flat ? flat + 1 : name;
+    return strchr(own, '#') ? name_unmangle(own + (*own == '#')) : g_strdup(own);
+}
+
 bool path_is_plain(const char *path)
 {
     for (const char *part = path;; part++) {
@@ -49,6 +56,14 @@ bool path_is_plain(const char *path)
         if (*part == '\0')
             return true;
     }
+}
+
+bool path_ends_with(const char *path, const char *ending)
+{
+    if (!g_str_has_suffix(path, ending))
+        return false;
+    const size_t start = strlen(path) - strlen(ending);
+    return start == 0 || path[start - 1] == '/';
 }
 
 const char *path_below(const char *path, const char *directory)

@@ -21,8 +21,15 @@ char *name_of_counts(const char *notes);
 char *name_mangle(const char *path);
 char *name_unmangle(const char *name);
 
+// Where an object was compiled, as far as its name tells, without the leading slash: b/x.gcda for
+// that name itself, for #b#x.gcda and for any/where/#b#x.gcda.
+char *name_origin(const char *name);
+
 // Whether `path` is relative and has no empty, "." or ".." component.
 bool path_is_plain(const char *path);
+
+// Whether `ending` is `path` or its last components.
+bool path_ends_with(const char *path, const char *ending);
 
 // What follows `directory` and a slash in `path`, or NULL if it lies elsewhere. Points into `path`.
 const char *path_below(const char *path, const char *directory);

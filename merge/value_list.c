@@ -127,3 +127,14 @@ size_t value_list_write(const ValueList *list, ListShape shape, uint64_t out[SIT
         out[used++] = list->total;
     return used;
 }
+
+uint32_t value_lists_count_lossy(ListShape shape, const uint8_t *site, uint32_t sites)
+{
+    uint32_t lossy = 0;
+    for (; shape != LIST_SINGLE && sites > 0; sites--) {
+        lossy += next_counter(&site) > COUNT_MAX;
+        const uint64_t pairs = shape == LIST_COUNTED ? next_counter(&site) : FIXED_SLOTS;
+        site += pairs * 2 * sizeof(uint64_t);
+    }
+    return lossy;
+}

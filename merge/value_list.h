@@ -31,3 +31,6 @@ const uint8_t *value_list_read(ValueList *list, ListShape shape, const uint8_t *
 // The counters of the site as a file holds them, heaviest value first. Returns how many.
 enum { SITE_PAIRS_MAX = 32, SITE_COUNTERS_MAX = 2 + 2 * SITE_PAIRS_MAX };
 size_t value_list_write(const ValueList *list, ListShape shape, uint64_t out[SITE_COUNTERS_MAX]);
+
+// How many of these sites of a validated dump are marked as having lost values.
+uint32_t value_lists_count_lossy(ListShape shape, const uint8_t *site, uint32_t sites);

@@ -1,11 +1,27 @@
 tools_sources = files(
   'command.c',
+  'commands/carry.c',
+  'commands/check.c',
+  'commands/diff.c',
+  'commands/show.c',
+  'commands/which.c',
+  'comparison.c',
+  'findings.c',
   'help.c',
+  'label_search.c',
   'main.c',
   'map_option.c',
+  'merger.c',
   'output.c',
   'parallel.c',
   'profile.c',
+  'profile_pairs.c',
+  'profile_writer.c',
+  'ranking.c',
+  'reading.c',
+  'records.c',
+  'report.c',
+  'symbols.c',
 )
 
 preload_directory = get_option('libdir') / 'gcdafs'
@@ -24,7 +40,7 @@ gcdafs = executable(
   'gcdafs',
   tools_sources,
   c_args: '-DPRELOAD_FROM_BIN="@0@"'.format(preload_from_bin),
-  dependencies: fs_dep,
+  dependencies: [fs_dep, cc.find_library('iberty', has_headers: 'libiberty/demangle.h')],
   link_depends: preload,
   install: true,
 )

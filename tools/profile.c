@@ -128,18 +128,29 @@ int profile_open(const char *name, Profile **profile)
     return 0;
 }
 
+uint32_t profile_count_objects(const Profile *profile)
+{
+    uint32_t count = 0;
+    FOR_EACH (const ProfileEntry, entry, profile->entries)
+        count += entry->has_counts;
+    return count;
+}
+
+int profile_require_counts(const Profile *profile)
+{
+    if (profile_count_objects(profile))
+        return 0;
+    return fail(ENOENT, "%s holds no .gcda files; has an instrumented program run and exited?",
+                profile->name);
+}
+
 int profile_open_counts(const char *name, Profile **profile)
 {
     g_autoptr(Profile) opened = NULL;
     TRY(profile_open(name, &opened));
-    FOR_EACH (const ProfileEntry, entry, opened->entries) {
-        if (entry->has_counts) {
-            *profile = g_steal_pointer(&opened);
-            return 0;
-        }
-    }
-    return fail(ENOENT, "%s holds no .gcda files; has an instrumented program run and exited?",
-                name);
+    TRY(profile_require_counts(opened));
+    *profile = g_steal_pointer(&opened);
+    return 0;
 }
 
 void profile_free(Profile *profile)

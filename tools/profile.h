@@ -35,7 +35,10 @@ int profile_open(const char *name, Profile **profile);
 void profile_free(Profile *profile);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
 
-// As profile_open, but a profile without any counts is an error too.
+uint32_t profile_count_objects(const Profile *profile); // that have counts
+
+// Says so and returns -errno if there are none. The second opens the profile first.
+int profile_require_counts(const Profile *profile);
 int profile_open_counts(const char *name, Profile **profile);
 
 // For sources: adds an object as `profile->lens` shows it, unless that is nothing. Keeps `object`.

@@ -5,6 +5,11 @@
 
 // clang-format off
 #define EACH_COMMAND(X) \
+    X(show) \
+    X(diff) \
+    X(check) \
+    X(which) \
+    X(carry) \
     /* end */
 // clang-format on
 

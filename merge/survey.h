@@ -1,0 +1,16 @@
+// What one dump holds, in figures.
+#pragma once
+
+#include "merge/dump.h"
+
+typedef struct {
+    DialectId dialect;
+    uint32_t version;
+    uint64_t runs, sum_max, arcs;
+    uint64_t functions, functions_reached;
+    uint64_t counters, counters_reached; // of arcs
+    uint64_t lossy_sites;                // value lists that are marked as having lost values
+    bool has_main;                       // false for clang, whose functions only the notes name
+} Survey;
+
+Survey survey_dump(const Dump *dump);

@@ -1,0 +1,262 @@
+#include "fs/system.h"
+#include "merge/compare.h"
+#include "merge/survey.h"
+#include "tools/commands/all.h"
+#include "tools/ranking.h"
+#include "tools/records.h"
+#include "tools/report.h"
+
+#include <inttypes.h>
+
+typedef struct {
+    const Profile *profile;
+    const NotesIndex *notes;
+    Readings readings;
+    Survey *surveys; // for each entry; without a version if it has no readable counts
+    Ranking objects, functions;
+    Survey total;
+    atomic_uint damaged;
+} Showing;
+
+static void showing_clear(Showing *showing)
+{
+    readings_clear(&showing->readings);
+    ranking_clear(&showing->objects);
+    ranking_clear(&showing->functions);
+    g_free(showing->surveys);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Showing, showing_clear)
+
+// Code that never ran belongs in the shares too.
+static Survey survey_notes(Reading *reading)
+{
+    Survey survey = {0};
+    const Notes *notes = reading_find_notes(reading, NULL);
+    for (; notes && survey.functions < notes->functions->len; survey.functions++)
+        if (flow_build(&reading->flow, notes,
+                       &g_array_index(notes->functions, NotesFunction, survey.functions)))
+            survey.counters += reading->flow.counter_count;
+    return survey;
+}
+
+static void survey_entry(uint32_t index, uint32_t worker, void *context)
+{
+    Showing *showing = context;
+    const ProfileEntry *entry = showing->profile->entries->pdata[index];
+    Reading *reading = &showing->readings.of[worker];
+    if (!reading_load(reading, showing->profile, entry)) {
+        reading_complain(reading);
+        showing->damaged++;
+        return;
+    }
+    const Dump *dump = &reading->dump;
+    showing->surveys[index] = entry->has_counts ? survey_dump(dump) : survey_notes(reading);
+    if (!dump->arcs)
+        return;
+    ranking_offer(
+        &showing->objects,
+        (Ranked){
+            (double)dump->arcs, showing->profile, entry, WHOLE_OBJECT, {dump->arcs, dump->runs}});
+    for (uint32_t f = 0; f < dump->layout.function_count; f++) {
+        const uint64_t arcs = arcs_sum(dump_arcs(dump, &dump->layout.functions[f]));
+        if (arcs)
+            ranking_offer(&showing->functions,
+                          (Ranked){(double)arcs, showing->profile, entry, f, {arcs}});
+    }
+}
+
+static json_t *add_up(Showing *showing)
+{
+    Survey *total = &showing->total;
+    json_t *compilers = json_array();
+    g_autoptr(GHashTable) versions = g_hash_table_new(g_int_hash, g_int_equal);
+    uint64_t objects = 0;
+    uint64_t reached = 0;
+    uint64_t fewest_runs = COUNT_MAX;
+    for (guint i = 0; i < showing->profile->entries->len; i++) {
+        Survey *survey = &showing->surveys[i];
+        objects += survey->version || survey->functions;
+        reached += survey->arcs != 0;
+        total->arcs = count_add(total->arcs, survey->arcs);
+        total->functions += survey->functions;
+        total->functions_reached += survey->functions_reached;
+        total->counters += survey->counters;
+        total->counters_reached += survey->counters_reached;
+        if (!survey->version)
+            continue;
+        total->runs = MAX(total->runs, survey->runs);
+        fewest_runs = MIN(fewest_runs, survey->runs);
+        if (g_hash_table_add(versions, &survey->version))
+            json_array_append_new(compilers,
+                                  json_text(compiler_name(survey->dialect, survey->version).text));
+    }
+    return json_pack("{so so so so so so so so so so si}", "compilers", compilers, "runs",
+                     json_count(total->runs), "fewest_runs",
+                     json_count(MIN(fewest_runs, total->runs)), "objects", json_count(objects),
+                     "objects_reached", json_count(reached), "functions",
+                     json_count(total->functions), "functions_reached",
+                     json_count(total->functions_reached), "counters", json_count(total->counters),
+                     "counters_reached", json_count(total->counters_reached), "count",
+                     json_count(total->arcs), "damaged", (int)showing->damaged);
+}
+
+typedef struct {
+    const char *name;
+    uint64_t runs, arcs;
+    const Object *object; // the one being counted, and its runs so far
+    uint64_t object_runs;
+} LabelLoad;
+
+typedef struct {
+    LabelLoad *loads;
+    const Object *object;
+} LabelCounting;
+
+static void count_label(const Build *build, const Share *share, uint64_t weight, void *context)
+{
+    (void)weight;
+    const LabelCounting *counting = context;
+    const Totals totals = build_share_totals(build, share);
+    LabelLoad *load = &counting->loads[share->key.label];
+    load->object_runs =
+        count_add(load->object == counting->object ? load->object_runs : 0, totals.runs);
+    load->object = counting->object;
+    load->runs = MAX(load->runs, load->object_runs);
+    load->arcs = count_add(load->arcs, totals.arcs);
+}
+
+static int busiest_first(const void *a, const void *b)
+{
+    const LabelLoad *x = a;
+    const LabelLoad *y = b;
+    return x->arcs != y->arcs ? COMPARE(y->arcs, x->arcs) : strcmp(x->name, y->name);
+}
+
+static json_t *list_labels(const Profile *profile)
+{
+    json_t *labels = json_array();
+    if (!profile->lens.labels)
+        return labels;
+    const uint32_t count = labels_count(profile->lens.labels);
+    g_autofree LabelLoad *loads = g_new0(LabelLoad, count);
+    FOR_EACH (const ProfileEntry, entry, profile->entries) {
+        if (!entry->object)
+            continue;
+        const Choice choice = policy_choose(&profile->lens, entry->object, entry->path);
+        choice_each_share(&choice, count_label, &(LabelCounting){loads, entry->object});
+    }
+    for (LabelId id = 0; id < count; id++)
+        loads[id].name = labels_name(profile->lens.labels, id);
+    qsort(loads, count, sizeof *loads, busiest_first);
+    for (const LabelLoad *load = loads; load < loads + count; load++)
+        if (load->object)
+            json_array_append_new(labels, json_pack("{so so so}", "label", json_text(load->name),
+                                                    "runs", json_count(load->runs), "count",
+                                                    json_count(load->arcs)));
+    return labels;
+}
+
+static void describe_heat(json_t *row, const Ranked *item, const void *context)
+{
+    const Survey *total = context;
+    json_object_set_new(row, "count", json_count(item->counts[0]));
+    json_object_set_new(row, "share", json_real(share_of(item->counts[0], total->arcs)));
+    if (item->function == WHOLE_OBJECT)
+        json_object_set_new(row, "runs", json_count(item->counts[1]));
+}
+
+static void add_reached(Table *table, const json_t *json, const char *what)
+{
+    g_autofree char *key = g_strconcat(what, "_reached", NULL);
+    const uint64_t reached = json_count_at(json, key);
+    const uint64_t all = json_count_at(json, what);
+    table_cell(table, "%s", what);
+    table_cell(table, "%" PRIu64 " of %" PRIu64 " reached (%s)", reached, all,
+               percent_text(share_of(reached, all)).text);
+}
+
+static void print_summary(const json_t *json, uint64_t top)
+{
+    g_autoptr(Table) table = table_new("\t");
+    g_autofree char *compilers = report_join(json_object_get(json, "compilers"));
+    table_cell(table, "compiler");
+    table_cell(table, "%s", compilers);
+    table_cell(table, "runs");
+    if (json_count_at(json, "fewest_runs") == json_count_at(json, "runs"))
+        table_cell(table, "%" PRIu64, json_count_at(json, "runs"));
+    else
+        table_cell(table, "%" PRIu64 " to %" PRIu64 ", by object",
+                   json_count_at(json, "fewest_runs"), json_count_at(json, "runs"));
+    add_reached(table, json, "objects");
+    add_reached(table, json, "functions");
+    add_reached(table, json, "counters");
+    table_print(table);
+
+    const json_t *labels = json_object_get(json, "labels");
+    g_autoptr(json_t) busiest = json_array();
+    for (size_t i = 0; i < MIN(top, json_array_size(labels)); i++)
+        json_array_append(busiest, json_array_get(labels, i));
+    report_list("Labels", busiest, json_array_size(labels),
+                ">COUNT=count\t>RUNS=runs\tLABEL=label");
+    if (!json_object_get(json, "file"))
+        report_list("Hottest objects", json_object_get(json, "hottest_objects"), 0,
+                    ">COUNT=count\t>SHARE=share\t>RUNS=runs\tOBJECT=object");
+    report_list("Hottest functions", json_object_get(json, "hottest_functions"), 0,
+                ">COUNT=count\t>SHARE=share\t>CALLS=calls\tWHERE=place\tFUNCTION=function");
+    if (json_object_get(json, "file"))
+        records_print(json_object_get(json, "file"));
+}
+
+static int show(const Arguments *arguments, uint64_t top)
+{
+    g_autoptr(NotesIndex) notes = NULL;
+    g_autoptr(Profile) profile = NULL;
+    TRY(notes_index_open(arguments, &notes));
+    TRY(profile_open_counts(arguments->operands[0], &profile));
+    g_auto(Showing) showing = {profile, notes, .surveys = g_new0(Survey, profile->entries->len)};
+    ranking_init(&showing.objects, top);
+    ranking_init(&showing.functions, top);
+    parallel_each("reading", profile->entries->len, survey_entry, &showing);
+    if (showing.damaged == profile->entries->len)
+        return -EINVAL;
+
+    g_autoptr(json_t) json = add_up(&showing);
+    json_object_set_new(json, "labels", list_labels(profile));
+    json_object_set_new(json, "hottest_objects",
+                        ranking_json(&showing.objects, notes, describe_heat, &showing.total));
+    json_object_set_new(json, "hottest_functions",
+                        ranking_json(&showing.functions, notes, describe_heat, &showing.total));
+    if (profile->is_file) {
+        reading_find_notes(&showing.readings.of[0], notes);
+        json_object_set_new(json, "file", records_json(&showing.readings.of[0]));
+    }
+    if (option_given(arguments, "json"))
+        print_json(json);
+    else
+        print_summary(json, top);
+    return showing.damaged ? -EINVAL : 0;
+}
+
+static int run(const Arguments *arguments)
+{
+    uint64_t top = TOP_DEFAULT;
+    return option_number(arguments, "top", &top) ? exit_status(show(arguments, top)) : EXIT_USAGE;
+}
+
+const Command show_command = {
+    .name = "show",
+    .operands = "PROFILE",
+    .fewest = 1,
+    .most = 1,
+    .summary = "sum up a profile, or print every record of one file",
+    .details =
+        "Prints the compiler, the runs, the labels, the share of objects, functions and arc "
+        "counters that were reached, and the hottest objects and functions. COUNT is the sum of "
+        "their arc counters. Code that has notes but never ran counts as not reached.\n\n"
+        "For one .gcda file it also prints every record, whichever compiler wrote it.\n\n"
+        "Names, source lines and calls come from the notes: .gcno files in the profile, where the "
+        "objects were compiled, or below --notes. -fprofile-generate writes them only with "
+        "-ftest-coverage. A damaged file is named and left out, and the exit status is 1.",
+    .options = (const Option[]){TOP_OPTION, NOTES_OPTION, JSON_OPTION, {0}},
+    .run = run,
+};
