@@ -139,9 +139,12 @@ uint32_t *pair_functions(const Layout *first, const Notes *first_notes, const La
         }
     }
     pair_by_keys(&pairing, g_str_hash, g_str_equal);
+    const bool all_named = first_notes && second_notes && notes_describe(first_notes, first) &&
+                           notes_describe(second_notes, second);
     for (int side = 0; side < 2; side++)
         for (uint32_t i = 0; i < pairing.counts[side]; i++)
-            pairing.keys[side][i] = identity_of(layouts[side], &layouts[side]->functions[i]);
+            pairing.keys[side][i] =
+                all_named ? NULL : identity_of(layouts[side], &layouts[side]->functions[i]);
     pair_by_keys(&pairing, g_int_hash, g_int_equal);
     return pairing_finish(&pairing);
 }

@@ -9,11 +9,17 @@ typedef struct {
     RunsVerdict verdict;
 } Group;
 
+// Clang's runtime counts a run in only one of the program's files.
+static bool counts_runs(const Survey *survey)
+{
+    return survey->version && !dialects[survey->dialect].clang;
+}
+
 static GHashTable *group_by_runs(const Survey *surveys, uint32_t count)
 {
     GHashTable *groups = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
     for (const Survey *survey = surveys; survey < surveys + count; survey++) {
-        if (!survey->version)
+        if (!counts_runs(survey))
             continue;
         Group *group = g_hash_table_lookup(groups, &survey->runs);
         if (!group) {
@@ -50,13 +56,6 @@ static bool stands_alone(const Group *group)
     return group->sum_max <= group->arcs;
 }
 
-static RunsVerdict judge_group(const Group *group, const Group *usual)
-{
-    if (group->arcs == 0 && usual->sum_max == 0) // clang keeps no sum_max to tell by
-        return RUNS_WRONG;
-    return stands_alone(group) && stands_alone(usual) ? RUNS_ODD : RUNS_WRONG;
-}
-
 uint64_t judge_run_counts(const Survey *surveys, uint32_t count, RunsVerdict *verdicts)
 {
     g_autoptr(GHashTable) groups = group_by_runs(surveys, count);
@@ -70,7 +69,7 @@ uint64_t judge_run_counts(const Survey *surveys, uint32_t count, RunsVerdict *ve
     }
     g_autoptr(GArray) programs = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     for (uint32_t i = 0; i < count; i++)
-        if (surveys[i].has_main)
+        if (surveys[i].has_main && counts_runs(&surveys[i]))
             g_array_append_val(programs, surveys[i].runs);
     // Where no main is instrumented, only a clear majority says what is usual.
     if (!usual || (programs->len == 0 && 4 * usual->objects < 3 * objects))
@@ -85,7 +84,7 @@ uint64_t judge_run_counts(const Survey *surveys, uint32_t count, RunsVerdict *ve
     FOR_EACH_VALUE (Group, group, groups) {
         if (is_sum_of(group->runs, programs))
             continue;
-        group->verdict = judge_group(group, usual);
+        group->verdict = stands_alone(group) && stands_alone(usual) ? RUNS_ODD : RUNS_WRONG;
         unexplained_runs += group->runs * group->objects;
         unexplained_objects += group->objects;
     }
@@ -93,7 +92,7 @@ uint64_t judge_run_counts(const Survey *surveys, uint32_t count, RunsVerdict *ve
     const bool share_main = unexplained_objects > 1 && unexplained_runs == usual->runs;
     for (uint32_t i = 0; i < count; i++) {
         const Group *group = g_hash_table_lookup(groups, &surveys[i].runs);
-        if (surveys[i].version && !share_main)
+        if (counts_runs(&surveys[i]) && !share_main)
             verdicts[i] = group->verdict;
     }
     return usual->runs;

@@ -3,6 +3,7 @@ tools_sources = files(
   'commands/carry.c',
   'commands/check.c',
   'commands/diff.c',
+  'commands/merge.c',
   'commands/show.c',
   'commands/which.c',
   'comparison.c',

@@ -9,6 +9,7 @@
     X(diff) \
     X(check) \
     X(which) \
+    X(merge) \
     X(carry) \
     /* end */
 // clang-format on

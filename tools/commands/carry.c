@@ -11,7 +11,10 @@
 
 #include <inttypes.h>
 
-#define COMPILER_FLAGS "-Wno-missing-profile"
+// The second silences "Missing counts for called function", which no -W option does.
+#define QUIET_FLAG "-Wno-missing-profile"
+#define CORRECTION_FLAG "-fprofile-correction"
+#define COMPILER_FLAGS QUIET_FLAG " " CORRECTION_FLAG
 
 enum { OLD, NEW };
 typedef enum { LOSS_CHANGED, LOSS_GONE, LOSS_NO_OBJECT } Loss;
@@ -180,13 +183,14 @@ static void report(const Carrying *carrying, const json_t *retrain, bool as_json
     const double counts = share_of(carrying->carried_arcs, carrying->arcs);
     const bool needs_flags = carrying->carried_functions < carrying->functions;
     if (as_json) {
-        g_autoptr(json_t) json = json_pack(
-            "{so so sf so so sf sb so sO}", "functions", json_count(carrying->functions),
-            "functions_carried", json_count(carrying->carried_functions), "functions_share",
-            functions, "counts", json_count(carrying->arcs), "counts_carried",
-            json_count(carrying->carried_arcs), "counts_share", counts, "value_counters",
-            carrying->idents != NULL, "flags",
-            needs_flags ? json_pack("[s]", COMPILER_FLAGS) : json_array(), "retrain", retrain);
+        g_autoptr(json_t) json =
+            json_pack("{so so sf so so sf sb so sO}", "functions", json_count(carrying->functions),
+                      "functions_carried", json_count(carrying->carried_functions),
+                      "functions_share", functions, "counts", json_count(carrying->arcs),
+                      "counts_carried", json_count(carrying->carried_arcs), "counts_share", counts,
+                      "value_counters", carrying->idents != NULL, "flags",
+                      needs_flags ? json_pack("[ss]", QUIET_FLAG, CORRECTION_FLAG) : json_array(),
+                      "retrain", retrain);
         print_json(json);
         return;
     }

@@ -99,14 +99,6 @@ static void check_flow(const Checking *checking, Reading *reading)
                  plural(count), name, first->source, first->line);
 }
 
-static bool names_main(const Notes *notes)
-{
-    for (guint i = 0; notes && i < notes->functions->len; i++)
-        if (g_str_equal(g_array_index(notes->functions, NotesFunction, i).name, "main"))
-            return true;
-    return false;
-}
-
 static void check_entry(uint32_t index, uint32_t worker, void *context)
 {
     Checking *checking = context;
@@ -126,12 +118,12 @@ static void check_entry(uint32_t index, uint32_t worker, void *context)
         findings_add(checking->findings, FINDING_LOSSY_VALUES, entry->path,
                      "%" PRIu64 " site%s saw more values than the file can list",
                      survey->lossy_sites, plural(survey->lossy_sites));
-    const Notes *notes = reading_find_notes(reading, checking->notes);
+    reading_find_notes(reading, checking->notes);
     check_notes(checking, reading);
     // Clang's graphs have no arcs for calls that never return, so exit() alone upsets its flow.
     if (dialects[survey->dialect].clang)
-        survey->has_main = names_main(notes);
-    else if (reading->fit >= FIT_OTHER_STAMP)
+        return;
+    if (reading->fit >= FIT_OTHER_STAMP)
         check_flow(checking, reading);
     else
         checking->without_notes++;

@@ -1,0 +1,110 @@
+"""`merge` beside gcov-tool, `show`, `check` and `diff` beside cat, and `which` beside gcov."""
+
+import shutil
+import subprocess
+
+import gcda
+from label_memory import build_program
+from measure import SCALE, Row, compare, cost
+from support import GCC, GCDAFS, gcdafs, gcdafs_json, profiles, run, run_all
+
+INPUTS, LABELS, GCOV_LABELS = 50 * SCALE, 10_000, 100
+
+
+def timed(*command, status=0, **options):
+    def action():
+        result = subprocess.run(list(map(str, command)), stdout=subprocess.DEVNULL, **options)
+        assert result.returncode == status, command
+
+    return lambda: cost(action)
+
+
+def flat(program, directory):
+    """The environment in which the program writes its files straight into `directory`."""
+    return {"GCOV_PREFIX": directory, "GCOV_PREFIX_STRIP": len(program.directory.parts) - 1}
+
+
+def train_directories(program, root, first_seed):
+    directories = [root / f"shard-{number}" for number in range(INPUTS)]
+    for number, directory in enumerate(directories):
+        run_all([(program.path, first_seed + 10 * number + turn) for turn in range(10)], 1,
+                env=flat(program, directory))
+    return directories
+
+
+def peak_megabytes(*arguments):
+    return int(run("/usr/bin/time", "-f", "%M", GCDAFS, *arguments).stderr) * 1024 / 1e6
+
+
+def merging(scratch, inputs):
+    ours, theirs = scratch / "ours", scratch / "theirs"
+
+    def at_once():
+        shutil.rmtree(ours, ignore_errors=True)
+        return timed(GCDAFS, "merge", "-o", ours, *inputs)()
+
+    def pair_by_pair():
+        for number, directory in enumerate(inputs[1:]):
+            run("gcov-tool-12", "merge", "-o", theirs, theirs if number else inputs[0], directory)
+
+    yield compare(f"`merge`, {INPUTS} directories of 401 objects", "gcov-tool, pair by pair",
+                  at_once, lambda: cost(pair_by_pair), faster=10)
+    arcs = [{path: gcda.parse(image).arcs for path, image in profiles(side).items()}
+            for side in (ours, theirs)]
+    assert arcs[0] == arcs[1]
+    few, many = (peak_megabytes("merge", "-o", ours, *inputs * times) for times in (1, 20))
+    yield Row(f"`merge`, peak memory, {20 * INPUTS} inputs", f"{INPUTS} inputs", f"{many:.1f} MB",
+              f"{few:.1f} MB", f"{many / few:.2f}x", "at most 1.2x", many <= 1.2 * few)
+
+
+def reading(scratch, program, a, b):
+    def cat(*roots, pattern="*.gcda"):
+        listing = scratch / f"list-{len(roots)}{pattern[-2:]}"
+        listing.write_text("".join(f"{path}\0" for root in roots for path in root.rglob(pattern)))
+        return timed("xargs", "-0", "-a", listing, "cat")
+
+    objects = gcdafs_json("show", a)["objects"]
+    assert objects == 401 * INPUTS
+    yield compare(f"`show`, {objects} objects", "cat", timed(GCDAFS, "show", a), cat(a), at_most=2)
+    yield compare(f"`diff`, twice {objects} objects", "cat", timed(GCDAFS, "diff", a, b, status=1),
+                  cat(a, b), at_most=2)
+    yield compare(f"`check`, {objects} objects", "cat", timed(GCDAFS, "check", a), cat(a), at_most=2)
+    for directory in a.iterdir():
+        for notes in program.directory.glob("*.gcno"):
+            shutil.copy(notes, directory)
+    assert gcdafs_json("check", a)["objects_without_notes"] == 0
+    yield compare(f"`check`, {objects} objects and their notes", "cat", timed(GCDAFS, "check", a),
+                  cat(a, pattern="*.gc??"), at_most=2)
+
+
+def searching(scratch, program):
+    store, alone = scratch / "labels", scratch / "alone"
+    lines = "".join(f"GCDAFS_LABEL=test-{number} {program.path} {number}\n"
+                    for number in range(LABELS))
+    gcdafs("run", store, "--", "xargs", "-P", 2, "-L", 1, "env", input=lines)
+    reports = []
+    for number in range(GCOV_LABELS):
+        program.run(number, env=flat(program, alone / str(number)))
+        for notes in program.directory.glob("*.gcno"):
+            (alone / str(number) / notes.name).symlink_to(notes)
+        reports.append(timed(*GCC.gcov, "-t", *(alone / str(number)).glob("*.gcda"),
+                             cwd=program.directory))
+
+    called = [f"test-{number}" for number in range(GCOV_LABELS)
+              if "function f7_0 called 1" in run(*GCC.gcov, "-tb", alone / f"{number}/object7.gcda",
+                                                 cwd=program.directory).stdout]
+    for query in ("f7_0", "object7.c:1"):
+        found = {row["label"] for row in gcdafs_json("which", store, query)["labels"]}
+        assert called == [f"test-{n}" for n in range(GCOV_LABELS) if f"test-{n}" in found] != []
+        yield compare(f"`which {query}`, {LABELS} labels", f"gcov on {GCOV_LABELS} labels",
+                      timed(GCDAFS, "which", store, query),
+                      lambda: cost(lambda: [report() for report in reports]), faster=10, rounds=1)
+
+
+def rows(scratch):
+    program = build_program(scratch / "build")
+    inputs = train_directories(program, scratch / "a", 0)
+    train_directories(program, scratch / "b", 10 * INPUTS)
+    yield from merging(scratch, inputs)
+    yield from reading(scratch, program, scratch / "a", scratch / "b")
+    yield from searching(scratch, program)

@@ -1,0 +1,108 @@
+"""`carry` against a real retraining, and the compiler's verdict on what it writes."""
+
+import re
+
+import pytest
+
+import gcda
+from offline import NOTED_PGO, build, names, profile_use, train
+from support import GCC, GCCS, PGO, gcdafs, gcdafs_json, profiles, run
+
+SOURCE = """#include <stdlib.h>
+#define KEEP static __attribute__((noinline))
+volatile unsigned sink;
+KEEP void divide(unsigned n, unsigned d) { if (n & 7) sink += n / d; else sink += n + d; }
+KEEP void edited(unsigned n) { if (n & 1) sink++; }
+KEEP void target(unsigned n) { sink ^= n; }
+void (*volatile pointer)(unsigned) = target;
+int main(int argc, char **argv) {
+    for (int i = atoi(argv[1]); i > 0; i--) { divide(i, argc + 2); edited(i); pointer(i); }
+    return 0;
+}
+"""
+EDITED = "// A comment.\n\n" + SOURCE.replace("sink++;", "sink++; else if (n & 2) sink--;")
+
+
+def trained(tmp_path, name, source, rounds, compiler=GCC, flags=PGO, directory="build"):
+    program = build(tmp_path / directory, {"work.c": source}, compiler, flags)
+    train(program, tmp_path / name, rounds)
+    return program
+
+
+def test_an_edit_costs_only_the_edited_function(tmp_path, each_gcc):
+    trained(tmp_path, "old", SOURCE, "1000", each_gcc)
+    program = trained(tmp_path, "new", EDITED, "1", each_gcc)
+    report = gcdafs_json("carry", "-o", "out", "old", "new", cwd=tmp_path)
+    assert (report["functions_carried"], report["functions"]) == (3, 4)
+    assert [row["reason"] for row in report["retrain"]] == ["changed"]
+    assert report["counts"] - report["counts_carried"] == report["retrain"][0]["count"] > 0
+
+    out = gcda.read(program.gcda(tmp_path / "out"))
+    real = gcda.read(program.gcda(train(program, tmp_path / "real", "1000")))
+    assert (out.placeholders, out.stamp, out.runs, out.sum_max) == (1, real.stamp, 1, real.sum_max)
+    for ident, function in out.functions.items():
+        assert function.line_checksum == real.functions[ident].line_checksum
+        assert function.counters == {gcda.ARCS: real.functions[ident].counters[gcda.ARCS]}
+    assert profile_use(program, tmp_path / "out", *report["flags"]) == ""
+    assert re.search(r"\.text(\.hot)?\s.* edited", run("objdump", "-t", program.directory / "work.o").stdout)
+    warnings = [line for line in profile_use(program, tmp_path / "out").splitlines()
+                if re.search("warning|error", line)]
+    assert warnings and all("edited" in line for line in warnings)
+
+
+def test_value_counters_carry_only_when_asked(tmp_path):
+    trained(tmp_path, "old", SOURCE, "1000")
+    moved = SOURCE.replace("n / d; else sink += n + d", "n + d; else sink += n / d")
+    program = trained(tmp_path, "new", moved, "1")
+    assert "Carried 4 of 4" in gcdafs("carry", "-o", "out", "old", "new", cwd=tmp_path).stdout
+    assert profile_use(program, tmp_path / "out") == ""
+    gcdafs("carry", "--same-source", "-o", "out", "old", "new", cwd=tmp_path)
+    assert "corrupted value profile" in profile_use(program, tmp_path / "out")
+
+
+def test_a_moved_tree_carries_by_name_with_its_call_targets(tmp_path):
+    def trained_at(name, rounds):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "work.c").write_text(SOURCE)
+        run(GCC.cc, *NOTED_PGO, "-c", tmp_path / name / "work.c", cwd=tmp_path / name)
+        run(GCC.cc, *NOTED_PGO, "work.o", cwd=tmp_path / name)
+        run(tmp_path / name / "a.out", rounds)
+
+    trained_at("old", 1000)
+    trained_at("new", 1)
+    assert (gcda.read(tmp_path / "old/work.gcda").functions.keys()
+            != gcda.read(tmp_path / "new/work.gcda").functions.keys())
+    gcdafs("carry", "--same-source", "-o", "out", "old", "new", cwd=tmp_path)
+    (tmp_path / "new/work.gcda").unlink()
+    run(tmp_path / "new/a.out", 1000)
+    assert profiles(tmp_path / "out") == profiles(tmp_path / "new")
+    assert profiles(tmp_path / "out", ".gcno") == profiles(tmp_path / "new", ".gcno")
+
+
+@pytest.mark.parametrize("old, new", list(zip(GCCS, GCCS[1:])), ids=str)
+def test_a_compiler_upgrade(tmp_path, compilers, old, new):
+    trained(tmp_path, "old", SOURCE, "1000", old, NOTED_PGO, "one")
+    program = trained(tmp_path, "new", SOURCE, "1", new, NOTED_PGO, "two")
+    report = gcdafs_json("carry", "--same-source", "-o", "out", "old", "new", cwd=tmp_path)
+    out = gcda.read(program.gcda(tmp_path / "out"))
+    real = gcda.read(program.gcda(train(program, tmp_path / "real", "1000")))
+    assert out.major == new.major and len(out.functions) == report["functions_carried"] >= 2
+    for ident, function in out.functions.items():
+        assert function.counters[gcda.ARCS] == real.functions[ident].counters[gcda.ARCS]
+    assert profile_use(program, tmp_path / "out", *report["flags"]) == ""
+
+
+def test_hot_functions_are_named_and_failures_write_nothing(tmp_path):
+    program = trained(tmp_path, "old", SOURCE, "1000", flags=NOTED_PGO, directory="one")
+    trained(tmp_path, "new", EDITED, "1", flags=NOTED_PGO, directory="two")
+    assert names(gcdafs_json("carry", "-o", "out", "old", "new", cwd=tmp_path)["retrain"]) == [
+        "edited"]
+    assert "-Wno-missing-profile" in gcdafs("carry", "-o", "out", "old", "new", cwd=tmp_path).stdout
+    train(GCC.build(tmp_path / "other", "branches.c"), tmp_path / "unrelated", "1")
+    assert "no function" in gcdafs("carry", "-o", "none", "old", "unrelated", cwd=tmp_path,
+                                   status=1).stderr
+    damaged = program.gcda(tmp_path / "old")
+    damaged.write_bytes(damaged.read_bytes()[:50])
+    assert "work.gcda: cut short" in gcdafs("carry", "-o", "none", "old", "new", cwd=tmp_path,
+                                            status=1).stderr
+    assert not (tmp_path / "none").exists()

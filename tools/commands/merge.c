@@ -1,0 +1,115 @@
+#include "fs/system.h"
+#include "tools/commands/all.h"
+#include "tools/map_option.h"
+#include "tools/merger.h"
+#include "tools/output.h"
+
+#include <inttypes.h>
+
+// A profile whose own name starts with a number and a comma is still that profile.
+static bool parse_input(const Command *command, const char *operand, MergeInput *input)
+{
+    *input = (MergeInput){operand, 1};
+    const size_t length = strspn(operand, "0123456789.-");
+    if (length == 0 || operand[length] != ',' || g_file_test(operand, G_FILE_TEST_EXISTS))
+        return true;
+    g_autofree char *number = g_strndup(operand, length);
+    guint64 weight;
+    if (!g_ascii_string_to_unsigned(number, 10, 0, WEIGHT_MAX, &weight, NULL)) {
+        usage_error(command, "a weight is a whole number up to %d, not '%s'; scale the others up",
+                    WEIGHT_MAX, number);
+        return false;
+    }
+    *input = (MergeInput){operand + length + 1, weight};
+    return true;
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return strcmp(((const MergeInput *)a)->name, ((const MergeInput *)b)->name);
+}
+
+static void report(const MergeOutcome *outcome, const char *out, bool as_json)
+{
+    if (outcome->balance_limited)
+        say("the inputs are only partly balanced, because sum_max must fit 32 bits");
+    if (outcome->mapped)
+        say("if the compiler is given the sources by other paths too, checksums change: then use "
+            "'gcdafs carry'");
+    if (as_json) {
+        g_autoptr(json_t) json = json_pack(
+            "{so so so so so so sb}", "inputs", json_count(outcome->inputs), "files",
+            json_count(outcome->files), "objects", json_count(outcome->objects), "skipped",
+            json_count(outcome->skipped), "folded", json_count(outcome->folded), "mapped",
+            json_count(outcome->mapped), "balance_limited", outcome->balance_limited);
+        print_json(json);
+        return;
+    }
+    print_line("Merged %" PRIu64 " file%s of %" PRIu64 " input%s into %" PRIu64 " object%s in %s.",
+               outcome->files, plural(outcome->files), outcome->inputs, plural(outcome->inputs),
+               outcome->objects, plural(outcome->objects), out);
+    if (outcome->folded)
+        print_line("%" PRIu64 " came from per-process directories.", outcome->folded);
+    if (outcome->skipped)
+        print_line("%" PRIu64 " could not be used.", outcome->skipped);
+}
+
+static int merge(const Arguments *arguments, const MergeInput *inputs, const MergeOptions *options)
+{
+    const char *out = option_value(arguments, "output");
+    g_autoptr(ProfileWriter) writer = profile_writer_new(out);
+    MergeOutcome outcome = {0};
+    TRY(merger_run(inputs, (uint32_t)arguments->operand_count, options, writer, &outcome));
+    if (option_given(arguments, "map") && !outcome.mapped)
+        return fail(ENOENT, "nothing was written: --map matches no object; 'gcdafs show' names them");
+    TRY(profile_writer_commit(writer));
+    report(&outcome, out, option_given(arguments, "json"));
+    return 0;
+}
+
+static int run(const Arguments *arguments)
+{
+    if (!option_given(arguments, "output"))
+        return usage_error(arguments->command, "merge needs -o OUT");
+    const size_t count = (size_t)arguments->operand_count;
+    g_autofree MergeInput *inputs = g_new(MergeInput, count);
+    for (size_t i = 0; i < count; i++)
+        if (!parse_input(arguments->command, arguments->operands[i], &inputs[i]))
+            return EXIT_USAGE;
+    qsort(inputs, count, sizeof *inputs, by_name); // so that the order typed makes no difference
+    g_autoptr(PathMap) map = map_option_read(arguments);
+    g_autoptr(Settings) settings = settings_new();
+    if (!map)
+        return EXIT_USAGE;
+    return exit_status(merge(arguments, inputs,
+                             &(MergeOptions){settings, map, option_given(arguments, "skip-bad"),
+                                             option_given(arguments, "no-fold")}));
+}
+
+const Command merge_command = {
+    .name = "merge",
+    .operands = "-o OUT [WEIGHT,]PROFILE...",
+    .fewest = 1,
+    .most = ANY_NUMBER,
+    .summary = "merge any number of profiles into a plain directory",
+    .details =
+        "Each PROFILE is one label to the policy, named as it was typed. Its counts are multiplied "
+        "by WEIGHT, a whole number. Settings given here also apply among the labels inside a gcdafs "
+        "directory. Notes in the inputs are copied along.\n\n"
+        "The directories that -fprofile-dir=DIR/%p leaves for each process are folded into one. "
+        "--map rewrites the start of object paths, mangled or not, for building in another "
+        "directory. Where the sources' own paths have changed, so have the checksums: use 'gcdafs "
+        "carry'.\n\n"
+        "A damaged file, or two builds of an object that cannot be added, is named and fails the "
+        "command with OUT untouched. --skip-bad leaves the file out, or keeps the build that the "
+        "'build' setting chooses. Builds of equal layout are added unless their notes differ.\n\n"
+        "OUT may be an input. Its files are replaced, and it may hold no other counts. If its name "
+        "ends in .gcda, single files of any names merge into it.",
+    .options = (const Option[]){OUTPUT_OPTION,
+                                MAP_OPTION,
+                                {"skip-bad", 0, NULL, "leave out what cannot be merged"},
+                                {"no-fold", 0, NULL, "keep directories that look like process ids"},
+                                JSON_OPTION,
+                                {0}},
+    .run = run,
+};
