@@ -8,8 +8,11 @@
 #include <stdio.h>
 #include <time.h>
 
+enum { LOG_LINES_MAX = 10000 };
+
 static _Thread_local GPtrArray *captured;
 static atomic_bool with_times;
+static atomic_ulong lines_logged;
 
 GPtrArray *log_capture(GPtrArray *lines)
 {
@@ -58,7 +61,7 @@ void say(const char *format, ...)
     va_end(arguments);
     if (captured) {
         g_ptr_array_add(captured, g_steal_pointer(&message));
-    } else {
+    } else if (!with_times || lines_logged++ < LOG_LINES_MAX) {
         g_autofree char *line = printable(message);
         fprintf(stderr, "%s: %s\n", with_times ? time_text(now()).text : "gcdafs", line);
     }

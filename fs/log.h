@@ -17,7 +17,7 @@ int fail_errno(const char *format, ...) G_GNUC_PRINTF(1, 2);
 // went before.
 GPtrArray *log_capture(GPtrArray *lines);
 
-// From now on each line starts with the time, as suits a log file.
+// From now on each line starts with the time, and their number is bounded, as suits a log file.
 void log_with_times(void);
 
 // Any bytes as valid UTF-8 with no control character: the others become \xNN. The caller frees it.

@@ -20,12 +20,17 @@ DigestHex digest_hex(const Digest *digest)
     return hex;
 }
 
+uint64_t digest_fingerprint(const Digest *digest)
+{
+    uint64_t first;
+    memcpy(&first, digest->bytes, sizeof first);
+    return GUINT64_FROM_BE(first);
+}
+
 uint64_t fingerprint_of(Span span)
 {
     const Digest digest = digest_of(span);
-    uint64_t first;
-    memcpy(&first, digest.bytes, sizeof first);
-    return GUINT64_FROM_BE(first);
+    return digest_fingerprint(&digest);
 }
 
 guint digest_hash(gconstpointer digest)

@@ -15,6 +15,7 @@ Digest digest_of(Span span);
 DigestHex digest_hex(const Digest *digest);
 
 // The first 64 bits of the digest, for telling apart things that nobody forges.
+uint64_t digest_fingerprint(const Digest *digest);
 uint64_t fingerprint_of(Span span);
 
 // For GHashTable.

@@ -9,6 +9,12 @@ static inline bool name_is_counts(const char *name)
     return g_str_has_suffix(name, ".gcda");
 }
 
+// Whether a file of this name holds counts that are merged.
+static inline bool name_is_object(const char *name)
+{
+    return name_is_counts(name);
+}
+
 static inline bool name_is_notes(const char *name)
 {
     return g_str_has_suffix(name, ".gcno");

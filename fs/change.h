@@ -1,0 +1,53 @@
+// Every change to the state is one of these. It is journaled and applied; after a crash it is
+// applied again. So applying one reads nothing but the state and the change.
+#pragma once
+
+#include "merge/dump.h"
+
+// The values are stored. Each names the fields it uses, besides `time`.
+typedef enum {
+    OP_MAKE,          // parent, name, kind, mode, uid, gid; detail: a symlink's target
+    OP_REMOVE,        // node, which has no children; KEEP_OPEN
+    OP_MOVE,          // node, parent, name, which is free; kind: it is emptied if that differs
+    OP_ATTRIBUTES,    // node, mode, uid, gid; number: mtime
+    OP_WRITE,         // node, data; number: offset
+    OP_RESIZE,        // node; number: size
+    OP_DUMP,          // node, data, label, key, pid, command; build: past the last for a new one;
+                      // number: when it ran, if not now; WITH_NOTES, WRITTEN_OUT, UNLOGGED
+    OP_DROP,          // node; label: NULL for all; SPARE_FRESH
+    OP_DROP_BUILD,    // node, build
+    OP_SETTLE,        // node
+    OP_NOTES,         // node, uid, gid; name: path; detail: scan root; number: signature;
+                      // extra: NotesId; data: the file, unless the store has it; WITHDRAWN
+    OP_ADOPT_NOTES,   // node, build, extra, data
+    OP_SETTINGS,      // data
+    OP_FACT,          // name; data: empty to delete it
+    OP_ORIGIN,        // number
+    OP_EVENT,         // kind, key, pid, command, label, detail; number: objects
+    OP_SNAPSHOT,      // name; detail: reason; AUTOMATIC. It ends its frame.
+    OP_DROP_SNAPSHOT, // number: generation
+    OP_RESTORE,       // number: generation
+    OP_COUNT,
+} Op;
+
+enum {
+    KEEP_OPEN = 1 << 0,   // a file loses its name, but lives on until it is closed
+    WITH_NOTES = 1 << 1,  // a new build takes the notes on disk as its own
+    WRITTEN_OUT = 1 << 2, // the plain directory has these counts already
+    UNLOGGED = 1 << 3,    // a replacement, not a run
+    SPARE_FRESH = 1 << 4,
+    WITHDRAWN = 1 << 5,
+    AUTOMATIC = 1 << 6,
+};
+
+typedef struct {
+    uint64_t op, time, flags, node, parent, build, kind, mode, uid, gid, number, key, pid;
+    const char *name, *label, *command, *detail;
+    Span data, extra;
+    const Dump *parsed; // `data`, if the caller has parsed it already; not journaled
+} Change;
+
+void change_encode(const Change *change, GByteArray *out);
+
+// The result points into the input. Check in->failed.
+Change change_decode(Wire *in);

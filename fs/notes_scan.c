@@ -1,0 +1,251 @@
+#include "fs/notes_scan.h"
+
+#include "fs/edit.h"
+#include "fs/log.h"
+#include "fs/notes_link.h"
+#include "fs/saver.h"
+#include "merge/names.h"
+
+#include <dirent.h>
+
+enum { ENTRIES_MAX = 2000000 };
+
+// A directory to search, and an object that ran there, whose name shows how to name the others.
+typedef struct {
+    char *directory;
+    char *object, *notes; // both NULL if none ran
+    User reader;
+    GPtrArray *found;
+} Root;
+
+static void root_free(void *data)
+{
+    Root *root = data;
+    g_free(root->directory);
+    g_free(root->object);
+    g_free(root->notes);
+    g_ptr_array_unref(root->found);
+    g_free(root);
+}
+
+static bool is_within(const char *path, const char *directory)
+{
+    return g_str_equal(path, directory) || path_below(path, directory);
+}
+
+static void offer_root(GHashTable *roots, const char *directory, const Node *node, User reader)
+{
+    Root *root = g_hash_table_lookup(roots, directory);
+    if (!root) {
+        root = g_new(Root, 1);
+        *root =
+            (Root){g_strdup(directory), NULL, NULL, reader, g_ptr_array_new_with_free_func(g_free)};
+        g_hash_table_insert(roots, root->directory, root);
+    }
+    if (node && (!root->notes || strcmp(node->notes.path, root->notes) < 0)) {
+        g_free(root->object);
+        g_free(root->notes);
+        root->object = node_path(node);
+        root->notes = g_strdup(node->notes.path);
+        root->reader = reader;
+    }
+}
+
+static void offer_roots_of(GHashTable *roots, const Engine *engine, const Node *node)
+{
+    const User reader = {node->notes.uid, node->notes.gid};
+    const char *home = engine->home->path;
+    const char *directory = node->notes.scan_root;
+    if (path_below(node->notes.path, home)) { // DIR is the build tree
+        offer_root(roots, is_within(directory, home) ? directory : home, node, reader);
+    } else if (!g_str_equal(directory, "/")) {
+        offer_root(roots, directory, node, reader);
+    }
+    if (!path_below(node->notes.path, directory)) {
+        g_autofree char *own = g_path_get_dirname(node->notes.path);
+        offer_root(roots, own, node, reader);
+    }
+}
+
+static int by_directory(gconstpointer a, gconstpointer b)
+{
+    return strcmp((*(Root *const *)a)->directory, (*(Root *const *)b)->directory);
+}
+
+static GPtrArray *list_roots(const Engine *engine)
+{
+    g_autoptr(GHashTable) offered = g_hash_table_new(g_str_hash, g_str_equal);
+    const char *chosen = settings_notes_directory(engine->state.live->settings);
+    if (chosen)
+        offer_root(offered, chosen, NULL, (User){engine->self.uid, engine->self.gid});
+    FOR_EACH_VALUE (const Node, node, engine_tree(engine)->nodes) {
+        if (!node->notes.scan_root || !node->notes.path)
+            continue;
+        if (!chosen)
+            offer_roots_of(offered, engine, node);
+        else if (path_below(node->notes.path, chosen))
+            offer_root(offered, chosen, node, (User){engine->self.uid, engine->self.gid});
+    }
+    g_autoptr(GPtrArray) sorted = g_ptr_array_new();
+    FOR_EACH_VALUE (Root, root, offered)
+        g_ptr_array_add(sorted, root);
+    g_ptr_array_sort(sorted, by_directory);
+
+    GPtrArray *roots = g_ptr_array_new_with_free_func(root_free);
+    FOR_EACH (Root, root, sorted) {
+        bool covered = false;
+        FOR_EACH (const Root, kept, roots)
+            covered |= path_below(root->directory, kept->directory) &&
+                       !is_within(root->directory, engine->home->path) ==
+                           !is_within(kept->directory, engine->home->path);
+        if (covered)
+            root_free(root);
+        else
+            g_ptr_array_add(roots, root);
+    }
+    return roots;
+}
+
+GPtrArray *notes_scan_roots(const Engine *engine)
+{
+    g_autoptr(GPtrArray) roots = list_roots(engine);
+    GPtrArray *directories = g_ptr_array_new_with_free_func(g_free);
+    FOR_EACH (const Root, root, roots)
+        g_ptr_array_add(directories, g_strdup(root->directory));
+    return directories;
+}
+
+static void search_directory(const Home *home, int directory, const char *path, Root *root,
+                             int *budget)
+{
+    g_autoptr(GPtrArray) entries = NULL;
+    if (*budget <= 0 || list_directory(directory, &entries) < 0)
+        return;
+    *budget -= (int)entries->len;
+    FOR_EACH (const DirectoryEntry, entry, entries) {
+        if (entry->type == DT_REG && name_is_notes(entry->name))
+            g_ptr_array_add(root->found, g_build_filename(path, entry->name, NULL));
+        if (entry->type != DT_DIR || g_str_equal(entry->name, ".git") ||
+            g_str_equal(entry->name, STORE_NAME) ||
+            outside_is_our_mount(home, directory, entry->name))
+            continue;
+        auto_fd below = openat(directory, entry->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+        // The notes in a profile directory are copies.
+        if (faccessat(below, STORE_NAME, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
+            continue;
+        g_autofree char *below_path = g_build_filename(path, entry->name, NULL);
+        search_directory(home, below, below_path, root, budget);
+    }
+}
+
+static void search_root(const Home *home, Root *root)
+{
+    g_autofree char *resolved = realpath(root->directory, NULL);
+    if (!resolved || (home->device && is_within(resolved, home->path)))
+        return;
+    auto_fd directory = open(resolved, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    int budget = ENTRIES_MAX;
+    search_directory(home, directory, resolved, root, &budget);
+    if (budget <= 0)
+        say("stopped looking for notes under %s after %d entries; name the build directory with "
+            "'gcdafs set %s notes=BUILDDIR'",
+            resolved, ENTRIES_MAX, home->path);
+}
+
+// The path that the object of these notes would dump to, going by the one that ran.
+static char *object_path_for(const Root *root, const Home *home, const char *notes)
+{
+    g_autofree char *counts = name_of_counts(notes);
+    if (path_below(counts, home->path))
+        return g_strdup(path_below(counts, home->path));
+    const char *example = root->object ? root->object : "#";
+    const char *name = last_component(example);
+    g_autofree char *mangled = name_mangle(counts);
+    if (*name == '#')
+        return g_strdup_printf("%.*s%s", (int)(name - example), example, mangled);
+
+    // The example's path is its notes' path with one beginning exchanged for another.
+    g_autofree char *spelled = name_unmangle(example);
+    g_autofree char *ours = g_strconcat("/", spelled, NULL);
+    g_autofree char *theirs = name_of_counts(root->notes);
+    for (char *a, *b; (a = strrchr(ours, '/')) && (b = strrchr(theirs, '/')) && g_str_equal(a, b);)
+        *a = *b = '\0';
+    const char *rest = path_below(counts, theirs);
+    if (!rest)
+        return g_strdup(counts + 1);
+    g_autofree char *tail = strchr(name, '#') ? name_mangle(rest) : g_strdup(rest);
+    return *ours ? g_strconcat(ours + 1, "/", tail, NULL) : g_steal_pointer(&tail);
+}
+
+static void add_never_ran(Engine *engine, const Root *root, const char *notes)
+{
+    g_autofree char *path = object_path_for(root, engine->home, notes);
+    g_autofree char *own_copy = name_of_notes(path);
+    g_autofree char *fact = g_strconcat(FACT_WRITTEN, own_copy, NULL);
+    Node *node = tree_find(engine_tree(engine), path);
+    if ((node && (!node->object || node->notes.path || node_has_builds(node))) ||
+        (path_below(notes, engine->home->path) && state_fact(&engine->state, fact).size))
+        return;
+    g_auto(NotesFile) file = {0};
+    const Writer reader = {.uid = root->reader.uid, .gid = root->reader.gid};
+    if (notes_file_read(&file, engine->home, root->reader, notes) &&
+        engine_reserve(engine, g_bytes_get_size(file.bytes)) == 0 &&
+        edit_object_at(engine, &reader, path, &node) == 0)
+        notes_link(engine, node, &file, NULL);
+}
+
+// Refreshes the objects that have notes, and returns the set of their paths.
+static GHashTable *refresh_all(Engine *engine)
+{
+    GHashTable *known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GPtrArray) never_ran = g_ptr_array_new();
+    bool tree_remains = false;
+    FOR_EACH_VALUE (Node, node, engine_tree(engine)->nodes) {
+        if (node->content && node->parent && name_is_notes(node->name)) {
+            g_autofree char *counts = name_of_counts(node->name);
+            Node *object = node_child(node->parent, counts);
+            if (object && object->object)
+                notes_adopt(engine, object, false);
+        }
+        notes_refresh(engine, node);
+        if (node->notes.path && !node->notes.scan_root && !node_has_builds(node)) {
+            g_ptr_array_add(never_ran, node);
+        } else if (node->notes.path) {
+            g_hash_table_add(known, g_strdup(node->notes.path));
+            tree_remains |= node_has_builds(node) && node->notes.signature;
+        }
+    }
+    // After `make clean` they all stay, or the report would rise; one that went alone was deleted.
+    FOR_EACH (Node, node, never_ran) {
+        const User reader = {node->notes.uid, node->notes.gid};
+        const bool gone =
+            tree_remains && !outside_signature(engine->home, reader, node->notes.path);
+        const bool ran_under_other_name = !g_hash_table_add(known, g_strdup(node->notes.path));
+        if ((gone || ran_under_other_name) && engine_reserve(engine, 0) == 0)
+            engine_apply(engine, (Change){.op = OP_REMOVE, .node = node->id});
+    }
+    return known;
+}
+
+void notes_scan(Engine *engine)
+{
+    g_autoptr(GHashTable) known = refresh_all(engine);
+    g_autoptr(GPtrArray) roots = list_roots(engine);
+    if (roots->len == 0)
+        return;
+    engine_step_out(engine);
+    FOR_EACH (Root, root, roots)
+        search_root(engine->home, root);
+    engine_step_in(engine);
+
+    FOR_EACH (const Root, root, roots) {
+        FOR_EACH (const char, notes, root->found) {
+            if (!g_hash_table_add(known, g_strdup(notes)))
+                continue;
+            add_never_ran(engine, root, notes);
+            engine_step_out(engine); // the first scan of a large tree must not hold up writers
+            engine_step_in(engine);
+            saver_throttle(engine->saver);
+        }
+    }
+}

@@ -1,0 +1,36 @@
+#include "fs/reader.h"
+
+#include "fs/snapshots.h"
+
+int reader_open(Reader *reader, const char *directory, bool notes)
+{
+    *reader = READER_INIT;
+    Client *client = &reader->client;
+    TRY(client_open(client, directory, (HomeOptions){0}));
+    // A plain directory is read as it lies: only a command that changes it rewrites it.
+    TRY(client_call(client, "save", json_pack("{sb}", "notes", notes && !client->engine), NULL));
+    TRY(client_finish(client));
+    TRY(store_open(&client->home, STORE_READ, &reader->store));
+    TRY(store_hold(reader->store));
+    reader->labels = labels_new();
+    TRY(store_load_labels(reader->store, reader->labels));
+    return store_load_snapshots(reader->store, &reader->snapshots);
+}
+
+void reader_clear(Reader *reader)
+{
+    g_clear_pointer(&reader->snapshots, g_ptr_array_unref);
+    g_clear_pointer(&reader->labels, labels_free);
+    g_clear_pointer(&reader->store, store_close);
+    client_clear(&reader->client);
+}
+
+int reader_view(Reader *reader, const char *snapshot, View **view)
+{
+    const Snapshot *found =
+        snapshot ? snapshot_require(reader->snapshots, snapshot, &reader->client.home) : NULL;
+    if (snapshot && !found)
+        return -ENOENT;
+    return store_load_view(reader->store, found ? found->generation : LIVE_GENERATION,
+                           reader->labels, labels_count(reader->labels), view);
+}
