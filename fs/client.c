@@ -4,6 +4,7 @@
 #include "fs/log.h"
 #include "fs/mirror.h"
 #include "fs/requests.h"
+#include "fs/spool.h"
 
 #define QUIET_WAIT (3 * NS_PER_SECOND)
 
@@ -29,7 +30,8 @@ static int attach(Client *client)
         return 0;
     TRY(engine_open(&client->home, &client->engine));
     engine_step_in(client->engine);
-    return engine_leave(client->engine, mirror_take_in(client->engine, MIRROR_COUNTS));
+    TRY(engine_leave(client->engine, mirror_take_in(client->engine, MIRROR_COUNTS)));
+    return spool_recover(client->engine);
 }
 
 int client_open(Client *client, const char *directory, HomeOptions options)
@@ -80,9 +82,7 @@ int client_finish(Client *client)
     Engine *engine = g_steal_pointer(&client->engine);
     if (!engine)
         return 0;
-    engine_enter(engine);
-    const int written =
-        engine_leave(engine, mirror_is_behind(engine) ? mirror_sync(engine, MIRROR_COUNTS) : 0);
+    const int written = mirror_catch_up(engine);
     const int saved = engine_close(engine);
     close_fd(&client->home.lock);
     return written < 0 ? written : saved;

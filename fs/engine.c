@@ -3,6 +3,8 @@
 #include "fs/frozen.h"
 #include "fs/log.h"
 #include "fs/saver.h"
+#include "fs/sessions.h"
+#include "fs/spool.h"
 
 #include <inttypes.h>
 
@@ -36,6 +38,7 @@ static void engine_free(Engine *engine)
     g_clear_pointer(&engine->saver, saver_free);
     g_clear_pointer(&engine->journal, journal_close);
     frozen_forget(engine, INT64_MAX);
+    sessions_free(engine->sessions);
     state_clear(&engine->state);
     g_hash_table_unref(engine->source_hashes);
     pthread_cond_destroy(&engine->progress);
@@ -60,6 +63,7 @@ int engine_open(const Home *home, Engine **engine)
     pthread_mutex_init(&opened->lock, NULL);
     pthread_cond_init(&opened->progress, NULL);
     opened->home = home;
+    opened->sessions = sessions_new();
     opened->self = (Writer){random_id(), getpid(), geteuid(), getegid(), "gcdafs", NULL, 0};
     opened->source_hashes = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     const int status = recover(opened);
@@ -83,6 +87,8 @@ int engine_close(Engine *engine)
 void engine_enter(Engine *engine)
 {
     pthread_mutex_lock(&engine->lock);
+    if (engine->spool)
+        spool_drain(engine->spool);
 }
 
 int engine_leave(Engine *engine, int status)

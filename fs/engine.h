@@ -13,6 +13,7 @@
 #include <pthread.h>
 
 typedef struct Saver Saver;
+typedef struct Spool Spool;
 
 // On whose behalf something happens.
 typedef struct {
@@ -21,7 +22,9 @@ typedef struct {
     uid_t uid;
     gid_t gid;
     const char *command, *label; // each may be NULL
-    int64_t linked; // when its newest executable or library was written; 0 if not looked up
+    int64_t linked;   // when its newest executable or library was written; 0 if not looked up
+    uint64_t session; // of the `gcdafs run` whose library took the dump; 0 for other ways in
+    bool starts_run;
 } Writer;
 
 typedef struct {
@@ -31,6 +34,8 @@ typedef struct {
     State state;
     Journal *journal;
     Saver *saver;
+    Spool *spool; // NULL unless it takes dumps from the preload library
+    GQueue *sessions;
     Writer self;
     int journal_error; // of the last attempt to write it
 
@@ -51,6 +56,7 @@ int engine_open(const Home *home, Engine **engine);
 // Saves, unless that fails: then the journal keeps it all. No other thread may use the engine.
 int engine_close(Engine *engine);
 
+// Locks, and takes in the dumps that wait in the spool.
 void engine_enter(Engine *engine);
 
 // Flushes and unlocks. Returns `status` if that is an error, or else the result of the flush.

@@ -11,6 +11,7 @@
 #include <sys/mount.h>
 
 #define LOCK_NAME "lock"
+#define LOG_NAME "daemon.log"
 
 static MountState mount_state(const char *path)
 {
@@ -141,7 +142,7 @@ void home_close(Home *home)
     g_clear_pointer(&home->path, free);
 }
 
-int home_lock(Home *home)
+int home_check_owner(const Home *home)
 {
     struct stat store;
     if (fstat(home->store, &store) < 0)
@@ -150,14 +151,20 @@ int home_lock(Home *home)
     if (store.st_uid != geteuid())
         return fail(EPERM, "the store of %s belongs to user %u; run gcdafs as that user",
                     home->path, store.st_uid);
+    if (store.st_mode & (S_IRWXG | S_IRWXO) && fchmod(home->store, S_IRWXU) < 0)
+        return fail_errno("cannot make the store of %s private", home->path);
+    return 0;
+}
+
+int home_lock(Home *home)
+{
+    TRY(home_check_owner(home));
     auto_fd lock = openat(home->store, LOCK_NAME, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (lock < 0)
         return fail_errno("cannot write in the store of %s", home->path);
     if (flock(lock, LOCK_EX | LOCK_NB) < 0)
         return errno == EWOULDBLOCK ? -EWOULDBLOCK
                                     : fail_errno("cannot lock the store of %s", home->path);
-    if (store.st_mode & (S_IRWXG | S_IRWXO) && fchmod(home->store, S_IRWXU) < 0)
-        return fail_errno("cannot make the store of %s private", home->path);
     home->lock = steal_fd(&lock);
     return 0;
 }
@@ -168,6 +175,19 @@ int home_await_release(const Home *home)
     if (lock < 0 || TEMP_FAILURE_RETRY(flock(lock, LOCK_SH)) < 0)
         return fail_errno("cannot wait for the daemon of %s", home->path);
     return 0;
+}
+
+void home_leave_terminal(const Home *home)
+{
+    struct stat old;
+    if (fstatat(home->store, LOG_NAME, &old, 0) == 0 && (size_t)old.st_size > MIB)
+        renameat(home->store, LOG_NAME, home->store, LOG_NAME ".old");
+    auto_fd nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    auto_fd log = openat(home->store, LOG_NAME, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    dup2(nothing, STDIN_FILENO);
+    dup2(nothing, STDOUT_FILENO);
+    dup2(log >= 0 ? log : nothing, STDERR_FILENO);
+    log_with_times();
 }
 
 uint64_t home_identity(const Home *home)

@@ -32,11 +32,17 @@ int home_open(Home *home, const char *directory, HomeOptions options);
 void home_close(Home *home);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Home, home_close)
 
+// Fails unless the store is this user's, and makes it private.
+int home_check_owner(const Home *home);
+
 // Takes the right to run the engine. Quietly gives -EWOULDBLOCK if another process has it.
 int home_lock(Home *home);
 
 // Returns once no process has that right.
 int home_await_release(const Home *home);
+
+// For a process that goes into the background: its messages go to a log in the store.
+void home_leave_terminal(const Home *home);
 
 // Differs in a copy of the store, and after a reboot.
 uint64_t home_identity(const Home *home);

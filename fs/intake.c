@@ -4,6 +4,7 @@
 #include "fs/log.h"
 #include "fs/notes_link.h"
 #include "fs/process.h"
+#include "fs/sessions.h"
 #include "merge/names.h"
 
 #include <inttypes.h>
@@ -36,6 +37,7 @@ int intake_reject(Engine *engine, const Writer *writer, const char *path, Span i
     if (keep_rejected(engine->home, number, image))
         g_string_append_printf(detail, "; kept as " STORE_NAME "/" REJECTED_DIRECTORY "/%" PRIu64,
                                number);
+    sessions_count(engine, writer, NULL);
     Writer logged = *writer;
     if (logged.label && strlen(logged.label) > LABEL_SIZE_MAX)
         logged.label = NULL;
@@ -119,6 +121,7 @@ static int merge(Engine *engine, Writer *writer, Node *node, Change change)
     change.build = target.index;
     change.flags |= target.with_notes ? WITH_NOTES : 0;
     change.parsed = dump;
+    sessions_count(engine, writer, node);
     return engine_apply(engine, change);
 }
 

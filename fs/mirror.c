@@ -98,9 +98,15 @@ int mirror_sync(Engine *engine, MirrorScope scope)
     return mirror(engine, scope, true);
 }
 
-bool mirror_is_behind(const Engine *engine)
+uint64_t mirror_written_at(const Engine *engine)
 {
-    const State *state = &engine->state;
-    return state->counters.last_change > state_fact_number(state, FACT_WRITTEN_AT) ||
-           state_fact_number(state, FACT_WRITING);
+    return state_fact_number(&engine->state, FACT_WRITTEN_AT);
+}
+
+int mirror_catch_up(Engine *engine)
+{
+    engine_enter(engine);
+    const bool behind = engine->state.counters.last_change > mirror_written_at(engine) ||
+                        state_fact_number(&engine->state, FACT_WRITING);
+    return engine_leave(engine, behind ? mirror_sync(engine, MIRROR_COUNTS) : 0);
 }

@@ -22,5 +22,8 @@ int mirror_check_mountable(const Home *home, GHashTable *facts);
 int mirror_take_in(Engine *engine, MirrorScope scope);
 int mirror_sync(Engine *engine, MirrorScope scope);
 
-// Whether the live view has changed since it was last written out.
-bool mirror_is_behind(const Engine *engine);
+// The journal frame of the last change that the directory has.
+uint64_t mirror_written_at(const Engine *engine);
+
+// Takes the engine's lock, and syncs the counts if the view has changed since they were written.
+int mirror_catch_up(Engine *engine);

@@ -5,6 +5,7 @@
 #include "fs/notes_link.h"
 #include "fs/notes_scan.h"
 #include "fs/retention.h"
+#include "fs/sessions.h"
 #include "fs/snapshots.h"
 #include "fs/status.h"
 
@@ -175,9 +176,10 @@ static const struct {
     const char *verb;
     RequestHandler *handle;
 } verbs[] = {
-    {"prune", answer_prune},   {"reset", answer_reset}, {"restore", answer_restore},
-    {"save", answer_save},     {"set", answer_set},     {"snapshot", answer_snapshot},
-    {"status", answer_status},
+    {"prune", answer_prune},         {"reset", answer_reset},       {"restore", answer_restore},
+    {"save", answer_save},           {"set", answer_set},           {"snapshot", answer_snapshot},
+    {"status", answer_status},       {"catch-up", answer_catch_up}, {"drain", answer_drain},
+    {"run-begin", answer_run_begin}, {"run-end", answer_run_end},
 };
 
 json_t *requests_answer_with(Engine *engine, const json_t *request, RequestHandler *handle)

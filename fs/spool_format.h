@@ -38,6 +38,7 @@ enum {
     BELL_NEWS = 1 << 2,      // a slot has changed since the engine last looked
     BELL_URGENT = 1 << 3,    // a slot is full
     BELL_UNWRITTEN = 1 << 4, // the engine holds dumps that DIR lacks
+    BELL_CLOSING = 1 << 5,   // for the engine's own thread
 };
 
 typedef struct {
@@ -61,7 +62,8 @@ typedef struct {
     int64_t linked;
     uint32_t pid, uid, gid;
     uint32_t image_size; // 0 until the dump is finished
-    uint16_t label_size, command_size, path_size, unused;
+    uint16_t label_size, command_size, path_size;
+    uint16_t starts_run; // 1 in the first record of a run
 } SpoolRecord;
 
 static inline size_t spool_padded(size_t size)

@@ -3,6 +3,21 @@
 #include <dirent.h>
 #include <time.h>
 
+void close_all_but(const int *kept, size_t count)
+{
+    int highest = -1;
+    for (size_t i = 0; i < count; i++)
+        highest = MAX(highest, kept[i]);
+    for (int fd = 0; fd < highest; fd++) {
+        bool keep = false;
+        for (size_t i = 0; i < count; i++)
+            keep |= kept[i] == fd;
+        if (!keep)
+            close(fd);
+    }
+    closefrom(highest + 1);
+}
+
 int64_t now(void)
 {
     struct timespec time;

@@ -33,6 +33,8 @@ static inline int steal_fd(int *fd)
 // Closes the descriptor at the end of its scope.
 #define auto_fd __attribute__((cleanup(close_fd))) int
 
+void close_all_but(const int *kept, size_t count);
+
 // All times are nanoseconds since 1970.
 int64_t now(void);
 

@@ -99,6 +99,17 @@ static void count_builds(Census *census, const Object *object, LabelRuns *labels
     }
 }
 
+static bool lacks_notes(const Node *node, const Choice *choice)
+{
+    return choice_has_counts(choice) && !choice->notes && !has_notes_beside(node);
+}
+
+bool view_lacks_notes(const View *view, const Node *node)
+{
+    const Choice choice = view_glance(view, node, NO_LABEL);
+    return lacks_notes(node, &choice);
+}
+
 Census view_census(const View *view)
 {
     Census census = {0};
@@ -111,7 +122,7 @@ Census view_census(const View *view)
         const Choice choice = view_glance(view, node, NO_LABEL);
         const bool shown = choice_has_counts(&choice);
         census.objects += shown;
-        census.without_notes += shown && !choice.notes && !has_notes_beside(node);
+        census.without_notes += lacks_notes(node, &choice);
         census.never_ran += !node_has_builds(node) && choice.notes;
         census.outdated += node_has_builds(node) && !choice.build;
         count_builds(&census, node->object, labels);

@@ -33,6 +33,9 @@ const Balance *view_balance(View *view);
 // The notes shown beside an object, or NULL. An ordinary file of that name comes first.
 const NotesId *view_notes(const Node *node, const Choice *choice);
 
+// Whether the object shows counts, but no notes.
+bool view_lacks_notes(const View *view, const Node *node);
+
 // Whether the object has builds to tell apart: several, or one that is not shown.
 bool view_has_other_builds(const View *view, const Node *node);
 

@@ -45,8 +45,9 @@ def check_counts(view, one_run, runs):
 
 
 def object_source(number, functions, branches):
-    """`entry` calls every other function, so that half of the counters stay zero."""
-    tests = "".join(f"if (x & {1 << bit % 20}) s += {bit};" for bit in range(branches))
+    """`entry` calls every other function, and each gets through at most 20 of its branches."""
+    tests = "".join(f"if (x & {1 << bit}) s += {bit};" if bit < 20 else f"if (x != {-bit}) return s;"
+                    for bit in range(branches))
     return ("".join(f"int f{number}_{index}(int x) {{ int s = 0; {tests} return s; }}\n"
                     for index in range(functions))
             + f"int entry{number}(int x) {{ return 0"
@@ -86,7 +87,7 @@ def objdump():
 def large_objects():
     """Each .gcda is just over 1 MB."""
     count = 3 * SCALE
-    return Workload(f"{count} objects of 1 MB", generated(count, 2500, 100), max(80 // SCALE, 30))
+    return Workload(f"{count} objects of 1 MB", generated(count, 520, 500), max(120 // SCALE, 30))
 
 
 def three_programs():

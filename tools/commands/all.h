@@ -5,6 +5,7 @@
 
 // clang-format off
 #define EACH_COMMAND(X) \
+    X(run) \
     X(show) \
     X(diff) \
     X(check) \

@@ -76,7 +76,8 @@ static void identify(Process *own, pid_t pid)
                                 .run = (moment ^ (uint64_t)pid << 42) | 1,
                                 .pid = (uint32_t)pid,
                                 .uid = geteuid(),
-                                .gid = getegid()};
+                                .gid = getegid(),
+                                .starts_run = 1};
     own->loads = 0;
     strncpy(own->command, program_invocation_short_name, sizeof own->command - 1);
 }
@@ -189,6 +190,7 @@ static int begin(Process *own, const char *path, bool from_clang)
         identify(own, getpid());
     if (!own->mount_only && prepare_stream() &&
         slot_begin(&own->slot, own->writer, own->command, place)) {
+        own->writer.starts_run = 0;
         own->from_clang = from_clang;
         own->failed = false;
         runtime_set_dumping((pid_t)own->writer.pid);

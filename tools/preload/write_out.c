@@ -82,7 +82,7 @@ void write_out_all(void)
 {
     const int saved_errno = errno;
     if (directory_lags())
-        ask_engine("{\"request\":\"write-out", "");
+        ask_engine("{\"verb\":\"catch-up", "");
     errno = saved_errno;
 }
 
@@ -91,7 +91,7 @@ void write_out_directory(const char *path)
     const int saved_errno = errno;
     char physical[PATH_MAX];
     if (directory_lags() && physical_path(path, physical) && below_directory(physical))
-        ask_engine("{\"request\":\"write-out\",\"listing\":\"", below_directory(physical));
+        ask_engine("{\"verb\":\"catch-up\",\"listing\":\"", below_directory(physical));
     errno = saved_errno;
 }
 
@@ -99,6 +99,6 @@ void take_in_dumps(void)
 {
     const int saved_errno = errno;
     if (bell_state() & BELL_NEWS)
-        ask_engine("{\"request\":\"drain", "");
+        ask_engine("{\"verb\":\"drain", "");
     errno = saved_errno;
 }

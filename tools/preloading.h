@@ -1,0 +1,10 @@
+// The environment that makes a command's processes load the preload library.
+#pragma once
+
+#include "merge/base.h"
+
+// `label` may be NULL. Says what is wrong and gives NULL if the library cannot be found. The caller
+// frees the result. `library_fd` gets a descriptor that must stay open in this process while the
+// command runs, or -1.
+char **preloading_environment(const char *directory, uint64_t session, const char *label,
+                              int *library_fd);
