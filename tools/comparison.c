@@ -18,7 +18,7 @@ typedef struct {
     Comparison *comparison;
     ComparedObject *object;
     Reading *readings[2];
-    uint32_t noted[CHANGE_COUNT];
+    uint32_t noted[TREND_COUNT];
 } Sides;
 
 static void read_pair(uint32_t index, uint32_t worker, void *context)
@@ -48,22 +48,21 @@ static void read_pair(uint32_t index, uint32_t worker, void *context)
 }
 
 // It is named as the second profile has it, if that has it at all.
-static void note(Sides *sides, Change change, const uint32_t functions[2], const uint64_t counts[2],
+static void note(Sides *sides, Trend trend, const uint32_t functions[2], const uint64_t counts[2],
                  double score)
 {
     Comparison *comparison = sides->comparison;
     const int side = functions ? functions[1] != UNPAIRED : sides->object->pair.entries[1] != NULL;
-    Changes *changes =
-        &(functions ? comparison->function_changes : comparison->object_changes)[change];
+    Trends *trends = &(functions ? comparison->function_trends : comparison->object_trends)[trend];
     if (functions)
-        sides->noted[change]++;
+        sides->noted[trend]++;
     else
-        changes->count++;
-    ranking_offer(&changes->best, (Ranked){score,
-                                           comparison->profiles[side],
-                                           sides->object->pair.entries[side],
-                                           functions ? functions[side] : WHOLE_OBJECT,
-                                           {counts[0], counts[1]}});
+        trends->count++;
+    ranking_offer(&trends->best, (Ranked){score,
+                                          comparison->profiles[side],
+                                          sides->object->pair.entries[side],
+                                          functions ? functions[side] : WHOLE_OBJECT,
+                                          {counts[0], counts[1]}});
 }
 
 // `functions` is NULL for the whole object.
@@ -73,9 +72,9 @@ static void note_heat(Sides *sides, const uint32_t functions[2], const uint64_t 
     const uint64_t *totals = sides->comparison->arcs;
     const double rise = share_of(arcs[1], totals[1]) - share_of(arcs[0], totals[0]);
     if (!arcs[0] != !arcs[1])
-        note(sides, arcs[1] ? CHANGE_GAINED : CHANGE_LOST, functions, arcs, fabs(rise));
+        note(sides, arcs[1] ? TREND_GAINED : TREND_LOST, functions, arcs, fabs(rise));
     else if (comparable && arcs[0] != arcs[1])
-        note(sides, (rise != 0 ? rise > 0 : arcs[1] > arcs[0]) ? CHANGE_HOTTER : CHANGE_COLDER,
+        note(sides, (rise != 0 ? rise > 0 : arcs[1] > arcs[0]) ? TREND_HOTTER : TREND_COLDER,
              functions, arcs, fabs(rise));
 }
 
@@ -87,12 +86,12 @@ static void note_calls(Sides *sides, const uint32_t functions[2], const uint64_t
         Reading *reading = sides->readings[side];
         if (!reading_solve(reading, &reading->dump.layout.functions[functions[side]])) {
             if (!agree)
-                note(sides, CHANGE_UNKNOWN, functions, arcs, (double)MAX(arcs[0], arcs[1]));
+                note(sides, TREND_UNKNOWN, functions, arcs, (double)MAX(arcs[0], arcs[1]));
             return;
         }
         calls[side] = flow_calls(&reading->flow);
     }
-    note(sides, calls[0] == calls[1] ? CHANGE_SAME_CALLS : CHANGE_CALLS, functions, calls,
+    note(sides, calls[0] == calls[1] ? TREND_SAME_CALLS : TREND_CALLS, functions, calls,
          fabs((double)calls[1] - (double)calls[0]));
 }
 
@@ -125,7 +124,7 @@ static void note_single(Sides *sides, int side, uint32_t index)
     if (!sides->object->pair.entries[!side])
         note_heat(sides, functions, arcs, false);
     else if (arcs[side])
-        note(sides, CHANGE_ONE_BUILD, functions, arcs, (double)arcs[side]);
+        note(sides, TREND_ONE_BUILD, functions, arcs, (double)arcs[side]);
 }
 
 static void compare_builds(Sides *sides)
@@ -183,16 +182,16 @@ static void compare_pair(uint32_t index, uint32_t worker, void *context)
         compare_dumps(&sides);
     } else if (object->images[0] || object->images[1]) {
         const int side = object->images[1] != NULL;
-        note(&sides, side ? CHANGE_GAINED : CHANGE_LOST, NULL, object->arcs,
+        note(&sides, side ? TREND_GAINED : TREND_LOST, NULL, object->arcs,
              share_of(object->arcs[side], comparison->arcs[side]));
         for (uint32_t f = 0; f < sides.readings[side]->dump.layout.function_count; f++)
             note_single(&sides, side, f);
     } else {
         object->overlap = share_of(object->arcs[0], MAX(comparison->arcs[0], comparison->arcs[1]));
     }
-    for (Change change = 0; change < CHANGE_COUNT; change++)
-        if (sides.noted[change])
-            comparison->function_changes[change].count += sides.noted[change];
+    for (Trend trend = 0; trend < TREND_COUNT; trend++)
+        if (sides.noted[trend])
+            comparison->function_trends[trend].count += sides.noted[trend];
 }
 
 static int compare(Comparison *comparison, Comparing *comparing)
@@ -228,10 +227,10 @@ int comparison_run(Comparison *comparison, const Profile *first, const Profile *
         (Comparison){{first, second}, notes, g_new0(ComparedObject, pairs->len), pairs->len};
     for (guint i = 0; i < pairs->len; i++)
         comparison->objects[i].pair = g_array_index(pairs, EntryPair, i);
-    for (size_t i = 0; i < G_N_ELEMENTS(comparison->object_changes); i++)
-        ranking_init(&comparison->object_changes[i].best, top);
-    for (size_t i = 0; i < G_N_ELEMENTS(comparison->function_changes); i++)
-        ranking_init(&comparison->function_changes[i].best, top);
+    for (size_t i = 0; i < G_N_ELEMENTS(comparison->object_trends); i++)
+        ranking_init(&comparison->object_trends[i].best, top);
+    for (size_t i = 0; i < G_N_ELEMENTS(comparison->function_trends); i++)
+        ranking_init(&comparison->function_trends[i].best, top);
 
     Comparing comparing = {comparison};
     const int status = compare(comparison, &comparing);
@@ -247,8 +246,8 @@ void comparison_clear(Comparison *comparison)
         g_bytes_unref(comparison->objects[i].images[1]);
     }
     g_free(comparison->objects);
-    for (size_t i = 0; i < G_N_ELEMENTS(comparison->object_changes); i++)
-        ranking_clear(&comparison->object_changes[i].best);
-    for (size_t i = 0; i < G_N_ELEMENTS(comparison->function_changes); i++)
-        ranking_clear(&comparison->function_changes[i].best);
+    for (size_t i = 0; i < G_N_ELEMENTS(comparison->object_trends); i++)
+        ranking_clear(&comparison->object_trends[i].best);
+    for (size_t i = 0; i < G_N_ELEMENTS(comparison->function_trends); i++)
+        ranking_clear(&comparison->function_trends[i].best);
 }

@@ -7,17 +7,17 @@
 
 // What became of an object or function in the second profile.
 typedef enum {
-    CHANGE_GAINED, // it ran there only
-    CHANGE_LOST,
-    CHANGE_HOTTER, // its count changed, and it has a larger share of all counts
-    CHANGE_COLDER,
+    TREND_GAINED, // it ran there only
+    TREND_LOST,
+    TREND_HOTTER, // its count changed, and it has a larger share of all counts
+    TREND_COLDER,
     // These are for functions of objects that were built differently.
-    CHANGE_CALLS, // called another number of times
-    CHANGE_SAME_CALLS,
-    CHANGE_ONE_BUILD, // it ran, and the other build does not have it
-    CHANGE_UNKNOWN,   // its counters mean other things, and no notes tell its calls
-    CHANGE_COUNT,
-} Change;
+    TREND_CALLS, // called another number of times
+    TREND_SAME_CALLS,
+    TREND_ONE_BUILD, // it ran, and the other build does not have it
+    TREND_UNKNOWN,   // its counters mean other things, and no notes tell its calls
+    TREND_COUNT,
+} Trend;
 
 typedef struct {
     EntryPair pair;
@@ -30,7 +30,7 @@ typedef struct {
 typedef struct {
     Ranking best;
     atomic_uint_fast64_t count;
-} Changes;
+} Trends;
 
 typedef struct {
     const Profile *profiles[2];
@@ -40,7 +40,7 @@ typedef struct {
     uint64_t arcs[2], runs[2];
     double overlap;
     bool equal; // in everything but stamps
-    Changes object_changes[CHANGE_CALLS], function_changes[CHANGE_COUNT];
+    Trends object_trends[TREND_CALLS], function_trends[TREND_COUNT];
 } Comparison;
 
 // Keeps the `top` largest changes of each sort. Names damaged files and returns -errno if there are

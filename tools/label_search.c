@@ -136,7 +136,7 @@ static void find_sites(uint32_t index, uint32_t worker, void *context)
     const Notes *notes = reading_find_notes(reading, search->notes);
     // Lines may move between two compilations without any checksum changing.
     if (reading->fit < (search->query.line ? FIT_EXACT : FIT_OTHER_STAMP)) {
-        search->without_notes++;
+        search->without_notes += reading->image != NULL;
         return;
     }
     if (!search->file)
@@ -228,7 +228,7 @@ static void count_labels(uint32_t index, uint32_t worker, void *context)
         return;
     }
     // As in .labels: each alone, whatever the policy and the weights.
-    Choice choice = policy_choose(&search->profile->lens, entry->object, entry->path);
+    Choice choice = profile_choose(search->profile, entry);
     choice.rules.policy = POLICY_SUM;
     choice.rules.weighted_sections = 0;
     g_autofree bool *present = g_new0(bool, search->label_count);

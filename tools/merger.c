@@ -158,7 +158,8 @@ static int merge_input(Merger *merger, bool show_progress)
     g_autoptr(GPtrArray) unsaid = g_ptr_array_new_with_free_func(g_free);
     GPtrArray *before = merger->weighing ? log_capture(unsaid) : NULL;
     g_autoptr(Profile) profile = NULL;
-    const int status = profile_open(merger->input->name, &profile);
+    const int status =
+        profile_open_with(merger->input->name, merger->options->setting_list, &profile);
     if (merger->weighing)
         log_capture(before);
     if (status < 0) {

@@ -2,6 +2,7 @@
 // follows the size of the result and not their number.
 #pragma once
 
+#include "fs/json.h"
 #include "merge/path_map.h"
 #include "merge/settings.h"
 #include "tools/profile_writer.h"
@@ -13,6 +14,7 @@ typedef struct {
 
 typedef struct {
     const Settings *settings;
+    const json_t *setting_list; // what made them, to lay over those of gcdafs directories
     const PathMap *map;
     bool skip_bad;
     bool keep_process_directories;

@@ -20,11 +20,14 @@ tools_sources = files(
   'preloading.c',
   'profile.c',
   'profile_pairs.c',
+  'profile_store.c',
   'profile_writer.c',
   'ranking.c',
   'reading.c',
   'records.c',
   'report.c',
+  'snapshot_summaries.c',
+  'store_checks.c',
   'symbols.c',
 )
 

@@ -2,6 +2,7 @@
 // or not) or a view in it, or DIR@SNAPSHOT. It is only read, and any thread may read it.
 #pragma once
 
+#include "fs/json.h"
 #include "merge/policy.h"
 
 typedef struct {
@@ -9,6 +10,7 @@ typedef struct {
     const Object *object; // its builds and labels; NULL for a plain file
     bool has_counts;      // false for code that has notes but never ran
     bool has_notes;       // in the profile itself
+    bool has_notes_file;  // as a plain file, which goes before any that the object has
 } ProfileEntry;
 
 // Where the objects of a profile come from, unless they are plain files.
@@ -25,13 +27,20 @@ typedef struct {
     bool is_file;       // one .gcda file was named
     char *directory;    // that paths are relative to, if they are on disk
     int directory_fd;   // or -1
-    char *live;         // the gcdafs directory of which this is the live view, or NULL
+    const char *prefix; // what the paths lack of those in the store
     Lens lens;          // for entries with an object; all NULL if there are none
     ProfileSource source;
 } Profile;
 
 // Returns 0, or says why not and returns -errno. A profile may have no entries.
 int profile_open(const char *name, Profile **profile);
+
+// The same, with a list of settings laid over those of a gcdafs directory. See settings_apply_list.
+int profile_open_with(const char *name, const json_t *settings, Profile **profile);
+
+// Only the files that a directory shows, whatever may be behind them.
+int profile_open_files(const char *directory, Profile **profile);
+
 void profile_free(Profile *profile);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
 
@@ -41,8 +50,13 @@ uint32_t profile_count_objects(const Profile *profile); // that have counts
 int profile_require_counts(const Profile *profile);
 int profile_open_counts(const char *name, Profile **profile);
 
-// For sources: adds an object as `profile->lens` shows it, unless that is nothing. Keeps `object`.
+// For sources. The first adds an object as `profile->lens` shows it, and keeps `object`. The second
+// adds a plain file below `directory`, if it has the name of counts or notes.
 void profile_add_object(Profile *profile, const char *path, const Object *object);
+void profile_add_file(Profile *profile, const char *path);
+
+// What an entry with an object shows.
+Choice profile_choose(const Profile *profile, const ProfileEntry *entry);
 
 // The entry with this path, or NULL.
 const ProfileEntry *profile_find(const Profile *profile, const char *path);

@@ -91,7 +91,7 @@ static int check_names(const ProfileWriter *writer)
     if (writer->only_path || !g_file_test(writer->directory, G_FILE_TEST_IS_DIR))
         return 0;
     g_autoptr(Profile) present = NULL;
-    TRY(profile_open(writer->directory, &present));
+    TRY(profile_open_files(writer->directory, &present));
     FOR_EACH (const ProfileEntry, entry, present->entries)
         if (entry->has_counts && !g_hash_table_contains(paths, entry->path))
             return fail(EEXIST,

@@ -39,7 +39,7 @@ int notes_index_open(const Arguments *arguments, NotesIndex **index)
     g_autoptr(GPtrArray) directories = option_values(arguments, "notes");
     FOR_EACH (const char, directory, directories) {
         Profile *tree = NULL;
-        TRY(profile_open(directory, &tree));
+        TRY(profile_open_files(directory, &tree));
         g_ptr_array_add(opened->trees, tree);
         index_tree(opened, tree);
     }
@@ -102,7 +102,7 @@ bool reading_load_layout(Reading *reading, const Profile *profile, const Profile
 {
     if (!entry->object)
         return reading_load(reading, profile, entry);
-    const Choice choice = policy_choose(&profile->lens, entry->object, entry->path);
+    const Choice choice = profile_choose(profile, entry);
     if (!choice.build)
         return reading_load(reading, profile, entry);
     g_autoptr(Tally) zeros = tally_new(choice.build->layout);
@@ -159,6 +159,16 @@ static void search_index(Reading *reading, const NotesIndex *index, const char *
     }
 }
 
+// The store keeps the notes of a build even when the file beside it has been rewritten.
+static void offer_stored_notes(Reading *reading)
+{
+    const ProfileSource *source = &reading->profile->source;
+    const Choice choice = profile_choose(reading->profile, reading->entry);
+    g_autoptr(GBytes) file = NULL;
+    if (choice.notes && source->read_notes(source->state, &choice.notes->file, &file) == 0)
+        offer_notes(reading, file, NULL, FIT_EXACT);
+}
+
 const Notes *reading_find_notes(Reading *reading, const NotesIndex *index)
 {
     g_autoptr(GBytes) own = NULL;
@@ -166,6 +176,8 @@ const Notes *reading_find_notes(Reading *reading, const NotesIndex *index)
         profile_read_notes(reading->profile, reading->entry, &own) == 0)
         offer_notes(reading, own, NULL, FIT_DAMAGED);
     reading->own_fit = reading->fit;
+    if (reading->fit != FIT_EXACT && reading->entry->object && reading->entry->has_notes_file)
+        offer_stored_notes(reading);
     if (reading->fit == FIT_EXACT || !name_is_counts(reading->entry->path))
         return reading_notes(reading);
 

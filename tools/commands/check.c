@@ -4,6 +4,7 @@
 #include "tools/findings.h"
 #include "tools/output.h"
 #include "tools/ranking.h"
+#include "tools/store_checks.h"
 #include "tools/symbols.h"
 
 #include <inttypes.h>
@@ -27,7 +28,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Checking, checking_clear)
 
 static void check_builds(const Checking *checking, const ProfileEntry *entry)
 {
-    const Choice choice = policy_choose(&checking->profile->lens, entry->object, entry->path);
+    const Choice choice = profile_choose(checking->profile, entry);
     const Build *shown = choice.build;
     if (!shown) {
         if (entry->object->builds->len)
@@ -212,6 +213,7 @@ static int check(const Arguments *arguments, uint64_t top)
     parallel_each("checking", profile->entries->len, check_entry, &checking);
     check_compilers(&checking);
     check_runs(&checking);
+    TRY(store_checks_run(profile, checking.findings));
 
     const uint64_t objects = profile_count_objects(profile);
     if (objects == 0 && findings_faults(checking.findings) + findings_notes(checking.findings) == 0)

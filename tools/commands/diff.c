@@ -11,19 +11,18 @@
 static const struct {
     const char *key, *title;
     bool by_calls;
-} sorts[CHANGE_COUNT] = {
-    [CHANGE_GAINED] = {"gained", "gained", false},
-    [CHANGE_LOST] = {"lost", "lost", false},
-    [CHANGE_HOTTER] = {"hotter", "hotter", false},
-    [CHANGE_COLDER] = {"colder", "colder", false},
-    [CHANGE_CALLS] = {"other_calls", "built differently, and called more or less often", true},
-    [CHANGE_SAME_CALLS] = {"same_calls", "built differently, and called as often", true},
-    [CHANGE_ONE_BUILD] = {"in_one_build", "that cannot be compared: only one build has them",
-                          false},
-    [CHANGE_UNKNOWN] = {"without_notes",
-                        "that cannot be compared: built differently, and without notes "
-                        "(-ftest-coverage, --notes)",
-                        false},
+} sorts[TREND_COUNT] = {
+    [TREND_GAINED] = {"gained", "gained", false},
+    [TREND_LOST] = {"lost", "lost", false},
+    [TREND_HOTTER] = {"hotter", "hotter", false},
+    [TREND_COLDER] = {"colder", "colder", false},
+    [TREND_CALLS] = {"other_calls", "built differently, and called more or less often", true},
+    [TREND_SAME_CALLS] = {"same_calls", "built differently, and called as often", true},
+    [TREND_ONE_BUILD] = {"in_one_build", "that cannot be compared: only one build has them", false},
+    [TREND_UNKNOWN] = {"without_notes",
+                       "that cannot be compared: built differently, and without notes "
+                       "(-ftest-coverage, --notes)",
+                       false},
 };
 
 static void describe_heat(json_t *row, const Ranked *item, const void *context)
@@ -44,16 +43,16 @@ static void describe_calls(json_t *row, const Ranked *item, const void *context)
     json_object_set_new(row, "calls_b", json_count(item->counts[1]));
 }
 
-static json_t *changes_json(const Comparison *comparison, Changes *changes, Change end)
+static json_t *trends_json(const Comparison *comparison, Trends *trends, Trend end)
 {
     json_t *json = json_object();
-    for (Change change = 0; change < end; change++) {
+    for (Trend trend = 0; trend < end; trend++) {
         json_t *rows =
-            ranking_json(&changes[change].best, comparison->notes,
-                         sorts[change].by_calls ? describe_calls : describe_heat, comparison);
+            ranking_json(&trends[trend].best, comparison->notes,
+                         sorts[trend].by_calls ? describe_calls : describe_heat, comparison);
         json_object_set_new(
-            json, sorts[change].key,
-            json_pack("{so so}", "total", json_count(changes[change].count), "top", rows));
+            json, sorts[trend].key,
+            json_pack("{so so}", "total", json_count(trends[trend].count), "top", rows));
     }
     return json;
 }
@@ -75,15 +74,14 @@ static json_t *differences_json(const Comparison *comparison)
     return json;
 }
 
-static void print_changes(const json_t *json, const char *subject, const char *name_columns)
+static void print_trends(const json_t *json, const char *subject, const char *name_columns)
 {
-    for (Change change = 0; change < CHANGE_COUNT; change++) {
-        const json_t *changes = json_object_get(json, sorts[change].key);
-        g_autofree char *title = g_strdup_printf("%s %s", subject, sorts[change].title);
+    for (Trend trend = 0; trend < TREND_COUNT; trend++) {
+        const json_t *trends = json_object_get(json, sorts[trend].key);
+        g_autofree char *title = g_strdup_printf("%s %s", subject, sorts[trend].title);
         g_autofree char *columns =
-            g_strconcat(sorts[change].by_calls ? CALLS_COLUMNS : HEAT_COLUMNS, name_columns, NULL);
-        report_list(title, json_object_get(changes, "top"), json_count_at(changes, "total"),
-                    columns);
+            g_strconcat(sorts[trend].by_calls ? CALLS_COLUMNS : HEAT_COLUMNS, name_columns, NULL);
+        report_list(title, json_object_get(trends, "top"), json_count_at(trends, "total"), columns);
     }
 }
 
@@ -109,9 +107,8 @@ static void print_report(const Comparison *comparison, const json_t *json)
     print_line("Overlap: %s%s", percent_text(comparison->overlap).text,
                rebuilt ? ", to which functions with another control flow add nothing" : "");
     report_list("What differs", differences, 0, "KIND=kind\t>OBJECTS=objects\tFIRST=first");
-    print_changes(json_object_get(json, "objects"), "Objects", "OBJECT=object");
-    print_changes(json_object_get(json, "functions"), "Functions",
-                  "WHERE=place\tFUNCTION=function");
+    print_trends(json_object_get(json, "objects"), "Objects", "OBJECT=object");
+    print_trends(json_object_get(json, "functions"), "Functions", "WHERE=place\tFUNCTION=function");
 }
 
 static int diff(const Arguments *arguments, uint64_t top, bool *equal)
@@ -131,8 +128,8 @@ static int diff(const Arguments *arguments, uint64_t top, bool *equal)
         "runs_a", json_count(comparison.runs[0]), "runs_b", json_count(comparison.runs[1]),
         "count_a", json_count(comparison.arcs[0]), "count_b", json_count(comparison.arcs[1]),
         "differences", differences_json(&comparison), "objects",
-        changes_json(&comparison, comparison.object_changes, CHANGE_CALLS), "functions",
-        changes_json(&comparison, comparison.function_changes, CHANGE_COUNT));
+        trends_json(&comparison, comparison.object_trends, TREND_CALLS), "functions",
+        trends_json(&comparison, comparison.function_trends, TREND_COUNT));
     if (option_given(arguments, "json"))
         print_json(json);
     else

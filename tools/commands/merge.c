@@ -61,7 +61,8 @@ static int merge(const Arguments *arguments, const MergeInput *inputs, const Mer
     MergeOutcome outcome = {0};
     TRY(merger_run(inputs, (uint32_t)arguments->operand_count, options, writer, &outcome));
     if (option_given(arguments, "map") && !outcome.mapped)
-        return fail(ENOENT, "nothing was written: --map matches no object; 'gcdafs show' names them");
+        return fail(ENOENT,
+                    "nothing was written: --map matches no object; 'gcdafs show' names them");
     TRY(profile_writer_commit(writer));
     report(&outcome, out, option_given(arguments, "json"));
     return 0;
@@ -79,11 +80,13 @@ static int run(const Arguments *arguments)
     qsort(inputs, count, sizeof *inputs, by_name); // so that the order typed makes no difference
     g_autoptr(PathMap) map = map_option_read(arguments);
     g_autoptr(Settings) settings = settings_new();
+    g_autoptr(json_t) list = json_array();
     if (!map)
         return EXIT_USAGE;
-    return exit_status(merge(arguments, inputs,
-                             &(MergeOptions){settings, map, option_given(arguments, "skip-bad"),
-                                             option_given(arguments, "no-fold")}));
+    return exit_status(
+        merge(arguments, inputs,
+              &(MergeOptions){settings, list, map, option_given(arguments, "skip-bad"),
+                              option_given(arguments, "no-fold")}));
 }
 
 const Command merge_command = {
@@ -94,7 +97,8 @@ const Command merge_command = {
     .summary = "merge any number of profiles into a plain directory",
     .details =
         "Each PROFILE is one label to the policy, named as it was typed. Its counts are multiplied "
-        "by WEIGHT, a whole number. Settings given here also apply among the labels inside a gcdafs "
+        "by WEIGHT, a whole number. Settings given here also apply among the labels inside a "
+        "gcdafs "
         "directory. Notes in the inputs are copied along.\n\n"
         "The directories that -fprofile-dir=DIR/%p leaves for each process are folded into one. "
         "--map rewrites the start of object paths, mangled or not, for building in another "

@@ -142,7 +142,7 @@ static json_t *list_labels(const Profile *profile)
     FOR_EACH (const ProfileEntry, entry, profile->entries) {
         if (!entry->object)
             continue;
-        const Choice choice = policy_choose(&profile->lens, entry->object, entry->path);
+        const Choice choice = profile_choose(profile, entry);
         choice_each_share(&choice, count_label, &(LabelCounting){loads, entry->object});
     }
     for (LabelId id = 0; id < count; id++)
