@@ -67,10 +67,7 @@ int client_call(Client *client, const char *verb, json_t *arguments, json_t **re
         return fail(EPIPE, "the daemon of %s ended before it answered; try again",
                     client->home.path);
 
-    const json_t *messages = json_object_get(reply, "messages");
-    for (size_t i = 0; i < json_array_size(messages); i++)
-        say("%s", json_string_value(json_array_get(messages, i)));
-    TRY(-(int)json_count_at(reply, "error"));
+    TRY(requests_report(reply));
     if (result)
         *result = json_incref(json_object_get(reply, "result"));
     return 0;

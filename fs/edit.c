@@ -124,20 +124,13 @@ void edit_remove_notes(Engine *engine, Node *node)
     edit_remove_if_blank(engine, node);
 }
 
-static bool has_label(const Node *node, LabelId label)
-{
-    FOR_EACH (const Build, build, node->object->builds)
-        if (build_has_label(build, label))
-            return true;
-    return false;
-}
-
 int edit_reset_all(Engine *engine, const Writer *writer, const char *label, uint64_t *objects)
 {
     const LabelId id = label ? labels_find(engine->state.labels, label) : NO_LABEL;
     g_autoptr(GPtrArray) doomed = g_ptr_array_new();
     FOR_EACH_VALUE (Node, node, engine_tree(engine)->nodes)
-        if (node->object && (label ? has_label(node, id) : has_counts_to_drop(node, 0)))
+        if (node->object &&
+            (label ? object_has_label(node->object, id) : has_counts_to_drop(node, 0)))
             g_ptr_array_add(doomed, node);
     *objects = doomed->len;
     if (doomed->len == 0)

@@ -148,7 +148,7 @@ static void prepare_to_wait(Engine *engine)
 {
     engine_flush(engine);
     if (engine->before_waiting)
-        engine->before_waiting(engine->waiting_context);
+        engine->before_waiting();
 }
 
 void engine_step_out(Engine *engine)

@@ -40,8 +40,7 @@ typedef struct {
     int journal_error; // of the last attempt to write it
 
     // Called on a thread that is about to be slow, so that another can take over its work.
-    void (*before_waiting)(void *context);
-    void *waiting_context;
+    void (*before_waiting)(void);
 
     GQueue frozen;             // snapshots in memory, the one used last first
     GHashTable *source_hashes; // by file signature

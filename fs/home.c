@@ -35,18 +35,20 @@ static MountState mount_state(const char *path)
     return MOUNT_LIVE;
 }
 
-static int detach(const char *path)
+int home_unmount(const Home *home, bool lazily)
 {
-    if (umount2(path, MNT_DETACH | UMOUNT_NOFOLLOW) == 0)
+    if (umount2(home->path, UMOUNT_NOFOLLOW | (lazily ? MNT_DETACH : 0)) == 0)
         return 0;
-    const char *argv[] = {"fusermount3", "-u", "-z", "--", path, NULL};
+    if (errno != EPERM)
+        return -errno;
+    const char *argv[] = {"fusermount3", lazily ? "-uz" : "-u", "--", home->path, NULL};
+    g_autofree char *complaint = NULL;
     int status = -1;
-    g_spawn_sync(NULL, (char **)argv, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, NULL, &status,
-                 NULL);
-    return status == 0
-               ? 0
-               : fail(EIO, "cannot detach the dead mount on %s; as root, run 'umount -l %s'", path,
-                      path);
+    g_spawn_sync(NULL, (char **)argv, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, &complaint,
+                 &status, NULL);
+    if (status == 0)
+        return 0;
+    return complaint && strstr(complaint, "busy") ? -EBUSY : -EPERM;
 }
 
 static int find_directory(Home *home, const char *typed, bool create)
@@ -123,7 +125,9 @@ int home_open(Home *home, const char *directory, HomeOptions options)
         return fail(ENOTCONN, "the daemon of %s has died; 'gcdafs mount %s' recovers its data",
                     home->path, home->path);
     if (home->mount == MOUNT_DEAD) {
-        TRY(detach(home->path));
+        if (home_unmount(home, true) < 0)
+            return fail(EPERM, "cannot detach the dead mount on %s; as root, run 'umount -l %s'",
+                        home->path, home->path);
         say("recovering %s, whose daemon died", home->path);
     }
     home->directory = open(home->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

@@ -35,6 +35,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Home, home_close)
 // Fails unless the store is this user's, and makes it private.
 int home_check_owner(const Home *home);
 
+// Quietly gives -EBUSY or another error. `lazily` leaves open files to the daemon, and is never
+// busy.
+int home_unmount(const Home *home, bool lazily);
+
 // Takes the right to run the engine. Quietly gives -EWOULDBLOCK if another process has it.
 int home_lock(Home *home);
 

@@ -7,7 +7,7 @@
 Written written_get(GHashTable *facts, const char *path)
 {
     g_autofree char *key = g_strconcat(FACT_WRITTEN, path, NULL);
-    GBytes *value = facts ? g_hash_table_lookup(facts, key) : NULL;
+    GBytes *value = g_hash_table_lookup(facts, key);
     if (!value)
         return (Written){0};
     Wire in = wire_open(span_of_bytes(value));

@@ -14,9 +14,9 @@ typedef enum {
     MIRROR_ALL,    // DIR is about to be, or just was, under the mount
 } MirrorScope;
 
-// Fails if a mount would hide a file that is neither a profile file nor written by us. `facts` is
-// NULL where there is no store yet.
-int mirror_check_mountable(const Home *home, GHashTable *facts);
+// Fails if a mount would hide a file that is neither a profile file nor written by us. The home's
+// store need not be open.
+int mirror_check_mountable(const Home *home);
 
 // Both wait. The second takes in too, and goes on after a file that it cannot write.
 int mirror_take_in(Engine *engine, MirrorScope scope);

@@ -3,6 +3,7 @@
 
 #include "fs/mirror.h"
 
+#define TEMPORARY_NAME ".gcdafs-writing"
 #define FACT_WRITING "writing"     // set, durably, while files are being written
 #define FACT_WRITTEN_AT "mirrored" // the last change that the directory has
 

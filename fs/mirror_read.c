@@ -40,6 +40,8 @@ static int survey_below(Survey *survey, int directory, const char *prefix)
         if (!*prefix &&
             (g_str_equal(entry->name, STORE_NAME) || g_str_equal(entry->name, "lost+found")))
             continue;
+        if (g_str_equal(entry->name, TEMPORARY_NAME))
+            continue;
         g_autofree char *path = g_strconcat(prefix, entry->name, NULL);
         TRY(survey->visit(survey, directory, entry, path));
         auto_fd below = entry->type == DT_DIR
@@ -77,8 +79,15 @@ static int refuse_foreign(Survey *survey, int parent, const DirectoryEntry *entr
                 directory, path, directory);
 }
 
-int mirror_check_mountable(const Home *home, GHashTable *facts)
+int mirror_check_mountable(const Home *home)
 {
+    g_autoptr(GHashTable) facts =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref);
+    g_autoptr(Store) store = NULL;
+    if (home->store >= 0 && store_exists(home)) {
+        TRY(store_open(home, STORE_READ, &store));
+        TRY(store_load_facts(store, facts));
+    }
     Survey survey = {.home = home, .facts = facts, .scope = MIRROR_ALL, .visit = refuse_foreign};
     return survey_below(&survey, home->directory, "");
 }

@@ -6,8 +6,6 @@
 
 #include <stdio.h>
 
-#define TEMPORARY_NAME ".gcdafs-writing"
-
 typedef struct {
     Engine *engine;
     MirrorScope scope;

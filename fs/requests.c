@@ -209,3 +209,11 @@ json_t *requests_answer(Engine *engine, const json_t *request)
             return requests_answer_with(engine, request, verbs[i].handle);
     return requests_answer_with(engine, request, answer_unknown);
 }
+
+int requests_report(const json_t *reply)
+{
+    const json_t *messages = json_object_get(reply, "messages");
+    for (size_t i = 0; i < json_array_size(messages); i++)
+        say("%s", json_string_value(json_array_get(messages, i)));
+    return -(int)json_count_at(reply, "error");
+}

@@ -17,6 +17,9 @@ json_t *requests_answer(Engine *engine, const json_t *request);
 // For a daemon's own verbs.
 json_t *requests_answer_with(Engine *engine, const json_t *request, RequestHandler *handle);
 
+// Says the messages of a reply, and returns its error.
+int requests_report(const json_t *reply);
+
 // Applies a list of [glob or null, key, value] to settings. Says what is wrong, if anything.
 int settings_apply_list(Settings *settings, const json_t *list);
 

@@ -79,6 +79,13 @@ int store_open(const Home *home, StoreAccess access, Store **store)
     return 0;
 }
 
+bool store_exists(const Home *home)
+{
+    g_autoptr(Store) store = g_new0(Store, 1);
+    return sql_open(&store->sql, home->store, DATABASE_NAME, false) == 0 &&
+           (sql_run(&store->sql, "PRAGMA user_version", "") != 0 || store->sql.error);
+}
+
 void store_close(Store *store)
 {
     sql_close(&store->sql);

@@ -25,6 +25,8 @@ int store_open(const Home *home, StoreAccess access, Store **store);
 void store_close(Store *store);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Store, store_close)
 
+bool store_exists(const Home *home);
+
 // From now on this connection sees the store as it is now, whatever is written later.
 int store_hold(Store *store);
 

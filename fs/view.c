@@ -63,6 +63,14 @@ bool view_has_other_builds(const View *view, const Node *node)
            (node->object->builds->len > 1 || !view_glance(view, node, NO_LABEL).build);
 }
 
+bool view_has_label(const View *view, LabelId label)
+{
+    FOR_EACH_VALUE (const Node, node, view->tree->nodes)
+        if (node->object && object_has_label(node->object, label))
+            return true;
+    return false;
+}
+
 bool *view_labels_in_use(const View *view)
 {
     bool *used = g_new0(bool, labels_count(view->labels));

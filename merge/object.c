@@ -82,6 +82,14 @@ bool build_has_label(const Build *build, LabelId label)
     return share && share->key.label == label;
 }
 
+bool object_has_label(const Object *object, LabelId label)
+{
+    FOR_EACH (const Build, build, object->builds)
+        if (build_has_label(build, label))
+            return true;
+    return false;
+}
+
 static Share *store_share(Build *build, ShareKey key, uint64_t sequence, Span packed)
 {
     Share *share = g_malloc(MAX(sizeof(Share), offsetof(Share, packed) + packed.size));

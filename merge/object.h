@@ -63,6 +63,8 @@ Build *object_add_build(Object *object, const Layout *layout, uint32_t stamp, co
 typedef bool ShareFilter(const Build *build, const Share *share, const void *context);
 uint32_t object_drop(Object *object, ShareFilter *doomed, const void *context);
 
+bool object_has_label(const Object *object, LabelId label);
+
 // Folds each fresh share into its written-out twin. Returns whether there was any.
 bool object_settle(Object *object);
 

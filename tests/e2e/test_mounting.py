@@ -150,7 +150,7 @@ def test_a_store_in_use_is_refused(mounts, tmp_path):
                                                 status=1).stderr
     assert "already" in first.command("mount", status=1).stderr
     first.unmount()
-    assert os.listdir(first) == ["x.gcda"]
+    assert sorted(os.listdir(first)) == [".gcdafs", "x.gcda"] and (first / ".gcdafs").is_symlink()
     assert profiles(first.start("--store", tmp_path / "store")) == {"x.gcda": A}
 
 

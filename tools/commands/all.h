@@ -5,7 +5,17 @@
 
 // clang-format off
 #define EACH_COMMAND(X) \
+    X(mount) \
+    X(unmount) \
     X(run) \
+    X(status) \
+    X(set) \
+    X(reset) \
+    X(snapshot) \
+    X(snapshots) \
+    X(restore) \
+    X(prune) \
+    X(log) \
     X(show) \
     X(diff) \
     X(check) \

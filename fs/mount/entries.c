@@ -1,0 +1,255 @@
+// Making, removing and renaming the entries of directories.
+#include "fs/mount/mount_private.h"
+
+#include "fs/edit.h"
+#include "fs/intake.h"
+#include "fs/mount/access.h"
+#include "fs/notes_link.h"
+#include "fs/snapshots.h"
+#include "merge/names.h"
+
+int mount_resolve_for_edit(Mount *mount, Ino ino, const char *name, Spot *directory)
+{
+    TRY(spot_resolve_lightly(mount, ino, directory));
+    if (!spot_is_writable(directory))
+        return -EROFS;
+    if (!directory->node->children)
+        return -ENOTDIR;
+    if (directory->node->id == ROOT_ID && name_is_reserved(name))
+        return -EPERM;
+    return engine_reserve(mount->engine, 0);
+}
+
+static bool is_snapshots_directory(Mount *mount, Ino ino)
+{
+    Spot spot;
+    return spot_resolve_lightly(mount, ino, &spot) == 0 && spot.role == ROLE_SNAPSHOTS;
+}
+
+static int make(Mount *mount, const Caller *caller, const Spot *directory, const char *name,
+                NodeKind kind, mode_t mode, const char *target, Entry *entry)
+{
+    Spot made = spot_at(directory, ROLE_NODE, NULL);
+    made.place.doubled &= kind == NODE_DIRECTORY;
+    TRY(edit_make(mount->engine, &(Writer){.uid = caller->uid, .gid = caller->gid}, directory->node,
+                  name, kind, mode & ALLPERMS, target, &made.node));
+    return mount_describe(mount, &made, entry);
+}
+
+int mount_mkdir(Mount *mount, const Caller *caller, Ino parent, const char *name, mode_t mode,
+                Entry *entry)
+{
+    // Runtimes make the directories above their dumps, so the rule for dumps holds here.
+    TRY(access_top(mount, caller, W_OK));
+    if (is_snapshots_directory(mount, parent)) {
+        g_autoptr(Process) process = mount_process(mount, caller);
+        g_autofree char *taken = NULL;
+        TRY(snapshot_take(mount->engine, &process->writer, name, &taken));
+        return mount_lookup(mount, caller, parent, name, entry);
+    }
+    Spot directory;
+    TRY(mount_resolve_for_edit(mount, parent, name, &directory));
+    return make(mount, caller, &directory, name, NODE_DIRECTORY, mode, NULL, entry);
+}
+
+int mount_symlink(Mount *mount, const Caller *caller, Ino parent, const char *name,
+                  const char *target, Entry *entry)
+{
+    Spot directory;
+    TRY(mount_resolve_for_edit(mount, parent, name, &directory));
+    TRY(access_spot(mount, caller, &directory, W_OK | X_OK));
+    return make(mount, caller, &directory, name, NODE_SYMLINK, ACCESSPERMS, target, entry);
+}
+
+// Also finds an object that is out of view, which the kernel may still know by name.
+static int find_to_remove(Mount *mount, const Caller *caller, const Spot *directory,
+                          const char *name, Spot *found)
+{
+    if (!mount_find(mount, directory, name, found) && !(found->node && found->role == ROLE_NODE))
+        return -ENOENT;
+    return access_removal(mount, caller, directory, found->node);
+}
+
+static void remove_ordinary(Mount *mount, const Node *node)
+{
+    // The notes that it was hiding do not take its place.
+    g_autofree char *counts = name_is_notes(node->name) ? name_of_counts(node->name) : NULL;
+    Node *object = counts ? node_child(node->parent, counts) : NULL;
+    if (object && object->object)
+        edit_remove_notes(mount->engine, object);
+    const bool open = handles_any_on(mount->handles, node->id) && node->content;
+    engine_apply(mount->engine,
+                 (Change){.op = OP_REMOVE, .node = node->id, .flags = open ? KEEP_OPEN : 0});
+}
+
+int mount_unlink(Mount *mount, const Caller *caller, Ino parent, const char *name)
+{
+    Spot directory;
+    Spot found;
+    TRY(mount_resolve_for_edit(mount, parent, name, &directory));
+    TRY(find_to_remove(mount, caller, &directory, name, &found));
+    if (found.node->children)
+        return -EISDIR;
+    g_autoptr(Process) process = mount_process(mount, caller);
+    if (found.role == ROLE_NOTES)
+        edit_remove_notes(mount->engine, found.node);
+    else if (found.node->object)
+        edit_reset(mount->engine, &process->writer, found.node, 0);
+    else
+        remove_ordinary(mount, found.node);
+    return 0;
+}
+
+static int delete_snapshot(Mount *mount, const Caller *caller, const char *name)
+{
+    const Snapshot *snapshot = state_snapshot_named(&mount->engine->state, name);
+    if (!access_is_owner(caller, mount))
+        return -EPERM;
+    TRY(snapshot ? snapshot_delete(mount->engine, snapshot) : -ENOENT);
+    return engine_save(mount->engine);
+}
+
+static int check_removable(Mount *mount, Node *directory)
+{
+    if (!directory->children)
+        return -ENOTDIR;
+    return edit_is_removable(mount->engine, directory) ? 0 : -ENOTEMPTY;
+}
+
+int mount_rmdir(Mount *mount, const Caller *caller, Ino parent, const char *name)
+{
+    if (is_snapshots_directory(mount, parent))
+        return delete_snapshot(mount, caller, name);
+    Spot directory;
+    Spot found;
+    TRY(mount_resolve_for_edit(mount, parent, name, &directory));
+    TRY(find_to_remove(mount, caller, &directory, name, &found));
+    TRY(check_removable(mount, found.node));
+    g_autoptr(Process) process = mount_process(mount, caller);
+    edit_remove_directory(mount->engine, &process->writer, found.node);
+    return 0;
+}
+
+typedef struct {
+    Mount *mount;
+    const Writer *writer;
+    Spot source;
+    Node *directory; // where it goes
+    const char *name;
+} Move;
+
+static int clear_destination(const Move *move)
+{
+    Engine *engine = move->mount->engine;
+    Node *old = node_child(move->directory, move->name);
+    if (!old)
+        return 0;
+    if (move->source.node->children) {
+        TRY(check_removable(move->mount, old));
+        edit_remove_directory(engine, move->writer, old);
+    } else if (old->object) {
+        edit_drop_counts(engine, move->writer, old, EVENT_REPLACE, 0);
+        engine_apply(engine, (Change){.op = OP_REMOVE, .node = old->id});
+    } else if (old->children) {
+        return -EISDIR;
+    } else {
+        remove_ordinary(move->mount, old);
+    }
+    return 0;
+}
+
+// The node keeps its id through any change of kind, since the kernel moves the inode to the new
+// name.
+static int move_as(const Move *move, NodeKind kind)
+{
+    TRY(clear_destination(move));
+    return engine_apply(move->mount->engine, (Change){.op = OP_MOVE,
+                                                      .node = move->source.node->id,
+                                                      .parent = move->directory->id,
+                                                      .name = move->name,
+                                                      .kind = kind});
+}
+
+// As rsync does it: write under another name, then rename.
+static int move_file_onto_object(const Move *move)
+{
+    Engine *engine = move->mount->engine;
+    const Node *file = move->source.node;
+    const int64_t mtime = file->mtime;
+    g_autofree char *path = node_child_path(move->directory, move->name);
+    g_autoptr(GBytes) image = NULL;
+    TRY(content_read_all(file->content, engine->state.blobs, IMAGE_SIZE_MAX, &image));
+    TRY(engine_reserve(engine, g_bytes_get_size(image)));
+    if (!intake_validate(engine, move->writer, path, span_of_bytes(image)))
+        return -EINVAL;
+    TRY(move_as(move, NODE_OBJECT));
+    TRY(intake_replace(engine, move->writer, path, span_of_bytes(image), false, 0));
+    edit_set_attributes(engine, file, file->mode, file->uid, file->gid, mtime);
+    return 0;
+}
+
+static int move_object(const Move *move)
+{
+    Engine *engine = move->mount->engine;
+    Node *node = move->source.node;
+    g_autoptr(GBytes) counts = NULL;
+    TRY(mount_content(move->mount, &move->source, true, &counts));
+    TRY(engine_reserve(engine, g_bytes_get_size(counts)));
+    const bool stays_object = name_is_object(move->name);
+    if (!stays_object)
+        snapshot_before_destroying(engine, node, EVENT_RESET); // the file has no labels or builds
+
+    const NodeId old_directory = node->parent->id;
+    g_autofree char *old_name = g_strdup(node->name);
+    const NotesId *shown = spot_notes(&move->source);
+    const NotesId notes = shown ? *shown : (NotesId){0};
+    TRY(move_as(move, stays_object ? NODE_OBJECT : NODE_FILE));
+    if (!stays_object)
+        TRY(edit_fill_file(engine, node, span_of_bytes(counts)));
+    if (!notes.size)
+        return 0;
+    // Moving x.gcda leaves x.gcno where it is.
+    Node *left = NULL;
+    TRY(edit_make(engine, move->writer, tree_node(engine_tree(engine), old_directory), old_name,
+                  NODE_OBJECT, node->mode, NULL, &left));
+    notes_unlink(engine, left, &notes);
+    return 0;
+}
+
+static int check_move(const Move *move, const Caller *caller, const Spot *to, bool may_replace)
+{
+    Spot old;
+    if (mount_find(move->mount, to, move->name, &old)) {
+        TRY(may_replace ? 0 : -EEXIST);
+        TRY(access_removal(move->mount, caller, to, old.node));
+    }
+    TRY(access_spot(move->mount, caller, to, W_OK | X_OK));
+    if (strlen(move->name) > NODE_NAME_MAX)
+        return -ENAMETOOLONG;
+    return node_is_within(move->directory, move->source.node) ? -EINVAL : 0;
+}
+
+int mount_rename(Mount *mount, const Caller *caller, Ino parent, const char *name, Ino new_parent,
+                 const char *new_name, bool may_replace)
+{
+    Spot from;
+    Spot to;
+    TRY(mount_resolve_for_edit(mount, parent, name, &from));
+    TRY(mount_resolve_for_edit(mount, new_parent, new_name, &to));
+    if (from.place.doubled != to.place.doubled)
+        return -EXDEV;
+    g_autoptr(Process) process = mount_process(mount, caller);
+    Move move = {
+        .mount = mount, .writer = &process->writer, .directory = to.node, .name = new_name};
+    TRY(find_to_remove(mount, caller, &from, name, &move.source));
+    if (move.source.role == ROLE_NOTES)
+        return mount_detach_notes(mount, caller, &move.source);
+    TRY(check_move(&move, caller, &to, may_replace));
+    const Node *node = move.source.node;
+    if (node == node_child(to.node, new_name))
+        return 0;
+    if (node->object)
+        return move_object(&move);
+    return node->content && name_is_object(new_name) ? move_file_onto_object(&move)
+                                                     : move_as(&move, node->kind);
+}

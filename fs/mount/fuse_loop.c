@@ -1,0 +1,163 @@
+#include "fs/mount/fuse_loop.h"
+
+#include "fs/log.h"
+
+#include <linux/fuse.h>
+#include <sys/ioctl.h>
+
+#define SIGNAL_INTERRUPT SIGURG
+
+enum { READERS_MAX = 8 };
+
+struct FuseLoop {
+    struct fuse_session *session;
+    Served *served;
+    SavedInit *init;
+    atomic_bool stopping;
+    pthread_mutex_t lock; // guards the two below; taken after the engine's
+    pthread_cond_t ended;
+    GPtrArray *readers;
+};
+
+typedef struct {
+    FuseLoop *loop;
+    pthread_t thread;
+    bool relieved; // a successor reads in its place
+    bool done;     // guarded by the loop's lock
+} RequestReader;
+
+static _Thread_local RequestReader *current_reader;
+
+static void remember_init(SavedInit *init, const struct fuse_buf *buffer)
+{
+    const struct fuse_in_header *header = buffer->mem;
+    if (init->size == 0 && header->opcode == FUSE_INIT && buffer->size <= sizeof init->request) {
+        memcpy(init->request, buffer->mem, buffer->size);
+        init->size = buffer->size;
+    }
+}
+
+static void *read_requests(void *context)
+{
+    RequestReader *reader = current_reader = context;
+    FuseLoop *loop = reader->loop;
+    struct fuse_buf buffer = {0};
+    while (!reader->relieved && !loop->stopping) {
+        const int size = fuse_session_receive_buf(loop->session, &buffer);
+        if (size == -EINTR)
+            continue;
+        if (size <= 0) {
+            kill(getpid(), SIGNAL_UNMOUNTED);
+            break;
+        }
+        remember_init(loop->init, &buffer);
+        fuse_session_process_buf(loop->session, &buffer);
+    }
+    free(buffer.mem);
+    pthread_mutex_lock(&loop->lock);
+    reader->done = true;
+    pthread_cond_broadcast(&loop->ended);
+    pthread_mutex_unlock(&loop->lock);
+    return NULL;
+}
+
+static void join_ended(FuseLoop *loop)
+{
+    for (guint i = loop->readers->len; i-- > 0;) {
+        const RequestReader *reader = loop->readers->pdata[i];
+        if (reader->done) {
+            pthread_join(reader->thread, NULL);
+            g_ptr_array_remove_index_fast(loop->readers, i);
+        }
+    }
+}
+
+static bool start_reader(FuseLoop *loop)
+{
+    RequestReader *reader = g_new(RequestReader, 1);
+    *reader = (RequestReader){.loop = loop};
+    pthread_mutex_lock(&loop->lock);
+    join_ended(loop);
+    const bool started = pthread_create(&reader->thread, NULL, read_requests, reader) == 0;
+    if (started)
+        g_ptr_array_add(loop->readers, reader);
+    else
+        g_free(reader);
+    pthread_mutex_unlock(&loop->lock);
+    return started;
+}
+
+static void relieve_current_reader(void)
+{
+    if (current_reader && !current_reader->relieved)
+        current_reader->relieved = start_reader(current_reader->loop);
+}
+
+static int open_session(int device, Served *served, struct fuse_session **session)
+{
+    auto_fd clone = open("/dev/fuse", O_RDWR | O_CLOEXEC);
+    uint32_t original = (uint32_t)device;
+    if (clone < 0 || ioctl(clone, FUSE_DEV_IOC_CLONE, &original) < 0)
+        return fail_errno("cannot open /dev/fuse");
+    struct fuse_args arguments = FUSE_ARGS_INIT(1, (char *[]){(char *)"gcdafs"});
+    *session = fuse_session_new(&arguments, &fuse_ops, sizeof fuse_ops, served);
+    fuse_opt_free_args(&arguments);
+    g_autofree char *path = g_strdup_printf("/dev/fd/%d", clone);
+    if (*session && fuse_session_mount(*session, path) == 0) {
+        steal_fd(&clone);
+        return 0;
+    }
+    g_clear_pointer(session, fuse_session_destroy);
+    return fail(EIO, "cannot start the FUSE session");
+}
+
+static void do_nothing(int signal)
+{
+    (void)signal;
+}
+
+int fuse_loop_start(int device, SavedInit *init, Served *served, FuseLoop **loop)
+{
+    struct fuse_session *session = NULL;
+    TRY(open_session(device, served, &session));
+    if (init->size)
+        fuse_session_process_buf(session,
+                                 &(struct fuse_buf){.size = init->size, .mem = init->request});
+    sigaction(SIGNAL_INTERRUPT, &(struct sigaction){.sa_handler = do_nothing}, NULL);
+
+    *loop = g_new(FuseLoop, 1);
+    **loop = (FuseLoop){.session = session,
+                        .served = served,
+                        .init = init,
+                        .readers = g_ptr_array_new_with_free_func(g_free)};
+    pthread_mutex_init(&(*loop)->lock, NULL);
+    pthread_cond_init(&(*loop)->ended, NULL);
+    engine_step_in(served->engine);
+    served->engine->before_waiting = relieve_current_reader;
+    engine_leave(served->engine, 0);
+    for (guint left = CLAMP(g_get_num_processors() / 2, 1, READERS_MAX); left > 0; left--)
+        if (!start_reader(*loop))
+            g_error("cannot start a thread");
+    return 0;
+}
+
+void fuse_loop_stop(FuseLoop *loop, int64_t grace)
+{
+    const int64_t deadline = now() + grace;
+    pthread_mutex_lock(&loop->lock);
+    for (join_ended(loop); loop->readers->len > 0; join_ended(loop)) {
+        if (now() >= deadline) {
+            loop->stopping = true;
+            FOR_EACH (const RequestReader, reader, loop->readers)
+                pthread_kill(reader->thread, SIGNAL_INTERRUPT);
+        }
+        const struct timespec soon = timespec_of(now() + NS_PER_SECOND / 50);
+        pthread_cond_timedwait(&loop->ended, &loop->lock, &soon);
+    }
+    pthread_mutex_unlock(&loop->lock);
+    fuse_session_destroy(loop->session);
+    pthread_cond_destroy(&loop->ended);
+    pthread_mutex_destroy(&loop->lock);
+    g_ptr_array_unref(loop->readers);
+    g_free(loop);
+}

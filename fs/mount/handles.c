@@ -1,0 +1,113 @@
+#include "fs/mount/handles.h"
+
+typedef struct {
+    Ino ino;
+    GQueue handles;
+} OpenInode;
+
+struct Handles {
+    uint64_t serial; // starts at random, so that a restarted worker repeats no number
+    GHashTable *by_id;
+    GHashTable *by_ino; // -> OpenInode
+    size_t buffered;
+};
+
+static void handle_free(void *data)
+{
+    Handle *handle = data;
+    g_bytes_unref(handle->bytes);
+    g_clear_pointer(&handle->listing, g_ptr_array_unref);
+    g_clear_pointer(&handle->process, process_unref);
+    g_clear_pointer(&handle->image, g_byte_array_unref);
+    g_free(handle->path);
+    g_free(handle);
+}
+
+Handles *handles_new(void)
+{
+    Handles *handles = g_new(Handles, 1);
+    *handles = (Handles){
+        .serial = random_id() >> (HANDLE_KIND_BITS + 1),
+        .by_id = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, handle_free),
+        .by_ino = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free),
+    };
+    return handles;
+}
+
+void handles_free(Handles *handles)
+{
+    g_hash_table_unref(handles->by_ino);
+    g_hash_table_unref(handles->by_id);
+    g_free(handles);
+}
+
+Handle *handles_add(Handles *handles, HandleId id, HandleKind kind, Ino ino, pid_t pid)
+{
+    Handle *handle = g_new(Handle, 1);
+    *handle = (Handle){.id = id ? id : ++handles->serial << HANDLE_KIND_BITS | kind,
+                       .kind = kind,
+                       .ino = ino,
+                       .pid = pid,
+                       .link = {.data = handle}};
+    g_hash_table_insert(handles->by_id, &handle->id, handle);
+    OpenInode *open = g_hash_table_lookup(handles->by_ino, &ino);
+    if (!open) {
+        open = g_new(OpenInode, 1);
+        *open = (OpenInode){ino, G_QUEUE_INIT};
+        g_hash_table_insert(handles->by_ino, &open->ino, open);
+    }
+    g_queue_push_head_link(&open->handles, &handle->link);
+    return handle;
+}
+
+void handles_remove(Handles *handles, Handle *handle)
+{
+    OpenInode *open = g_hash_table_lookup(handles->by_ino, &handle->ino);
+    g_queue_unlink(&open->handles, &handle->link);
+    if (open->handles.length == 0)
+        g_hash_table_remove(handles->by_ino, &handle->ino);
+    handles->buffered -= handle_image(handle).size;
+    g_hash_table_remove(handles->by_id, &handle->id);
+}
+
+Handle *handles_find(const Handles *handles, HandleId id)
+{
+    return g_hash_table_lookup(handles->by_id, &id);
+}
+
+const Handle *handles_held_by(const Handles *handles, Ino ino, pid_t pid)
+{
+    const OpenInode *open = g_hash_table_lookup(handles->by_ino, &ino);
+    for (const GList *link = open ? open->handles.head : NULL; link; link = link->next) {
+        const Handle *handle = link->data;
+        if (handle->pid == pid && !handle->finished)
+            return handle;
+    }
+    return NULL;
+}
+
+const Handle *handles_any_on(const Handles *handles, Ino ino)
+{
+    const OpenInode *open = g_hash_table_lookup(handles->by_ino, &ino);
+    return open ? open->handles.head->data : NULL;
+}
+
+int handles_resize_image(Handles *handles, Handle *handle, uint64_t size)
+{
+    const size_t before = handle_image(handle).size;
+    if (size > IMAGE_SIZE_MAX)
+        return -EFBIG;
+    if (size > before && handles->buffered + (size - before) > BUFFERED_MAX)
+        return -ENOMEM;
+    handles->buffered += size - before;
+    if (size == 0) {
+        g_clear_pointer(&handle->image, g_byte_array_unref);
+        return 0;
+    }
+    if (!handle->image)
+        handle->image = g_byte_array_new();
+    g_byte_array_set_size(handle->image, (guint)size);
+    if (size > before)
+        memset(handle->image->data + before, 0, size - before);
+    return 0;
+}

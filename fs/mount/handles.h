@@ -1,0 +1,66 @@
+// Open files and directories.
+#pragma once
+
+#include "fs/mount/mount.h"
+#include "fs/process.h"
+
+#define BUFFERED_MAX (4096 * MIB) // in all unfinished dumps together
+
+// Part of the HandleId, so that a restarted worker can tell what an unknown handle was.
+typedef enum {
+    HANDLE_ORDINARY,
+    HANDLE_DIRECTORY,
+    HANDLE_READ,    // an object or its notes, as they were at the open
+    HANDLE_DUMP,    // starts empty; merged by the write that completes it
+    HANDLE_REPLACE, // the same, but takes the place of the counts
+    HANDLE_REWRITE, // gcov-tool's: starts with the counts, and replaces them at close
+} HandleKind;
+
+enum { HANDLE_KIND_BITS = 3 };
+
+typedef struct {
+    HandleId id;
+    HandleKind kind;
+    Ino ino;
+    pid_t pid;
+    GBytes *bytes;      // what a reader sees; NULL in a snapshot, until the first read
+    GPtrArray *listing; // of a directory
+
+    // Of those that write an object.
+    Process *process;
+    char *path;
+    GByteArray *image;
+    size_t cursor;  // for dump_is_complete
+    bool unsettled; // the image has been neither taken nor rejected since it last changed
+    bool finished;  // a dump that has been: what still follows is ignored
+
+    GList link; // among the handles of its inode, newest first
+} Handle;
+
+typedef struct Handles Handles;
+
+Handles *handles_new(void);
+void handles_free(Handles *handles);
+
+// `id` is 0 for a new one.
+Handle *handles_add(Handles *handles, HandleId id, HandleKind kind, Ino ino, pid_t pid);
+void handles_remove(Handles *handles, Handle *handle);
+Handle *handles_find(const Handles *handles, HandleId id);
+
+// The newest handle that this thread has on the inode, other than a finished dump. fstat carries no
+// handle, so this is how a dumping thread is shown an empty file.
+const Handle *handles_held_by(const Handles *handles, Ino ino, pid_t pid);
+const Handle *handles_any_on(const Handles *handles, Ino ino);
+
+// Sets the length of the image, filling with zeros. -EFBIG or -ENOMEM past the limits.
+int handles_resize_image(Handles *handles, Handle *handle, uint64_t size);
+
+static inline HandleKind handle_kind(HandleId id)
+{
+    return (HandleKind)(id & ((1 << HANDLE_KIND_BITS) - 1));
+}
+
+static inline Span handle_image(const Handle *handle)
+{
+    return handle->image ? span_of(handle->image) : (Span){NULL, 0};
+}

@@ -1,0 +1,134 @@
+// What a directory lists. The dot directories are left out, so that a recursive tool meets each
+// object once.
+#include "fs/mount/mount_private.h"
+
+#include "fs/mount/access.h"
+#include "fs/notes_scan.h"
+#include "fs/snapshots.h"
+#include "merge/names.h"
+
+#define SCAN_TRUSTED_FOR (2 * NS_PER_SECOND)
+
+static void add(Mount *mount, GPtrArray *listing, const Spot *spot, const char *name)
+{
+    Listed *listed = g_malloc(sizeof *listed + strlen(name) + 1);
+    memcpy(listed->name, name, strlen(name) + 1);
+    listed->type = spot_type(spot);
+    spot_ino(mount, spot, &listed->ino); // past the limit, the lookup reports it
+    g_ptr_array_add(listing, listed);
+}
+
+static void add_node(Mount *mount, GPtrArray *listing, const Spot *directory, Node *node)
+{
+    Spot spot = spot_at(directory, ROLE_NODE, node);
+    spot.place.doubled &= node->children != NULL;
+    if (spot_is_visible(&spot))
+        add(mount, listing, &spot, node->name);
+    spot.role = ROLE_NOTES;
+    if (node->object && spot_is_visible(&spot)) {
+        g_autofree char *name = name_of_notes(node->name);
+        add(mount, listing, &spot, name);
+    }
+}
+
+static void list_snapshots(Mount *mount, GPtrArray *listing, const Spot *directory)
+{
+    const GPtrArray *snapshots = mount->engine->state.snapshots;
+    Spot spot = spot_at(directory, ROLE_LATEST, directory->node);
+    if (snapshot_find(snapshots, LATEST_NAME))
+        add(mount, listing, &spot, LATEST_NAME);
+    spot.role = ROLE_NODE;
+    FOR_EACH (const Snapshot, snapshot, snapshots) {
+        spot.place.snapshot = snapshot->generation;
+        add(mount, listing, &spot, snapshot->name);
+    }
+}
+
+static void list_labels(Mount *mount, GPtrArray *listing, const Spot *directory)
+{
+    const Labels *labels = directory->view->labels;
+    g_autofree bool *in_use = view_labels_in_use(directory->view);
+    Spot spot = spot_at(directory, ROLE_NODE, directory->node);
+    for (spot.place.label = 0; spot.place.label < labels_count(labels); spot.place.label++)
+        if (in_use[spot.place.label])
+            add(mount, listing, &spot, labels_directory(labels, spot.place.label));
+}
+
+static void list_builds(Mount *mount, GPtrArray *listing, const Spot *directory)
+{
+    Spot spot = spot_at(directory, ROLE_BUILD, directory->node);
+    FOR_EACH (const Build, build, directory->node->object->builds) {
+        spot.place.build = build_id(build);
+        add(mount, listing, &spot, build_name(build).text);
+    }
+}
+
+static void list_children(Mount *mount, GPtrArray *listing, const Spot *directory)
+{
+    FOR_EACH_VALUE (Node, child, directory->node->children) {
+        const Spot under_builds = spot_at(directory, ROLE_BUILDS, child);
+        if (directory->role == ROLE_NODE)
+            add_node(mount, listing, directory, child);
+        else if (mount_has_other_builds(directory, child))
+            add(mount, listing, &under_builds, child->name);
+    }
+}
+
+static int by_name(gconstpointer a, gconstpointer b)
+{
+    return strcmp((*(Listed *const *)a)->name, (*(Listed *const *)b)->name);
+}
+
+static GPtrArray *list(Mount *mount, const Spot *directory)
+{
+    GPtrArray *listing = g_ptr_array_new_with_free_func(g_free);
+    Node *node = directory->node;
+    const Spot above = node->parent ? spot_at(directory, ROLE_NODE, node->parent) : *directory;
+    add(mount, listing, directory, ".");
+    add(mount, listing, &above, "..");
+    if (directory->role == ROLE_SNAPSHOTS)
+        list_snapshots(mount, listing, directory);
+    else if (directory->role == ROLE_LABELS)
+        list_labels(mount, listing, directory);
+    else if (directory->role == ROLE_BUILD)
+        add_node(mount, listing, directory, node);
+    else if (node->object)
+        list_builds(mount, listing, directory);
+    else if (directory->role != ROLE_PREFIX && node->children)
+        list_children(mount, listing, directory);
+    qsort(listing->pdata + 2, listing->len - 2, sizeof(void *), by_name);
+    return listing;
+}
+
+int mount_opendir(Mount *mount, const Caller *caller, Ino ino, HandleId *handle)
+{
+    Spot directory;
+    TRY(spot_resolve(mount, ino, &directory));
+    // A runtime's umask must not hide the counts in the directories that it made.
+    if (!access_is_owner(caller, mount) || directory.node->uid == caller->uid)
+        TRY(access_spot(mount, caller, &directory, R_OK));
+    const bool scanned =
+        caller->pid == mount->scanned_for && now() - mount->scanned_at < SCAN_TRUSTED_FOR;
+    if (!spot_is_frozen(&directory) && directory.role != ROLE_SNAPSHOTS && !scanned) {
+        notes_scan(mount->engine);
+        mount->scanned_for = caller->pid;
+        mount->scanned_at = now();
+    }
+    *handle = handles_add(mount->handles, 0, HANDLE_DIRECTORY, ino, caller->pid)->id;
+    return 0;
+}
+
+int mount_list(Mount *mount, Ino ino, HandleId handle, bool rewind, const GPtrArray **listing)
+{
+    Handle *open = handles_find(mount->handles, handle);
+    if (!open)
+        open = handles_add(mount->handles, handle, HANDLE_DIRECTORY, ino, 0);
+    if (rewind || !open->listing) {
+        Spot directory;
+        TRY(spot_resolve(mount, ino, &directory));
+        g_clear_pointer(&open->listing, g_ptr_array_unref);
+        open->listing = list(mount, &directory);
+    }
+    *listing = open->listing;
+    return 0;
+}

@@ -1,0 +1,244 @@
+// From a name to what it stands for.
+#include "fs/mount/mount_private.h"
+
+#include "fs/edit.h"
+#include "fs/mount/access.h"
+#include "fs/snapshots.h"
+#include "merge/names.h"
+
+#include <inttypes.h>
+
+enum { MISSED_MAX = 1000 };
+
+bool mount_find(Mount *mount, const Spot *directory, const char *name, Spot *found)
+{
+    *found = spot_at(directory, ROLE_NODE, node_child(directory->node, name));
+    if (!found->node && name_is_notes(name)) {
+        g_autofree char *counts = name_of_counts(name);
+        *found = spot_at(directory, ROLE_NOTES, node_child(directory->node, counts));
+        if (found->node && !found->node->object)
+            return false;
+    }
+    if (!found->node)
+        return false;
+    found->place.alias = NULL;
+    // The kernel allows a directory only one name, but a file must have only one inode.
+    found->place.doubled &= found->node->children != NULL;
+    spot_refresh(mount, found);
+    return spot_is_visible(found);
+}
+
+// Follows the path that a mangled name spells.
+static bool find_unmangled(Mount *mount, const Spot *directory, const char *name, Spot *found)
+{
+    g_autofree char *spelled = name_unmangle(name);
+    g_autofree char *path = g_canonicalize_filename(spelled + strspn(spelled, "/"), "/");
+    g_auto(GStrv) names = g_strsplit(path + 1, "/", -1);
+    *found = *directory;
+    for (char **part = names; *part; part++) {
+        const Spot above = *found;
+        if (!above.node->children || !mount_find(mount, &above, *part, found))
+            return false;
+    }
+    return names[0] != NULL;
+}
+
+static bool starts_a_name(const Node *directory, const char *prefix)
+{
+    const size_t length = strlen(prefix);
+    FOR_EACH_VALUE (const Node, child, directory->children)
+        if (strncmp(child->name, prefix, length) == 0 && child->name[length] == '#')
+            return true;
+    return false;
+}
+
+// Training through GCOV_PREFIX writes b/x.gcda, -fprofile-use asks for #b#x.gcda, and ccache for
+// #b/x.gcda. `alias` keeps the string that `found` points to.
+static bool find_respelled(Mount *mount, const Spot *directory, const char *name, Spot *found,
+                           char **alias)
+{
+    if (name_is_counts(name) || name_is_notes(name)) {
+        if (!(mount_find(mount, directory, name, found) ||
+              find_unmangled(mount, directory, name, found)) ||
+            !found->node->object)
+            return false;
+        // A write through this name goes to this name, so it needs an inode of its own.
+        if (spot_is_writable(found))
+            found->place.alias = *alias = node_child_path(directory->node, name);
+        return true;
+    }
+    if (*name != '#' || !(starts_a_name(directory->node, name) ||
+                          (find_unmangled(mount, directory, name, found) && found->node->children)))
+        return false;
+    *found = spot_at(directory, ROLE_PREFIX, directory->node);
+    found->place.alias = *alias = g_strdup(name);
+    return true;
+}
+
+static bool find_dot_name(const Spot *top, const char *name, Spot *found)
+{
+    if (top->place.label != NO_LABEL || top->place.doubled)
+        return false;
+    const bool live = !spot_is_frozen(top);
+    *found = *top;
+    if (live && g_str_equal(name, SNAPSHOTS_NAME))
+        found->role = ROLE_SNAPSHOTS;
+    else if (live && g_str_equal(name, STORE_NAME))
+        found->role = ROLE_STORE;
+    else if (g_str_equal(name, LABELS_NAME))
+        found->role = ROLE_LABELS;
+    else if (g_str_equal(name, BUILDS_NAME))
+        found->role = ROLE_BUILDS;
+    return found->role != ROLE_NODE;
+}
+
+// GCOV_PREFIX=DIR on top of -fprofile-dir=DIR.
+static bool find_doubled_top(const Mount *mount, const Spot *directory, const char *name,
+                             Spot *found)
+{
+    const char *home = mount->engine->home->path;
+    if (!spot_is_writable(directory) || directory->place.doubled ||
+        !g_str_equal(name, last_component(home)))
+        return false;
+    g_autofree char *path = node_child_path(directory->node, name);
+    *found = spot_at(directory, ROLE_NODE, directory->view->tree->root);
+    found->place.doubled = true;
+    return g_str_equal(path, home + 1);
+}
+
+static bool find_in_directory(Mount *mount, const Spot *directory, const char *name, Spot *found,
+                              char **alias)
+{
+    return (directory->node->id == ROOT_ID && find_dot_name(directory, name, found)) ||
+           mount_find(mount, directory, name, found) ||
+           find_doubled_top(mount, directory, name, found) ||
+           (strchr(name, '#') && !node_child(directory->node, name) &&
+            find_respelled(mount, directory, name, found, alias));
+}
+
+static bool find_snapshot(const Mount *mount, const Spot *directory, const char *name, Spot *found)
+{
+    const Snapshot *snapshot = snapshot_find(mount->engine->state.snapshots, name);
+    const bool latest = g_str_equal(name, LATEST_NAME);
+    *found = spot_at(directory, latest ? ROLE_LATEST : ROLE_NODE, directory->node);
+    found->place.snapshot = snapshot && !latest ? snapshot->generation : 0;
+    return snapshot != NULL;
+}
+
+static bool find_label(const Spot *directory, const char *name, Spot *found)
+{
+    *found = spot_at(directory, ROLE_NODE, directory->node);
+    found->place.label = labels_find_directory(directory->view->labels, name);
+    return found->place.label != NO_LABEL && view_has_label(directory->view, found->place.label);
+}
+
+bool mount_has_other_builds(const Spot *spot, Node *node)
+{
+    if (!node->children)
+        return view_has_other_builds(spot->view, node);
+    FOR_EACH_VALUE (Node, child, node->children)
+        if (mount_has_other_builds(spot, child))
+            return true;
+    return false;
+}
+
+BuildName build_name(const Build *build)
+{
+    BuildName name;
+    g_snprintf(name.text, sizeof name.text, "%016" PRIx64, build_id(build));
+    return name;
+}
+
+static bool find_under_builds(Mount *mount, const Spot *directory, const char *name, Spot *found)
+{
+    if (!directory->node->object) {
+        *found = spot_at(directory, ROLE_BUILDS, node_child(directory->node, name));
+        if (found->node)
+            spot_refresh(mount, found);
+        return found->node && mount_has_other_builds(directory, found->node);
+    }
+    *found = spot_at(directory, ROLE_BUILD, directory->node);
+    FOR_EACH (const Build, build, directory->node->object->builds)
+        if (g_str_equal(build_name(build).text, name))
+            found->place.build = build_id(build);
+    return found->place.build != 0;
+}
+
+static bool find_in_build(const Spot *directory, const char *name, Spot *found)
+{
+    g_autofree char *notes = name_of_notes(directory->node->name);
+    *found = spot_at(directory, g_str_equal(name, notes) ? ROLE_NOTES : ROLE_NODE, directory->node);
+    return (found->role == ROLE_NOTES || g_str_equal(name, found->node->name)) &&
+           spot_is_visible(found);
+}
+
+static bool find(Mount *mount, const Spot *directory, const char *name, Spot *found, char **alias)
+{
+    switch (directory->role) {
+    case ROLE_SNAPSHOTS:
+        return find_snapshot(mount, directory, name, found);
+    case ROLE_LABELS:
+        return find_label(directory, name, found);
+    case ROLE_BUILDS:
+        return find_under_builds(mount, directory, name, found);
+    case ROLE_BUILD:
+        return find_in_build(directory, name, found);
+    case ROLE_PREFIX: {
+        g_autofree char *joined = g_strconcat(directory->place.alias, "#", name, NULL);
+        const Spot real = spot_at(directory, ROLE_NODE, directory->node);
+        return find_respelled(mount, &real, joined, found, alias);
+    }
+    default:
+        return find_in_directory(mount, directory, name, found, alias);
+    }
+}
+
+// A compiler that finds no profile builds without one, and at most warns.
+static void note_miss(Mount *mount, const Caller *caller, const Spot *directory, const char *name)
+{
+    static const char *const compilers[] = {"cc1",  "cc1plus", "cc1obj", "cc1objplus",
+                                            "f951", "lto1",    "d21",    "gnat1",
+                                            "go1",  "cc1gm2",  "crab1",  NULL};
+    g_autoptr(Process) process = mount_process(mount, caller);
+    const char *command = process->writer.command;
+    if (!command || !g_strv_contains(compilers, command) ||
+        g_hash_table_size(mount->missed) >= MISSED_MAX)
+        return;
+    const Snapshot *snapshot = state_snapshot_at(&mount->engine->state, directory->place.snapshot);
+    g_autofree char *path = node_child_path(directory->node, name);
+    g_hash_table_insert(
+        mount->missed, g_strdup_printf("%" PRIu64 "/%s", directory->place.snapshot, path),
+        json_pack("{so so so}", "path", json_text(path), "snapshot",
+                  json_text(snapshot ? snapshot->name : NULL), "command", json_text(command)));
+}
+
+json_t *mount_missed(const Mount *mount)
+{
+    json_t *missed = json_array();
+    FOR_EACH_VALUE (json_t, miss, mount->missed)
+        json_array_append_new(missed, json_deep_copy(miss));
+    return missed;
+}
+
+int mount_lookup(Mount *mount, const Caller *caller, Ino parent, const char *name, Entry *entry)
+{
+    Spot directory;
+    Spot found;
+    g_autofree char *alias = NULL;
+    TRY(access_top(mount, caller, 0));
+    TRY(spot_resolve(mount, parent, &directory));
+    if (spot_type(&directory) != S_IFDIR)
+        return -ENOTDIR;
+    if (strlen(name) > NODE_NAME_MAX)
+        return -ENAMETOOLONG;
+    if (!find(mount, &directory, name, &found, &alias)) {
+        if (name_is_counts(name))
+            note_miss(mount, caller, &directory, name);
+        return -ENOENT;
+    }
+    if (found.role == ROLE_NODE && (found.node->content || found.node->target))
+        TRY(access_spot(mount, caller, &directory, X_OK));
+    TRY(mount_describe(mount, &found, entry));
+    entry->name_lasts &= directory.role != ROLE_SNAPSHOTS;
+    return 0;
+}

@@ -1,0 +1,27 @@
+#include "fs/mount/mount_private.h"
+
+Mount *mount_new(Engine *engine, const char *store_link)
+{
+    Mount *mount = g_new(Mount, 1);
+    *mount = (Mount){
+        .engine = engine,
+        .store_link = g_strdup(store_link),
+        .places = places_new(),
+        .handles = handles_new(),
+        .processes = processes_new(),
+        .missed =
+            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)json_decref),
+    };
+    return mount;
+}
+
+void mount_free(Mount *mount)
+{
+    g_bytes_unref(mount->rendered.bytes);
+    g_hash_table_unref(mount->missed);
+    handles_free(mount->handles);
+    g_hash_table_unref(mount->processes);
+    places_free(mount->places);
+    g_free(mount->store_link);
+    g_free(mount);
+}

@@ -1,0 +1,88 @@
+// The filesystem that the mount shows, free of FUSE: the adapter only unpacks and replies.
+//
+// Call every mount_* function between engine_enter and engine_leave. Any of them may wait. They
+// return 0 or -errno; -ESTALE makes the kernel look the path up again.
+#pragma once
+
+#include "fs/engine.h"
+#include "fs/json.h"
+
+// Both are numbers that a restarted worker either understands or knows to be stale.
+typedef uint64_t Ino;
+typedef uint64_t HandleId;
+
+typedef struct Mount Mount;
+
+typedef struct Caller {
+    pid_t pid; // of the thread; 0 if it is not visible from here
+    uid_t uid;
+    gid_t gid;
+    bool (*in_group)(const struct Caller *caller, gid_t group); // supplementary; may be NULL
+    void *request;
+} Caller;
+
+typedef struct {
+    struct stat attributes; // st_ino is the Ino
+    bool name_lasts;        // the kernel may remember the name
+    bool attributes_last;
+} Entry;
+
+typedef struct {
+    HandleId handle;
+    bool direct;      // bypass the page cache, which all who have the file open would share
+    bool keep_cache;  // the content never changes
+    bool wants_flush; // closing can fail
+} Opened;
+
+typedef struct {
+    Ino ino;
+    mode_t type;
+    char name[];
+} Listed;
+
+// The fields that are to be set.
+typedef struct {
+    const mode_t *mode;
+    const uid_t *uid;
+    const gid_t *gid;
+    const off_t *size;
+    const int64_t *mtime;
+    bool times_are_now;
+    HandleId handle; // 0 if the caller named a path
+} NewAttributes;
+
+// `store_link` is a path through which other processes reach the store.
+Mount *mount_new(Engine *engine, const char *store_link);
+void mount_free(Mount *mount);
+
+int mount_lookup(Mount *mount, const Caller *caller, Ino parent, const char *name, Entry *entry);
+int mount_getattr(Mount *mount, const Caller *caller, Ino ino, Entry *entry);
+int mount_setattr(Mount *mount, const Caller *caller, Ino ino, NewAttributes wanted, Entry *entry);
+int mount_access(Mount *mount, const Caller *caller, Ino ino, int mask);
+int mount_readlink(Mount *mount, const Caller *caller, Ino ino, char **target);
+
+int mount_opendir(Mount *mount, const Caller *caller, Ino ino, HandleId *handle);
+// An array of Listed, made anew if `rewind` is set. It belongs to the handle.
+int mount_list(Mount *mount, Ino ino, HandleId handle, bool rewind, const GPtrArray **listing);
+
+int mount_open(Mount *mount, const Caller *caller, Ino ino, int flags, Opened *opened);
+int mount_create(Mount *mount, const Caller *caller, Ino parent, const char *name, mode_t mode,
+                 int flags, Entry *entry, Opened *opened);
+int mount_read(Mount *mount, Ino ino, HandleId handle, uint64_t offset, size_t size,
+               GBytes **bytes);
+int mount_write(Mount *mount, const Caller *caller, Ino ino, HandleId handle, uint64_t offset,
+                Span bytes);
+int mount_flush(Mount *mount, HandleId handle);
+void mount_release(Mount *mount, HandleId handle); // of a file or a directory
+
+int mount_mkdir(Mount *mount, const Caller *caller, Ino parent, const char *name, mode_t mode,
+                Entry *entry);
+int mount_symlink(Mount *mount, const Caller *caller, Ino parent, const char *name,
+                  const char *target, Entry *entry);
+int mount_unlink(Mount *mount, const Caller *caller, Ino parent, const char *name);
+int mount_rmdir(Mount *mount, const Caller *caller, Ino parent, const char *name);
+int mount_rename(Mount *mount, const Caller *caller, Ino parent, const char *name, Ino new_parent,
+                 const char *new_name, bool may_replace);
+
+// The profiles that compilers looked for in vain: [{"path", "snapshot", "command"}].
+json_t *mount_missed(const Mount *mount);

@@ -1,0 +1,57 @@
+// Shared by the files that make up the mount.
+#pragma once
+
+#include "fs/mount/handles.h"
+#include "fs/mount/spot.h"
+
+struct Mount {
+    Engine *engine;
+    char *store_link;
+    Places *places;
+    Handles *handles;
+    GHashTable *processes;
+    GHashTable *missed; // a key -> json_t
+
+    // The last object rendered: a reader's lookup, stat and open come in a row.
+    struct {
+        Ino ino;
+        uint64_t frame;
+        GBytes *bytes;
+    } rendered;
+
+    // A report lists many directories, and needs one search for notes.
+    pid_t scanned_for;
+    int64_t scanned_at;
+};
+
+static inline Process *mount_process(Mount *mount, const Caller *caller)
+{
+    return process_get(mount->processes, caller->pid, caller->uid, caller->gid);
+}
+
+// The visible entry of a directory that has this very name.
+bool mount_find(Mount *mount, const Spot *directory, const char *name, Spot *found);
+
+// Whether a directory or object belongs under .builds.
+bool mount_has_other_builds(const Spot *spot, Node *node);
+
+// The directory of a build.
+typedef struct {
+    char text[sizeof "0123456789ab"];
+} BuildName;
+BuildName build_name(const Build *build);
+
+// The content of an object, or of its notes. Unless `exact`, only its size is sure to be right.
+int mount_content(Mount *mount, const Spot *spot, bool exact, GBytes **bytes);
+
+int mount_describe(Mount *mount, const Spot *spot, Entry *entry);
+
+// As mount_describe, for an object whose size is known, and that may not be visible.
+int mount_describe_sized(Mount *mount, const Spot *spot, size_t size, Entry *entry);
+
+// Resolves a directory of the live tree in which `name` may be made or removed, and reserves room
+// in the journal.
+int mount_resolve_for_edit(Mount *mount, Ino ino, const char *name, Spot *directory);
+
+// Makes an ordinary file of the notes at `spot`. Gives -ESTALE, so that the caller finds that file.
+int mount_detach_notes(Mount *mount, const Caller *caller, const Spot *spot);

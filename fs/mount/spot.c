@@ -1,0 +1,157 @@
+#include "fs/mount/mount_private.h"
+
+#include "fs/frozen.h"
+#include "fs/notes_link.h"
+#include "merge/names.h"
+
+enum { ROLE_BITS = 4, PLACE_SHIFT = NODE_ID_BITS + ROLE_BITS, PLACES_MAX = (1 << 23) - 1 };
+
+typedef struct {
+    Place place;
+    uint64_t number;
+} KnownPlace;
+
+// Numbering starts at random, so that a restarted worker finds its predecessor's numbers stale.
+struct Places {
+    uint64_t first;
+    GPtrArray *by_number;
+    GHashTable *set;
+};
+
+static guint place_hash(gconstpointer key)
+{
+    const Place *place = key;
+    return (guint)(place->snapshot * 1000003 + place->label + place->build) +
+           (place->alias ? g_str_hash(place->alias) : 0);
+}
+
+static gboolean place_equal(gconstpointer a, gconstpointer b)
+{
+    const Place *x = a;
+    const Place *y = b;
+    return x->snapshot == y->snapshot && x->label == y->label && x->build == y->build &&
+           x->doubled == y->doubled && g_strcmp0(x->alias, y->alias) == 0;
+}
+
+static void known_place_free(void *data)
+{
+    g_free((char *)((KnownPlace *)data)->place.alias);
+    g_free(data);
+}
+
+Places *places_new(void)
+{
+    Places *places = g_new(Places, 1);
+    *places =
+        (Places){1 + random_id() % PLACES_MAX, g_ptr_array_new_with_free_func(known_place_free),
+                 g_hash_table_new(place_hash, place_equal)};
+    return places;
+}
+
+void places_free(Places *places)
+{
+    g_hash_table_unref(places->set);
+    g_ptr_array_unref(places->by_number);
+    g_free(places);
+}
+
+int spot_ino(Mount *mount, const Spot *spot, Ino *ino)
+{
+    Places *places = mount->places;
+    *ino = (uint64_t)spot->role << NODE_ID_BITS | spot->node->id;
+    if (place_equal(&spot->place, &LIVE_PLACE))
+        return 0;
+    KnownPlace *known = g_hash_table_lookup(places->set, &spot->place);
+    if (!known) {
+        if (places->by_number->len == PLACES_MAX)
+            return -ENOSPC;
+        known = g_new(KnownPlace, 1);
+        *known = (KnownPlace){spot->place, places->first + places->by_number->len};
+        known->place.alias = g_strdup(spot->place.alias);
+        g_ptr_array_add(places->by_number, known);
+        g_hash_table_add(places->set, known);
+    }
+    *ino |= known->number << PLACE_SHIFT;
+    return 0;
+}
+
+static int resolve(Mount *mount, Ino ino, bool lightly, Spot *spot)
+{
+    const Places *places = mount->places;
+    const uint64_t number = ino >> PLACE_SHIFT;
+    const NodeId id = ino & ((UINT64_C(1) << NODE_ID_BITS) - 1);
+    *spot = (Spot){LIVE_PLACE, (Role)(ino >> NODE_ID_BITS & ((1 << ROLE_BITS) - 1)),
+                   mount->engine->state.live, NULL};
+    if (spot->role >= ROLE_COUNT || (number && number - places->first >= places->by_number->len))
+        return -ESTALE;
+    if (number)
+        spot->place = ((const KnownPlace *)places->by_number->pdata[number - places->first])->place;
+
+    if (spot_is_frozen(spot) && !state_snapshot_at(&mount->engine->state, spot->place.snapshot))
+        return -ESTALE;
+    if (spot_is_frozen(spot) && !(lightly && id == ROOT_ID)) {
+        const int loaded = frozen_view(mount->engine, spot->place.snapshot, &spot->view);
+        TRY(loaded == -ENOENT ? -ESTALE : loaded);
+    }
+    spot->node = tree_node(spot->view->tree, id);
+    // A rename can change a node's kind.
+    const bool needs_object = spot->role == ROLE_NOTES || spot->place.build;
+    return spot->node && (!needs_object || spot->node->object) ? 0 : -ESTALE;
+}
+
+int spot_resolve(Mount *mount, Ino ino, Spot *spot)
+{
+    return resolve(mount, ino, false, spot);
+}
+
+int spot_resolve_lightly(Mount *mount, Ino ino, Spot *spot)
+{
+    return resolve(mount, ino, true, spot);
+}
+
+mode_t spot_type(const Spot *spot)
+{
+    if (spot->role == ROLE_LATEST || spot->role == ROLE_STORE ||
+        (spot->role == ROLE_NODE && spot->node->target))
+        return S_IFLNK;
+    return spot->role > ROLE_NOTES || spot->node->children ? S_IFDIR : S_IFREG;
+}
+
+Choice spot_choice(const Spot *spot, bool balanced)
+{
+    View *view = spot->view;
+    const Object *object = spot->node->object;
+    if (!spot->place.build)
+        return balanced ? view_choose(view, spot->node, spot->place.label)
+                        : view_glance(view, spot->node, spot->place.label);
+    const Lens lens = {view->settings, view->labels, NULL, NO_LABEL};
+    FOR_EACH (const Build, build, object->builds)
+        if (build_id(build) == spot->place.build)
+            return policy_choose_build(&lens, object, build);
+    return (Choice){.object = object, .lens = lens};
+}
+
+const NotesId *spot_notes(const Spot *spot)
+{
+    const Choice choice = spot_choice(spot, false);
+    return spot->place.build ? choice.notes : view_notes(spot->node, &choice);
+}
+
+bool spot_is_visible(const Spot *spot)
+{
+    const Node *node = spot->node;
+    if (spot->role == ROLE_NOTES)
+        return spot_notes(spot) != NULL;
+    if (spot->role != ROLE_NODE || node->children)
+        return true;
+    if (!node->object)
+        return spot->place.label == NO_LABEL || name_is_notes(node->name);
+    const Choice choice = spot_choice(spot, false);
+    return node->damaged || choice_has_counts(&choice);
+}
+
+void spot_refresh(Mount *mount, const Spot *spot)
+{
+    if (!spot_is_frozen(spot))
+        notes_refresh(mount->engine, spot->node);
+}

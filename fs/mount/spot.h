@@ -1,0 +1,81 @@
+// What an inode number stands for. It packs a place, a role and a node:
+//
+//   place  which view, and through which name; 0 is the live view
+//   role   which of the things that one node can show as
+#pragma once
+
+#include "fs/mount/mount.h"
+
+typedef enum {
+    ROLE_NODE,
+    ROLE_NOTES,     // the .gcno beside an object
+    ROLE_SNAPSHOTS, // these four belong to the root node
+    ROLE_LATEST,
+    ROLE_STORE,
+    ROLE_LABELS,
+    ROLE_BUILDS, // a directory or an object under .builds
+    ROLE_BUILD,  // the directory of one build
+    ROLE_PREFIX, // the first part of a half-mangled name
+    ROLE_COUNT,
+} Role;
+
+typedef struct {
+    uint64_t snapshot; // its generation, or 0
+    LabelId label;     // or NO_LABEL
+    uint64_t build;    // its build_id, or 0
+    const char *alias; // the path by which it was found, if that is not its own
+    bool doubled;      // reached as DIR/DIR
+} Place;
+
+#define LIVE_PLACE ((Place){.label = NO_LABEL})
+
+// Valid until the engine's lock is let go.
+typedef struct {
+    Place place;
+    Role role;
+    View *view;
+    Node *node;
+} Spot;
+
+typedef struct Places Places;
+
+Places *places_new(void);
+void places_free(Places *places);
+
+int spot_resolve(Mount *mount, Ino ino, Spot *spot);
+
+// The top of a snapshot has attributes without the snapshot being loaded: then this lends it the
+// live view's top. Anything else is resolved in full.
+int spot_resolve_lightly(Mount *mount, Ino ino, Spot *spot);
+
+// -ENOSPC when there are too many places.
+int spot_ino(Mount *mount, const Spot *spot, Ino *ino);
+
+static inline Spot spot_at(const Spot *near, Role role, Node *node)
+{
+    return (Spot){near->place, role, near->view, node};
+}
+
+static inline bool spot_is_frozen(const Spot *spot)
+{
+    return spot->place.snapshot != 0;
+}
+
+// Whether it is part of the live tree itself.
+static inline bool spot_is_writable(const Spot *spot)
+{
+    return !spot_is_frozen(spot) && spot->place.label == NO_LABEL && !spot->place.build &&
+           spot->role <= ROLE_NOTES;
+}
+
+mode_t spot_type(const Spot *spot);
+
+// For an object or its notes. See view_choose and view_glance.
+Choice spot_choice(const Spot *spot, bool balanced);
+const NotesId *spot_notes(const Spot *spot);
+
+// Whether it exists for those who look. An object does only while it has counts to show.
+bool spot_is_visible(const Spot *spot);
+
+// Before a reader looks at a live object: catches up with its notes on disk.
+void spot_refresh(Mount *mount, const Spot *spot);

@@ -1,0 +1,168 @@
+#include "fs/mount/supervisor.h"
+
+#include "fs/control.h"
+#include "fs/log.h"
+#include "fs/mount/worker.h"
+
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/sysmacros.h>
+#include <sys/wait.h>
+
+// Workers that die before they serve, in a row, until the mount is given up.
+enum { FAILED_STARTS_MAX = 20 };
+
+typedef struct {
+    const MountOptions *options;
+    struct fuse_session *session;
+    Worker worker;
+    pid_t worker_pid;
+    int failed_starts;
+    bool announced, stopping;
+} Supervisor;
+
+static int explain_failure(const Home *home, const MountOptions *options)
+{
+    const char *cause = "the kernel refused";
+    g_autofree char *helper = g_find_program_in_path("fusermount3");
+    if (access("/dev/fuse", F_OK) < 0)
+        cause = "there is no /dev/fuse";
+    else if (access("/dev/fuse", R_OK | W_OK) < 0)
+        cause = "this user may not use /dev/fuse";
+    else if (geteuid() != 0 && !helper)
+        cause = "fusermount3 is missing (package fuse3)";
+    else if (geteuid() != 0 && options->allow_other)
+        cause = "--allow-other needs user_allow_other in /etc/fuse.conf";
+    return fail(EPERM,
+                "cannot mount %s: %s; 'gcdafs doctor' names the remedy, and 'gcdafs run' needs "
+                "no mount",
+                home->path, cause);
+}
+
+static int attach(Supervisor *supervisor, Home *home)
+{
+    const MountOptions *options = supervisor->options;
+    g_autofree char *list =
+        g_strconcat("-ofsname=gcdafs,subtype=gcdafs", options->allow_other ? ",allow_other" : "",
+                    options->fuse_options ? "," : NULL, options->fuse_options, NULL);
+    struct fuse_args arguments = FUSE_ARGS_INIT(2, ((char *[]){(char *)"gcdafs", list}));
+    supervisor->session = fuse_session_new(&arguments, &fuse_ops, sizeof fuse_ops, NULL);
+    fuse_opt_free_args(&arguments);
+    if (!supervisor->session)
+        return fail(EINVAL, "bad mount options '%s'; 'man mount.fuse3' lists them",
+                    options->fuse_options);
+    if (fuse_session_mount(supervisor->session, home->path) != 0)
+        return explain_failure(home, options);
+    supervisor->worker.device = fuse_session_fd(supervisor->session);
+
+    // With nothing asked for, the kernel answers alone; there is no worker yet.
+    struct statx top;
+    if (statx(AT_FDCWD, home->path, AT_STATX_DONT_SYNC, 0, &top) < 0)
+        return fail_errno("%s", home->path);
+    home->device = makedev(top.stx_dev_major, top.stx_dev_minor);
+    return 0;
+}
+
+static void detach(Supervisor *supervisor)
+{
+    if (!supervisor->stopping)
+        fuse_session_unmount(supervisor->session);
+    supervisor->stopping = true;
+}
+
+static void note_ready(Supervisor *supervisor)
+{
+    supervisor->failed_starts = 0;
+    if (supervisor->announced)
+        return;
+    supervisor->announced = true;
+    if (!supervisor->options->foreground)
+        daemon_leave_terminal(supervisor->worker.home);
+    supervisor->options->on_ready(supervisor->options->context);
+}
+
+// Returns the worker's wait status.
+static int watch_worker(Supervisor *supervisor)
+{
+    const sigset_t signals = daemon_signals();
+    for (;;) {
+        int received = 0;
+        int status = 0;
+        sigwait(&signals, &received);
+        if (received == SIGNAL_READY) {
+            note_ready(supervisor);
+        } else if (received == SIGCHLD) {
+            if (waitpid(supervisor->worker_pid, &status, WNOHANG) == supervisor->worker_pid)
+                return status;
+        } else if (received != SIGNAL_UNMOUNTED && !supervisor->stopping) {
+            detach(supervisor);
+            kill(supervisor->worker_pid, SIGTERM);
+        }
+    }
+}
+
+static int become_worker(const Supervisor *supervisor)
+{
+    // A worker without its supervisor would hold the store, with no way left to unmount.
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != supervisor->worker.supervisor)
+        return -ESRCH;
+    return worker_run(&supervisor->worker);
+}
+
+static int supervise(Supervisor *supervisor)
+{
+    const char *directory = supervisor->worker.home->path;
+    for (;; supervisor->worker.restarts += supervisor->announced) {
+        supervisor->worker_pid = fork();
+        if (supervisor->worker_pid < 0)
+            return fail_errno("cannot start a worker for %s", directory);
+        if (supervisor->worker_pid == 0)
+            return become_worker(supervisor);
+        const int status = watch_worker(supervisor);
+        if (WIFEXITED(status))
+            return WEXITSTATUS(status) == 0 ? 0 : -EIO;
+        const char *cause = strsignal(WTERMSIG(status));
+        if (supervisor->stopping || ++supervisor->failed_starts > FAILED_STARTS_MAX)
+            return fail(EIO, "the worker of %s died (%s); the store keeps its data", directory,
+                        cause);
+        say("the worker of %s died (%s); starting another", directory, cause);
+    }
+}
+
+static void allow_many_files(void)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+}
+
+int supervisor_run(Home *home, const MountOptions *options)
+{
+    const sigset_t signals = daemon_signals();
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    signal(SIGCHLD, SIG_DFL);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    allow_many_files();
+    auto_fd listener = control_listen(home);
+    TRY(listener);
+    SavedInit *init =
+        mmap(NULL, sizeof *init, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (init == MAP_FAILED)
+        return fail_errno("cannot start");
+
+    Supervisor supervisor = {
+        .options = options,
+        .worker = {home, -1, listener, init, getpid(), options->settings, options->foreground, 0},
+    };
+    int status = attach(&supervisor, home);
+    if (status == 0)
+        status = supervise(&supervisor);
+    if (supervisor.session && getpid() == supervisor.worker.supervisor) {
+        detach(&supervisor);
+        fuse_session_destroy(supervisor.session);
+    }
+    munmap(init, sizeof *init);
+    return status;
+}

@@ -1,0 +1,129 @@
+#include "fs/mount/worker.h"
+
+#include "fs/control.h"
+#include "fs/edit.h"
+#include "fs/log.h"
+#include "fs/mirror.h"
+#include "fs/notes_scan.h"
+#include "fs/requests.h"
+#include "fs/snapshots.h"
+
+#define LOG_NAME "daemon.log"
+#define CLOSING_GRACE (2 * NS_PER_SECOND)
+
+typedef struct {
+    const Worker *worker;
+    Served served;
+} Context;
+
+sigset_t daemon_signals(void)
+{
+    static const int numbers[] = {SIGTERM, SIGINT, SIGHUP, SIGCHLD, SIGNAL_READY, SIGNAL_UNMOUNTED};
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
+        sigaddset(&signals, numbers[i]);
+    return signals;
+}
+
+void daemon_leave_terminal(const Home *home)
+{
+    struct stat old;
+    if (fstatat(home->store, LOG_NAME, &old, 0) == 0 && (size_t)old.st_size > MIB)
+        renameat(home->store, LOG_NAME, home->store, LOG_NAME ".old");
+    auto_fd nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    auto_fd log = openat(home->store, LOG_NAME, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    dup2(nothing, STDIN_FILENO);
+    dup2(nothing, STDOUT_FILENO);
+    dup2(log >= 0 ? log : nothing, STDERR_FILENO);
+    log_with_times();
+}
+
+static int answer_unmount(Engine *engine, const Writer *writer, const json_t *request,
+                          json_t *result)
+{
+    (void)engine, (void)writer, (void)request, (void)result;
+    return kill(getpid(), SIGTERM) < 0 ? -errno : 0;
+}
+
+static json_t *answer(const json_t *request, void *data)
+{
+    const Context *context = data;
+    Engine *engine = context->served.engine;
+    const char *verb = json_text_at(request, "verb");
+    if (g_strcmp0(verb, "unmount") == 0)
+        return requests_answer_with(engine, request, answer_unmount);
+    json_t *reply = requests_answer(engine, request);
+    if (g_strcmp0(verb, "status") == 0) {
+        engine_step_in(engine);
+        json_t *missed = mount_missed(context->served.mount);
+        engine_leave(engine, 0);
+        json_object_update_new(json_object_get(reply, "result"),
+                               json_pack("{sb si si so so}", "mounted", true, "pid",
+                                         context->worker->supervisor, "worker_pid", getpid(),
+                                         "restarts", json_count(context->worker->restarts),
+                                         "missed", missed));
+    }
+    return reply;
+}
+
+static int prepare(const Worker *worker, Engine *engine)
+{
+    if (worker->restarts)
+        return 0;
+    engine_step_in(engine);
+    edit_drop_unlinked(engine);
+    TRY(engine_leave(engine, mirror_take_in(engine, MIRROR_ALL)));
+    g_autoptr(json_t) request = json_pack("{ss sO}", "verb", "set", "settings", worker->settings);
+    g_autoptr(json_t) reply = requests_answer(engine, request);
+    return requests_report(reply);
+}
+
+static int serve(const Worker *worker, Engine *engine)
+{
+    g_autofree char *store_link =
+        g_strdup_printf("/proc/%d/fd/%d", worker->supervisor, worker->home->store);
+    Context context = {worker, {engine, mount_new(engine, store_link)}};
+    FuseLoop *loop = NULL;
+    const int status = fuse_loop_start(worker->device, worker->init, &context.served, &loop);
+    if (status == 0) {
+        Control *control = control_start(worker->listener, answer, &context);
+        if (!worker->foreground)
+            daemon_leave_terminal(worker->home);
+        kill(worker->supervisor, SIGNAL_READY);
+
+        const sigset_t signals = daemon_signals();
+        int received = SIGCHLD;
+        while (received == SIGCHLD)
+            sigwait(&signals, &received);
+        if (received != SIGNAL_UNMOUNTED)
+            kill(worker->supervisor, SIGTERM); // it detaches the mount
+        fuse_loop_stop(loop, CLOSING_GRACE);
+        control_stop(control);
+    }
+    mount_free(context.served.mount);
+    return status;
+}
+
+static int finish(Engine *engine)
+{
+    engine_enter(engine);
+    edit_drop_unlinked(engine);
+    notes_scan(engine);
+    if (view_census(engine->state.live).builds || engine->state.snapshots->len)
+        snapshot_automatic(engine, "unmount");
+    return engine_leave(engine, mirror_sync(engine, MIRROR_ALL));
+}
+
+int worker_run(const Worker *worker)
+{
+    Engine *engine = NULL;
+    TRY(engine_open(worker->home, &engine));
+    int status = prepare(worker, engine);
+    if (status == 0)
+        status = serve(worker, engine);
+    if (status == 0)
+        status = finish(engine);
+    const int saved = engine_close(engine);
+    return status < 0 ? status : saved;
+}

@@ -1,0 +1,171 @@
+#include "fs/client.h"
+#include "fs/control.h"
+#include "fs/mirror.h"
+#include "fs/mount/supervisor.h"
+#include "tools/commands/all.h"
+#include "tools/output.h"
+#include "tools/settings_options.h"
+#include "tools/status_text.h"
+
+#include <sys/wait.h>
+
+// A daemon that has just been unmounted may answer a moment longer.
+#define PREDECESSOR_PATIENCE (3 * NS_PER_SECOND)
+
+static int refuse_if_mounted(const Home *home)
+{
+    if (home->mount == MOUNT_LIVE)
+        return fail(EBUSY, "%s is mounted already; 'gcdafs status %s' describes it", home->path,
+                    home->path);
+    return 0;
+}
+
+// Before a store is made, so that a refusal leaves the directory as it was.
+static int accept_directory(const Home *home)
+{
+    TRY(refuse_if_mounted(home));
+    const bool has_store = faccessat(home->directory, STORE_NAME, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+    return has_store ? 0 : mirror_check_mountable(home);
+}
+
+static int take_store(Home *home)
+{
+    for (const int64_t start = now();; g_usleep(5000)) {
+        auto_fd socket = -1;
+        TRY(client_reach(home, &socket));
+        if (socket < 0)
+            return 0;
+        g_autoptr(json_t) request = json_pack("{ss sb}", "verb", "status", "quick", true);
+        g_autoptr(json_t) reply =
+            control_send(socket, request) == 0 ? control_receive(socket) : NULL;
+        const json_t *status = json_object_get(reply, "result");
+        const char *directory = json_text_at(status, "directory");
+        if (directory &&
+            (!g_str_equal(directory, home->path) || now() - start > PREDECESSOR_PATIENCE))
+            return fail(
+                EBUSY, "the store is in use by %s %s; %s",
+                json_flag_at(status, "mounted") ? "the mount on" : "'gcdafs run' in", directory,
+                json_flag_at(status, "mounted") ? "unmount that first" : "wait for it to end");
+    }
+}
+
+static int announce(const char *directory)
+{
+    g_autoptr(json_t) status = NULL;
+    TRY(client_request(directory, "status", json_pack("{sb}", "quick", true), &status));
+    g_autofree char *counts = status_counts_text(status);
+    print_line("Mounted %s: %s.", directory, counts);
+    return fflush(stdout) == 0 ? 0 : -errno;
+}
+
+static void announce_in_foreground(void *home)
+{
+    announce(((const Home *)home)->path);
+}
+
+static void tell_launcher(void *pipe)
+{
+    if (write(*(int *)pipe, "", 1) < 0)
+        say("the command that started the mount has ended");
+    close_fd(pipe);
+}
+
+// A pipe of make's or of a CI runner's would stay open as long as the mount.
+static void close_inherited_files(void)
+{
+    auto_fd table = open("/proc/self/fd", O_PATH | O_CLOEXEC);
+    g_autoptr(GPtrArray) entries = NULL;
+    if (list_directory(table, &entries) < 0)
+        return;
+    FOR_EACH (const DirectoryEntry, entry, entries) {
+        const int fd = (int)g_ascii_strtoll(entry->name, NULL, 10);
+        if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0)
+            close(fd);
+    }
+}
+
+static int mount_in_background(Home *home, MountOptions options)
+{
+    int ends[2];
+    const pid_t daemon = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
+    if (daemon < 0)
+        return fail_errno("cannot start the daemon");
+    auto_fd ready = ends[daemon == 0];
+    close(ends[daemon != 0]);
+    if (daemon == 0) {
+        if (setsid() < 0 || chdir("/") < 0)
+            return fail_errno("cannot start the daemon");
+        close_inherited_files();
+        options.on_ready = tell_launcher;
+        options.context = &ready;
+        return supervisor_run(home, &options);
+    }
+    close_fd(&home->lock);
+    char byte;
+    if (TEMP_FAILURE_RETRY(read(ready, &byte, 1)) == 1)
+        return announce(home->path);
+    waitpid(daemon, NULL, 0); // it has said why
+    return -EIO;
+}
+
+static int mount_home(Home *home, MountOptions options)
+{
+    int status = take_store(home);
+    if (status == 0)
+        status = mirror_check_mountable(home);
+    if (status < 0 && home->newly_linked)
+        unlinkat(home->directory, STORE_NAME, 0);
+    TRY(status);
+    if (!options.foreground)
+        return mount_in_background(home, options);
+    options.on_ready = announce_in_foreground;
+    options.context = home;
+    return supervisor_run(home, &options);
+}
+
+static int run(const Arguments *arguments)
+{
+    g_autoptr(json_t) settings = settings_typed(arguments, NULL, NULL);
+    if (!settings)
+        return EXIT_USAGE;
+    g_autoptr(GPtrArray) lists = option_values(arguments, "options");
+    g_ptr_array_add(lists, NULL);
+    g_autofree char *fuse_options = g_strjoinv(",", (char **)lists->pdata);
+
+    const char *store = option_value(arguments, "store");
+    g_auto(Home) home = HOME_INIT;
+    if (home_open(&home, arguments->operands[0],
+                  (HomeOptions){.create = true,
+                                .clear_dead = true,
+                                .store = store,
+                                .accept = store ? refuse_if_mounted : accept_directory}) < 0)
+        return EXIT_FAILED;
+    return exit_status(mount_home(&home, (MountOptions){
+                                             .settings = settings,
+                                             .fuse_options = *fuse_options ? fuse_options : NULL,
+                                             .allow_other = option_given(arguments, "allow-other"),
+                                             .foreground = option_given(arguments, "foreground"),
+                                         }));
+}
+
+const Command mount_command = {
+    "mount",
+    "DIR",
+    1,
+    1,
+    "merge every dump that is written under DIR",
+    "Point -fprofile-dir or GCOV_PREFIX at DIR. It is created if it is missing, and .gcda files "
+    "that "
+    "are in it are taken in; one that holds other files is refused, as the mount would hide them. "
+    "The command returns once the mount answers. After a crash, the same command recovers every "
+    "dump that was finished.",
+    (const Option[]){
+        {"store", 0, "PATH", "keep the store in PATH, not in DIR/.gcdafs"},
+        SETTINGS_OPTIONS,
+        {"allow-other", 0, NULL, "let in every user whom the mode of DIR admits"},
+        {"foreground", 'f', NULL, "stay in the foreground, and log to stderr"},
+        {"options", 'o', "LIST", "FUSE mount options"},
+        {0},
+    },
+    run,
+};

@@ -1,0 +1,30 @@
+#include "fs/client.h"
+#include "tools/commands/all.h"
+#include "tools/output.h"
+
+static int run(const Arguments *arguments)
+{
+    g_autoptr(json_t) result = NULL;
+    if (client_request(arguments->operands[0], "snapshot",
+                       json_pack("{so}", "name", json_exact(arguments->operands[1])), &result) < 0)
+        return EXIT_FAILED;
+    if (option_given(arguments, "json"))
+        print_json(result);
+    else
+        print_line("%s", json_text_at(result, "name"));
+    return EXIT_FINE;
+}
+
+const Command snapshot_command = {
+    "snapshot",
+    "DIR [NAME]",
+    1,
+    2,
+    "freeze the profile as it is now",
+    "Prints the name, which defaults to the date and time. The mount shows the snapshot as "
+    "DIR/.snapshots/NAME, and commands take it as DIR@NAME. It survives a power loss, and stays "
+    "until "
+    "it is deleted by name. On the mount, 'mkdir DIR/.snapshots/NAME' does the same.",
+    (const Option[]){JSON_OPTION, {0}},
+    run,
+};

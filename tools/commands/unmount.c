@@ -1,0 +1,76 @@
+#include "fs/client.h"
+#include "tools/commands/all.h"
+#include "tools/output.h"
+#include "tools/status_text.h"
+
+// Programs that are dumping keep the mount busy for moments only.
+#define BUSY_PATIENCE NS_PER_SECOND
+
+static int detach(Client *client, bool force)
+{
+    Home *home = &client->home;
+    close_fd(&home->directory); // it would keep the mount busy
+    if (force)
+        return client_call(client, "unmount", NULL, NULL);
+    int status;
+    for (const int64_t start = now();
+         (status = home_unmount(home, false)) == -EBUSY && now() - start < BUSY_PATIENCE;)
+        g_usleep(2000);
+    if (status == -EBUSY)
+        return fail(EBUSY,
+                    "%s is busy: a program has a file open in it, or works there; end that "
+                    "program, or use --force",
+                    home->path);
+    return status < 0 ? fail(-status, "cannot unmount %s: %s", home->path, g_strerror(-status)) : 0;
+}
+
+static int end_daemon(const char *directory, bool force)
+{
+    g_auto(Client) client = CLIENT_INIT;
+    TRY(home_open(&client.home, directory, (HomeOptions){.clear_dead = true}));
+    if (client.home.mount == MOUNT_NONE)
+        return fail(EINVAL, "%s is not mounted", client.home.path);
+    if (client.home.mount == MOUNT_LIVE) {
+        TRY(client_reach(&client.home, &client.socket));
+        TRY(detach(&client, force));
+        close_fd(&client.socket);
+    }
+    return home_await_release(&client.home);
+}
+
+// Opening the store again finishes whatever the daemon could not, and says what stands in the way.
+static int confirm_saved(const char *directory)
+{
+    g_auto(Client) client = CLIENT_INIT;
+    g_autoptr(json_t) status = NULL;
+    TRY(client_open(&client, directory, (HomeOptions){0}));
+    TRY(client_call(&client, "status", json_pack("{sb}", "quick", true), &status));
+    TRY(client_finish(&client));
+    g_autofree char *counts = status_counts_text(status);
+    print_line("Unmounted %s: %s.", client.home.path, counts);
+    return 0;
+}
+
+static int run(const Arguments *arguments)
+{
+    const char *directory = arguments->operands[0];
+    if (end_daemon(directory, option_given(arguments, "force")) < 0)
+        return EXIT_FAILED;
+    return exit_status(confirm_saved(directory));
+}
+
+const Command unmount_command = {
+    "unmount",
+    "DIR",
+    1,
+    1,
+    "save, and leave the merged files in DIR",
+    "Returns once all is on disk. DIR is then a plain directory that any tool reads, with the "
+    "store "
+    "in DIR/.gcdafs. SIGTERM, SIGINT, umount and 'fusermount3 -u' save too, but do not wait.",
+    (const Option[]){
+        {"force", 0, NULL, "even if it is busy; open files get two seconds to finish"},
+        {0},
+    },
+    run,
+};
