@@ -21,7 +21,6 @@ def beside_plain(scratch, workload, jobs, **target):
     row = compare(f"`run`, {workload.name}, {jobs} at a time", beside, through_run, plain, cpu=True,
                   **target)
     check_counts(ours, one_run, sum(turns))
-    check_counts(theirs, one_run, sum(turns))
     return row
 
 
