@@ -4,7 +4,7 @@
 #include "fs/system.h"
 
 #include <inttypes.h>
-#include <zlib.h>
+#include <libdeflate.h>
 
 #define SEGMENT_PREFIX "journal-"
 #define SEGMENT_SIZE_MAX (4096 * MIB)
@@ -37,8 +37,8 @@ struct Journal {
 
 static uint32_t checksum_of(const uint8_t *frame, size_t size)
 {
-    return (uint32_t)crc32_z(0, frame + sizeof(uint32_t),
-                             sizeof(FrameHead) - sizeof(uint32_t) + size);
+    return libdeflate_crc32(0, frame + sizeof(uint32_t),
+                            sizeof(FrameHead) - sizeof(uint32_t) + size);
 }
 
 static void segment_free(void *data)

@@ -9,6 +9,10 @@ typedef struct {
     size_t at; // the record being read
     uint32_t tag;
     uint64_t counters;
+    // Kept here, where they stay in registers: a PGO file is mostly records of a few bytes.
+    Function *function;
+    uint32_t record_count, first_record;
+    uint32_t lowest_kind; // counters follow a full function record, in tag order
     bool has_summary;
 } Parser;
 
@@ -45,7 +49,10 @@ static Fault parse_function(Parser *parser, Span payload)
         layout->functions = g_renew(Function, layout->functions, dump->function_room);
     }
     Function *function = &layout->functions[layout->function_count++];
-    *function = (Function){.first_record = layout->record_count, .placeholder = !payload.size};
+    *function = (Function){.first_record = parser->record_count, .placeholder = !payload.size};
+    parser->function = function;
+    parser->first_record = parser->record_count;
+    parser->lowest_kind = payload.size ? 0 : KIND_COUNT;
     if (payload.size) {
         function->ident = load_u32(payload.data);
         function->line_checksum = load_u32(payload.data + WORD);
@@ -116,27 +123,20 @@ static uint64_t survey(Span payload, uint64_t *sum)
     return bits;
 }
 
-static void append_record(Dump *dump, Record record, const uint8_t *payload)
+static void append_record(Parser *parser, Record record, const uint8_t *payload)
 {
+    Dump *dump = parser->dump;
     Layout *layout = &dump->layout;
-    if (layout->record_count == dump->record_room) {
+    if (parser->record_count == dump->record_room) {
         dump->record_room = MAX(64, 2 * dump->record_room);
         layout->records = g_renew(Record, layout->records, dump->record_room);
         dump->payloads = g_renew(const uint8_t *, dump->payloads, dump->record_room);
     }
-    dump->payloads[layout->record_count] = payload;
-    layout->records[layout->record_count++] = record;
-    layout->functions[layout->function_count - 1].record_count++;
-}
-
-// Counters follow a full function record, in tag order.
-static bool kind_may_come_next(const Layout *layout, uint32_t kind)
-{
-    if (layout->function_count == 0)
-        return false;
-    const Function *function = &layout->functions[layout->function_count - 1];
-    return !function->placeholder &&
-           (function->record_count == 0 || layout->records[layout->record_count - 1].kind < kind);
+    dump->payloads[parser->record_count] = payload;
+    layout->records[parser->record_count] = record;
+    layout->record_count = ++parser->record_count;
+    parser->function->record_count = (uint16_t)(parser->record_count - parser->first_record);
+    parser->lowest_kind = record.kind + 1;
 }
 
 static Fault parse_counters(Parser *parser, uint32_t length, Span payload)
@@ -149,7 +149,7 @@ static Fault parse_counters(Parser *parser, uint32_t length, Span payload)
 
     const bool omitted = is_omitted(parser->dialect, length);
     const uint64_t bytes = (uint64_t)(omitted ? 0 - length : length) * parser->dialect->length_unit;
-    if (bytes % COUNTER || !kind_may_come_next(&dump->layout, kind))
+    if (bytes % COUNTER || kind < parser->lowest_kind)
         return fault_here(parser, FAULT_BAD_RECORD);
     parser->counters += bytes / COUNTER;
     if (parser->counters > COUNTERS_MAX)
@@ -167,7 +167,7 @@ static Fault parse_counters(Parser *parser, uint32_t length, Span payload)
         return fault_here(parser, FAULT_NEGATIVE_COUNT);
     if (kind == KIND_ARCS)
         dump->arcs = count_add(dump->arcs, sum);
-    append_record(dump, (Record){kind, (uint32_t)size}, bits ? payload.data : NULL);
+    append_record(parser, (Record){kind, (uint32_t)size}, bits ? payload.data : NULL);
     return NO_FAULT;
 }
 
@@ -246,7 +246,11 @@ Fault dump_parse(Dump *dump, Span image)
     dump->runs = dump->sum_max = 0;
     dump->arcs = 0;
 
-    Parser parser = {.dump = dump, .dialect = dialect, .image = image, .at = header_size(dialect)};
+    Parser parser = {.dump = dump,
+                     .dialect = dialect,
+                     .image = image,
+                     .at = header_size(dialect),
+                     .lowest_kind = KIND_COUNT};
     return parse_records(&parser);
 }
 

@@ -15,11 +15,11 @@
 #include <sys/vfs.h>
 #include <time.h>
 
-enum { DUMP_FD = INT_MAX, STAMP_OFFSET = 8, PATIENCE_MS = 10000 };
+enum { DUMP_FD = INT_MAX, STAMP_OFFSET = 8, PATIENCE_MS = 10000, SMALL_PAGE = 4096 };
 
 // A forked child finds this all zero, and so starts a run of its own.
 typedef struct {
-    Slot slot;
+    _Alignas(SMALL_PAGE) Slot slot;
     _Atomic uintptr_t owner; // the thread between open and fclose; guards all the rest
     SpoolRecord writer;
     char command[NAME_MAX + 1];
@@ -28,31 +28,25 @@ typedef struct {
     PlaceCache places;
 } Process;
 
-static Process *_Atomic process;
+static Process process;
 
 // Stands for every dump in turn. It reads as empty, and stdio answers what is not hooked.
 static FILE *stream;
 
 static void forget_parent(void)
 {
-    memset(process, 0, sizeof *process);
+    memset(&process, 0, sizeof process);
 }
 
 // Either way to clear it can be missing: the advice in some sandboxes, the handler in _Fork.
-static Process *this_process(void)
+static void prepare_for_forks(void)
 {
-    if (process)
-        return process;
-    Process *made =
-        mmap(NULL, sizeof *made, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (made == MAP_FAILED)
-        return NULL;
-    madvise(made, sizeof *made, MADV_WIPEONFORK);
-    if (atomic_compare_exchange_strong(&process, &(Process *){NULL}, made))
-        pthread_atfork(NULL, NULL, forget_parent);
-    else
-        munmap(made, sizeof *made);
-    return process;
+    static atomic_bool prepared;
+    if (prepared || atomic_exchange(&prepared, true))
+        return;
+    if (getpagesize() == SMALL_PAGE)
+        madvise(&process, sizeof process, MADV_WIPEONFORK);
+    pthread_atfork(NULL, NULL, forget_parent);
 }
 
 // Fails in a signal handler that interrupted a dump, and if another thread never finishes its own.
@@ -111,7 +105,7 @@ static int64_t link_time(Process *own)
 static ssize_t append(void *cookie, const char *bytes, size_t size)
 {
     (void)cookie;
-    Process *own = process;
+    Process *own = &process;
     const int saved_errno = errno;
     if (!own->slot.at || own->failed || !slot_reserve(&own->slot, size)) {
         own->failed = true;
@@ -135,7 +129,7 @@ static ssize_t read_nothing(void *cookie, char *bytes, size_t size)
 static int seek_nowhere(void *cookie, off64_t *offset, int whence)
 {
     (void)cookie;
-    const off64_t size = process->slot.at ? process->slot.at - slot_image(&process->slot) : 0;
+    const off64_t size = process.slot.at ? process.slot.at - slot_image(&process.slot) : 0;
     *offset += whence == SEEK_SET ? 0 : size;
     return *offset == size ? 0 : -1;
 }
@@ -203,8 +197,9 @@ static int begin(Process *own, const char *path, bool from_clang)
 
 int dump_open(const char *path, int flags)
 {
-    Process *own = setting()->directory ? this_process() : NULL;
-    if (!own || !take_turn(own))
+    Process *own = &process;
+    prepare_for_forks();
+    if (!take_turn(own))
         return -1;
     const int fd = begin(own, path, !(flags & O_CREAT));
     if (fd != DUMP_FD)
@@ -214,7 +209,7 @@ int dump_open(const char *path, int flags)
 
 static bool is_dump(int fd)
 {
-    return fd == DUMP_FD && process && process->owner == (uintptr_t)pthread_self();
+    return fd == DUMP_FD && process.owner == (uintptr_t)pthread_self();
 }
 
 #define HOOK_FCNTL(name)                                                      \
@@ -247,7 +242,7 @@ HOOK(size_t, fwrite, (const void *bytes, size_t size, size_t count, FILE *file))
 {
     if (file != stream || size * count != sizeof(uint32_t))
         return write_slowly(bytes, size, count, file);
-    Slot *slot = &atomic_load_explicit(&process, memory_order_relaxed)->slot;
+    Slot *slot = &process.slot;
     uint8_t *at = slot->at;
     if (slot->end - at < (ptrdiff_t)sizeof(uint32_t))
         return write_slowly(bytes, size, count, file);
@@ -260,7 +255,7 @@ HOOK(int, fclose, (FILE * file))
 {
     if (file != stream)
         return setting()->next.fclose(file);
-    Process *own = process;
+    Process *own = &process;
     const int saved_errno = errno;
     const bool failed = own->failed || !own->slot.at;
     if (own->slot.at)

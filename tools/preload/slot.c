@@ -12,10 +12,16 @@ enum {
     FIRST_SIZE = 1 << 20,
     FULL_TO_CLAIM = 1 << 19, // a slot that holds this much takes no new process
     FULL_TO_KEEP = 8 << 20,  // and one that holds this much takes no new dump
-    FULL_SLOTS_MAX = 8,      // with this many, processes wait for the engine
+    AHEAD_MAX = 1 << 17,
+    FULL_SLOTS_MAX = 8, // with this many, processes wait for the engine
 };
 
 typedef enum { CLAIMED, BUSY, FULL, UNUSABLE } Claim;
+
+static size_t smaller(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
 
 static void *map_shared(int fd, size_t size)
 {
@@ -80,6 +86,7 @@ static void release(Slot *slot)
 {
     munmap(slot->shared, slot->size);
     slot->shared = NULL;
+    slot->mapped_to = 0;
 }
 
 // The lock lasts as long as the mapping, so the descriptor can be closed.
@@ -161,9 +168,25 @@ static bool grow(Slot *slot, size_t needed)
 
 static void point_at(Slot *slot, size_t offset)
 {
-    const size_t limit = slot->image_offset + SPOOL_IMAGE_MAX;
     slot->at = (uint8_t *)slot->shared + offset;
-    slot->end = (uint8_t *)slot->shared + (slot->size < limit ? slot->size : limit);
+    slot->end =
+        (uint8_t *)slot->shared + smaller(slot->mapped_to, slot->image_offset + SPOOL_IMAGE_MAX);
+}
+
+// One call for many pages costs less than their faults. The more a process has written, the further
+// ahead it is worth going.
+static void map_ahead(Slot *slot, size_t needed)
+{
+    if (needed <= slot->mapped_to)
+        return;
+    const size_t page = (size_t)getpagesize();
+    const size_t start = slot->mapped_to / page * page;
+    const size_t ahead = smaller(slot->written / 2, AHEAD_MAX);
+    const size_t end = smaller((needed + ahead + page - 1) / page * page, slot->size);
+    if (end - start > 2 * page)
+        madvise((uint8_t *)slot->shared + start, end - start, MADV_POPULATE_WRITE);
+    slot->written += end - slot->mapped_to;
+    slot->mapped_to = end;
 }
 
 static uint64_t position_of(const Slot *slot, size_t offset)
@@ -187,6 +210,9 @@ bool slot_begin(Slot *slot, SpoolRecord record, const char *command, const char 
     slot->image_offset = slot->record_offset + spool_image_offset(&record);
     if (!grow(slot, slot->image_offset))
         return false;
+    if (slot->mapped_to < slot->record_offset)
+        slot->mapped_to = slot->record_offset;
+    map_ahead(slot, slot->image_offset);
     uint8_t *at = mempcpy((uint8_t *)slot->shared + slot->record_offset, &record, sizeof record);
     at = mempcpy(at, setting()->label, record.label_size);
     at = mempcpy(at, command, record.command_size);
@@ -202,6 +228,7 @@ bool slot_reserve(Slot *slot, size_t size)
     const size_t used = (size_t)(slot->at - slot_image(slot));
     if (size > SPOOL_IMAGE_MAX - used || !grow(slot, slot->image_offset + used + size))
         return false;
+    map_ahead(slot, slot->image_offset + used + size);
     point_at(slot, slot->image_offset + used);
     return true;
 }

@@ -8,7 +8,8 @@ typedef struct {
     uint8_t *at, *end; // the room for the rest of the open record's image
     SpoolBell *bell;
     SpoolSlot *shared;
-    size_t size; // of the mapping
+    size_t size;               // of the mapping
+    size_t mapped_to, written; // how far its pages are ready, and how many bytes were made so
     ino_t inode;
     uint32_t number;
     size_t record_offset, image_offset; // of the open record, in the mapping
