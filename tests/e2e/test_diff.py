@@ -91,3 +91,24 @@ def test_says_what_cannot_be_compared_without_notes(tmp_path):
     assert "without notes" in gcdafs("diff", tmp_path / "a", tmp_path / "b", status=1).stdout
     shutil.copy(SAMPLES / "gcc12/coverage/sample.gcno", tmp_path / "a/bad.gcda")
     assert "bad.gcda" in gcdafs("diff", tmp_path / "a", tmp_path / "b", status=1).stderr
+
+
+def test_snapshots_tell_runs_content_and_overlap(mounts, program):
+    mount, twin = mounts().start(), mounts("twin").start()
+    for name, arguments in (("one", "100"), ("two", "7 word"), ("three", "100")):
+        program.run(*arguments.split(), into=mount, label=name)
+        mount.snapshot(name)
+    train(program, twin, "7 word", "100")
+    twin.snapshot("other-order")
+
+    rows = mount.json("snapshots")
+    assert [row["runs"] for row in rows] == [1, 2, 3]
+    assert len({row["content_id"] for row in rows}) == 3
+    assert rows[1]["content_id"] == twin.json("snapshots")[0]["content_id"]
+    assert [row["overlap"] for row in rows] == [
+        None, *(diff(f"{mount}@{a}", f"{mount}@{b}")["overlap"]
+                for a, b in (("one", "two"), ("two", "three")))]
+    assert mount.json("snapshots") == rows
+    assert rows[2]["content_id"] in mount.command("snapshots").stdout
+    (mount / ".snapshots/two").rmdir()
+    assert mount.json("snapshots")[1]["overlap"] == diff(f"{mount}@one", mount)["overlap"]

@@ -1,8 +1,10 @@
+#include "fs/requests.h"
 #include "fs/system.h"
 #include "tools/commands/all.h"
 #include "tools/map_option.h"
 #include "tools/merger.h"
 #include "tools/output.h"
+#include "tools/settings_options.h"
 
 #include <inttypes.h>
 
@@ -80,8 +82,8 @@ static int run(const Arguments *arguments)
     qsort(inputs, count, sizeof *inputs, by_name); // so that the order typed makes no difference
     g_autoptr(PathMap) map = map_option_read(arguments);
     g_autoptr(Settings) settings = settings_new();
-    g_autoptr(json_t) list = json_array();
-    if (!map)
+    g_autoptr(json_t) list = settings_typed(arguments, NULL, NULL);
+    if (!map || !list || settings_apply_list(settings, list) < 0)
         return EXIT_USAGE;
     return exit_status(
         merge(arguments, inputs,
@@ -110,6 +112,7 @@ const Command merge_command = {
         "OUT may be an input. Its files are replaced, and it may hold no other counts. If its name "
         "ends in .gcda, single files of any names merge into it.",
     .options = (const Option[]){OUTPUT_OPTION,
+                                SETTINGS_OPTIONS,
                                 MAP_OPTION,
                                 {"skip-bad", 0, NULL, "leave out what cannot be merged"},
                                 {"no-fold", 0, NULL, "keep directories that look like process ids"},

@@ -1,6 +1,6 @@
-#include "fs/reader.h"
 #include "tools/commands/all.h"
-#include "tools/output.h"
+#include "tools/report.h"
+#include "tools/snapshot_summaries.h"
 
 static json_t *describe(const Snapshot *snapshot)
 {
@@ -15,31 +15,40 @@ static int run(const Arguments *arguments)
     g_auto(Reader) reader = READER_INIT;
     if (reader_open(&reader, arguments->operands[0], false) < 0)
         return EXIT_FAILED;
+    const bool as_json = option_given(arguments, "json");
+    g_autoptr(json_t) summaries = snapshot_summaries(&reader);
     g_autoptr(json_t) list = json_array();
-    g_autoptr(Table) table = table_new("name\ttime\treason\t>added");
-    FOR_EACH (const Snapshot, snapshot, reader.snapshots) {
-        json_array_append_new(list, describe(snapshot));
-        table_cell(table, "%s", snapshot->name);
-        table_cell(table, "%s", time_text(snapshot->time).text);
-        table_cell(table, "%s", snapshot->reason);
-        table_cell(table, "%s", size_text(snapshot->added).text);
+    for (guint i = 0; i < reader.snapshots->len; i++) {
+        const Snapshot *snapshot = reader.snapshots->pdata[i];
+        json_t *row = describe(snapshot);
+        json_object_update(row, json_array_get(summaries, i));
+        if (!as_json)
+            json_object_update_new(row, json_pack("{ss ss}", "time", time_text(snapshot->time).text,
+                                                  "added", size_text(snapshot->added).text));
+        json_array_append_new(list, row);
     }
-    if (option_given(arguments, "json"))
+    if (as_json)
         print_json(list);
     else if (reader.snapshots->len)
-        table_print(table);
+        report_list(NULL, list, 0,
+                    "NAME=name\tTIME=time\tREASON=reason\t>RUNS=runs\t>ADDED=added\t"
+                    "CONTENT=content_id\t>OVERLAP=overlap");
     else
         print_line("There are no snapshots.");
     return EXIT_FINE;
 }
 
 const Command snapshots_command = {
-    "snapshots",
-    "DIR",
-    1,
-    1,
-    "list the snapshots, oldest first",
-    NULL,
-    (const Option[]){JSON_OPTION, {0}},
-    run,
+    .name = "snapshots",
+    .operands = "DIR",
+    .fewest = 1,
+    .most = 1,
+    .summary = "list the snapshots, oldest first",
+    .details =
+        "ADDED is what the snapshot added to the store. CONTENT is an id that depends only on the "
+        "names and bytes of its .gcda files. OVERLAP is with the snapshot before, as 'gcdafs diff' "
+        "has it: when it stays near 100%, training has converged.\n\n"
+        "The first listing reads each new snapshot. Later ones remember the result.",
+    .options = (const Option[]){JSON_OPTION, {0}},
+    .run = run,
 };
