@@ -39,6 +39,8 @@ static void engine_free(Engine *engine)
     g_clear_pointer(&engine->journal, journal_close);
     frozen_forget(engine, INT64_MAX);
     sessions_free(engine->sessions);
+    if (engine->heir)
+        *engine->heir = g_steal_pointer(&engine->state.live);
     state_clear(&engine->state);
     g_hash_table_unref(engine->source_hashes);
     pthread_cond_destroy(&engine->progress);

@@ -47,6 +47,7 @@ typedef struct {
     int64_t last_destruction;  // of counts
     int64_t unheld_since;      // when the live state began to differ from the newest snapshot
     bool mirroring;
+    View **heir; // if set, it gets the live view at the close, without its labels
 } Engine;
 
 // The caller holds the home's lock. Recovers what a crash left in the journal.

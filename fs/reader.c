@@ -9,6 +9,8 @@ int reader_open(Reader *reader, const char *directory, bool notes)
     TRY(client_open(client, directory, (HomeOptions){0}));
     // A plain directory is read as it lies: only a command that changes it rewrites it.
     TRY(client_call(client, "save", json_pack("{sb}", "notes", notes && !client->engine), NULL));
+    if (client->engine)
+        client->engine->heir = &reader->live;
     TRY(client_finish(client));
     TRY(store_open(&client->home, STORE_READ, &reader->store));
     TRY(store_hold(reader->store));
@@ -19,6 +21,7 @@ int reader_open(Reader *reader, const char *directory, bool notes)
 
 void reader_clear(Reader *reader)
 {
+    g_clear_pointer(&reader->live, view_free);
     g_clear_pointer(&reader->snapshots, g_ptr_array_unref);
     g_clear_pointer(&reader->labels, labels_free);
     g_clear_pointer(&reader->store, store_close);
@@ -27,6 +30,14 @@ void reader_clear(Reader *reader)
 
 int reader_view(Reader *reader, const char *snapshot, View **view)
 {
+    g_autoptr(View) live = g_steal_pointer(&reader->live);
+    if (live && !snapshot) {
+        live->labels = reader->labels;
+        view_changed(live);
+        *view = g_steal_pointer(&live);
+        return 0;
+    }
+    g_clear_pointer(&live, view_free);
     const Snapshot *found =
         snapshot ? snapshot_require(reader->snapshots, snapshot, &reader->client.home) : NULL;
     if (snapshot && !found)

@@ -9,6 +9,7 @@ typedef struct {
     Store *store;
     Labels *labels;
     GPtrArray *snapshots; // oldest first
+    View *live; // left by an engine that ran in this process, which saves loading it again
 } Reader;
 
 #define READER_INIT ((Reader){.client = CLIENT_INIT})

@@ -6,6 +6,7 @@
 // The objects with one run count.
 typedef struct {
     uint64_t runs, objects, arcs, sum_max;
+    bool has_main;
     RunsVerdict verdict;
 } Group;
 
@@ -27,6 +28,7 @@ static GHashTable *group_by_runs(const Survey *surveys, uint32_t count)
             g_hash_table_insert(groups, &group->runs, group);
         }
         group->objects++;
+        group->has_main |= survey->has_main;
         group->arcs = count_add(group->arcs, survey->arcs);
         group->sum_max = MAX(group->sum_max, survey->sum_max);
     }
@@ -54,6 +56,22 @@ static bool is_sum_of(uint64_t runs, const GArray *programs)
 static bool stands_alone(const Group *group)
 {
     return group->sum_max <= group->arcs;
+}
+
+// The group with the most runs whose hottest counters are in no object that has as many, or NULL.
+static const Group *find_bereft(GHashTable *groups)
+{
+    const Group *bereft = NULL;
+    FOR_EACH_VALUE (const Group, group, groups) {
+        if (stands_alone(group) || (bereft && bereft->runs > group->runs))
+            continue;
+        uint64_t arcs = 0;
+        FOR_EACH_VALUE (const Group, other, groups)
+            arcs = count_add(arcs, other->runs >= group->runs ? other->arcs : 0);
+        if (arcs < group->sum_max && group->has_main)
+            bereft = group;
+    }
+    return bereft;
 }
 
 uint64_t judge_run_counts(const Survey *surveys, uint32_t count, RunsVerdict *verdicts)
@@ -90,10 +108,17 @@ uint64_t judge_run_counts(const Survey *surveys, uint32_t count, RunsVerdict *ve
     }
     // Programs that share one main divide its runs among their own objects.
     const bool share_main = unexplained_objects > 1 && unexplained_runs == usual->runs;
+    // Another program's build of an object explains its runs, but not where the hot counts went.
+    const Group *bereft = find_bereft(groups);
     for (uint32_t i = 0; i < count; i++) {
-        const Group *group = g_hash_table_lookup(groups, &surveys[i].runs);
-        if (counts_runs(&surveys[i]) && !share_main)
+        const Survey *survey = &surveys[i];
+        const Group *group = g_hash_table_lookup(groups, &survey->runs);
+        if (!counts_runs(survey))
+            continue;
+        if (bereft && survey->arcs == 0 && survey->runs < bereft->runs)
+            verdicts[i] = RUNS_WRONG;
+        else if (!share_main)
             verdicts[i] = group->verdict;
     }
-    return usual->runs;
+    return bereft ? bereft->runs : usual->runs;
 }

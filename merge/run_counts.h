@@ -12,6 +12,6 @@ typedef enum {
     RUNS_WRONG, // it has missed runs, or kept older ones
 } RunsVerdict;
 
-// Fills in a verdict for each survey, skipping those without a version. Returns the most common run
-// count.
+// Fills in a verdict for each survey, skipping those without a version. Returns the run count to
+// compare with.
 uint64_t judge_run_counts(const Survey *surveys, uint32_t count, RunsVerdict *verdicts);

@@ -58,7 +58,7 @@ Table *table_new(const char *headings)
     table->columns = g_strv_length(table->headings);
     table->cells = g_ptr_array_new_with_free_func(g_free);
     for (char **heading = table->headings; *heading; heading++)
-        g_ptr_array_add(table->cells, g_strdup(*heading + (**heading == '>')));
+        g_ptr_array_add(table->cells, g_ascii_strup(*heading + (**heading == '>'), -1));
     return table;
 }
 

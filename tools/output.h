@@ -16,8 +16,8 @@ ShortText size_text(uint64_t bytes); // "1.4 MB"
 
 typedef struct Table Table;
 
-// Headings are separated by tabs; one that starts with '>' aligns its column to the right. If all
-// are empty, there is no heading line.
+// Headings are separated by tabs, and print in capitals; one that starts with '>' aligns its column
+// to the right. If all are empty, there is no heading line.
 Table *table_new(const char *headings);
 void table_free(Table *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_free)

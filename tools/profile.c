@@ -113,7 +113,8 @@ static int open_directory(Profile *profile, char *directory)
 {
     profile->directory = directory;
     profile->directory_fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    return profile->directory_fd < 0 ? fail_errno("cannot open %s", directory) : 0;
+    profile->real_directory = profile->directory_fd < 0 ? NULL : realpath(directory, NULL);
+    return !profile->real_directory ? fail_errno("cannot open %s", directory) : 0;
 }
 
 static int open_file(Profile *profile)
@@ -237,6 +238,7 @@ void profile_free(Profile *profile)
         profile->source.close(profile->source.state);
     close_fd(&profile->directory_fd);
     g_ptr_array_unref(profile->entries);
+    g_free(profile->real_directory);
     g_free(profile->directory);
     g_free(profile->name);
     g_free(profile);

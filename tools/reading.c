@@ -159,6 +159,24 @@ static void search_index(Reading *reading, const NotesIndex *index, const char *
     }
 }
 
+static void offer_notes_at(Reading *reading, const char *directory, const char *origin, Fit least)
+{
+    g_autofree char *counts = g_strconcat(directory, "/", origin, NULL);
+    g_autofree char *path = name_of_notes(counts);
+    g_autoptr(GBytes) file = NULL;
+    if (read_file_at(AT_FDCWD, path, IMAGE_SIZE_MAX, &file) == 0)
+        offer_notes(reading, file, path, least);
+}
+
+static void search_origin(Reading *reading, const char *origin)
+{
+    offer_notes_at(reading, "", origin, FIT_DAMAGED);
+    // The profile may be only a part of what GCOV_PREFIX made: /prefix/b for objects from /b.
+    const char *ending = reading->profile->real_directory;
+    while (reading->fit == FIT_NO_NOTES && ending && (ending = strchr(ending + 1, '/')))
+        offer_notes_at(reading, ending, origin, FIT_EXACT);
+}
+
 // The store keeps the notes of a build even when the file beside it has been rewritten.
 static void offer_stored_notes(Reading *reading)
 {
@@ -182,11 +200,7 @@ const Notes *reading_find_notes(Reading *reading, const NotesIndex *index)
         return reading_notes(reading);
 
     g_autofree char *origin = name_origin(reading->entry->path);
-    g_autofree char *absolute = g_strconcat("/", origin, NULL);
-    g_autofree char *path = name_of_notes(absolute);
-    g_autoptr(GBytes) compiled = NULL;
-    if (read_file_at(AT_FDCWD, path, IMAGE_SIZE_MAX, &compiled) == 0)
-        offer_notes(reading, compiled, path, FIT_DAMAGED);
+    search_origin(reading, origin);
     if (index)
         search_index(reading, index, origin);
     return reading_notes(reading);

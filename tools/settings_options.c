@@ -111,10 +111,3 @@ json_t *settings_typed(const Arguments *arguments, const char *glob, char *const
     say("%s", problem);
     return NULL;
 }
-
-Settings *settings_from_options(const Arguments *arguments)
-{
-    g_autoptr(json_t) list = settings_typed(arguments, NULL, NULL);
-    g_autoptr(Settings) settings = settings_new();
-    return list && settings_apply_list(settings, list) == 0 ? g_steal_pointer(&settings) : NULL;
-}

@@ -17,6 +17,3 @@
 // `pairs` are further KEY=VALUE strings, for `glob`; both may be NULL. Says what is wrong and gives
 // NULL if anything is.
 json_t *settings_typed(const Arguments *arguments, const char *glob, char *const *pairs);
-
-// The same, applied to the defaults.
-Settings *settings_from_options(const Arguments *arguments);

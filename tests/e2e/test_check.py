@@ -43,6 +43,7 @@ def test_a_hot_object_overwritten_by_a_build_that_does_nothing(tmp_path):
     tool = build(tmp_path / "build", {"tool.c": "int main(void) {}", "hot.c": "\n" + HOT["hot.c"]},
                  flags=PGO)
     run(tool.path, env={"GCOV_PREFIX": profile})
+    assert findings(profile) == [("wiped", "hot.gcda")]
     tool.gcda(profile).unlink()
     assert findings(profile) == [("wiped", "hot.gcda")]
 

@@ -45,7 +45,7 @@ def test_summary(tmp_path, each_runtime):
         ("main", 2), ("on_even", 21), ("on_odd", 20)]
     assert names(gcdafs_json("show", profile, "--top", 1)["hottest_functions"]) == ["main"]
     text = gcdafs("show", program.gcda(profile)).stdout
-    assert "3 of 4 reached (75.0%)" in text and "on_odd at branches.c:" in text and ", 20 calls" in text
+    assert "3 of 4 reached (75.0%)" in text and "on_odd at branches.c:11, 20 calls" in text
 
 
 def test_code_that_never_ran_counts(program):

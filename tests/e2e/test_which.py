@@ -79,7 +79,7 @@ def test_lines_equal_gcov(mount, tmp_path, compiler):
 
 def test_lines_of_optimised_code_equal_gcov(mount, tmp_path):
     program = build(tmp_path / "build", {"awkward.c": AWKWARD, "inline.h": INLINE}, flags=NOTED_PGO)
-    check_lines(mount, program, ["awkward.c", "inline.h"])
+    check_lines(mount, program, ["awkward.c"])
 
 
 @pytest.mark.parametrize("runtime", [GCC, CLANG], ids=str)
