@@ -35,6 +35,7 @@ void status_describe(Engine *engine, json_t *status)
         {"never_ran", census.never_ran},
         {"outdated", census.outdated},
         {"without_notes", census.without_notes},
+        {"long_names", census.long_names},
         {"damaged", census.damaged},
         {"other_files", census.files},
         {"dumps", state->counters.dumps},

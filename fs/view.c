@@ -2,6 +2,8 @@
 
 #include "merge/names.h"
 
+#include <limits.h>
+
 View *view_new(Tree *tree, Settings *settings, const Labels *labels)
 {
     View *view = g_new(View, 1);
@@ -130,6 +132,7 @@ Census view_census(const View *view)
         const Choice choice = view_glance(view, node, NO_LABEL);
         const bool shown = choice_has_counts(&choice);
         census.objects += shown;
+        census.long_names += shown && strlen(node->name) > NAME_MAX;
         census.without_notes += lacks_notes(node, &choice);
         census.never_ran += !node_has_builds(node) && choice.notes;
         census.outdated += node_has_builds(node) && !choice.build;

@@ -68,8 +68,8 @@ def test_ten_trainings_give_one_binary(tmp_path):
                 optimise(f"-fprofile-use={mount}")
                 ordinary = keep_programs("pgo", tmp_path / "ordinary")
             mount.command("set", "reproducible=yes")
-            contents.add(mount.json("snapshot", "trained")["content"])
-            files.append(profiles(mount / ".snapshots/trained"))
+            files.append(profiles(mount.snapshot("trained")))
+            contents.add(mount.content_id("trained"))
             assert [name for name in files[0] if files[0][name] != files[-1][name]] == []
             if number in (0, 9):  # the rest would feed the compiler the same bytes again
                 optimise(f"-fprofile-use={mount}/.snapshots/trained")

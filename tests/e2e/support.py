@@ -230,6 +230,9 @@ class Mount(os.PathLike):
         self.command("snapshot", name)
         return self.path / ".snapshots" / name
 
+    def content_id(self, snapshot):
+        return next(row["content_id"] for row in self.json("snapshots") if row["name"] == snapshot)
+
     def unmount(self):
         self.command("unmount")
         self.wait()

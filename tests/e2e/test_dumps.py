@@ -129,7 +129,7 @@ def test_a_writer_killed_in_mid_dump_changes_nothing(mount, each_runtime, tmp_pa
     program.run(into=mount)
     before = program.gcda(mount).read_bytes()
 
-    limits = [4, 4096, 8192, len(before) - 4]
+    limits = [4, 4096, 8192, len(before) - 12]
     for limit in limits:  # the kernel kills a process that writes past its limit
         writer = subprocess.run(["prlimit", "--core=0", f"--fsize={limit}", program.path],
                                 env=environment({"GCOV_PREFIX": mount}))

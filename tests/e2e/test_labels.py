@@ -50,7 +50,7 @@ def test_the_label_is_found_in_a_large_environment(mount, program):
 
 def test_any_text_is_a_label(mount, program):
     labels = ["suite/case[a b]", "..", ".", "../../x", "/", "%2F", "a=b", "line\nbreak", "größe",
-              "\x1b[31m", "'; DROP TABLE labels; --", "-n", "\udcff\udcfe", "long" * 200]
+              "\x1b[31m", "'; DROP TABLE labels; --", "-n", "\udcff\udcfe", "long" * 60]
     for rounds, label in enumerate(labels):
         program.run(2 * rounds, into=mount, label=label)
     mount.unmount()

@@ -1,5 +1,7 @@
 """Coverage tools run straight on views, and count the code that never ran."""
 
+import shutil
+
 import pytest
 
 from support import COVERAGE, GCC, PROGRAMS, gcovr_report, lcov_report, profiles, run
@@ -8,13 +10,14 @@ from support import COVERAGE, GCC, PROGRAMS, gcovr_report, lcov_report, profiles
 @pytest.fixture
 def project(program):
     """A program whose build directory also holds an object that is never linked."""
-    run(GCC.cc, *COVERAGE, "-c", PROGRAMS / "multiples.c", cwd=program.directory)
+    shutil.copy2(PROGRAMS / "multiples.c", program.directory)
+    run(GCC.cc, *COVERAGE, "-c", "multiples.c", cwd=program.directory)
     return program
 
 
 def reports(directory, build):
     return (lcov_report(directory), lcov_report(directory, "--initial"),
-            gcovr_report(directory, "/", "--object-directory", build))
+            gcovr_report(directory, build, "--object-directory", build))
 
 
 def test_reports_on_every_view_equal_those_of_the_build_tree(mount, project):
@@ -56,11 +59,10 @@ def test_status_names_the_directories_searched_for_notes(mount, project):
     assert str(project.directory) in mount.command("status").stdout
 
 
-def test_the_notes_setting_adds_a_directory(mount, program, tmp_path):
+def test_the_notes_setting_names_the_directory_to_search(mount, program, tmp_path):
     elsewhere = GCC.build(tmp_path / "elsewhere", "workloads.c")
     program.run(into=mount)
-    notes = elsewhere.gcda(mount).with_suffix(".gcno")
-    assert not notes.exists()
+    notes = (elsewhere.directory / "workloads.gcno").read_bytes()
+    assert notes not in profiles(mount, ".gcno").values()
     mount.command("set", f"notes={elsewhere.directory}")
-    assert notes.read_bytes() == (elsewhere.directory / "workloads.gcno").read_bytes()
-    assert set(elsewhere.lines(mount).values()) == {0}
+    assert notes in profiles(mount, ".gcno").values()

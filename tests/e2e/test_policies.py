@@ -115,8 +115,8 @@ def test_ten_trainings_give_one_binary(mounts, tmp_path):
             run_all(commands, 1 + training, env={"GCOV_PREFIX": mount})
             raw.add(program.gcda(mount).read_bytes())
             mount.command("set", "reproducible=yes")
-            contents.add(mount.json("snapshot", "trained")["content"])
-            snapshot = mount / ".snapshots/trained"
+            snapshot = mount.snapshot("trained")
+            contents.add(mount.content_id("trained"))
             files.add(tuple(profiles(snapshot).items()))
             GCC.build(program.directory, "addresses.c", name=optimised,
                       flags=("-O2", f"-fprofile-use={snapshot}", "-Werror=missing-profile"))

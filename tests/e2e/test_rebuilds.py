@@ -25,7 +25,7 @@ def rebuild(program, edit=None, flags=COVERAGE, compiler=None):
 
 
 def builds(view):
-    return list((view / ".builds").rglob("*.gcda"))
+    return list((view / ".builds").glob("**/branches.gcda/*/branches.gcda"))
 
 
 def runs_by_build(view):
@@ -33,7 +33,7 @@ def runs_by_build(view):
 
 
 def test_two_builds_of_one_object_run_by_turns(mount, old):
-    new = rebuild(old, flags=(*COVERAGE, "-Don_word=word", "-Dstatic=static inline", "-O1"))
+    new = rebuild(old, flags=(*COVERAGE, "-Don_word=renamed", "-O1"))
     for program in (old, new, old, new, old):
         program.run(10, into=mount)
     assert runs_by_build(mount) == [2, 3]

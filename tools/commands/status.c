@@ -60,6 +60,7 @@ static void add_troubles(Table *table, const json_t *status)
 {
     add_count(table, status, "rejected", "rejected", "; 'gcdafs log --kind reject' says why");
     add_count(table, status, "damaged", "damaged", "; 'gcdafs verify' names them");
+    add_count(table, status, "long names", "long_names", "; they show only while mounted");
     add_count(table, status, "crashes", "restarts", "; see .gcdafs/daemon.log");
     if (json_flag_at(status, "balance_limited"))
         add_row(table, "note", BALANCE_LIMITED);

@@ -3,6 +3,8 @@
 #include "tools/output.h"
 #include "tools/status_text.h"
 
+#include <inttypes.h>
+
 // Programs that are dumping keep the mount busy for moments only.
 #define BUSY_PATIENCE NS_PER_SECOND
 
@@ -48,6 +50,11 @@ static int confirm_saved(const char *directory)
     TRY(client_finish(&client));
     g_autofree char *counts = status_counts_text(status);
     print_line("Unmounted %s: %s.", client.home.path, counts);
+    const uint64_t left_out = json_count_at(status, "long_names");
+    if (left_out)
+        say("%" PRIu64 " object%s stayed in the store, with a name too long for the disk; mount %s "
+                       "to read them",
+            left_out, plural(left_out), client.home.path);
     return 0;
 }
 
