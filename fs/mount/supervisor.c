@@ -78,7 +78,7 @@ static void note_ready(Supervisor *supervisor)
         return;
     supervisor->announced = true;
     if (!supervisor->options->foreground)
-        daemon_leave_terminal(supervisor->worker.home);
+        home_leave_terminal(supervisor->worker.home);
     supervisor->options->on_ready(supervisor->options->context);
 }
 

@@ -7,8 +7,8 @@
 #include "fs/notes_scan.h"
 #include "fs/requests.h"
 #include "fs/snapshots.h"
+#include "fs/spool.h"
 
-#define LOG_NAME "daemon.log"
 #define CLOSING_GRACE (2 * NS_PER_SECOND)
 
 typedef struct {
@@ -24,19 +24,6 @@ sigset_t daemon_signals(void)
     for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
         sigaddset(&signals, numbers[i]);
     return signals;
-}
-
-void daemon_leave_terminal(const Home *home)
-{
-    struct stat old;
-    if (fstatat(home->store, LOG_NAME, &old, 0) == 0 && (size_t)old.st_size > MIB)
-        renameat(home->store, LOG_NAME, home->store, LOG_NAME ".old");
-    auto_fd nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-    auto_fd log = openat(home->store, LOG_NAME, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-    dup2(nothing, STDIN_FILENO);
-    dup2(nothing, STDOUT_FILENO);
-    dup2(log >= 0 ? log : nothing, STDERR_FILENO);
-    log_with_times();
 }
 
 static int answer_unmount(Engine *engine, const Writer *writer, const json_t *request,
@@ -89,7 +76,7 @@ static int serve(const Worker *worker, Engine *engine)
     if (status == 0) {
         Control *control = control_start(worker->listener, answer, &context);
         if (!worker->foreground)
-            daemon_leave_terminal(worker->home);
+            home_leave_terminal(worker->home);
         kill(worker->supervisor, SIGNAL_READY);
 
         const sigset_t signals = daemon_signals();
@@ -121,7 +108,10 @@ int worker_run(const Worker *worker)
     TRY(engine_open(worker->home, &engine));
     int status = prepare(worker, engine);
     if (status == 0)
+        status = spool_start(engine, true);
+    if (status == 0)
         status = serve(worker, engine);
+    spool_stop(engine);
     if (status == 0)
         status = finish(engine);
     const int saved = engine_close(engine);

@@ -18,8 +18,5 @@ typedef struct {
 // The signals that end a mount, and the two above. They stay blocked, and are waited for.
 sigset_t daemon_signals(void);
 
-// From now on, messages go to the log in the store.
-void daemon_leave_terminal(const Home *home);
-
 // Serves until the mount ends, then saves and writes the directory out.
 int worker_run(const Worker *worker);

@@ -125,7 +125,7 @@ def test_killing_the_engine_loses_and_repeats_nothing(habits, tmp_path):
             os.kill(pid, signal.SIGKILL)
         assert "engine" in process.communicate()[1]
     assert habits.lines(directory)[WORK] == 20002
-    assert habits.lines(tmp_path / "aside")[WORK] == 1  # with no engine, the library steps aside
+    assert gcda.read(habits.gcda(tmp_path / "aside")).runs == 1  # with no engine, the library steps aside
 
 
 def test_a_mount_recovers_what_its_killed_daemon_had_not_read(habits, mount):
@@ -153,7 +153,8 @@ def test_a_dump_aimed_below_the_directory_keeps_its_path(directory, tmp_path):
     flat = GCC.build(tmp_path / "flat", "branches.c", flags=(*PGO, f"-fprofile-dir={directory}/p"))
     relative = GCC.build(tmp_path / "relative", "branches.c", flags=(*PGO, "-fprofile-dir=r"))
     (tmp_path / "link").symlink_to(directory)
-    shell_under_run(directory, '"$1"; "$2"; GCOV_PREFIX="$3/link/g" GCOV_PREFIX_STRIP=99 "$1"',
+    shell_under_run(directory, 'GCOV_PREFIX="$3/prof" "$1"; "$1"; "$2"; '
+                    'GCOV_PREFIX="$3/link/g" GCOV_PREFIX_STRIP=99 "$1"',
                     flat.path, relative.path, tmp_path, cwd=tmp_path)
     parents = {os.path.dirname(path) for path in profiles(directory)}
     assert parents == {"p", "g", str(tmp_path.relative_to("/") / "r")}

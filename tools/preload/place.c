@@ -111,6 +111,9 @@ bool place_of(const char *path, PlaceCache *cache, char place[PATH_MAX])
             below = below_directory(absolute);
         }
     }
+    if (below && *below &&
+        below_directory(below - 1)) // GCOV_PREFIX=DIR on top of -fprofile-dir=DIR
+        below = below_directory(below - 1);
     stpcpy(place, below ? below : absolute + 1);
     return true;
 }
