@@ -2,6 +2,7 @@
 // what was damaged in the store.
 #include "fs/state.h"
 
+#include "merge/dump_pack.h"
 #include "merge/names.h"
 #include "merge/object_codec.h"
 
@@ -124,7 +125,11 @@ static int add_dump(State *state, const Change *change, Node *node)
 {
     const Dump *dump = change->parsed;
     Build *build = build_of(node, change);
-    if (!dump) {
+    if (!dump && change->flags & PACKED) {
+        if (!build || !dump_unpack(&state->scratch, build->layout, change->data))
+            return -EINVAL;
+        dump = &state->scratch;
+    } else if (!dump) {
         if (dump_parse(&state->scratch, change->data).kind)
             return -EINVAL;
         dump = &state->scratch;

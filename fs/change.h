@@ -13,7 +13,7 @@ typedef enum {
     OP_WRITE,         // node, data; number: offset
     OP_RESIZE,        // node; number: size
     OP_DUMP,          // node, data, label, key, pid, command; build: past the last for a new one;
-                      // number: when it ran, if not now; WITH_NOTES, WRITTEN_OUT, UNLOGGED
+                      // number: when it ran, if not now; WITH_NOTES, WRITTEN_OUT, UNLOGGED, PACKED
     OP_DROP,          // node; label: NULL for all; SPARE_FRESH
     OP_DROP_BUILD,    // node, build
     OP_SETTLE,        // node
@@ -38,6 +38,7 @@ enum {
     SPARE_FRESH = 1 << 4,
     WITHDRAWN = 1 << 5,
     AUTOMATIC = 1 << 6,
+    PACKED = 1 << 7, // the data is from dump_pack, for the layout of the build
 };
 
 typedef struct {

@@ -38,6 +38,7 @@ static void engine_free(Engine *engine)
     g_clear_pointer(&engine->saver, saver_free);
     g_clear_pointer(&engine->journal, journal_close);
     frozen_forget(engine, INT64_MAX);
+    g_byte_array_unref(engine->packed);
     sessions_free(engine->sessions);
     if (engine->heir)
         *engine->heir = g_steal_pointer(&engine->state.live);
@@ -65,6 +66,7 @@ int engine_open(const Home *home, Engine **engine)
     pthread_mutex_init(&opened->lock, NULL);
     pthread_cond_init(&opened->progress, NULL);
     opened->home = home;
+    opened->packed = g_byte_array_new();
     opened->sessions = sessions_new();
     opened->self = (Writer){random_id(), getpid(), geteuid(), getegid(), "gcdafs", NULL, 0};
     opened->source_hashes = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);

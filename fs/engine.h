@@ -36,6 +36,7 @@ typedef struct {
     Saver *saver;
     Spool *spool; // NULL unless it takes dumps from the preload library
     GQueue *sessions;
+    GByteArray *packed; // scratch for a dump on its way to the journal
     Writer self;
     int journal_error; // of the last attempt to write it
 

@@ -5,9 +5,12 @@
 #include "fs/notes_link.h"
 #include "fs/process.h"
 #include "fs/sessions.h"
+#include "merge/dump_pack.h"
 #include "merge/names.h"
 
 #include <inttypes.h>
+
+#define PACKED_IMAGE_MAX (16 * MIB) // bounds the buffer that the engine keeps
 
 static char *rejected_name(uint64_t number)
 {
@@ -111,6 +114,21 @@ static Target find_build(Engine *engine, Node *node, Writer *writer, const Dump 
     return (Target){builds->len, notes_claim(engine, node, writer, &dump->layout, dump->stamp)};
 }
 
+// After a build's first dump, the journal needs only the counts.
+static void shorten(Engine *engine, const Node *node, Change *change)
+{
+    const GPtrArray *builds = node->object->builds;
+    const Build *build = change->build < builds->len ? builds->pdata[change->build] : NULL;
+    if (!build || change->data.size > PACKED_IMAGE_MAX ||
+        !layout_is_same(build->layout, &change->parsed->layout))
+        return;
+    dump_pack(change->parsed, change->data.size, engine->packed);
+    if (engine->packed->len < change->data.size) {
+        change->data = span_of(engine->packed);
+        change->flags |= PACKED;
+    }
+}
+
 // The image is parsed, in the state's scratch.
 static int merge(Engine *engine, Writer *writer, Node *node, Change change)
 {
@@ -121,6 +139,7 @@ static int merge(Engine *engine, Writer *writer, Node *node, Change change)
     change.build = target.index;
     change.flags |= target.with_notes ? WITH_NOTES : 0;
     change.parsed = dump;
+    shorten(engine, node, &change);
     sessions_count(engine, writer, node);
     return engine_apply(engine, change);
 }

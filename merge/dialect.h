@@ -42,6 +42,12 @@ typedef enum {
     LIST_COUNTED,    // total, n, then n pairs
 } ListShape;
 
+// Counters per site, for the two shapes where that is fixed.
+static inline uint64_t list_width(ListShape shape)
+{
+    return shape == LIST_SINGLE ? 3 : 9;
+}
+
 // The values are stored.
 typedef enum {
     DIALECT_GCC_9,

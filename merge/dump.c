@@ -42,9 +42,9 @@ static Fault parse_function(Parser *parser, Span payload)
     Layout *layout = &dump->layout;
     if (payload.size != 0 && payload.size != 3 * (size_t)WORD)
         return fault_here(parser, FAULT_BAD_RECORD);
+    if (layout->function_count == FUNCTIONS_MAX)
+        return fault_here(parser, FAULT_TOO_LARGE);
     if (layout->function_count == dump->function_room) {
-        if (dump->function_room >= FUNCTIONS_MAX)
-            return fault_here(parser, FAULT_TOO_LARGE);
         dump->function_room = MAX(64, 2 * dump->function_room);
         layout->functions = g_renew(Function, layout->functions, dump->function_room);
     }
@@ -89,7 +89,7 @@ static Fault parse_summary(Parser *parser, Span payload)
 static int64_t count_sites(ListShape shape, const uint8_t *payload, uint64_t counters)
 {
     if (shape != LIST_COUNTED) {
-        const uint64_t width = shape == LIST_SINGLE ? 3 : 9;
+        const uint64_t width = list_width(shape);
         return counters % width ? -1 : (int64_t)(counters / width);
     }
     int64_t sites = 0;

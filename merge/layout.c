@@ -33,13 +33,18 @@ static bool function_matches(const Layout *a, const Layout *b, uint32_t index)
                        x->record_count * sizeof(Record)));
 }
 
+bool layout_is_same(const Layout *a, const Layout *b)
+{
+    return a->record_count == b->record_count &&
+           same_bytes(a->functions, b->functions, a->function_count * sizeof(Function));
+}
+
 bool layout_matches(const Layout *a, const Layout *b)
 {
     if (a->dialect != b->dialect || a->swapped != b->swapped || a->version != b->version ||
         a->checksum != b->checksum || a->function_count != b->function_count)
         return false;
-    if (a->record_count == b->record_count &&
-        same_bytes(a->functions, b->functions, a->function_count * sizeof(Function)))
+    if (layout_is_same(a, b))
         return same_bytes(a->records, b->records, a->record_count * sizeof(Record));
     for (uint32_t i = 0; i < a->function_count; i++)
         if (!function_matches(a, b, i))

@@ -38,6 +38,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Layout, layout_free)
 // Whether counts of the two can be added: they are equal, placeholders aside.
 bool layout_matches(const Layout *a, const Layout *b);
 
+// For matching layouts: whether their placeholders are the same too.
+bool layout_is_same(const Layout *a, const Layout *b);
+
 // For matching layouts: a copy of `a` with its placeholders filled in from `b`, or NULL if `b` has
 // nothing to add.
 Layout *layout_completed(const Layout *a, const Layout *b);

@@ -6,6 +6,7 @@ merge_sources = files(
   'dialect.c',
   'digest.c',
   'dump.c',
+  'dump_pack.c',
   'fault.c',
   'flow.c',
   'image.c',

@@ -1,6 +1,7 @@
 // The laws of merging, on random counts in the layout of every sample.
 #include "tests/unit/support.h"
 
+#include "merge/dump_pack.h"
 #include "merge/tally_pack.h"
 
 enum { ROUNDS = 20 };
@@ -129,6 +130,24 @@ LAW(packing_loses_nothing)
     assert_same_file(direct, unpacked);
 }
 
+LAW(a_packed_dump_adds_the_same_and_a_cut_one_is_refused)
+{
+    (void)c;
+    g_autoptr(GBytes) image = image_write(a, 0);
+    g_auto(Dump) dump = parsed(image);
+    g_auto(Dump) unpacked = {0};
+    g_autoptr(GByteArray) packed = g_byte_array_new();
+    dump_pack(&dump, g_bytes_get_size(image), packed);
+    assert_false(dump_unpack(&unpacked, &dump.layout, (Span){packed->data, packed->len - 1}));
+    assert_true(dump_unpack(&unpacked, &dump.layout, span_of(packed)));
+    assert_int_equal(unpacked.arcs, dump.arcs);
+    g_autoptr(Tally) direct = sum_of(b, b);
+    g_autoptr(Tally) replayed = sum_of(b, b);
+    tally_add_dump(direct, &dump);
+    tally_add_dump(replayed, &unpacked);
+    assert_same_file(direct, replayed);
+}
+
 static void sums_saturate_where_the_runtime_wraps(void **state)
 {
     (void)state;
@@ -227,6 +246,7 @@ int main(void)
         cmocka_unit_test(addition_is_associative),
         cmocka_unit_test(a_weight_is_repeated_addition_except_for_runs),
         cmocka_unit_test(packing_loses_nothing),
+        cmocka_unit_test(a_packed_dump_adds_the_same_and_a_cut_one_is_refused),
         cmocka_unit_test(sums_saturate_where_the_runtime_wraps),
         cmocka_unit_test(a_list_is_exact_to_its_limit_and_marked_when_cut),
         cmocka_unit_test(past_the_limit_heavy_values_survive_in_bounded_memory),
