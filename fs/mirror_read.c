@@ -232,8 +232,10 @@ static int take_file(Survey *survey, int parent, const DirectoryEntry *entry, co
 {
     Engine *engine = survey->engine;
     const Written written = written_get(survey->facts, path);
-    const bool counts =
-        entry->type == DT_REG && name_is_object(path) && written.kind != WRITTEN_FILE;
+    // In a build tree, a gmon.out that we did not write is not ours to touch.
+    const bool mergeable =
+        written.kind || survey->scope == MIRROR_ALL ? name_is_object(path) : name_is_counts(path);
+    const bool counts = entry->type == DT_REG && mergeable && written.kind != WRITTEN_FILE;
     if (!counts && !written.kind && survey->scope == MIRROR_COUNTS)
         return 0;
     struct stat status;

@@ -72,11 +72,10 @@ static char *read_label(int environment)
     return NULL;
 }
 
-static bool is_unchanged(const Process *process, uid_t uid)
+bool process_is_alive(const Process *process)
 {
     char first;
-    return process->writer.uid == uid &&
-           (process->environment < 0 || pread(process->environment, &first, 1, 0) == 1);
+    return process->environment < 0 || pread(process->environment, &first, 1, 0) == 1;
 }
 
 static Process *look_at(pid_t pid, uid_t uid, gid_t gid)
@@ -96,7 +95,7 @@ static Process *look_at(pid_t pid, uid_t uid, gid_t gid)
 Process *process_get(GHashTable *processes, pid_t pid, uid_t uid, gid_t gid)
 {
     Process *known = g_hash_table_lookup(processes, &pid);
-    if (known && !is_unchanged(known, uid))
+    if (known && (known->writer.uid != uid || !process_is_alive(known)))
         known = NULL;
     if (known && now() - known->seen < TRUSTED_FOR)
         return g_rc_box_acquire(known);

@@ -19,6 +19,9 @@ Process *process_get(GHashTable *processes, pid_t pid, uid_t uid, gid_t gid);
 void process_unref(Process *process);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Process, process_unref)
 
+// Whether it still has its memory. One that is killed loses that before its files are closed.
+bool process_is_alive(const Process *process);
+
 // For Writer.linked. INT64_MAX if it cannot be told.
 int64_t process_linked(const Home *home, const Writer *writer);
 

@@ -13,6 +13,8 @@ const KindInfo kinds[KIND_COUNT] = {
     [KIND_TIME] = {"first-run-time", RULE_EARLIEST},
     [KIND_CONDITIONS] = {"conditions", RULE_OR},
     [KIND_PATHS] = {"paths", RULE_OR},
+    [KIND_SAMPLES] = {"samples", RULE_ADD},
+    [KIND_CALLS] = {"calls", RULE_VALUES},
 };
 
 // clang-format off
@@ -26,6 +28,7 @@ const Dialect dialects[DIALECT_COUNT] = {
     [DIALECT_GCC_15]       = {15,  1,   KIND_PATHS + 1,      LIST_COUNTED,    true,    true,  false},
     [DIALECT_CLANG]        = { 0,  4,   KIND_ARCS + 1,       LIST_COUNTED,    false,   false, true},
     [DIALECT_CLANG_AS_GCC] = { 0,  4,   KIND_ARCS + 1,       LIST_COUNTED,    false,   false, true},
+    [DIALECT_GMON]         = { 0,  1,   KIND_CALLS + 1,      LIST_COUNTED,    false,   false, false},
 };
 // clang-format on
 
@@ -63,6 +66,8 @@ VersionText version_text(uint32_t version)
 
 VersionText compiler_name(DialectId dialect, uint32_t version)
 {
+    if (dialect == DIALECT_GMON)
+        return (VersionText){"-pg"};
     VersionText name = {"clang"};
     if (!dialects[dialect].clang)
         g_snprintf(name.text, sizeof name.text, "GCC %u.%c", major_of(version),

@@ -23,6 +23,8 @@ typedef enum {
     KIND_TIME,
     KIND_CONDITIONS,
     KIND_PATHS,
+    KIND_SAMPLES, // these two are gmon.out's, and have no tag
+    KIND_CALLS,
     KIND_COUNT,
 } Kind;
 
@@ -58,6 +60,7 @@ typedef enum {
     DIALECT_GCC_15,
     DIALECT_CLANG,
     DIALECT_CLANG_AS_GCC, // clang with a GCC version word, such as B11*
+    DIALECT_GMON,
     DIALECT_COUNT,
 } DialectId;
 

@@ -1,5 +1,7 @@
 #include "merge/dump.h"
 
+#include "merge/gmon.h"
+
 enum { WORD = 4, COUNTER = 8, RECORD_HEAD = 2 * WORD, SHORT_HEADER = 3 * WORD };
 
 typedef struct {
@@ -226,6 +228,8 @@ Fault dump_parse(Dump *dump, Span image)
         return (Fault){FAULT_TOO_LARGE, 0, 0};
     if (image.size < WORD)
         return cut_short;
+    if (is_gmon(image))
+        return gmon_parse(dump, image);
     const uint32_t magic = load_u32(image.data);
     layout->swapped = magic == GUINT32_SWAP_LE_BE(GCDA_MAGIC);
     if (layout->swapped)

@@ -39,5 +39,6 @@ void dump_clear(Dump *dump);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Dump, dump_clear)
 
 // For an image that arrives in pieces: whether it now reaches its terminator. `cursor` starts at 0
-// and remembers how far earlier calls came. An image of unknown version never ends.
+// and remembers how far earlier calls came. An image of unknown version never ends, nor does a
+// gmon.out file, which has no terminator.
 bool dump_is_complete(Span image, size_t *cursor);

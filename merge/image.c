@@ -1,5 +1,7 @@
 #include "merge/image.h"
 
+#include "merge/gmon.h"
+
 typedef struct {
     const Dialect *dialect;
     uint32_t *words;
@@ -94,6 +96,8 @@ static void put_function(Image *image, const Tally *tally, const Function *funct
 GBytes *image_write(const Tally *tally, uint32_t stamp)
 {
     const Layout *layout = tally->layout;
+    if (layout->dialect == DIALECT_GMON)
+        return gmon_write(tally);
     Image image = {.dialect = &dialects[layout->dialect]};
     put_word(&image, GCDA_MAGIC);
     put_word(&image, layout->version);

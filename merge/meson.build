@@ -9,6 +9,7 @@ merge_sources = files(
   'dump_pack.c',
   'fault.c',
   'flow.c',
+  'gmon.c',
   'image.c',
   'labels.c',
   'layout.c',

@@ -1,5 +1,12 @@
 #include "merge/names.h"
 
+bool name_is_gmon_dump(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    return g_str_has_prefix(name, "gmon") && dot && dot[1] &&
+           dot[1 + strspn(dot + 1, "0123456789")] == '\0';
+}
+
 static char *with_extension(const char *name, const char *extension)
 {
     const size_t stem = strlen(name) - strlen(extension);

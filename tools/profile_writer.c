@@ -35,7 +35,7 @@ static void file_free(void *data)
 
 ProfileWriter *profile_writer_new(const char *out)
 {
-    const bool is_file = name_is_counts(out) && !g_file_test(out, G_FILE_TEST_IS_DIR);
+    const bool is_file = name_is_object(out) && !g_file_test(out, G_FILE_TEST_IS_DIR);
     const ProfileWriter writer = {is_file ? g_path_get_dirname(out) : g_strdup(out),
                                   is_file ? g_strdup(last_component(out)) : NULL,
                                   g_ptr_array_new_with_free_func(file_free), -1, random_id()};

@@ -30,6 +30,11 @@ static HandleKind kind_of_write(const Process *process, int flags)
     return command && strstr(command, "gcov-tool") ? HANDLE_REWRITE : HANDLE_DUMP;
 }
 
+static bool is_dump(HandleKind kind)
+{
+    return kind == HANDLE_DUMP || kind == HANDLE_GMON;
+}
+
 // Takes the process. The handle goes by path, so a reset meanwhile does not lose the dump.
 static Handle *add_writer(Mount *mount, const Spot *spot, Ino ino, HandleId id, HandleKind kind,
                           Process *process)
@@ -37,7 +42,7 @@ static Handle *add_writer(Mount *mount, const Spot *spot, Ino ino, HandleId id, 
     Handle *handle = handles_add(mount->handles, id, kind, ino, process->writer.pid);
     handle->process = process;
     handle->path = spot->place.alias ? g_strdup(spot->place.alias) : node_path(spot->node);
-    handle->unsettled = kind == HANDLE_DUMP;
+    handle->unsettled = is_dump(kind);
     return handle;
 }
 
@@ -126,13 +131,42 @@ int mount_open(Mount *mount, const Caller *caller, Ino ino, int flags, Opened *o
                              : open_ordinary(mount, caller, &spot, ino, flags, opened);
 }
 
+// The gmon.PID files of a program fold into PROGRAM/gmon.out. Unlike cp, glibc asks for O_NOFOLLOW.
+static bool opens_gmon_dump(const char *name, int flags)
+{
+    return name_is_gmon_dump(name) && (flags & (O_ACCMODE | O_TRUNC | O_NOFOLLOW | O_EXCL)) ==
+                                          (O_WRONLY | O_TRUNC | O_NOFOLLOW);
+}
+
+static int create_gmon_dump(Mount *mount, const Caller *caller, const Spot *directory, Entry *entry,
+                            Opened *opened)
+{
+    TRY(access_top(mount, caller, W_OK));
+    g_autoptr(Process) process = mount_process(mount, caller);
+    const char *command = process->writer.command;
+    g_autofree char *name =
+        g_strconcat(node_name_is_valid(command) ? command : "unknown", "/" GMON_NAME, NULL);
+    g_autofree char *path = node_child_path(directory->node, name);
+    Spot spot = {LIVE_PLACE, ROLE_NODE, directory->view, NULL};
+    TRY(edit_object_at(mount->engine, &process->writer, path, &spot.node));
+    TRY(mount_describe_sized(mount, &spot, 0, entry));
+    entry->name_lasts = false;
+    const Handle *handle = add_writer(mount, &spot, entry->attributes.st_ino, 0, HANDLE_GMON,
+                                      g_steal_pointer(&process));
+    *opened = (Opened){handle->id, .direct = true, .wants_flush = true};
+    return 0;
+}
+
 int mount_create(Mount *mount, const Caller *caller, Ino parent, const char *name, mode_t mode,
                  int flags, Entry *entry, Opened *opened)
 {
     Spot directory;
     Spot spot;
     TRY(mount_resolve_for_edit(mount, parent, name, &directory));
-    if (mount_find(mount, &directory, name, &spot)) { // since the kernel looked
+    if (opens_gmon_dump(name, flags))
+        return create_gmon_dump(mount, caller, &directory, entry, opened);
+    // It may have come since the kernel looked.
+    if (mount_find(mount, &directory, name, &spot) && !mount_hides_from(&spot, caller)) {
         TRY(flags & O_EXCL ? -EEXIST : mount_describe(mount, &spot, entry));
         return mount_open(mount, caller, entry->attributes.st_ino, flags, opened);
     }
@@ -147,6 +181,7 @@ int mount_create(Mount *mount, const Caller *caller, Ino parent, const char *nam
                       directory.node, name, object ? NODE_OBJECT : NODE_FILE, mode & ALLPERMS, NULL,
                       &spot.node));
     TRY(mount_describe_sized(mount, &spot, 0, entry));
+    spot.node->copied_by = flags & O_EXCL && (flags & O_ACCMODE) == O_WRONLY ? caller->pid : 0;
     // Until its first dump is accepted, nobody else finds an object.
     entry->name_lasts = !object;
     const Ino ino = entry->attributes.st_ino;
@@ -198,11 +233,11 @@ int mount_read(Mount *mount, Ino ino, HandleId id, uint64_t offset, size_t size,
 static int take_image(Mount *mount, Handle *handle, Span image)
 {
     Writer *writer = &handle->process->writer;
-    const int status = handle->kind == HANDLE_DUMP
+    const int status = is_dump(handle->kind)
                            ? intake_dump(mount->engine, writer, handle->path, image)
                            : intake_replace(mount->engine, writer, handle->path, image, false, 0);
     handle->unsettled = false;
-    handle->finished = handle->kind == HANDLE_DUMP && (status == 0 || status == -EINVAL);
+    handle->finished = is_dump(handle->kind) && (status == 0 || status == -EINVAL);
     if (handle->finished)
         handles_resize_image(mount->handles, handle, 0);
     return status;
@@ -278,6 +313,9 @@ int mount_flush(Mount *mount, HandleId id)
     Handle *handle = handles_find(mount->handles, id);
     if (!handle || !handle->unsettled || handle->kind == HANDLE_DUMP)
         return 0;
+    if (handle->kind == HANDLE_GMON)
+        return process_is_alive(handle->process) ? take_image(mount, handle, handle_image(handle))
+                                                 : 0;
     // Another copy of the descriptor may go on writing, so only the release rejects it.
     if (dump_parse(&mount->engine->state.scratch, handle_image(handle)).kind)
         return -EINVAL;
@@ -290,7 +328,10 @@ void mount_release(Mount *mount, HandleId id)
     Handle *handle = handles_find(mount->handles, id);
     if (!handle)
         return;
-    if (handle->unsettled)
+    if (handle->unsettled && handle->kind == HANDLE_GMON)
+        intake_reject(engine, &handle->process->writer, handle->path, handle_image(handle),
+                      "its program ended before closing it");
+    else if (handle->unsettled)
         take_image(mount, handle, handle_image(handle));
     const Ino ino = handle->ino;
     const bool wrote_object = handle->path != NULL;

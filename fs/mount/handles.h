@@ -14,6 +14,7 @@ typedef enum {
     HANDLE_DUMP,    // starts empty; merged by the write that completes it
     HANDLE_REPLACE, // the same, but takes the place of the counts
     HANDLE_REWRITE, // gcov-tool's: starts with the counts, and replaces them at close
+    HANDLE_GMON,    // a dump with no terminator: merged at close
 } HandleKind;
 
 enum { HANDLE_KIND_BITS = 3 };

@@ -236,6 +236,8 @@ int mount_lookup(Mount *mount, const Caller *caller, Ino parent, const char *nam
             note_miss(mount, caller, &directory, name);
         return -ENOENT;
     }
+    if (mount_hides_from(&found, caller))
+        return -ENOENT;
     if (found.role == ROLE_NODE && (found.node->content || found.node->target))
         TRY(access_spot(mount, caller, &directory, X_OK));
     TRY(mount_describe(mount, &found, entry));

@@ -32,6 +32,14 @@ static inline Process *mount_process(Mount *mount, const Caller *caller)
 // The visible entry of a directory that has this very name.
 bool mount_find(Mount *mount, const Spot *directory, const char *name, Spot *found);
 
+// Copying x.gcda in can bring x.gcno into view. The copier, about to create that file too, must not
+// find it there.
+static inline bool mount_hides_from(const Spot *spot, const Caller *caller)
+{
+    return spot->role == ROLE_NOTES && spot_is_writable(spot) && caller->pid &&
+           spot->node->copied_by == caller->pid && now() - spot->node->ctime < 60 * NS_PER_SECOND;
+}
+
 // Whether a directory or object belongs under .builds.
 bool mount_has_other_builds(const Spot *spot, Node *node);
 

@@ -1,0 +1,97 @@
+"""The gmon.PID files of -pg programs, with gprof as the oracle."""
+
+import os
+import signal
+import struct
+import sys
+
+import pytest
+
+from support import GCC, gcdafs, parallel, run
+
+BINS = 20 + 1 + 40  # where they start: after the header, a tag and the histogram's head
+
+
+def build(directory, name="sampled"):
+    return GCC.build(directory, "sampled.c", flags=("-O0", "-pg"), name=name)
+
+
+def sample_into(directory, program, *arguments, **options):
+    program.run(*arguments, env={"GMON_OUT_PREFIX": os.path.join(directory, "gmon")}, **options)
+
+
+def flat_profile(program, *files):
+    """{function: (seconds, calls)}"""
+    rows = [row.split() for row in run("gprof", "-b", "-p", program.path, *files).stdout.splitlines()]
+    return {row[-1]: (float(row[2]), int(row[3])) for row in rows
+            if len(row) == 7 and row[3].isdigit()}
+
+
+@pytest.fixture
+def sampled(tmp_path):
+    return build(tmp_path / "build")
+
+
+@pytest.fixture
+def images(sampled, tmp_path):
+    """Three real runs, as files."""
+    plain = tmp_path / "plain"
+    plain.mkdir()
+    for calls in (1, 20, 300):
+        sample_into(plain, sampled, calls, 20_000_000)
+    return sorted(plain.iterdir())
+
+
+def test_runs_fold_into_one_file_per_program(mount, sampled, tmp_path):
+    other = build(tmp_path / "other", "other")
+    parallel(lambda calls: sample_into(mount, sampled, calls, label=f"mod{calls % 2}"), range(1, 41))
+    snapshot = mount.snapshot("forty")
+    sample_into(mount, sampled, 1000)
+    sample_into(mount, other, 7)
+
+    assert sorted(os.listdir(mount)) == ["other", "sampled"]
+    assert flat_profile(other, mount / "other/gmon.out")["leaf"][1] == 7
+    for view, calls in ((mount, 1820), (snapshot, 820), (mount / ".labels/mod1", 400)):
+        assert flat_profile(sampled, view / "sampled/gmon.out")["leaf"][1] == calls
+    assert mount.status()["runs"] == 41
+    mount.kill()
+    mount.start().unmount()
+    assert flat_profile(sampled, mount / "sampled/gmon.out")["leaf"][1] == 1820
+
+
+def test_merging_gives_what_gprof_makes_of_the_separate_files(sampled, images, tmp_path):
+    gcdafs("merge", "-o", tmp_path / "gmon.out", *images)
+    assert flat_profile(sampled, tmp_path / "gmon.out") == flat_profile(sampled, *images)
+    assert (run("gprof", "-b", "-q", sampled.path, tmp_path / "gmon.out").stdout
+            == run("gprof", "-b", "-q", sampled.path, *images).stdout)
+
+
+def test_counts_do_not_wrap(sampled, images, tmp_path):
+    seconds = sum(flat_profile(sampled, image)["spin"][0] for image in images)
+    assert seconds > 0
+    weight = 20_000_000  # takes bins past 16 bits, and calls past 32
+    gcdafs("merge", "-o", tmp_path / "gmon.out", *(f"{weight},{image}" for image in images))
+    merged = flat_profile(sampled, tmp_path / "gmon.out")
+    assert merged["leaf"][1] == 321 * weight
+    assert merged["spin"][0] == pytest.approx(seconds * weight, rel=0.01)
+
+
+def test_a_program_killed_before_it_closes_the_file_adds_nothing(mount, images):
+    image = images[0].read_bytes()
+    histogram_end = BINS + 2 * struct.unpack_from("I", image, 37)[0]
+    script = ("import os, sys; flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW;"
+              f"os.write(os.open(sys.argv[1], flags), {image[:histogram_end]!r}); os.kill(os.getpid(), 9)")
+    run(sys.executable, "-c", script, mount / "gmon.1", status=-signal.SIGKILL)
+    mount.unmount()
+    assert not list(mount.path.rglob("gmon*"))
+    assert mount.status()["rejected"] == 1
+
+
+def test_a_copied_file_stays_a_file(mount, images):
+    run("cp", images[0], mount)
+    assert (mount / images[0].name).read_bytes() == images[0].read_bytes()
+
+
+def test_a_file_cut_short_is_named(images, tmp_path):
+    images[0].write_bytes(images[0].read_bytes()[:-3])
+    assert "cut short" in gcdafs("merge", "-o", tmp_path / "gmon.out", *images, status=1).stderr
