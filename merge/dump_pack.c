@@ -1,5 +1,5 @@
 // Totals, then for each record that is not all zero: its distance from the last, its number of
-// counters, and the counters, with a run of zeros as 0 and its length.
+// counters, and the counters, each zero followed by how many more come after it.
 #include "merge/dump_pack.h"
 
 enum { COUNTER = sizeof(uint64_t) };
@@ -26,8 +26,8 @@ static uint8_t *pack_payload(uint8_t *out, const uint8_t *at, const uint8_t *end
 {
     while (at < end) {
         const uint64_t counter = load_counter(at);
-        const uint8_t *start = at;
         at += COUNTER;
+        const uint8_t *start = at;
         out = wire_encode(out, counter);
         if (counter)
             continue;
@@ -65,7 +65,7 @@ static void unpack_payload(Wire *in, uint64_t counters, uint8_t *payload)
         const uint64_t counter = wire_get(in);
         const uint32_t words[] = {(uint32_t)counter, (uint32_t)(counter >> 32)};
         if (counter == 0)
-            i += MAX(1, wire_get_up_to(in, counters - i)) - 1;
+            i += wire_get_up_to(in, counters - i - 1);
         else if (payload)
             memcpy(payload + i * COUNTER, words, COUNTER);
     }
