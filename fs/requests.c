@@ -141,6 +141,22 @@ static void find_missing_notes(Engine *engine)
     notes_scan(engine);
 }
 
+static void report_if_idle(const char *glob, const char *key, const char *value, void *context)
+{
+    (void)glob, (void)value;
+    const Labels *labels = context;
+    if (g_str_has_prefix(key, WEIGHT_PREFIX) &&
+        labels_find(labels, key + strlen(WEIGHT_PREFIX)) == NO_LABEL)
+        say("%s has no effect so far: no run had that label", key);
+}
+
+// A mistyped label would pass unnoticed. Before the first labelled run, all are unknown.
+static void report_idle_weights(const Engine *engine, const Settings *settings)
+{
+    if (labels_count(engine->state.labels) > 1)
+        settings_each(settings, report_if_idle, engine->state.labels);
+}
+
 static int answer_set(Engine *engine, const Writer *writer, const json_t *request, json_t *result)
 {
     (void)writer;
@@ -159,6 +175,7 @@ static int answer_set(Engine *engine, const Writer *writer, const json_t *reques
     const Balance *balance = view_balance(engine->state.live);
     if (balance && balance_is_limited(balance))
         say(BALANCE_LIMITED);
+    report_idle_weights(engine, settings);
     json_object_update_new(result, settings_to_json(settings));
     return 0;
 }

@@ -4,8 +4,6 @@
 
 #include <fnmatch.h>
 
-#define WEIGHT_PREFIX "weight."
-
 typedef enum {
     KEY_POLICY,
     KEY_BUILD,

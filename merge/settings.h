@@ -7,6 +7,8 @@ typedef enum { POLICY_SUM, POLICY_BALANCED, POLICY_PEAK } Policy;
 typedef enum { BUILD_CURRENT, BUILD_OLDEST, BUILD_BUSIEST } BuildChoice;
 typedef enum { REBUILD_AUTO, REBUILD_FRESH, REBUILD_ADD } Rebuild;
 
+#define WEIGHT_PREFIX "weight." // then a label
+
 enum { SECTIONS_MAX = 64, WEIGHT_MAX = 1000000000 };
 
 typedef struct Settings Settings;

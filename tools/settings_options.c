@@ -27,7 +27,8 @@ static char *add(Typed *typed, const char *glob, const char *key, const char *va
 static char *add_pair(Typed *typed, const char *glob, const char *pair)
 {
     // A label may hold '=', and a weight cannot.
-    const char *equals = g_str_has_prefix(pair, "weight.") ? strrchr(pair, '=') : strchr(pair, '=');
+    const char *equals =
+        g_str_has_prefix(pair, WEIGHT_PREFIX) ? strrchr(pair, '=') : strchr(pair, '=');
     if (!equals)
         return g_strdup_printf("'%s' is not KEY=VALUE", pair);
     g_autofree char *key = g_strndup(pair, (size_t)(equals - pair));

@@ -34,6 +34,12 @@ def test_a_glob_limits_a_setting(mount):
     assert weights(mount) == {"lib": 5, "app": 2}
 
 
+def test_a_weight_for_an_unknown_label_is_pointed_out(mount, program):
+    program.run(into=mount, label="smoke")
+    assert mount.command("set", "weight.smoke=2").stderr == ""
+    assert "weight.SMOKE has no effect" in mount.command("set", "weight.SMOKE=2").stderr
+
+
 def test_set_rewrites_a_directory_at_rest(mount):
     weights(mount)
     mount.unmount()
