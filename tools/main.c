@@ -1,8 +1,4 @@
-#include "tools/commands/all.h"
 #include "tools/help.h"
-
-#define LIST_COMMAND(name) &name##_command,
-const Command *const commands[] = {EACH_COMMAND(LIST_COMMAND) NULL};
 
 static const Command *find_command(const char *name)
 {

@@ -1,6 +1,7 @@
 tools_sources = files(
   'child.c',
   'command.c',
+  'commands/all.c',
   'commands/carry.c',
   'commands/check.c',
   'commands/diff.c',
@@ -22,7 +23,6 @@ tools_sources = files(
   'findings.c',
   'help.c',
   'label_search.c',
-  'main.c',
   'map_option.c',
   'merger.c',
   'output.c',
@@ -36,6 +36,7 @@ tools_sources = files(
   'reading.c',
   'records.c',
   'report.c',
+  'service.c',
   'settings_options.c',
   'snapshot_summaries.c',
   'status_text.c',
@@ -55,11 +56,28 @@ if not get_option('bindir').startswith('/')
   endforeach
 endif
 
+tools_needs = [
+  fs_dep,
+  cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
+  dependency('libelf'),
+]
+
+tools_dep = declare_dependency(
+  link_with: static_library(
+    'tools',
+    tools_sources,
+    c_args: '-DPRELOAD_FROM_BIN="@0@"'.format(preload_from_bin),
+    dependencies: tools_needs,
+  ),
+  dependencies: tools_needs,
+)
+
 gcdafs = executable(
   'gcdafs',
-  tools_sources,
-  c_args: '-DPRELOAD_FROM_BIN="@0@"'.format(preload_from_bin),
-  dependencies: [fs_dep, cc.find_library('iberty', has_headers: 'libiberty/demangle.h')],
+  'main.c',
+  dependencies: tools_dep,
   link_depends: preload,
   install: true,
 )
+
+subdir('packaging')

@@ -4,6 +4,7 @@
 #include "fs/mount/supervisor.h"
 #include "tools/commands/all.h"
 #include "tools/output.h"
+#include "tools/service.h"
 #include "tools/settings_options.h"
 #include "tools/status_text.h"
 
@@ -61,6 +62,7 @@ static int announce(const char *directory)
 static void announce_in_foreground(void *home)
 {
     announce(((const Home *)home)->path);
+    service_notify_ready();
 }
 
 static void tell_launcher(void *pipe)
@@ -158,7 +160,12 @@ const Command mount_command = {
     "that "
     "are in it are taken in; one that holds other files is refused, as the mount would hide them. "
     "The command returns once the mount answers. After a crash, the same command recovers every "
-    "dump that was finished.",
+    "dump that was finished.\n\n"
+    "For 'mount -t gcdafs' and /etc/fstab, the options are store=, policy=, set=, config=, "
+    "allow_other and those of FUSE. A systemd service, also for --user, is named after DIR and "
+    "counts as started once the mount answers:\n\n"
+    "  gcdafs /srv/prof gcdafs allow_other,set=snapshot-every=1h 0 0\n"
+    "  systemctl enable --now gcdafs@$(systemd-escape --path /srv/prof)",
     (const Option[]){
         {"store", 0, "PATH", "keep the store in PATH, not in DIR/.gcdafs"},
         SETTINGS_OPTIONS,
