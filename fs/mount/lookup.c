@@ -145,7 +145,7 @@ bool mount_has_other_builds(const Spot *spot, Node *node)
 BuildName build_name(const Build *build)
 {
     BuildName name;
-    g_snprintf(name.text, sizeof name.text, "%016" PRIx64, build_id(build));
+    g_snprintf(name.text, sizeof name.text, "%012" PRIx64, build_id(build) >> 16);
     return name;
 }
 
