@@ -156,6 +156,11 @@ Control *control_start(int listener, ControlHandler *handle, void *context)
 
 void control_stop(Control *control)
 {
+    // A socket left in DIR would trouble tar and the like.
+    struct sockaddr_un address = {0};
+    if (getsockname(control->listener, (struct sockaddr *)&address, &(socklen_t){sizeof address}) ==
+        0)
+        unlink(address.sun_path);
     eventfd_write(control->stop_event, 1);
     pthread_join(control->acceptor, NULL);
     FOR_EACH (const Connection, connection, control->connections) {

@@ -24,5 +24,5 @@ typedef struct Control Control;
 // Serves the owner and root.
 Control *control_start(int listener, ControlHandler *handle, void *context);
 
-// Returns when the requests under way are answered.
+// Removes the socket, and returns when the requests under way are answered.
 void control_stop(Control *control);

@@ -27,7 +27,7 @@ static const char schema[] =
     "  BEGIN DELETE FROM blob WHERE digest = old.digest; END;"
     "CREATE TABLE snapshot (generation INTEGER PRIMARY KEY, name TEXT NOT NULL,"
     "  time INTEGER NOT NULL, reason TEXT NOT NULL, automatic INTEGER NOT NULL,"
-    "  added INTEGER NOT NULL, summary TEXT, settings BLOB NOT NULL);"
+    "  added INTEGER NOT NULL, settings BLOB NOT NULL);"
     "CREATE TABLE label (id INTEGER PRIMARY KEY, name TEXT NOT NULL);"
     "CREATE TABLE fact (key TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;"
     "CREATE TABLE event (id INTEGER PRIMARY KEY, kind INTEGER NOT NULL, key INTEGER NOT NULL,"

@@ -76,7 +76,7 @@ static void write_snapshot(Sql *sql, const Batch *batch)
                 " FROM old",
                 "");
     const Snapshot *snapshot = batch->snapshot;
-    sql_run(sql, "INSERT INTO snapshot VALUES (?, ?, ?, ?, ?, ?, NULL, ?)", "ititiis",
+    sql_run(sql, "INSERT INTO snapshot VALUES (?, ?, ?, ?, ?, ?, ?)", "ititiis",
             snapshot->generation, snapshot->name, snapshot->time, snapshot->reason,
             (uint64_t)snapshot->automatic, added, span_of_bytes(batch->settings));
 }
