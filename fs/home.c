@@ -13,7 +13,7 @@
 #define LOCK_NAME "lock"
 #define LOG_NAME "daemon.log"
 
-static MountState mount_state(const char *path)
+MountState home_mount_state(const char *path)
 {
     FILE *table = setmntent("/proc/self/mounts", "re");
     if (!table)
@@ -120,7 +120,7 @@ int home_open(Home *home, const char *directory, HomeOptions options)
 {
     *home = HOME_INIT;
     TRY(find_directory(home, directory, options.create));
-    home->mount = mount_state(home->path);
+    home->mount = home_mount_state(home->path);
     if (home->mount == MOUNT_DEAD && !options.clear_dead)
         return fail(ENOTCONN, "the daemon of %s has died; 'gcdafs mount %s' recovers its data",
                     home->path, home->path);

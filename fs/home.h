@@ -32,6 +32,9 @@ int home_open(Home *home, const char *directory, HomeOptions options);
 void home_close(Home *home);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Home, home_close)
 
+// Whether gcdafs is mounted on exactly this path, which has no symlinks.
+MountState home_mount_state(const char *path);
+
 // Fails unless the store is this user's, and makes it private.
 int home_check_owner(const Home *home);
 

@@ -29,6 +29,7 @@ fs_sources = files(
   'mount/listing.c',
   'mount/lookup.c',
   'mount/mount.c',
+  'mount/prerequisites.c',
   'mount/spot.c',
   'mount/supervisor.c',
   'mount/worker.c',

@@ -8,8 +8,7 @@
 
 #define LIBRARY_NAME "libgcdafs-preload.so"
 
-// In the build tree, or else where it was installed.
-static char *find_library(void)
+char *preloading_library(void)
 {
     g_autofree char *program = process_link(getpid(), "exe");
     g_autofree char *programs = g_path_get_dirname(program ? program : "/");
@@ -37,7 +36,7 @@ static char **with_entry(char **environment, const char *name, const char *entry
 char **preloading_environment(const char *directory, uint64_t session, const char *label,
                               int *library_fd)
 {
-    g_autofree char *library = find_library();
+    g_autofree char *library = preloading_library();
     *library_fd = -1;
     if (!library)
         return NULL;

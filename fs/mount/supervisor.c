@@ -2,6 +2,7 @@
 
 #include "fs/control.h"
 #include "fs/log.h"
+#include "fs/mount/prerequisites.h"
 #include "fs/mount/worker.h"
 
 #include <sys/mman.h>
@@ -24,20 +25,14 @@ typedef struct {
 
 static int explain_failure(const Home *home, const MountOptions *options)
 {
-    const char *cause = "the kernel refused";
-    g_autofree char *helper = g_find_program_in_path("fusermount3");
-    if (access("/dev/fuse", F_OK) < 0)
-        cause = "there is no /dev/fuse";
-    else if (access("/dev/fuse", R_OK | W_OK) < 0)
-        cause = "this user may not use /dev/fuse";
-    else if (geteuid() != 0 && !helper)
-        cause = "fusermount3 is missing (package fuse3)";
-    else if (geteuid() != 0 && options->allow_other)
-        cause = "--allow-other needs user_allow_other in /etc/fuse.conf";
-    return fail(EPERM,
-                "cannot mount %s: %s; 'gcdafs doctor' names the remedy, and 'gcdafs run' needs "
-                "no mount",
-                home->path, cause);
+    Prerequisite found[PREREQUISITE_COUNT];
+    prerequisites_check(found, options->allow_other);
+    for (size_t i = 0; i < PREREQUISITE_COUNT; i++)
+        if (found[i].verdict == VERDICT_FAILED)
+            return fail(EPERM, "cannot mount %s: %s; %s, or use 'gcdafs run', which needs no mount",
+                        home->path, found[i].finding, found[i].remedy);
+    return fail(EPERM, "cannot mount %s; 'gcdafs doctor' tells whether any mount works here",
+                home->path);
 }
 
 static int attach(Supervisor *supervisor, Home *home)

@@ -8,6 +8,7 @@ import pytest
 
 pytest.register_assert_rewrite("support", "gcda")
 
+from installing import public_directory, stage
 from support import CLANG, COMPILERS, GCC, GCCS, Mount
 
 
@@ -81,3 +82,16 @@ def compilers():
 def program(tmp_path):
     """branches.c, built by GCC for coverage in a directory of its own."""
     return installed(GCC).build(tmp_path / "build", "branches.c")
+
+
+@pytest.fixture
+def as_root():
+    """For tests that change users or make mount namespaces."""
+    require(os.geteuid() == 0, "root")
+
+
+@pytest.fixture(scope="session")
+def prefix():
+    """Where `meson install` has put a copy of the build under test, which any user can run."""
+    with public_directory() as directory:
+        yield stage(directory)

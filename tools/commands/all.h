@@ -22,6 +22,7 @@
     X(which) \
     X(merge) \
     X(carry) \
+    X(doctor) \
     /* end */
 // clang-format on
 

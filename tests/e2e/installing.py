@@ -1,0 +1,79 @@
+"""Installed copies of gcdafs, the recipes of the manual, and machines that lack things."""
+
+import json
+import os
+import re
+import shutil
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+from support import GCDAFS, PROGRAMS, TESTS, run
+
+SOURCE = TESTS.parent
+BUILD = GCDAFS.parent.parent
+BUILD_FILES = {"make": "Makefile", "cmake": "CMakeLists.txt", "meson": "meson.build"}
+
+NOBODY = 65534
+AS_NOBODY = ("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups")
+WITHOUT_SYS_ADMIN = ("setpriv", "--bounding-set=-sys_admin", "--inh-caps=-sys_admin")
+
+
+def configured_prefix():
+    options = json.loads((BUILD / "meson-info/intro-buildoptions.json").read_text())
+    return next(option["value"] for option in options if option["name"] == "prefix")
+
+
+def stage(directory):
+    """Installs the build under test below `directory`, and returns its prefix there."""
+    run("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", directory)
+    return directory / configured_prefix().lstrip("/")
+
+
+def private_devices(fuse_mode):
+    """Shell lines for `isolated` that make a new /dev, with no FUSE device if the mode is None."""
+    fuse = f"mknod -m {fuse_mode} /dev/fuse c 10 229" if fuse_mode else ":"
+    return f"mount -t tmpfs -o mode=755 dev /dev; mknod -m 666 /dev/null c 1 3; {fuse}"
+
+
+def isolated(setup):
+    """The start of a command line that runs in a mount namespace of its own, after `setup`."""
+    return ("unshare", "--mount", "sh", "-ec", setup + '\nexec "$@"', "sh")
+
+
+@contextmanager
+def public_directory():
+    """A temporary directory that other users can reach, unlike pytest's."""
+    with tempfile.TemporaryDirectory(prefix="gcdafs-") as directory:
+        os.chmod(directory, 0o755)
+        yield Path(directory)
+
+
+def recipe(title):
+    """The code blocks of a section of docs/recipes.md, by language."""
+    page = (SOURCE / "docs/recipes.md").read_text()
+    sections = dict(re.findall(r"^## (.*?)\n(.*?)(?=^## |\Z)", page, re.M | re.S))
+    return dict(re.findall(r"^```(\w+)\n(.*?)^```", sections[title], re.M | re.S))
+
+
+class Project:
+    """tests/programs/calc, and a shell that finds the gcdafs installed under `prefix`."""
+
+    def __init__(self, path, prefix):
+        self.path = Path(shutil.copytree(PROGRAMS / "calc", path, dirs_exist_ok=True))
+        self.prefix = prefix
+        (self.path / "Makefile").write_text(recipe("make")["make"])
+
+    def __truediv__(self, name):
+        return self.path / name
+
+    def shell(self, script, wrapper=(), **options):
+        env = {"PATH": f"{self.prefix}/bin:{os.environ['PATH']}", "CCACHE_DIR": self / "ccache"}
+        unmount = "trap 'fusermount3 -uqz prof 2>/dev/null || :' EXIT\n"
+        return run(*wrapper, "sh", "-ec", unmount + script, cwd=self.path, env=env, **options)
+
+    def follow(self, title, **options):
+        blocks = recipe(title)
+        for language in blocks.keys() & BUILD_FILES.keys():
+            (self / BUILD_FILES[language]).write_text(blocks[language])
+        return self.shell(blocks["sh"], **options)

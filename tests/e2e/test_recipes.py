@@ -1,0 +1,134 @@
+"""The recipes of docs/recipes.md, run as they are printed, and the helpers that they use."""
+
+import re
+
+import pytest
+
+from installing import WITHOUT_SYS_ADMIN, Project, isolated, private_devices, recipe
+from support import gcdafs_json, run
+
+
+@pytest.fixture
+def project(tmp_path, prefix):
+    return Project(tmp_path / "calc", prefix)
+
+
+def callers(profile, function):
+    return {row["label"]: row["count"] for row in gcdafs_json("which", profile, function)["labels"]}
+
+
+def functions_hit(trace):
+    record, = (part for part in trace.read_text().split("SF:") if part.split("\n")[0].endswith("/calc.c"))
+    return {name for count, name in re.findall(r"FNDA:(\d+),(\w+)", record) if int(count)}
+
+
+def test_make_then_html(project):
+    assert "test_negate" in project.follow("make").stdout.splitlines()[-1]
+    assert callers(project.path, "twice") == {"test_twice": 1}
+
+    project.follow("HTML with lcov")
+    assert functions_hit(project / "calc.info") == {"twice", "negate"}
+    assert "66.7" in next((project / "html").rglob("calc.c.gcov.html")).read_text()
+
+    project.follow("HTML with gcovr")
+    assert "66.7" in next((project / "html").glob("index.calc.c*.html")).read_text()
+
+
+def test_html_for_one_test(project, mounts):
+    project.follow("HTML for one test")
+    assert functions_hit(project / "negate.info") == {"negate"}
+    assert "33.3" in next((project / "html").rglob("calc.c.gcov.html")).read_text()
+    assert "33.3" in next((project / "html").glob("gcovr.calc.c*.html")).read_text()
+
+
+def test_cmake(project):
+    assert "Calc.Negate" in project.follow("CMake and CTest").stdout.splitlines()[-1]
+    assert callers(project / "build", "twice") == {"twice": 1, "Calc.Twice": 1}
+    assert gcdafs_json("status", project / "build")["labels"] == 3
+
+
+def test_cmake_module_leaves_the_tests_as_they_are(project):
+    (project / "CMakeLists.txt").write_text("""
+        cmake_minimum_required(VERSION 3.19)
+        project(odd NONE)
+        enable_testing()
+        add_subdirectory(sub)
+        find_package(gcdafs REQUIRED)
+        gcdafs_label_tests()
+        gcdafs_label_tests()
+    """)
+    (project / "sub").mkdir()
+    (project / "sub/show").write_text('printf "<%s>" "$GCDAFS_LABEL" "$OTHER" "$@" >>../seen; echo >>../seen')
+    (project / "sub/CMakeLists.txt").write_text(r"""
+        set(show sh ${CMAKE_CURRENT_SOURCE_DIR}/show)
+        add_test(NAME "a b;c/[0]" COMMAND ${show} "" "x;y" "\${z}" "q\"\\" "]]")
+        add_test(NAME env COMMAND ${show})
+        add_test(NAME own COMMAND ${show})
+        set_tests_properties(env PROPERTIES ENVIRONMENT OTHER=kept)
+        set_tests_properties(own PROPERTIES ENVIRONMENT GCDAFS_LABEL=chosen)
+    """)
+    project.shell("cmake -B build; ctest --test-dir build; ctest --test-dir build/sub")
+    assert (project / "build/seen").read_text().splitlines() == 2 * [
+        '<a b;c/[0]><><><x;y><${z}><q"\\><]]>', "<env><kept>", "<chosen><>"]
+
+
+def test_meson(project):
+    assert project.follow("meson").stdout.split()[-2:] == ["1", "negate"]
+    assert callers(project / "build", "twice") == {"twice": 1}
+
+
+def test_meson_wrapper_tells_similar_tests_apart(project):
+    (project / "show").write_text(f'#!/bin/sh\necho "$GCDAFS_LABEL|$MODE|$*" >>{project / "seen"}\n')
+    (project / "show").chmod(0o755)
+    (project / "meson.build").write_text("""
+        project('odd')
+        show = find_program('show')
+        test('bare', show)
+        test('with words', show, args: ['a', 'b'])
+        test('fast', show, env: ['MODE=fast'])
+        test('faster', show, env: ['MODE=faster'])
+        test('elsewhere', show, workdir: '/')
+        test('own', show, env: ['GCDAFS_LABEL=chosen'])
+        test('same', show, args: 'one', suite: 'x')
+        test('same', show, args: 'two', suite: 'y')
+    """)
+    project.shell("meson setup build\n"
+                  "GCDAFS_LABEL=all meson test -C build --wrapper gcdafs-meson-label --test-args more")
+    assert sorted((project / "seen").read_text().splitlines()) == [
+        "bare||more", "chosen||more", "elsewhere||more", "faster|faster|more", "fast|fast|more",
+        "odd:x:same||one more", "odd:y:same||two more", "with words||a b more"]
+    outside = project.shell("gcdafs-meson-label sh -c 'exit 7'", status=7)
+    assert "not a test that 'meson test' started" in outside.stderr
+
+
+def cold_functions(path):
+    """Only a profile makes GCC put a function of calc.c among the cold code."""
+    return set(re.findall(r"F \.text\.unlikely\s+\w+ (\w+)", run("objdump", "-t", path).stdout))
+
+
+def test_pgo(project, mounts):
+    project.follow("PGO in two passes")
+    assert cold_functions(project / "calc.o") == {"unused"}
+
+
+def test_pgo_with_ccache_reuses_an_object_until_the_profile_changes(project, mounts):
+    title = "PGO with ccache"
+    project.follow(title)
+    assert cold_functions(project / "obj/calc.o") == {"negate", "unused"}
+
+    optimize, = (line for line in recipe(title)["sh"].splitlines() if "-fprofile-use" in line)
+    project.shell(f"gcdafs mount prof; ccache --zero-stats; {optimize}; gcdafs unmount prof")
+    assert "direct_cache_hit\t1\n" in project.shell("ccache --print-stats").stdout
+
+    project.shell(f"""gcdafs mount prof
+        gcc -O2 -fprofile-generate=$PWD/prof -c calc.c -o obj/calc.o
+        gcc -fprofile-generate test_negate.c obj/calc.o -o train && ./train
+        gcdafs prune prof trained; gcdafs snapshot prof trained; {optimize}; gcdafs unmount prof""")
+    assert "negate" not in cold_functions(project / "obj/calc.o")
+
+
+def test_container_without_fuse(project, as_root):
+    container = (*isolated(private_devices(None)), *WITHOUT_SYS_ADMIN)
+    project.shell("gcdafs mount prof", container, status=1)
+    project.follow("A container without FUSE", wrapper=container)
+    assert cold_functions(project / "calc.o") == {"unused"}

@@ -1,0 +1,6 @@
+#include "calc.h"
+
+int main(void)
+{
+    return negate(2) != -2;
+}

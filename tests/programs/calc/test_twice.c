@@ -1,0 +1,6 @@
+#include "calc.h"
+
+int main(void)
+{
+    return twice(2) != 4;
+}
