@@ -93,7 +93,7 @@ static int list_files(Profile *profile, int parent, const char *name, const char
     auto_fd directory = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     g_autoptr(GPtrArray) listed = NULL;
     const int status = directory < 0 ? -errno : list_directory(directory, &listed);
-    if (status < 0)
+    if (!listed)
         return fail(-status, "cannot list %s/%s: %s", profile->directory, prefix,
                     g_strerror(-status));
     FOR_EACH (const DirectoryEntry, found, listed) {

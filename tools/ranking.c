@@ -53,12 +53,13 @@ static int by_object(gconstpointer a, gconstpointer b)
 
 static json_t *name_item(const Ranked *item, Reading *reading, const NotesIndex *notes)
 {
+    const char *path = item->entry->path;
     if (item->function != WHOLE_OBJECT && reading->entry != item->entry &&
         reading_load(reading, item->profile, item->entry))
         reading_find_notes(reading, notes);
     // A plain file may have changed since it was ranked.
     if (item->function >= reading->dump.layout.function_count || reading->problem)
-        return json_pack("{so}", "object", json_text(item->entry->path));
+        return json_pack("{so}", "object", json_text(path));
     return reading_function_json(reading, &reading->dump.layout.functions[item->function]);
 }
 

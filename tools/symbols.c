@@ -69,11 +69,7 @@ static void drop_template_arguments(GString *name)
     size_t kept = 0;
     unsigned depth = 0;
     for (const char *at = name->str; *at; at++) {
-        const bool opens = *at == '<' && (depth || kept == 0 || is_word_part(name->str[kept - 1]));
-        const bool is_operator =
-            !depth && kept >= strlen("operator") &&
-            g_str_has_prefix(name->str + kept - strlen("operator"), "operator");
-        if (opens && !is_operator)
+        if (*at == '<' && !strchr("<=(", at[1])) // not part of an operator's name
             depth++;
         else if (depth)
             depth -= *at == '>';

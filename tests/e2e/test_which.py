@@ -33,7 +33,6 @@ INLINE = """static inline __attribute__((always_inline)) int clamp(int x) {
 }
 """
 TEMPLATES = r"""#include <stdlib.h>
-namespace std { template <class T> struct char_traits; }
 namespace util {
 template <class T> struct Stack {
     T top = 0;
@@ -42,6 +41,7 @@ template <class T> struct Stack {
         return top;
     }
     T operator*() { return top; }
+    template <class U> T operator<<(U by) { return top << by; }
 };
 namespace { int parse(const char *text) { return atoi(text); } int parse(char **v) { return parse(v[1]); } }
 template <class T> T twice(T x) { if (x > 8) throw 1; return x + x; }
@@ -52,7 +52,7 @@ int main(int, char **argv) {
     try {
         for (int i = util::parse(argv); i > 0; i--) both(util::twice(i) / 2);
     } catch (int) { return *longs; }
-    return 0 * (ints[0] + ints[1] + *ints);
+    return 0 * (ints[0] + ints[1] + *ints + (ints << 1) + (ints << 1L));
 }
 """
 
@@ -94,7 +94,8 @@ def test_cxx_names_as_people_type_them(tmp_path):
     calls = {"push": 6, "Stack::push": 6, "util::Stack<long>::push": 2, "::util::*::pu?h": 6,
              "Stack<int>::push(const int &)": 4, "_ZN4util5StackIiE4pushERKi": 4,
              "operator[]": 2, "Stack::operator[](int)": 2, "operator*": 1, "util::parse": 2,
-             "parse(const char *)": 1, "twice": 4, "twice<int>(int)": 4, "main()": 1}
+             "parse(const char *)": 1, "twice": 4, "twice<int>(int)": 4, "main()": 1,
+             "Stack::operator<<": 2, "operator<<(long)": 1}
     assert {name: which(profile, name)["default"] for name in calls} == calls
     assert "no function ush" in gcdafs("which", profile, "ush", status=1).stderr
 
