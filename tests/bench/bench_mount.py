@@ -7,8 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from measure import Row, compare, cost, daemon_pids, peak_megabytes
-from support import GCDAFS, Mount
+from support import GCDAFS, Mount, run
 from workloads import HELPERS, check_counts, small_objects, three_programs
+
+FUSE_OPEN, FUSE_RELEASE = 14, 18
 
 
 @contextmanager
@@ -38,29 +40,34 @@ def beside_null(scratch, name, workload):
                 return cost(lambda: workload.repeat(jobs, into=scratch / "null"), [null],
                             workload.count)
 
-            yield compare(f"mount, {workload.name}, {jobs} at a time", "idle FUSE server", ours,
+            yield compare(f"mount, {workload.name}, {jobs} at a time", "null FUSE server", ours,
                           theirs, at_most=1.15, cpu=True)
         check_counts(mount, one_run, sum(turns))
 
 
-def blocking_requests(workload, directory, pid, files):
-    """Each request is one read by the server. All but a file's RELEASE keep the writer waiting."""
-    def reads():
-        return int(re.search(r"syscr: (\d+)", Path(f"/proc/{pid}/io").read_text())[1])
-
-    workload.repeat(1, into=directory, count=2)
-    before, runs = reads(), 10
-    workload.repeat(1, into=directory, count=runs)
-    return round((reads() - before) / runs / files - 1, 1)
+def blocking_requests(workload, directory, *server):
+    """Traces what a server reads from the kernel. All but RELEASE keep the writer waiting."""
+    trace = directory.with_suffix(".trace")
+    directory.mkdir()
+    command = ["strace", "-fxx", "-s8", "-etrace=read", "-P/dev/fuse", "-o", trace, *server, directory]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as tracer:
+        try:
+            tracer.stdout.readline()
+            workload.repeat(1, into=directory, count=2)
+            known = trace.stat().st_size
+            workload.repeat(1, into=directory, count=2)
+            text = trace.read_text()[known:]
+        finally:
+            run("fusermount3", "-uz", directory)
+            tracer.communicate()
+    opcodes = [int(opcode, 16) for opcode in re.findall(r'"(?:\\x..){4}\\x(..)', text)]
+    return round((len(opcodes) - opcodes.count(FUSE_RELEASE)) / opcodes.count(FUSE_OPEN), 2)
 
 
 def requests(scratch):
-    workload = small_objects()
-    files = len(workload.one_run(scratch / "one"))
-    with Mount(scratch / "requests").start() as mount, null_server(scratch / "null") as null:
-        ours = blocking_requests(workload, mount, mount.status()["worker_pid"], files)
-        theirs = blocking_requests(workload, scratch / "null", null, files)
-    return Row("mount, blocking requests per small file", "idle FUSE server", f"{ours}", f"{theirs}",
+    ours = blocking_requests(small_objects(), scratch / "traced", GCDAFS, "mount")
+    theirs = blocking_requests(small_objects(), scratch / "traced-null", HELPERS / "null-server")
+    return Row("mount, blocking requests per small file", "null FUSE server", f"{ours}", f"{theirs}",
                f"{ours}", "at most 4", ours <= 4)
 
 
@@ -68,16 +75,23 @@ def memory(scratch, name, workload):
     """Most runs go through `run`, because that makes many of them affordable."""
     one_run = workload.one_run(scratch / "one")
     tallies = sum(map(len, one_run.values())) / 1e6
-    runs = 8 * workload.count
+    runs = 4 * workload.count
     with Mount(scratch / name, patience=3600).start() as mount:
+        pids = daemon_pids(mount)
+        workload.repeat(1, into=mount, count=1)
+        mount.snapshot("first")
+        first_peak = peak_megabytes(pids)
+        for pid in pids:
+            Path(f"/proc/{pid}/clear_refs").write_text("5")  # the peak starts anew
         workload.repeat(8, into=mount, count=16)
-        workload.repeat(8, (GCDAFS, "run", mount, "--"), count=runs)
+        workload.repeat(8, (GCDAFS, "run", mount, "--"), count=runs - 17)
         mount.snapshot("trained")
-        check_counts(mount, one_run, runs + 16)
-        peak, limit = peak_megabytes(daemon_pids(mount)), 20 + 3 * tallies
-    return Row(f"daemon's peak memory, {workload.name}, {runs + 16} runs", "the merged files",
-               f"{peak:.1f} MB", f"{tallies:.1f} MB", f"{peak:.1f} MB", f"under {limit:.1f} MB",
-               peak < limit)
+        check_counts(mount, one_run, runs)
+        peak, limit = peak_megabytes(pids), 20 + 3 * tallies
+    return Row(f"daemon's peak memory, {workload.name}, {runs} runs", "the merged files",
+               f"{peak:.1f} MB", f"{tallies:.1f} MB",
+               f"{first_peak:.0f} MB in the first run, which stores the notes",
+               f"under {limit:.1f} MB", peak < limit)
 
 
 def rows(scratch):

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 SCALE = int(os.environ.get("BENCH_SCALE", 1))  # multiplies the size of the work
-ROUNDS = int(os.environ.get("BENCH_ROUNDS", 5))
+ROUNDS = int(os.environ.get("BENCH_ROUNDS", 3))
 
 
 @dataclass

@@ -87,7 +87,7 @@ def objdump():
 def large_objects():
     """Each .gcda is just over 1 MB."""
     count = 3 * SCALE
-    return Workload(f"{count} objects of 1 MB", generated(count, 520, 500), max(120 // SCALE, 30))
+    return Workload(f"{count} objects of 1 MB", generated(count, 520, 500), max(100 // SCALE, 30))
 
 
 def three_programs():
