@@ -33,6 +33,11 @@ def instrumented(name):
     return directory
 
 
+def differing(a, b):
+    """The keys at which two dicts differ. pytest would take minutes to explain a failed `==`."""
+    return sorted(key for key in a.keys() | b.keys() if a.get(key) != b.get(key))
+
+
 def training(directory):
     """Sixty deterministic command lines for the programs in a directory."""
     inputs = [shutil.which(name) for name in ("cat", "ls", "sed", "gzip", "xargs", "sort")]

@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import gcda
-from binutils import ROOT, compile_tree, instrumented, keep_programs, training
+from binutils import ROOT, compile_tree, differing, instrumented, keep_programs, training
 from support import Mount, profiles, run_all
 
 TREE = ROOT / "pgo"
@@ -70,12 +70,12 @@ def test_ten_trainings_give_one_binary(tmp_path):
             mount.command("set", "reproducible=yes")
             files.append(profiles(mount.snapshot("trained")))
             contents.add(mount.content_id("trained"))
-            assert [name for name in files[0] if files[0][name] != files[-1][name]] == []
+            assert differing(files[0], files[-1]) == []
             if number in (0, 9):  # the rest would feed the compiler the same bytes again
                 optimise(f"-fprofile-use={mount}/.snapshots/trained")
                 reproducible = keep_programs("pgo", tmp_path / "reproducible")
                 binaries.append(profiles(reproducible, ""))
-    assert len(contents) == 1 and binaries[0] == binaries[1]
+    assert len(contents) == 1 and differing(*binaries) == []
 
     ratios = [cpu_seconds(reproducible) / cpu_seconds(ordinary) for _ in range(41)]
     low, median, high = statistics.quantiles(ratios)
