@@ -2,9 +2,11 @@
 // what was damaged in the store.
 #include "fs/state.h"
 
+#include "fs/dropped.h"
 #include "merge/dump_pack.h"
 #include "merge/names.h"
 #include "merge/object_codec.h"
+#include "merge/shard.h"
 
 // `node` is the one that the change names, and has the kind that the handler's row asks for.
 typedef int Handler(State *state, const Change *change, Node *node);
@@ -153,17 +155,25 @@ static int add_dump(State *state, const Change *change, Node *node)
     return 0;
 }
 
+static void forget_shard_name(State *state)
+{
+    if (state_fact(state, FACT_SHARD).size)
+        state_set_fact(state, FACT_SHARD, (Span){NULL, 0});
+}
+
 // The counts of an origin only ever grow, so what follows a loss is collected under a new one.
 static void leave_origin(State *state)
 {
     const uint64_t old = GUINT64_TO_LE(state->counters.origin);
     state->counters.origin = fingerprint_of((Span){(const uint8_t *)&old, sizeof old});
+    forget_shard_name(state);
 }
 
 typedef struct {
     const Build *build; // NULL for all
     LabelId label;      // NO_LABEL for all
     bool spare_fresh;
+    Origin origin; // 0 for all
 } Doom;
 
 static bool is_doomed(const Build *build, const Share *share, const void *context)
@@ -171,6 +181,7 @@ static bool is_doomed(const Build *build, const Share *share, const void *contex
     const Doom *doom = context;
     return (!doom->build || build == doom->build) &&
            (doom->label == NO_LABEL || share->key.label == doom->label) &&
+           (!doom->origin || share->key.origin == doom->origin) &&
            !(doom->spare_fresh && share->key.fresh);
 }
 
@@ -178,11 +189,13 @@ static int drop(State *state, const Change *change, Node *node)
 {
     const Doom doom = {change->op == OP_DROP_BUILD ? build_of(node, change) : NULL,
                        change->label ? labels_find(state->labels, change->label) : NO_LABEL,
-                       change->flags & SPARE_FRESH};
+                       change->flags & SPARE_FRESH, change->key};
     if ((change->op == OP_DROP_BUILD && !doom.build) || (change->label && doom.label == NO_LABEL))
         return -EINVAL;
     touch_at(state, node, change);
-    node->damaged &= doom.build || change->label;
+    node->damaged &= doom.build || change->label || doom.origin;
+    if (!doom.build && !doom.origin)
+        dropped_remember(state, node, is_doomed, &doom);
     if (object_drop(node->object, is_doomed, &doom))
         leave_origin(state);
     return 0;
@@ -196,16 +209,21 @@ static int settle(State *state, const Change *change, Node *node)
     return 0;
 }
 
+static void keep_notes_file(State *state, const Change *change, const NotesId *notes)
+{
+    if (change->data.size) {
+        g_autoptr(GBytes) file = g_bytes_new(change->data.data, change->data.size);
+        blobs_add(state->blobs, &notes->file, file, state->counters.frame);
+    }
+}
+
 static int take_notes(State *state, const Change *change, NotesId *notes)
 {
     Wire in = wire_open(change->extra);
     const NotesId taken = notes_id_decode(&in);
     if (in.failed)
         return -EINVAL;
-    if (change->data.size) {
-        g_autoptr(GBytes) file = g_bytes_new(change->data.data, change->data.size);
-        blobs_add(state->blobs, &taken.file, file, state->counters.frame);
-    }
+    keep_notes_file(state, change, &taken);
     *notes = taken;
     return 0;
 }
@@ -235,6 +253,27 @@ static int adopt_notes(State *state, const Change *change, Node *node)
     return take_notes(state, change, &build->notes);
 }
 
+static int add_label(State *state, const Change *change, Node *node)
+{
+    (void)node;
+    return labels_intern(state->labels, change->label) == NO_LABEL ? -EINVAL : 0;
+}
+
+static int import_build(State *state, const Change *change, Node *node)
+{
+    Wire in = wire_open(change->extra);
+    g_autoptr(Object) offer = object_decode(&in, labels_count(state->labels));
+    if (in.failed || offer->builds->len != 1)
+        return -EINVAL;
+    const Build *build = offer->builds->pdata[0];
+    touch_at(state, node, change);
+    keep_notes_file(state, change, &build->notes);
+    object_join(node->object, build);
+    node->notes.withdrawn = false;
+    dropped_count_exchange(state);
+    return 0;
+}
+
 static int set_settings(State *state, const Change *change, Node *node)
 {
     (void)node;
@@ -261,6 +300,10 @@ static int set_origin(State *state, const Change *change, Node *node)
 {
     (void)node;
     state->counters.origin = change->number;
+    if (change->flags & SEALING)
+        dropped_count_exchange(state);
+    else
+        forget_shard_name(state);
     return 0;
 }
 
@@ -362,6 +405,8 @@ static const struct {
     [OP_SNAPSHOT] = {take_snapshot, NO_NODE},
     [OP_DROP_SNAPSHOT] = {drop_snapshot, NO_NODE},
     [OP_RESTORE] = {restore, NO_NODE},
+    [OP_LABEL] = {add_label, NO_NODE},
+    [OP_IMPORT] = {import_build, AN_OBJECT},
 };
 
 int state_apply(State *state, const Change *change)

@@ -14,7 +14,7 @@ typedef enum {
     OP_RESIZE,        // node; number: size
     OP_DUMP,          // node, data, label, key, pid, command; build: past the last for a new one;
                       // number: when it ran, if not now; WITH_NOTES, WRITTEN_OUT, UNLOGGED, PACKED
-    OP_DROP,          // node; label: NULL for all; SPARE_FRESH
+    OP_DROP,          // node; label: NULL for all; key: an origin, or 0 for all; SPARE_FRESH
     OP_DROP_BUILD,    // node, build
     OP_SETTLE,        // node
     OP_NOTES,         // node, uid, gid; name: path; detail: scan root; number: signature;
@@ -22,11 +22,14 @@ typedef enum {
     OP_ADOPT_NOTES,   // node, build, extra, data
     OP_SETTINGS,      // data
     OP_FACT,          // name; data: empty to delete it
-    OP_ORIGIN,        // number
+    OP_ORIGIN,        // number; SEALING
     OP_EVENT,         // kind, key, pid, command, label, detail; number: objects
     OP_SNAPSHOT,      // name; detail: reason; AUTOMATIC. It ends its frame.
     OP_DROP_SNAPSHOT, // number: generation
     OP_RESTORE,       // number: generation
+    OP_LABEL,         // label
+    OP_IMPORT,        // node; extra: an Object with one build; data: its notes, unless the store
+                      // has them
     OP_COUNT,
 } Op;
 
@@ -38,7 +41,8 @@ enum {
     SPARE_FRESH = 1 << 4,
     WITHDRAWN = 1 << 5,
     AUTOMATIC = 1 << 6,
-    PACKED = 1 << 7, // the data is from dump_pack, for the layout of the build
+    PACKED = 1 << 7,  // the data is from dump_pack, for the layout of the build
+    SEALING = 1 << 8, // the counts so far are about to be exported
 };
 
 typedef struct {

@@ -80,6 +80,8 @@ static Target find_among_equal_stamps(Engine *engine, Node *node, Writer *writer
         writer->linked = process_linked(engine->home, writer);
     if (writer->linked >= node->notes_checked)
         notes_refresh(engine, node);
+    if (node->object->on_disk.size && !node->notes.path) // imported, so no witness of this dump
+        notes_claim(engine, node, writer, &dump->layout, dump->stamp);
 
     const GPtrArray *builds = node->object->builds;
     const NotesId *on_disk = &node->object->on_disk;

@@ -104,12 +104,8 @@ static void hash_sources(const NotesFile *file, Engine *engine, NotesId *id)
 
 NotesId notes_file_identify(const NotesFile *file, Engine *engine)
 {
-    const Span bytes = span_of_bytes(file->bytes);
-    NotesId id = {.file = digest_of(bytes),
-                  .size = (uint32_t)bytes.size,
-                  .stamp = file->notes.stamp,
-                  .shape = notes_shape(bytes),
-                  .compiled = time_of(file->status.st_mtim)};
+    NotesId id = notes_identify(&file->notes, span_of_bytes(file->bytes));
+    id.compiled = time_of(file->status.st_mtim);
     if (file->path)
         hash_sources(file, engine, &id);
     return id;

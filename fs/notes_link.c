@@ -64,6 +64,11 @@ void notes_unlink(Engine *engine, Node *node, const NotesId *notes)
     set_link(engine, node, (NotesLink){0}, notes ? notes : &(NotesId){0}, (Span){NULL, 0});
 }
 
+void notes_keep(Engine *engine, Node *node, const NotesId *notes, Span file)
+{
+    set_link(engine, node, (NotesLink){0}, notes, file);
+}
+
 void notes_withdraw(Engine *engine, Node *node)
 {
     NotesLink link = node->notes;

@@ -17,6 +17,9 @@ void notes_link(Engine *engine, Node *node, const NotesFile *file, const char *s
 // Sets `on_disk` to notes that the store has, or to none, with no file behind them.
 void notes_unlink(Engine *engine, Node *node, const NotesId *notes);
 
+// The same for notes from elsewhere. `file` may be empty if the store has it.
+void notes_keep(Engine *engine, Node *node, const NotesId *notes, Span file);
+
 // Takes the notes out of the view until the next dump.
 void notes_withdraw(Engine *engine, Node *node);
 

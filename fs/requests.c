@@ -1,6 +1,7 @@
 #include "fs/requests.h"
 
 #include "fs/edit.h"
+#include "fs/exchange.h"
 #include "fs/log.h"
 #include "fs/notes_link.h"
 #include "fs/notes_scan.h"
@@ -193,10 +194,13 @@ static const struct {
     const char *verb;
     RequestHandler *handle;
 } verbs[] = {
-    {"prune", answer_prune},         {"reset", answer_reset},       {"restore", answer_restore},
-    {"save", answer_save},           {"set", answer_set},           {"snapshot", answer_snapshot},
-    {"status", answer_status},       {"catch-up", answer_catch_up}, {"drain", answer_drain},
-    {"run-begin", answer_run_begin}, {"run-end", answer_run_end},
+    {"prune", answer_prune},     {"reset", answer_reset},
+    {"restore", answer_restore}, {"save", answer_save},
+    {"set", answer_set},         {"snapshot", answer_snapshot},
+    {"status", answer_status},   {"catch-up", answer_catch_up},
+    {"drain", answer_drain},     {"run-begin", answer_run_begin},
+    {"run-end", answer_run_end}, {"seal", answer_seal},
+    {"import", answer_import},   {"out-of-view", answer_out_of_view},
 };
 
 json_t *requests_answer_with(Engine *engine, const json_t *request, RequestHandler *handle)

@@ -4,6 +4,9 @@
 #include "fs/change.h"
 #include "fs/store.h"
 
+// The store's name among shards. It is forgotten when counts are lost, or the store is copied.
+#define FACT_SHARD "shard"
+
 typedef struct {
     uint64_t frame; // that of the change being applied; in the store, that of the last checkpoint
     NodeId next_node;

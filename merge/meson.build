@@ -25,6 +25,7 @@ merge_sources = files(
   'process_names.c',
   'run_counts.c',
   'settings.c',
+  'shard.c',
   'survey.c',
   'tally.c',
   'tally_pack.c',

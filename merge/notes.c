@@ -86,6 +86,7 @@ Fault notes_parse(Notes *notes, Span file)
         notes_read_word(&reader); // whether unexecuted blocks are marked
     }
 
+    notes->records = (Span){reader.in.at, wire_left(&reader.in)};
     const Fault fault = read_records(notes, &reader, file);
     for (guint i = 0; i < notes->functions->len; i++) {
         NotesFunction *function = &g_array_index(notes->functions, NotesFunction, i);
@@ -117,10 +118,10 @@ bool notes_describe(const Notes *notes, const Layout *layout)
     return notes->version == layout->version;
 }
 
-uint64_t notes_shape(Span file)
+NotesId notes_identify(const Notes *notes, Span file)
 {
-    if (file.size < STAMP_END)
-        return 0;
-    const uint32_t version = load_u32(file.data + sizeof(uint32_t));
-    return version ^ fingerprint_of((Span){file.data + STAMP_END, file.size - STAMP_END});
+    return (NotesId){.file = digest_of(file),
+                     .size = (uint32_t)file.size,
+                     .stamp = notes->stamp,
+                     .shape = notes->version ^ fingerprint_of(notes->records)};
 }

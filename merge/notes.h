@@ -2,7 +2,7 @@
 #pragma once
 
 #include "merge/fault.h"
-#include "merge/layout.h"
+#include "merge/object.h"
 
 typedef struct {
     uint32_t ident, line_checksum, cfg_checksum;
@@ -21,6 +21,7 @@ typedef struct {
     GArray *functions;             // of NotesFunction
     GPtrArray *sources;            // every file that holds code of the object, as it was spelled
     GHashTable *by_ident;
+    Span records; // all that follows the header
 } Notes;
 
 // Clear `notes` afterwards, fault or not.
@@ -34,5 +35,5 @@ const NotesFunction *notes_find(const Notes *notes, const Function *function);
 // Whether every function of the layout is in the notes.
 bool notes_describe(const Notes *notes, const Layout *layout);
 
-// A hash of the file without its stamp: equal when the same code was compiled again.
-uint64_t notes_shape(Span file);
+// The fields that the content of the file settles. The others are zero.
+NotesId notes_identify(const Notes *notes, Span file);

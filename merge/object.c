@@ -42,7 +42,7 @@ Build *object_add_build(Object *object, const Layout *layout, uint32_t stamp, co
     return build;
 }
 
-static int compare_keys(ShareKey a, ShareKey b)
+int share_key_compare(ShareKey a, ShareKey b)
 {
     if (a.label != b.label)
         return COMPARE(a.label, b.label);
@@ -57,12 +57,12 @@ static Share *share_at(const Build *build, uint32_t index)
 uint32_t build_seek(const Build *build, ShareKey key)
 {
     uint32_t high = build->shares->len;
-    if (high == 0 || compare_keys(share_at(build, high - 1)->key, key) < 0)
+    if (high == 0 || share_key_compare(share_at(build, high - 1)->key, key) < 0)
         return high; // a new label, or a load in order
     uint32_t low = 0;
     while (low < high) {
         const uint32_t middle = (low + high) / 2;
-        if (compare_keys(share_at(build, middle)->key, key) < 0)
+        if (share_key_compare(share_at(build, middle)->key, key) < 0)
             low = middle + 1;
         else
             high = middle;
@@ -73,7 +73,7 @@ uint32_t build_seek(const Build *build, ShareKey key)
 Share *build_find_share(const Build *build, ShareKey key)
 {
     Share *share = share_at(build, build_seek(build, key));
-    return share && compare_keys(share->key, key) == 0 ? share : NULL;
+    return share && share_key_compare(share->key, key) == 0 ? share : NULL;
 }
 
 bool build_has_label(const Build *build, LabelId label)
@@ -101,7 +101,7 @@ static Share *store_share(Build *build, ShareKey key, uint64_t sequence, Span pa
 
     const uint32_t index = build_seek(build, key);
     Share *old = share_at(build, index);
-    if (old && compare_keys(old->key, key) == 0) {
+    if (old && share_key_compare(old->key, key) == 0) {
         g_free(old);
         build->shares->pdata[index] = share;
     } else {
@@ -123,7 +123,7 @@ static void cool(Build *build)
 
 static void heat(Build *build, ShareKey key)
 {
-    if (build->hot && compare_keys(build->hot_share->key, key) == 0)
+    if (build->hot && share_key_compare(build->hot_share->key, key) == 0)
         return;
     cool(build);
     Tally *tally = tally_new(build->layout);
@@ -211,7 +211,7 @@ bool object_settle(Object *object)
                 continue;
             any = true;
             const ShareKey twin = {share->key.origin, share->key.label, false};
-            if (i == 0 || compare_keys(share_at(build, i - 1)->key, twin) != 0) {
+            if (i == 0 || share_key_compare(share_at(build, i - 1)->key, twin) != 0) {
                 share->key.fresh = false;
                 continue;
             }

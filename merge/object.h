@@ -10,11 +10,14 @@
 typedef struct {
     Digest file; // the content is kept apart, under this name
     uint32_t size, stamp;
-    uint64_t shape;   // see notes_shape
+    uint64_t shape;   // a hash without stamp and directory: equal for the same code compiled again
     uint64_t sources; // hash of their contents; 0 if unreadable or changed after compiling
     int64_t compiled; // when the notes were written
     int64_t edited;   // when the newest source was
 } NotesId;
+
+// For `sources`: the notes came with plain files, which keep no trace of the sources.
+#define SOURCES_UNSEEN UINT64_C(1)
 
 bool notes_id_equal(const NotesId *a, const NotesId *b);
 
@@ -27,6 +30,8 @@ typedef struct {
     LabelId label;
     bool fresh; // not yet written out to the plain directory
 } ShareKey;
+
+int share_key_compare(ShareKey a, ShareKey b);
 
 // The tally of one build, label and origin.
 typedef struct {

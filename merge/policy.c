@@ -8,6 +8,8 @@ static bool same_source(const NotesId *a, const NotesId *b)
 {
     if (!a->size || !b->size)
         return a->size == b->size;
+    if (a->sources == SOURCES_UNSEEN || b->sources == SOURCES_UNSEEN)
+        return a->sources != 0 && b->sources != 0 && a->shape == b->shape;
     return a->sources != 0 && a->sources == b->sources;
 }
 
@@ -46,13 +48,21 @@ static void show_build(Choice *choice, const Build *build)
     choice->notes = build->notes.size ? &build->notes : NULL;
 }
 
+// A build that ran on another machine saw its notes with other times, or did not see them.
+static bool was_compiled_with(const Build *build, const NotesId *notes)
+{
+    return notes_id_equal(&build->notes, notes) ||
+           (build->stamp == notes->stamp && layout_stamp_is_unique(build->layout, build->stamp) &&
+            (!build->notes.size || digest_equal(&build->notes.file, &notes->file)));
+}
+
 static void show_notes_on_disk(Choice *choice)
 {
     const NotesId *on_disk = &choice->object->on_disk;
     const Build *dumped = NULL;
     const Build *recompiled = NULL;
     FOR_EACH (const Build, build, choice->object->builds) {
-        if (notes_id_equal(&build->notes, on_disk))
+        if (was_compiled_with(build, on_disk))
             dumped = later(dumped, build);
         // The same code, compiled again but not yet run. Its first dump would bring these counts
         // back, so they show now, where `lcov -z` can find and reset them.

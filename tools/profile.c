@@ -3,6 +3,7 @@
 #include "fs/log.h"
 #include "fs/system.h"
 #include "merge/names.h"
+#include "tools/profile_archive.h"
 #include "tools/profile_store.h"
 
 #include <dirent.h>
@@ -153,7 +154,8 @@ static int open_named(Profile *profile, const json_t *settings)
                             : fail(error, "cannot open %s: %s", profile->name, g_strerror(error));
     }
     if (S_ISREG(status.st_mode))
-        return open_file(profile);
+        return file_is_archive(profile->name) ? profile_archive_load(profile, settings)
+                                              : open_file(profile);
     if (S_ISDIR(status.st_mode))
         return open_tree(profile, settings);
     return fail(EINVAL, "%s is neither a file nor a directory", profile->name);

@@ -1,5 +1,6 @@
 // A PROFILE as commands take it: a directory of .gcda files, one file, a gcdafs directory (mounted
-// or not) or a view in it, or DIR@SNAPSHOT. It is only read, and any thread may read it.
+// or not) or a view in it, DIR@SNAPSHOT, or an archive. It is only read, and any thread may read
+// it.
 #pragma once
 
 #include "fs/json.h"

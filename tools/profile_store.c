@@ -65,6 +65,14 @@ StoreAddress store_address_of_snapshot(const char *name)
     return (StoreAddress){0};
 }
 
+StoreAddress store_address_of(const char *name)
+{
+    struct stat status;
+    if (stat(name, &status) < 0)
+        return store_address_of_snapshot(name);
+    return S_ISDIR(status.st_mode) ? store_address_of_directory(name) : (StoreAddress){0};
+}
+
 void store_address_clear(StoreAddress *address)
 {
     g_free(address->home);

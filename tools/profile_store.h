@@ -18,6 +18,9 @@ StoreAddress store_address_of_directory(const char *directory);
 // For a name that does not exist. It has no home unless it is DIR@SNAPSHOT.
 StoreAddress store_address_of_snapshot(const char *name);
 
+// Whichever of the two suits the name.
+StoreAddress store_address_of(const char *name);
+
 void store_address_clear(StoreAddress *address);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(StoreAddress, store_address_clear)
 

@@ -23,6 +23,10 @@
     X(merge) \
     X(carry) \
     X(doctor) \
+    X(export) \
+    X(import) \
+    X(push) \
+    X(pull) \
     /* end */
 // clang-format on
 

@@ -1,0 +1,194 @@
+#include "fs/archive.h"
+#include "fs/system.h"
+#include "merge/names.h"
+#include "tools/commands/all.h"
+#include "tools/exporter.h"
+#include "tools/map_option.h"
+#include "tools/output.h"
+#include "tools/profile_store.h"
+#include "tools/profile_writer.h"
+#include "tools/reading.h"
+
+#include <dirent.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+typedef enum { NAMES_KEPT, NAMES_FLAT, NAMES_TREE } Names;
+
+// Narrows the profile to the label of --label, if that is given.
+static int select_label(Profile *profile, const char *label)
+{
+    if (!label)
+        return 0;
+    if (!profile->lens.labels)
+        return fail(EINVAL, "%s is plain files, which have no labels", profile->name);
+    const LabelId id = labels_find(profile->lens.labels, label);
+    const bool visible = profile->lens.only_label == NO_LABEL || profile->lens.only_label == id;
+    profile->lens.only_label = id;
+    bool used = false;
+    FOR_EACH (ProfileEntry, entry, profile->entries) {
+        if (!entry->object)
+            continue;
+        const Choice choice = profile_choose(profile, entry);
+        entry->has_counts = choice_has_counts(&choice);
+        used |= object_has_label(entry->object, id);
+    }
+    return used && visible
+               ? 0
+               : fail(ENOENT, "no counts in %s have the label '%s'", profile->name, label);
+}
+
+static int write_archive(const Exporter *exporter, const char *out)
+{
+    struct stat status;
+    if (stat(out, &status) == 0 && !S_ISREG(status.st_mode))
+        return fail(EINVAL, "cannot write %s: it is not a regular file", out);
+    g_autofree char *resolved = realpath(out, NULL);
+    const char *target = resolved ? resolved : out;
+    g_autofree char *staged = g_strconcat(target, ".XXXXXX", NULL);
+    auto_fd fd = g_mkstemp_full(staged, O_WRONLY | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return fail_errno("cannot write %s", out);
+    int result = exporter_write(exporter, fd, out);
+    if (result == 0 && (fsync(fd) < 0 || rename(staged, target) < 0))
+        result = fail_errno("cannot write %s", out);
+    if (result < 0)
+        unlink(staged);
+    return result;
+}
+
+static bool holds_compiled_files(const char *path)
+{
+    auto_fd directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    g_autoptr(GPtrArray) entries = NULL;
+    if (directory < 0 || list_directory(directory, &entries) < 0)
+        return false;
+    FOR_EACH (const DirectoryEntry, entry, entries)
+        if (entry->type == DT_REG &&
+            (g_str_has_suffix(entry->name, ".o") ||
+             (!name_is_counts(entry->name) && faccessat(directory, entry->name, X_OK, 0) == 0)))
+            return true;
+    return false;
+}
+
+// The absolute path that the compiler gave the object. Names in a build tree are relative to it;
+// those in a profile directory spell the whole path.
+static char *compiled_path(const Profile *profile, const char *path)
+{
+    const StoredProfile *stored = profile_stored(profile);
+    const char *top = stored ? stored->reader->client.home.path : profile->real_directory;
+    g_autofree char *whole = g_strconcat(profile->prefix, path, NULL);
+    g_autofree char *on_disk = top ? g_build_filename(top, whole, NULL) : NULL;
+    g_autofree char *beside = top ? g_path_get_dirname(on_disk) : NULL;
+    if (top && !strchr(last_component(path), '#') && holds_compiled_files(beside))
+        return g_steal_pointer(&on_disk);
+    g_autofree char *origin = name_origin(whole);
+    return g_strconcat("/", origin, NULL);
+}
+
+static char *name_for(const Profile *profile, const char *path, Names names)
+{
+    if (names == NAMES_KEPT || !name_is_counts(path))
+        return g_strdup(path);
+    g_autofree char *compiled = compiled_path(profile, path);
+    if (names == NAMES_FLAT)
+        return name_mangle(compiled);
+    g_autofree char *canonical = g_canonicalize_filename(compiled, "/");
+    return g_strdup(canonical + 1);
+}
+
+static int write_files(const Profile *profile, const char *out, Names names, const PathMap *map)
+{
+    TRY(profile_require_counts(profile));
+    g_autofree char *directory = g_strconcat(out, "/", NULL);
+    g_autoptr(ProfileWriter) writer = profile_writer_new(directory);
+    g_auto(Reading) reading = {0};
+    FOR_EACH (const ProfileEntry, entry, profile->entries) {
+        if (!reading_load(&reading, profile, entry)) {
+            reading_complain(&reading);
+            return -EINVAL;
+        }
+        g_autoptr(GBytes) notes = NULL;
+        if (entry->has_notes && profile_read_notes(profile, entry, &notes) < 0)
+            return fail(EIO, "cannot read the notes of %s", entry->path);
+        g_autofree char *spelled = name_for(profile, entry->path, names);
+        g_autofree char *path = map_option_rename(map, spelled);
+        if (!path)
+            return -EINVAL;
+        profile_writer_add(writer, path, reading.image, notes);
+    }
+    return profile_writer_commit(writer);
+}
+
+// `map` is NULL for an archive.
+static int export(const Arguments *arguments, Names names, const PathMap *map)
+{
+    const char *name = arguments->operands[0];
+    const char *out = option_value(arguments, "output");
+    g_auto(Exporter) exporter = {0};
+    TRY(map ? profile_open(name, &exporter.profile)
+            : exporter_open(&exporter, name, option_value(arguments, "as")));
+    TRY(select_label(exporter.profile, option_value(arguments, "label")));
+    TRY(map ? write_files(exporter.profile, out, names, map) : write_archive(&exporter, out));
+
+    const uint64_t objects = profile_count_objects(exporter.profile);
+    g_autoptr(json_t) json =
+        json_pack("{so so}", "objects", json_count(objects), "output", json_text(out));
+    if (option_given(arguments, "json"))
+        print_json(json);
+    else
+        print_line("Exported %" PRIu64 " object%s to %s.", objects, plural(objects), out);
+    return 0;
+}
+
+static int run_for_files(const Arguments *arguments)
+{
+    const char *names = option_value(arguments, "names");
+    if (option_given(arguments, "as"))
+        return usage_error(arguments->command, "--as is for archives, not for -o DIR/");
+    if (names && !g_str_equal(names, "flat") && !g_str_equal(names, "tree"))
+        return usage_error(arguments->command, "--names takes flat or tree, not '%s'", names);
+    g_autoptr(PathMap) map = map_option_read(arguments);
+    if (!map)
+        return EXIT_USAGE;
+    const Names chosen = g_strcmp0(names, "flat") == 0 ? NAMES_FLAT : NAMES_TREE;
+    return exit_status(export(arguments, names ? chosen : NAMES_KEPT, map));
+}
+
+static int run(const Arguments *arguments)
+{
+    const char *out = option_value(arguments, "output");
+    if (!out || !*out)
+        return usage_error(arguments->command, "export needs -o FILE or -o DIR/");
+    if (g_str_has_suffix(out, "/") || g_file_test(out, G_FILE_TEST_IS_DIR))
+        return run_for_files(arguments);
+    if (option_given(arguments, "names") || option_given(arguments, "map"))
+        return usage_error(arguments->command, "--names and --map are for -o DIR/, with a slash");
+    if (name_is_object(out) || name_is_notes(out))
+        return usage_error(arguments->command,
+                           "an archive called %s would pass for a profile file; name it NAME%s",
+                           out, ARCHIVE_SUFFIX);
+    return exit_status(export(arguments, NAMES_KEPT, NULL));
+}
+
+const Command export_command = {
+    .name = "export",
+    .operands = "PROFILE -o FILE|DIR/",
+    .fewest = 1,
+    .most = 1,
+    .summary = "write a profile to one archive, or to plain files",
+    .details =
+        "FILE, best named NAME" ARCHIVE_SUFFIX ", gets a compressed, checksummed archive with all "
+        "labels, builds and notes. 'gcdafs import' adds it to another directory, and every command "
+        "takes it as a PROFILE. Exporting unchanged counts again gives the same bytes.\n\n"
+        "DIR/ gets the .gcda and .gcno files that the view shows. --names flat calls them as "
+        "-fprofile-use=DIR expects, #b#x.gcda; --names tree as GCOV_PREFIX does, b/x.gcda.",
+    .options = (const Option[]){{"output", 'o', "FILE|DIR/", "the archive or directory to write"},
+                                {"label", 0, "LABEL", "only this label"},
+                                AS_OPTION,
+                                {"names", 0, "flat|tree", "how to name the files in DIR/"},
+                                MAP_OPTION,
+                                JSON_OPTION,
+                                {0}},
+    .run = run,
+};

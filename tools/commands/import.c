@@ -1,0 +1,38 @@
+#include "tools/commands/all.h"
+#include "tools/exporter.h"
+#include "tools/importer.h"
+#include "tools/map_option.h"
+
+static int import(const Arguments *arguments)
+{
+    g_auto(Importer) importer = IMPORTER_INIT(arguments);
+    for (char **name = arguments->operands + 1; *name; name++)
+        TRY(importer_add_profile(&importer, *name));
+    return importer_finish(&importer);
+}
+
+static int run(const Arguments *arguments)
+{
+    if (option_given(arguments, "as") && arguments->operand_count > 2)
+        return usage_error(arguments->command, "--as names one PROFILE, not several");
+    g_autoptr(PathMap) map = map_option_read(arguments);
+    return map ? exit_status(import(arguments)) : EXIT_USAGE;
+}
+
+const Command import_command = {
+    .name = "import",
+    .operands = "DIR PROFILE...",
+    .fewest = 2,
+    .most = ANY_NUMBER,
+    .summary = "add archives or other directories, counting no run twice",
+    .details =
+        "Labels, builds and notes come along; settings do not. The order makes no difference, and "
+        "a shard that was imported before adds only its new runs. DIR may be mounted, and is made "
+        "if it is missing.\n\n"
+        "A plain directory counts as NAME, by default its absolute path, and replaces what was "
+        "last imported under that name. --map is for shards that were built under other paths.\n\n"
+        "Counts that a reset of DIR has dropped stay out, unless --revive is given. A damaged "
+        "PROFILE is named and adds nothing; the others are imported, and the exit status is 1.",
+    .options = (const Option[]){AS_OPTION, MAP_OPTION, REVIVE_OPTION, JSON_OPTION, {0}},
+    .run = run,
+};

@@ -1,0 +1,69 @@
+#include "fs/archive.h"
+#include "fs/system.h"
+#include "tools/commands/all.h"
+#include "tools/exporter.h"
+#include "tools/output.h"
+#include "tools/profile_store.h"
+#include "tools/remote.h"
+
+#include <inttypes.h>
+
+// The name of an object that a later push may replace: that push has all that this one has.
+static int name_shard(const Exporter *exporter, char **name)
+{
+    const Profile *profile = exporter->profile;
+    const StoredProfile *stored = profile_stored(profile);
+    if (!exporter->plain &&
+        (!stored || stored->snapshot || *profile->prefix || profile->lens.only_label != NO_LABEL))
+        return fail(EINVAL,
+                    "push takes a whole directory; to share %s, export it to NAME" ARCHIVE_SUFFIX
+                    " and copy that with rclone",
+                    profile->name);
+    *name = exporter->plain ? g_strdup_printf("%016" PRIx64 ARCHIVE_SUFFIX, exporter->origin)
+                            : g_strconcat(exporter->shard, ARCHIVE_SUFFIX, NULL);
+    return 0;
+}
+
+static int push(const Arguments *arguments)
+{
+    const char *remote = arguments->operands[1];
+    g_auto(Exporter) exporter = {0};
+    g_autofree char *name = NULL;
+    TRY(exporter_open(&exporter, arguments->operands[0], option_value(arguments, "as")));
+    TRY(name_shard(&exporter, &name));
+    auto_fd archive = exporter_write_to_memory(&exporter);
+    TRY(archive);
+    const uint64_t objects = profile_count_objects(exporter.profile);
+    g_clear_pointer(&exporter.profile, profile_free);
+    TRY(remote_put(remote, name, archive));
+
+    g_autofree char *path = remote_path(remote, name);
+    g_autoptr(json_t) json =
+        json_pack("{so so}", "objects", json_count(objects), "shard", json_text(path));
+    if (option_given(arguments, "json"))
+        print_json(json);
+    else
+        print_line("Pushed %" PRIu64 " object%s to %s.", objects, plural(objects), path);
+    return 0;
+}
+
+static int run(const Arguments *arguments)
+{
+    if (!*arguments->operands[1])
+        return usage_error(arguments->command, "REMOTE is empty");
+    return exit_status(push(arguments));
+}
+
+const Command push_command = {
+    .name = "push",
+    .operands = "DIR REMOTE",
+    .fewest = 2,
+    .most = 2,
+    .summary = "upload a directory's counts to an object store, as one shard",
+    .details =
+        "Each DIR has an object of its own, so any number of machines can push at once. "
+        "Pushing again replaces it; after a reset or restore, DIR is a new shard and the old "
+        "one stays. A push that is cut short changes no shard.\n\n" REMOTE_DETAILS,
+    .options = (const Option[]){AS_OPTION, JSON_OPTION, {0}},
+    .run = run,
+};
