@@ -48,7 +48,8 @@ typedef struct {
     int64_t last_destruction;  // of counts
     int64_t unheld_since;      // when the live state began to differ from the newest snapshot
     bool mirroring;
-    View **heir; // if set, it gets the live view at the close, without its labels
+    bool scan_due; // a build has run whose tree may not have been searched for notes
+    View **heir;   // if set, it gets the live view at the close, without its labels
 } Engine;
 
 // The caller holds the home's lock. Recovers what a crash left in the journal.

@@ -16,7 +16,7 @@ typedef enum { NODE_DIRECTORY, NODE_OBJECT, NODE_FILE, NODE_SYMLINK, NODE_KINDS 
 // Where an object's notes are on disk.
 typedef struct {
     char *path;         // NULL if none were found
-    char *scan_root;    // the compile directory, once the object has run
+    char *scan_root;    // the top of its build tree, once the object has run
     uint64_t signature; // of the file, when last read
     uid_t uid;          // on whose behalf it is read
     gid_t gid;

@@ -59,6 +59,29 @@ char *notes_file_compile_directory(const NotesFile *file, const Home *home)
     return g_path_get_dirname(file->path);
 }
 
+char *notes_file_build_directory(const NotesFile *file, const Home *home)
+{
+    g_autofree char *top = notes_file_compile_directory(file, home);
+    if (!exists_in(file, home, top, "Makefile"))
+        return g_steal_pointer(&top);
+    g_autofree char *at = g_strdup(top);
+    bool configured = false;
+    bool unbroken = true; // a Makefile at every level so far
+    for (char *slash; (slash = strrchr(at, '/')) != at; *slash = '\0') {
+        const bool has_makefile = exists_in(file, home, at, "Makefile");
+        if (has_makefile && exists_in(file, home, at, "CMakeCache.txt"))
+            return g_steal_pointer(&at);
+        if (!has_makefile && configured)
+            break;
+        const bool is_top = has_makefile && exists_in(file, home, at, "config.status");
+        configured |= is_top;
+        unbroken &= has_makefile;
+        if (is_top || (unbroken && !configured))
+            top[strlen(at)] = '\0';
+    }
+    return g_steal_pointer(&top);
+}
+
 typedef struct {
     uint64_t signature, hash;
 } SourceHash;
@@ -82,23 +105,32 @@ static uint64_t hash_source(Engine *engine, int fd, const struct stat *status)
     return fresh.hash;
 }
 
+static bool is_header(const char *source)
+{
+    const char *dot = strrchr(last_component(source), '.');
+    return !dot || dot[1] == 'h' || g_str_equal(dot, ".tcc");
+}
+
 static void hash_sources(const NotesFile *file, Engine *engine, NotesId *id)
 {
     g_autofree char *directory = notes_file_compile_directory(file, engine->home);
     g_autoptr(GByteArray) hashes = g_byte_array_new();
-    bool any_read = false;
+    // Generated code names files that never existed, so some may be missing. But where only
+    // headers are left, the code itself has moved or gone.
+    bool all_read = file->notes.sources->len > 0;
+    bool code_read = false;
     FOR_EACH (const char, source, file->notes.sources) {
         g_autofree char *path = g_build_filename(*source == '/' ? "/" : directory, source, NULL);
         struct stat status;
         auto_fd fd = outside_open(engine->home, file->reader, path, &status, NULL);
-        // Generated code names files that never existed, so one that is missing proves nothing.
         const uint64_t hash = fd >= 0 ? hash_source(engine, fd, &status) : 0;
         wire_put(hashes, hash);
-        any_read |= hash != 0;
+        all_read &= hash != 0;
+        code_read |= hash && !is_header(source);
         if (hash)
             id->edited = MAX(id->edited, time_of(status.st_mtim));
     }
-    if (any_read && id->edited <= id->compiled)
+    if ((all_read || code_read) && id->edited <= id->compiled)
         id->sources = fingerprint_of(span_of(hashes));
 }
 

@@ -25,5 +25,9 @@ bool notes_file_fits(const NotesFile *file, const Layout *layout, uint32_t stamp
 // Where the compiler ran. clang does not say, so that is inferred. The caller frees it.
 char *notes_file_compile_directory(const NotesFile *file, const Home *home);
 
+// The top of the build tree. A recursive make compiles in many directories, and in some of them
+// nothing may ever run. The caller frees it.
+char *notes_file_build_directory(const NotesFile *file, const Home *home);
+
 // Reads and hashes the sources, unless the file has no path.
 NotesId notes_file_identify(const NotesFile *file, Engine *engine);

@@ -57,6 +57,20 @@ void notes_link(Engine *engine, Node *node, const NotesFile *file, const char *s
     const NotesId *known = known_id(node, file);
     const NotesId id = known ? *known : notes_file_identify(file, engine);
     set_link(engine, node, link, &id, known ? (Span){NULL, 0} : span_of_bytes(file->bytes));
+
+    // A compiler cache can bring back the notes of a build that first ran without them.
+    for (guint i = 0; i < node->object->builds->len; i++) {
+        const Build *build = node->object->builds->pdata[i];
+        if (!build->notes.size && build->stamp == node->object->on_disk.stamp &&
+            layout_stamp_is_unique(build->layout, build->stamp))
+            apply_with_id(engine, (Change){.op = OP_ADOPT_NOTES, .node = node->id, .build = i},
+                          &node->object->on_disk);
+    }
+}
+
+void notes_keep(Engine *engine, Node *node, const NotesId *notes)
+{
+    set_link(engine, node, node->notes, notes, (Span){NULL, 0});
 }
 
 void notes_unlink(Engine *engine, Node *node, const NotesId *notes)
@@ -180,7 +194,8 @@ bool notes_claim(Engine *engine, Node *node, const Writer *writer, const Layout 
             notes_unlink(engine, node, NULL);
         return kept_fit;
     }
-    g_autofree char *root = notes_file_compile_directory(&found, engine->home);
+    g_autofree char *root = notes_file_build_directory(&found, engine->home);
+    engine->scan_due = true;
     notes_link(engine, node, &found, root);
     node->notes_checked = now();
     // A copy that someone put here would hide these, and those of every later build.

@@ -14,6 +14,9 @@ void notes_refresh(Engine *engine, Node *node);
 // Makes this file the object's `on_disk`. `scan_root` is NULL for an object that never ran.
 void notes_link(Engine *engine, Node *node, const NotesFile *file, const char *scan_root);
 
+// Sets `on_disk` to notes that the store has, and goes on watching the file that is gone.
+void notes_keep(Engine *engine, Node *node, const NotesId *notes);
+
 // Sets `on_disk` to notes that the store has, or to none, with no file behind them.
 void notes_unlink(Engine *engine, Node *node, const NotesId *notes);
 

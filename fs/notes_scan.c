@@ -194,12 +194,46 @@ static void add_never_ran(Engine *engine, const Root *root, const char *notes)
         notes_link(engine, node, &file, NULL);
 }
 
+// The directories above the notes of objects that have counts.
+typedef struct {
+    GHashTable *all;
+    GHashTable *uncleaned; // some of those notes are still there
+} Trees;
+
+static void add_directories(GHashTable *directories, const char *notes)
+{
+    g_autofree char *path = g_strdup(notes);
+    for (char *slash; (slash = strrchr(path, '/'));) {
+        *slash = '\0';
+        if (!g_hash_table_add(directories, g_strdup(path)))
+            return;
+    }
+}
+
+// After `make clean` the notes that never ran all stay, or the report would rise. Those that went
+// while their nearest neighbours with counts did not were deleted.
+static bool was_deleted(const Engine *engine, const Trees *trees, const Node *node)
+{
+    g_autofree char *path = g_strdup(node->notes.path);
+    for (char *slash; !g_hash_table_contains(trees->all, path) && (slash = strrchr(path, '/'));)
+        *slash = '\0';
+    return g_hash_table_contains(trees->uncleaned, path) &&
+           !outside_signature(engine->home, (User){node->notes.uid, node->notes.gid},
+                              node->notes.path);
+}
+
+static GHashTable *path_set_new(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+}
+
 // Refreshes the objects that have notes, and returns the set of their paths.
 static GHashTable *refresh_all(Engine *engine)
 {
-    GHashTable *known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GPtrArray) never_ran = g_ptr_array_new();
-    bool tree_remains = false;
+    GHashTable *known = path_set_new();
+    g_autoptr(GHashTable) all = path_set_new();
+    g_autoptr(GHashTable) uncleaned = path_set_new();
+    g_autoptr(GPtrArray) without_counts = g_ptr_array_new();
     FOR_EACH_VALUE (Node, node, engine_tree(engine)->nodes) {
         if (node->content && node->parent && name_is_notes(node->name)) {
             g_autofree char *counts = name_of_counts(node->name);
@@ -208,20 +242,23 @@ static GHashTable *refresh_all(Engine *engine)
                 notes_adopt(engine, object, false);
         }
         notes_refresh(engine, node);
-        if (node->notes.path && !node->notes.scan_root && !node_has_builds(node)) {
-            g_ptr_array_add(never_ran, node);
-        } else if (node->notes.path) {
+        if (!node->notes.path)
+            continue;
+        if (node->notes.scan_root || node_has_builds(node))
             g_hash_table_add(known, g_strdup(node->notes.path));
-            tree_remains |= node_has_builds(node) && node->notes.signature;
+        if (!node_has_builds(node)) {
+            g_ptr_array_add(without_counts, node);
+            continue;
         }
+        add_directories(all, node->notes.path);
+        if (node->notes.signature)
+            add_directories(uncleaned, node->notes.path);
     }
-    // After `make clean` they all stay, or the report would rise; one that went alone was deleted.
-    FOR_EACH (Node, node, never_ran) {
-        const User reader = {node->notes.uid, node->notes.gid};
-        const bool gone =
-            tree_remains && !outside_signature(engine->home, reader, node->notes.path);
-        const bool ran_under_other_name = !g_hash_table_add(known, g_strdup(node->notes.path));
-        if ((gone || ran_under_other_name) && engine_reserve(engine, 0) == 0)
+    FOR_EACH (Node, node, without_counts) {
+        const bool ran_under_other_name =
+            !node->notes.scan_root && !g_hash_table_add(known, g_strdup(node->notes.path));
+        if ((ran_under_other_name || was_deleted(engine, &(Trees){all, uncleaned}, node)) &&
+            engine_reserve(engine, 0) == 0)
             engine_apply(engine, (Change){.op = OP_REMOVE, .node = node->id});
     }
     return known;
@@ -229,6 +266,7 @@ static GHashTable *refresh_all(Engine *engine)
 
 void notes_scan(Engine *engine)
 {
+    engine->scan_due = false;
     g_autoptr(GHashTable) known = refresh_all(engine);
     g_autoptr(GPtrArray) roots = list_roots(engine);
     if (roots->len == 0)

@@ -7,13 +7,14 @@
 View *view_new(Tree *tree, Settings *settings, const Labels *labels)
 {
     View *view = g_new(View, 1);
-    *view = (View){tree, settings, labels, NULL};
+    *view = (View){tree, settings, labels, NULL, g_array_new(FALSE, TRUE, sizeof(NodeId))};
     return view;
 }
 
 void view_free(View *view)
 {
     view_changed(view);
+    g_array_unref(view->witnesses);
     tree_free(view->tree);
     settings_free(view->settings);
     g_free(view);
@@ -65,11 +66,24 @@ bool view_has_other_builds(const View *view, const Node *node)
            (node->object->builds->len > 1 || !view_glance(view, node, NO_LABEL).build);
 }
 
-bool view_has_label(const View *view, LabelId label)
+static bool has_label(const Node *node, LabelId label)
 {
-    FOR_EACH_VALUE (const Node, node, view->tree->nodes)
-        if (node->object && object_has_label(node->object, label))
+    return node && node->object && object_has_label(node->object, label);
+}
+
+// Asked for each path that is opened below the label, so it must not search each time.
+bool view_has_label(View *view, LabelId label)
+{
+    g_array_set_size(view->witnesses, labels_count(view->labels));
+    NodeId *witness = &g_array_index(view->witnesses, NodeId, label);
+    if (has_label(tree_node(view->tree, *witness), label))
+        return true;
+    FOR_EACH_VALUE (const Node, node, view->tree->nodes) {
+        if (has_label(node, label)) {
+            *witness = node->id;
             return true;
+        }
+    }
     return false;
 }
 

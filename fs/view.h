@@ -9,6 +9,7 @@ typedef struct {
     Settings *settings;
     const Labels *labels; // not owned
     Balance *balance;     // made when first needed
+    GArray *witnesses;    // by label, the NodeId of an object that had it when last asked
 } View;
 
 // Takes the tree and the settings.
@@ -39,7 +40,7 @@ bool view_lacks_notes(const View *view, const Node *node);
 // Whether the object has builds to tell apart: several, or one that is not shown.
 bool view_has_other_builds(const View *view, const Node *node);
 
-bool view_has_label(const View *view, LabelId label);
+bool view_has_label(View *view, LabelId label);
 
 // For each label, whether any build has counts under it. The caller frees the array.
 bool *view_labels_in_use(const View *view);

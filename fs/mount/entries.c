@@ -91,12 +91,14 @@ int mount_unlink(Mount *mount, const Caller *caller, Ino parent, const char *nam
     if (found.node->children)
         return -EISDIR;
     g_autoptr(Process) process = mount_process(mount, caller);
-    if (found.role == ROLE_NOTES)
+    if (found.role == ROLE_NOTES) {
         edit_remove_notes(mount->engine, found.node);
-    else if (found.node->object)
+        mount_put_off_scan(mount, caller); // in the middle of `rm -r`, it would bring them back
+    } else if (found.node->object) {
         edit_reset(mount->engine, &process->writer, found.node, 0);
-    else
+    } else {
         remove_ordinary(mount, found.node);
+    }
     return 0;
 }
 

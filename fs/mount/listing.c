@@ -100,6 +100,25 @@ static GPtrArray *list(Mount *mount, const Spot *directory)
     return listing;
 }
 
+// The caller's entry, or else the one to reuse.
+static Lister *find_lister(Mount *mount, const Caller *caller)
+{
+    Lister *oldest = mount->listers;
+    for (size_t i = 0; i < G_N_ELEMENTS(mount->listers); i++) {
+        Lister *lister = &mount->listers[i];
+        if (lister->pid == caller->pid)
+            return lister;
+        if (lister->trusts_until < oldest->trusts_until)
+            oldest = lister;
+    }
+    return oldest;
+}
+
+void mount_put_off_scan(Mount *mount, const Caller *caller)
+{
+    *find_lister(mount, caller) = (Lister){caller->pid, now() + SCAN_TRUSTED_FOR};
+}
+
 int mount_opendir(Mount *mount, const Caller *caller, Ino ino, HandleId *handle)
 {
     Spot directory;
@@ -107,12 +126,11 @@ int mount_opendir(Mount *mount, const Caller *caller, Ino ino, HandleId *handle)
     // A runtime's umask must not hide the counts in the directories that it made.
     if (!access_is_owner(caller, mount) || directory.node->uid == caller->uid)
         TRY(access_spot(mount, caller, &directory, R_OK));
-    const bool scanned =
-        caller->pid == mount->scanned_for && now() - mount->scanned_at < SCAN_TRUSTED_FOR;
+    const Lister *lister = find_lister(mount, caller);
+    const bool scanned = lister->pid == caller->pid && now() < lister->trusts_until;
     if (!spot_is_frozen(&directory) && directory.role != ROLE_SNAPSHOTS && !scanned) {
         notes_scan(mount->engine);
-        mount->scanned_for = caller->pid;
-        mount->scanned_at = now();
+        mount_put_off_scan(mount, caller);
     }
     *handle = handles_add(mount->handles, 0, HANDLE_DIRECTORY, ino, caller->pid)->id;
     return 0;

@@ -4,6 +4,11 @@
 #include "fs/mount/handles.h"
 #include "fs/mount/spot.h"
 
+typedef struct {
+    pid_t pid;
+    int64_t trusts_until; // the last search for notes
+} Lister;
+
 struct Mount {
     Engine *engine;
     char *store_link;
@@ -20,8 +25,7 @@ struct Mount {
     } rendered;
 
     // A report lists many directories, and needs one search for notes.
-    pid_t scanned_for;
-    int64_t scanned_at;
+    Lister listers[16];
 };
 
 static inline Process *mount_process(Mount *mount, const Caller *caller)
@@ -39,6 +43,9 @@ static inline bool mount_hides_from(const Spot *spot, const Caller *caller)
     return spot->role == ROLE_NOTES && spot_is_writable(spot) && caller->pid &&
            spot->node->copied_by == caller->pid && now() - spot->node->ctime < 60 * NS_PER_SECOND;
 }
+
+// Lets the caller list directories for a while without a new search for notes.
+void mount_put_off_scan(Mount *mount, const Caller *caller);
 
 // Whether a directory or object belongs under .builds.
 bool mount_has_other_builds(const Spot *spot, Node *node);

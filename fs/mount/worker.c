@@ -66,6 +66,25 @@ static int prepare(const Worker *worker, Engine *engine)
     return requests_report(reply);
 }
 
+// Searches for notes soon after new builds have run, since the tree may be cleaned before anyone
+// asks for a report. That gets a tenth of the time at most. Returns the signal that ends the mount.
+static int scan_until_signal(Engine *engine)
+{
+    const sigset_t signals = daemon_signals();
+    for (int64_t took = 0;;) {
+        const struct timespec pause = timespec_of(MAX(NS_PER_SECOND / 4, 10 * took));
+        const int received = sigtimedwait(&signals, NULL, &pause);
+        if (received > 0 && received != SIGCHLD)
+            return received;
+        engine_step_in(engine);
+        const int64_t start = now();
+        if (engine->scan_due)
+            notes_scan(engine);
+        took = now() - start;
+        engine_leave(engine, 0);
+    }
+}
+
 static int serve(const Worker *worker, Engine *engine)
 {
     g_autofree char *store_link =
@@ -79,11 +98,7 @@ static int serve(const Worker *worker, Engine *engine)
             home_leave_terminal(worker->home);
         kill(worker->supervisor, SIGNAL_READY);
 
-        const sigset_t signals = daemon_signals();
-        int received = SIGCHLD;
-        while (received == SIGCHLD)
-            sigwait(&signals, &received);
-        if (received != SIGNAL_UNMOUNTED)
+        if (scan_until_signal(engine) != SIGNAL_UNMOUNTED)
             kill(worker->supervisor, SIGTERM); // it detaches the mount
         fuse_loop_stop(loop, CLOSING_GRACE);
         control_stop(control);

@@ -6,6 +6,7 @@ import select
 import shutil
 import signal
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,6 +46,14 @@ def gcdafs_json(*arguments, **options):
 def parallel(function, items, jobs=8):
     with ThreadPoolExecutor(jobs) as pool:
         return list(pool.map(function, items))
+
+
+def eventually(condition):
+    """The daemon acts on its own clock, which gives no event to wait for."""
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
 
 
 def profiles(view, suffix=".gcda"):

@@ -1,21 +1,12 @@
 """The log, automatic snapshots, pruning and restoring."""
 
 import os
-import time
 
 import pytest
 
-from support import GCC, dump, profiles, run, sample
+from support import GCC, dump, eventually, profiles, run, sample
 
 A, B = sample("run-a"), sample("run-b")
-
-
-def eventually(condition):
-    """The daemon acts on its own clock, which gives no event to wait for."""
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
 
 
 def names(mount):
