@@ -89,7 +89,7 @@ static void drop_keeping_notes(Engine *engine, Node *node, const char *label, ui
     engine_apply(engine, (Change){.op = OP_DROP, .node = node->id, .label = label, .flags = flags});
     if (shown.size && !node->object->on_disk.size && !node_has_builds(node) &&
         !node->notes.withdrawn)
-        notes_keep(engine, node, &shown);
+        notes_recall(engine, node, &shown);
 }
 
 void edit_drop_counts(Engine *engine, const Writer *writer, Node *node, EventKind cause,

@@ -68,7 +68,7 @@ void notes_link(Engine *engine, Node *node, const NotesFile *file, const char *s
     }
 }
 
-void notes_keep(Engine *engine, Node *node, const NotesId *notes)
+void notes_recall(Engine *engine, Node *node, const NotesId *notes)
 {
     set_link(engine, node, node->notes, notes, (Span){NULL, 0});
 }

@@ -15,7 +15,7 @@ void notes_refresh(Engine *engine, Node *node);
 void notes_link(Engine *engine, Node *node, const NotesFile *file, const char *scan_root);
 
 // Sets `on_disk` to notes that the store has, and goes on watching the file that is gone.
-void notes_keep(Engine *engine, Node *node, const NotesId *notes);
+void notes_recall(Engine *engine, Node *node, const NotesId *notes);
 
 // Sets `on_disk` to notes that the store has, or to none, with no file behind them.
 void notes_unlink(Engine *engine, Node *node, const NotesId *notes);
