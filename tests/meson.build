@@ -29,3 +29,4 @@ foreach name : unit_tests
 endforeach
 
 subdir('bench')
+subdir('fuzz')

@@ -1,0 +1,46 @@
+// Notes, with the flow graph and the lines of each function.
+#include "merge/lines.h"
+#include "tests/fuzz/support.h"
+
+enum { SOURCES_TRIED = 4 };
+
+void fuzz_start(void)
+{
+    fuzz_each_sample("*/*/*.gcno", fuzz_seed);
+}
+
+static void count_line(const Notes *notes, const NotesFunction *function, const Flow *flow,
+                       const char *source, uint32_t line)
+{
+    LineBlocks *blocks = line_blocks_find(notes, function, source, line);
+    if (!blocks)
+        return;
+    LineCount count = {0};
+    line_blocks_ran(blocks, flow);
+    line_count_add(&count, blocks, flow, line_is_counted_apart(notes, function, blocks, line));
+    line_count_total(&count);
+    line_blocks_free(blocks);
+}
+
+void fuzz_one(Span input)
+{
+    notes_shape(input);
+    g_auto(Notes) notes = {0};
+    if (notes_parse(&notes, input).kind)
+        return;
+    g_auto(Flow) flow = {0};
+    for (guint f = 0; f < notes.functions->len; f++) {
+        const NotesFunction *function = &g_array_index(notes.functions, NotesFunction, f);
+        // The file's own bytes serve as counters.
+        if (!flow_build(&flow, &notes, function) ||
+            flow.counter_count > input.size / sizeof(uint64_t) ||
+            !flow_solve(&flow, (DumpArcs){input.data, flow.counter_count}))
+            continue;
+        flow_calls(&flow);
+        flow_is_negative(&flow);
+        for (guint s = 0; s < MIN(notes.sources->len, SOURCES_TRIED); s++) {
+            count_line(&notes, function, &flow, notes.sources->pdata[s], ANY_LINE);
+            count_line(&notes, function, &flow, notes.sources->pdata[s], function->line + 2);
+        }
+    }
+}

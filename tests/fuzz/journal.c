@@ -1,0 +1,82 @@
+// A journal file, and the changes in a frame, applied to an empty state and then checkpointed.
+#include "fs/journal.h"
+#include "fs/state.h"
+#include "tests/fuzz/support.h"
+
+#define SEGMENT "journal-0000000000000001"
+
+static void seed_with_dump(Span image)
+{
+    const Change changes[] = {
+        {.op = OP_MAKE, .parent = ROOT_ID, .name = "d", .kind = NODE_DIRECTORY},
+        {.op = OP_MAKE, .parent = 2, .name = "x.gcda", .kind = NODE_OBJECT},
+        {.op = OP_MAKE, .parent = 2, .name = "f", .kind = NODE_FILE},
+        {.op = OP_DUMP, .node = 3, .data = image, .label = "a"},
+        {.op = OP_SETTLE, .node = 3},
+        {.op = OP_WRITE, .node = 4, .data = span_of_text("text"), .number = 70000},
+        {.op = OP_SNAPSHOT, .name = "s", .detail = "requested"},
+        {.op = OP_DUMP, .node = 3, .data = image},
+        {.op = OP_DROP, .node = 3, .label = "a"},
+        {.op = OP_MOVE, .node = 4, .parent = ROOT_ID, .name = "g", .kind = NODE_FILE},
+        {.op = OP_REMOVE, .node = 4, .flags = KEEP_OPEN},
+    };
+    g_autoptr(GByteArray) frame = g_byte_array_new();
+    for (size_t i = 0; i < G_N_ELEMENTS(changes); i++)
+        change_encode(&changes[i], frame);
+    fuzz_seed(span_of(frame));
+}
+
+static void apply_frame(uint64_t frame, Span changes, void *context)
+{
+    State *state = context;
+    state->counters.frame = frame;
+    for (Wire in = wire_open(changes); wire_left(&in) > 0;) {
+        const Change change = change_decode(&in);
+        if (!in.failed)
+            state_apply(state, &change);
+    }
+}
+
+static void seed_with_segment(void)
+{
+    Journal *journal = NULL;
+    g_assert(journal_open(fuzz_home()->store, 0, apply_frame, NULL, &journal) == 0);
+    for (int frame = 0; frame < 2; frame++) {
+        change_encode(&(Change){.op = OP_ORIGIN, .number = 1}, journal_buffer(journal));
+        g_assert(journal_flush(journal) == 0);
+    }
+    journal_close(journal);
+    g_autoptr(GBytes) segment = NULL;
+    g_assert(read_file_at(fuzz_home()->store, SEGMENT, MIB, &segment) == 0);
+    fuzz_seed(span_of_bytes(segment));
+}
+
+void fuzz_start(void)
+{
+    static Store *store; // stays open, so that the others open quickly
+    g_assert(store_open(fuzz_home(), STORE_WRITE, &store) == 0);
+    fuzz_each_sample("*/coverage/run-a.gcda", seed_with_dump);
+    seed_with_segment();
+}
+
+void fuzz_one(Span input)
+{
+    const Home *home = fuzz_home();
+    auto_fd segment = openat(home->store, SEGMENT, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    g_assert(write_all(segment, input, 0) == 0);
+    State state;
+    Journal *journal = NULL;
+    g_assert(state_load(&state, home) == 0);
+    g_assert(journal_open(home->store, 0, apply_frame, &state, &journal) == 0);
+    apply_frame(journal_open_frame(journal), input, &state); // without the checksum in the way
+    journal_close(journal);
+
+    FOR_EACH (Row, row, state_cut(&state)->rows)
+        row_capture(row, state.blobs);
+    FOR_EACH_VALUE (const Node, node, state.live->tree->nodes) {
+        g_free(node_path(node));
+        if (node->object)
+            fuzz_render(node->object, state.labels);
+    }
+    state_clear(&state);
+}

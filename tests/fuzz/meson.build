@@ -1,0 +1,21 @@
+# Each is NAME.c, with the functions that support.h declares. `tools/dev fuzz` runs them.
+fuzz_targets = [
+  'control',
+  'gcda',
+  'gcno',
+  'handover',
+  'journal',
+  'record',
+]
+
+foreach name : fuzz_targets
+  executable(
+    'fuzz_' + name,
+    name + '.c',
+    'support.c',
+    c_args: '-DSAMPLES="@0@"'.format(meson.project_source_root() / 'tests/samples'),
+    link_args: '-fsanitize=fuzzer',
+    dependencies: fs_dep,
+    build_by_default: false,
+  )
+endforeach

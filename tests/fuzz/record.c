@@ -1,0 +1,62 @@
+// What the store holds: the record of a node of each kind, settings, and compressed bytes.
+#include "fs/compression.h"
+#include "fs/node.h"
+#include "merge/settings.h"
+#include "tests/fuzz/support.h"
+
+static Labels *labels;
+
+static void seed_with(Node *node)
+{
+    g_autoptr(GByteArray) record = g_byte_array_new();
+    node_encode(node, record);
+    fuzz_seed(span_of(record));
+    node_free(node);
+}
+
+static void seed_with_dump(Span image)
+{
+    g_auto(Dump) dump = {0};
+    g_assert(!dump_parse(&dump, image).kind);
+    Node *node = node_new(2, NODE_OBJECT, "x.gcda");
+    for (LabelId label = 0; label < labels_count(labels); label++)
+        build_add_dump(object_add_build(node->object, &dump.layout, dump.stamp + label, NULL),
+                       (ShareKey){1, label, true}, &dump, 1);
+    seed_with(node);
+}
+
+void fuzz_start(void)
+{
+    labels = labels_new();
+    labels_intern(labels, "unit");
+    fuzz_each_sample("*/*/run-a.gcda", seed_with_dump);
+    seed_with(node_new(2, NODE_FILE, "x"));
+    seed_with(node_new(2, NODE_SYMLINK, "x"));
+    g_autoptr(Settings) settings = settings_new();
+    g_assert(!settings_set(settings, "a/*", "weight.unit", "3"));
+    g_autoptr(GBytes) encoded = settings_encode(settings);
+    fuzz_seed(span_of_bytes(encoded));
+}
+
+void fuzz_one(Span input)
+{
+    g_autoptr(Settings) settings = settings_decode(input);
+    if (settings)
+        g_bytes_unref(settings_encode(settings));
+    g_bytes_unref(decompress(input, input.size));
+
+    for (NodeKind kind = 0; kind < NODE_KINDS; kind++) {
+        Node *node = node_new(2, kind, "x.gcda");
+        node_decode(node, input, labels_count(labels));
+        g_array_unref(node_list_blobs(node));
+        if (node->object)
+            fuzz_render(node->object, labels);
+
+        g_autoptr(GByteArray) record = g_byte_array_new();
+        node_encode(node, record);
+        const bool damaged = node->damaged;
+        node_decode(node, span_of(record), labels_count(labels));
+        g_assert(node->damaged == damaged);
+        node_free(node);
+    }
+}

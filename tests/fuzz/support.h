@@ -1,0 +1,22 @@
+// What a fuzz target defines, and what it may use.
+#pragma once
+
+#include "fs/home.h"
+#include "merge/object.h"
+
+// Runs once: offers valid inputs to start from, and prepares what every input needs.
+void fuzz_start(void);
+
+// Must survive any input. A broken promise is a g_assert.
+void fuzz_one(Span input);
+
+void fuzz_seed(Span input);
+
+// Visits the files below tests/samples that match a glob.
+void fuzz_each_sample(const char *pattern, void (*visit)(Span content));
+
+// A locked, empty directory with a store, below TMPDIR.
+const Home *fuzz_home(void);
+
+// Derives an object's files under each policy, as a view would.
+void fuzz_render(const Object *object, const Labels *labels);
