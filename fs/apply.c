@@ -349,9 +349,8 @@ static int take_snapshot(State *state, const Change *change, Node *node)
 static int drop_snapshot(State *state, const Change *change, Node *node)
 {
     (void)node;
+    // On replay it may be gone already: a full disk has it deleted ahead of its checkpoint.
     const Snapshot *snapshot = state_snapshot_at(state, change->number);
-    if (!snapshot)
-        return -EINVAL;
     g_array_append_val(state->next->dropped, change->number);
     g_ptr_array_remove(state->snapshots, (Snapshot *)snapshot);
     return 0;
@@ -363,6 +362,7 @@ static int restore(State *state, const Change *change, Node *node)
     g_autoptr(View) frozen = NULL;
     TRY(store_load_view(state->store, change->number, state->labels, labels_count(state->labels),
                         &frozen));
+    state->last_restore = state->counters.frame;
     Tree *replaced = state->live->tree;
     FOR_EACH_VALUE (Node, old, replaced->nodes)
         state_touch(state, old);

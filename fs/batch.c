@@ -1,5 +1,7 @@
 #include "fs/batch.h"
 
+#include "fs/store.h"
+
 const char *const event_names[EVENT_KINDS] = {
     [EVENT_RUN] = "run",         [EVENT_REJECT] = "reject",   [EVENT_RESET] = "reset",
     [EVENT_REPLACE] = "replace", [EVENT_RESTORE] = "restore", [EVENT_SNAPSHOT] = "snapshot",
@@ -87,8 +89,7 @@ Batch *batch_new(void)
 {
     Batch *batch = g_new0(Batch, 1);
     batch->rows = g_ptr_array_new_with_free_func(row_free);
-    batch->facts =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref);
+    batch->facts = facts_new();
     batch->labels = g_ptr_array_new_with_free_func(g_free);
     batch->events = g_ptr_array_new_with_free_func((GDestroyNotify)event_free);
     batch->event_set = g_hash_table_new(event_hash, event_equal);

@@ -30,8 +30,11 @@ static int attach(Client *client)
         return 0;
     TRY(engine_open(&client->home, &client->engine));
     engine_step_in(client->engine);
-    TRY(engine_leave(client->engine, mirror_take_in(client->engine, MIRROR_COUNTS)));
-    return spool_recover(client->engine);
+    int status = engine_leave(client->engine, mirror_take_in(client->engine, MIRROR_COUNTS));
+    if (status == 0)
+        status = spool_recover(client->engine);
+    // `status` and `prune` must get through. What changes counts is refused further on.
+    return status == -ENOSPC || status == -EDQUOT ? 0 : status;
 }
 
 int client_open(Client *client, const char *directory, HomeOptions options)

@@ -22,6 +22,7 @@ int edit_make(Engine *engine, const Writer *writer, Node *parent, const char *na
         return -EEXIST;
     if (engine->state.counters.next_node >> NODE_ID_BITS)
         return -ENOSPC;
+    TRY(engine_afford(engine, 0));
     const bool inherits = parent->mode & S_ISGID;
     TRY(engine_apply(engine,
                      (Change){.op = OP_MAKE,

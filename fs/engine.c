@@ -1,9 +1,12 @@
 #include "fs/engine.h"
 
 #include "fs/frozen.h"
+#include "fs/intake.h"
 #include "fs/log.h"
+#include "fs/memory.h"
 #include "fs/saver.h"
 #include "fs/sessions.h"
+#include "fs/spare.h"
 #include "fs/spool.h"
 
 #include <inttypes.h>
@@ -11,13 +14,25 @@
 #define FACT_IDENTITY "identity"
 #define CHANGE_OVERHEAD ((size_t)64 * 1024) // names, labels, and the small changes around the data
 
+// Data passes through the journal's buffer, which doubles, then becomes a tally and a record.
+enum { MEMORY_GROWTH = 6, MEMORY_OVERHEAD = 2048 };
+
+typedef struct {
+    State *state;
+    int error;
+} Replay;
+
 static void replay_frame(uint64_t frame, Span changes, void *context)
 {
-    State *state = context;
-    state->counters.frame = frame;
-    for (Wire in = wire_open(changes); wire_left(&in) > 0;) {
+    Replay *replay = context;
+    replay->state->counters.frame = frame;
+    for (Wire in = wire_open(changes); wire_left(&in) > 0 && !replay->error;) {
         const Change change = change_decode(&in);
-        if (in.failed || state_apply(state, &change) < 0)
+        const int status = in.failed ? -EINVAL : state_apply(replay->state, &change);
+        // Going on without it would put every later change into the wrong tree.
+        if (status < 0 && change.op == OP_RESTORE && status != -ENOENT)
+            replay->error = status;
+        else if (status < 0)
             say("a change in journal entry %" PRIu64 " does not fit the store, and is left out",
                 frame);
     }
@@ -42,7 +57,10 @@ static void engine_free(Engine *engine)
     sessions_free(engine->sessions);
     if (engine->heir)
         *engine->heir = g_steal_pointer(&engine->state.live);
+    const bool was_open = engine->state.store != NULL;
     state_clear(&engine->state);
+    if (was_open)
+        spare_keep(engine->home); // with what closing the store has freed
     g_hash_table_unref(engine->source_hashes);
     pthread_cond_destroy(&engine->progress);
     pthread_mutex_destroy(&engine->lock);
@@ -55,7 +73,10 @@ static int recover(Engine *engine)
     TRY(saver_new(engine, &engine->saver));
     TRY(state_load(state, engine->home));
     const uint64_t stored = state->counters.frame;
-    TRY(journal_open(engine->home->store, stored, replay_frame, state, &engine->journal));
+    Replay replay = {state, 0};
+    TRY(journal_open(engine->home->store, stored, replay_frame, &replay, &engine->journal));
+    TRY(replay.error);
+    spare_keep(engine->home);
     choose_origin(engine);
     return saver_start(engine->saver, stored);
 }
@@ -82,6 +103,7 @@ int engine_close(Engine *engine)
 {
     engine->before_waiting = NULL;
     engine_enter(engine);
+    intake_log_refusals(engine);
     const int status = engine_save(engine);
     engine_leave(engine, 0);
     engine_free(engine);
@@ -112,8 +134,20 @@ static int note_journal_result(Engine *engine, int result)
     return result;
 }
 
+int engine_afford(Engine *engine, size_t size)
+{
+    const int status = memory_for_new_data(MEMORY_OVERHEAD + MEMORY_GROWTH * size);
+    if (status < 0 && !engine->short_of_memory)
+        say("%s is at its memory budget, half of %" PRIu64 " MiB, and refuses new data",
+            engine->home->path, memory_cap() / MIB);
+    engine->short_of_memory = status < 0;
+    return status;
+}
+
 int engine_reserve(Engine *engine, size_t size)
 {
+    if (size)
+        TRY(engine_afford(engine, size));
     TRY(saver_check_backlog(engine->saver));
     return note_journal_result(engine, journal_reserve(engine->journal, size + CHANGE_OVERHEAD));
 }

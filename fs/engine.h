@@ -39,6 +39,11 @@ typedef struct {
     GByteArray *packed; // scratch for a dump on its way to the journal
     Writer self;
     int journal_error; // of the last attempt to write it
+    bool short_of_memory;
+    struct {
+        int error;
+        int64_t first, last;
+    } refusals; // of dumps, not yet in the log
 
     // Called on a thread that is about to be slow, so that another can take over its work.
     void (*before_waiting)(void);
@@ -65,8 +70,12 @@ void engine_enter(Engine *engine);
 int engine_leave(Engine *engine, int status);
 
 // Call it before the first change of a request, with the size of the data that they carry. If it
-// fails, the disk is full or broken, and the request is refused with nothing changed.
+// fails, the disk is full or broken or memory is short, and the request is refused with nothing
+// changed.
 int engine_reserve(Engine *engine, size_t size);
+
+// Only the part about memory.
+int engine_afford(Engine *engine, size_t size);
 
 // Applies and journals a change, at the present time unless it has one.
 int engine_apply(Engine *engine, Change change);

@@ -1,6 +1,7 @@
 #include "fs/home.h"
 
 #include "fs/log.h"
+#include "fs/spare.h"
 #include "merge/digest.h"
 
 #include <dirent.h>
@@ -173,6 +174,13 @@ int home_lock(Home *home)
     return 0;
 }
 
+void home_keep_at_rest(Home *home)
+{
+    home->lock = openat(home->store, LOCK_NAME, O_RDONLY | O_CLOEXEC);
+    if (flock(home->lock, LOCK_SH | LOCK_NB) < 0)
+        close_fd(&home->lock);
+}
+
 int home_await_release(const Home *home)
 {
     auto_fd lock = openat(home->store, LOCK_NAME, O_RDONLY | O_CLOEXEC);
@@ -215,7 +223,8 @@ static uint64_t size_below(int directory)
         if (entry->type == DT_DIR) {
             auto_fd below = openat(directory, entry->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
             size += size_below(below);
-        } else if (fstatat(directory, entry->name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
+        } else if (!g_str_equal(entry->name, SPARE_NAME) &&
+                   fstatat(directory, entry->name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
             size += (uint64_t)status.st_blocks * S_BLKSIZE;
         }
     }

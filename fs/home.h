@@ -45,6 +45,9 @@ int home_unmount(const Home *home, bool lazily);
 // Takes the right to run the engine. Quietly gives -EWOULDBLOCK if another process has it.
 int home_lock(Home *home);
 
+// Unless an engine runs, keeps any from starting, and so opens `lock`. It writes nothing.
+void home_keep_at_rest(Home *home);
+
 // Returns once no process has that right.
 int home_await_release(const Home *home);
 
@@ -54,4 +57,5 @@ void home_leave_terminal(const Home *home);
 // Differs in a copy of the store, and after a reboot.
 uint64_t home_identity(const Home *home);
 
+// Without the space that it holds back for a full disk.
 uint64_t home_store_size(const Home *home);

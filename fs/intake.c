@@ -51,6 +51,30 @@ int intake_reject(Engine *engine, const Writer *writer, const char *path, Span i
                 writer->command ? writer->command : "?", writer->pid);
 }
 
+int intake_note_refusal(Engine *engine, int status)
+{
+    if (status != -ENOSPC && status != -EDQUOT && status != -EIO && status != -ENOMEM)
+        return status;
+    engine->refusals.last = now();
+    if (!engine->refusals.error)
+        engine->refusals.first = engine->refusals.last;
+    engine->refusals.error = status;
+    return status;
+}
+
+void intake_log_refusals(Engine *engine)
+{
+    if (!engine->refusals.error || engine_reserve(engine, 0) < 0)
+        return;
+    g_autofree char *cause = g_strdup_printf(
+        "dumps were refused from %s to %s: %s", time_text(engine->refusals.first).text,
+        time_text(engine->refusals.last).text, g_strerror(-engine->refusals.error));
+    Writer writers = engine->self;
+    writers.command = "programs";
+    intake_reject(engine, &writers, "*", (Span){NULL, 0}, cause);
+    engine->refusals.error = 0;
+}
+
 bool intake_validate(Engine *engine, const Writer *writer, const char *path, Span image)
 {
     const Fault fault = dump_parse(&engine->state.scratch, image);
@@ -152,8 +176,8 @@ static int admit(Engine *engine, const Writer *writer, const char *path, Span im
     if (!intake_validate(engine, writer, path, image))
         return -EINVAL;
     const int status = name_is_object(path) ? edit_object_at(engine, writer, path, node) : -EINVAL;
-    if (status == 0)
-        return 0;
+    if (status == 0 || status == -ENOMEM)
+        return status;
     return intake_reject(engine, writer, path, image,
                          status == -EEXIST || status == -ENOTDIR
                              ? "another kind of file has that name, or that of a directory above it"

@@ -33,6 +33,8 @@ struct Journal {
     GByteArray *buffer;
     size_t open_start;
     uint64_t open_frame, first_unwritten;
+
+    bool inspecting;
 };
 
 static uint32_t checksum_of(const uint8_t *frame, size_t size)
@@ -54,6 +56,15 @@ static void add_segment(Journal *journal, const char *name, uint64_t last_frame)
     g_queue_push_tail(&journal->segments, segment);
 }
 
+// Only the last write can have been cut short, and then nothing follows it.
+static bool is_unfinished(Span rest, size_t size)
+{
+    for (size_t at = sizeof(FrameHead) + size; at < rest.size; at++)
+        if (rest.data[at])
+            return false;
+    return true;
+}
+
 // Returns whether it held a frame that was next in line.
 static bool replay_segment(Journal *journal, Span bytes, FrameVisitor *replay, void *context)
 {
@@ -64,11 +75,12 @@ static bool replay_segment(Journal *journal, Span bytes, FrameVisitor *replay, v
         memcpy(&head, bytes.data + at, sizeof head);
         size = GUINT32_FROM_LE(head.size);
         const uint64_t number = GUINT64_FROM_LE(head.number);
-        if (size == 0)
-            break;
-        if (size > bytes.size - at - sizeof head || number > journal->open_frame ||
+        if (size == 0 || size > bytes.size - at - sizeof head || number > journal->open_frame ||
             checksum_of(bytes.data + at, size) != GUINT32_FROM_LE(head.checksum)) {
-            say("the journal ends in an incomplete or damaged entry, which is left out");
+            if (!is_unfinished((Span){bytes.data + at, bytes.size - at}, size))
+                say("entry %" PRIu64
+                    " of the journal is damaged or missing, so the later ones are left out",
+                    journal->open_frame);
             break;
         }
         if (number == journal->open_frame)
@@ -89,7 +101,8 @@ static int replay_all(Journal *journal, FrameVisitor *replay, void *context)
         // Frames past a gap must go before their numbers are used again.
         if (replay_segment(journal, span_of_bytes(bytes), replay, context))
             add_segment(journal, entry->name, journal->open_frame - 1);
-        else if (unlinkat(journal->directory, entry->name, 0) < 0 || fsync(journal->directory) < 0)
+        else if (!journal->inspecting && (unlinkat(journal->directory, entry->name, 0) < 0 ||
+                                          fsync(journal->directory) < 0))
             return -errno;
     }
     return 0;
@@ -118,6 +131,20 @@ int journal_open(int store_directory, uint64_t stored, FrameVisitor *replay, voi
     start_frame(opened);
     *journal = opened;
     return 0;
+}
+
+static void count_frame(uint64_t frame, Span changes, void *count)
+{
+    (void)frame, (void)changes;
+    ++*(uint64_t *)count;
+}
+
+int journal_inspect(int store_directory, uint64_t stored, uint64_t *frames)
+{
+    Journal journal = {.directory = store_directory, .open_frame = stored + 1, .inspecting = true};
+    const int status = replay_all(&journal, count_frame, frames);
+    g_queue_clear_full(&journal.segments, segment_free);
+    return status < 0 ? fail(-status, "cannot read the journal: %s", g_strerror(-status)) : 0;
 }
 
 void journal_close(Journal *journal)
@@ -149,8 +176,11 @@ static int allocate(Journal *journal, size_t size)
         return 0;
     const size_t more = journal->length + size - journal->allocated + ALLOCATION_STEP;
     if (fallocate(journal->fd, 0, (off_t)journal->allocated, (off_t)more) < 0 &&
-        errno != EOPNOTSUPP)
-        return -errno;
+        errno != EOPNOTSUPP) {
+        const int error = -errno;
+        // ext4 keeps what it got, which the store needs more.
+        return ftruncate(journal->fd, (off_t)journal->allocated) < 0 ? -errno : error;
+    }
     journal->allocated += more;
     return 0;
 }

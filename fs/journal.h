@@ -15,6 +15,9 @@ int journal_open(int store_directory, uint64_t stored, FrameVisitor *replay, voi
                  Journal **journal);
 void journal_close(Journal *journal);
 
+// Adds the number of frames that would be replayed, and says if others are lost. Only reads.
+int journal_inspect(int store_directory, uint64_t stored, uint64_t *frames);
+
 // Makes sure that `size` more bytes will fit on the disk, and that nothing earlier is still
 // unwritten.
 int journal_reserve(Journal *journal, size_t size);

@@ -21,8 +21,10 @@ fs_sources = files(
   'journal.c',
   'json.c',
   'log.c',
+  'memory.c',
   'mirror.c',
   'mirror_read.c',
+  'mirror_repair.c',
   'mirror_write.c',
   'mount/access.c',
   'mount/attributes.c',
@@ -50,6 +52,7 @@ fs_sources = files(
   'saver.c',
   'sessions.c',
   'snapshots.c',
+  'spare.c',
   'spool.c',
   'spool_record.c',
   'spool_slot.c',
@@ -61,6 +64,7 @@ fs_sources = files(
   'store_write.c',
   'system.c',
   'tree.c',
+  'verify.c',
   'view.c',
 )
 

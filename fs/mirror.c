@@ -29,6 +29,16 @@ void written_set(Engine *engine, const char *path, Written written)
     engine_set_fact(engine, key, span_of(value));
 }
 
+uint64_t written_signature(WrittenKind kind, const struct stat *status)
+{
+    if (kind != WRITTEN_FILE)
+        return file_signature(status);
+    // No hash of its content is kept, so this must survive a copy of the directory. Otherwise the
+    // copy would replace what the store has had since.
+    return file_signature(&(struct stat){
+        .st_ino = status->st_mode, .st_size = status->st_size, .st_mtim = status->st_mtim});
+}
+
 static int by_text(gconstpointer a, gconstpointer b)
 {
     return strcmp(*(char *const *)a, *(char *const *)b);

@@ -4,7 +4,7 @@
 #include "fs/mirror.h"
 
 #define TEMPORARY_NAME ".gcdafs-writing"
-#define FACT_WRITING "writing"     // set, durably, while files are being written
+#define FACT_WRITING "writing"     // since when files are being written; durable
 #define FACT_WRITTEN_AT "mirrored" // the last change that the directory has
 
 // The values are stored.
@@ -26,6 +26,9 @@ typedef struct {
 Written written_get(GHashTable *facts, const char *path);
 void written_set(Engine *engine, const char *path, Written written);
 
+// What Written.signature holds.
+uint64_t written_signature(WrittenKind kind, const struct stat *status);
+
 // Those with a record, sorted, so each directory comes before its entries. The caller frees it.
 GPtrArray *written_paths(const Engine *engine);
 
@@ -40,6 +43,11 @@ void mirror_report_replaced(const Engine *engine, uint64_t replaced);
 // Marks the fresh tallies of an object as written out.
 void mirror_settle(Engine *engine, const Node *node);
 
+// What is written out for an object. Each may be NULL.
+GBytes *mirror_render(Engine *engine, const Node *node);
+const NotesId *mirror_notes(const Engine *engine, const Node *node);
+
 // The caller has set Engine.mirroring.
+int mirror_repair(Engine *engine);
 int mirror_read_directory(Engine *engine, MirrorScope scope);
 int mirror_write_directory(Engine *engine, MirrorScope scope);

@@ -25,6 +25,7 @@ struct Survey {
     Engine *engine;
     GHashTable *present; // paths
     uint64_t replaced;
+    View *unfinished; // what an interrupted write-out was writing, and may not have recorded
 };
 
 static int survey_below(Survey *survey, int directory, const char *prefix)
@@ -68,7 +69,8 @@ static bool is_profile_file(const DirectoryEntry *entry)
 static int refuse_foreign(Survey *survey, int parent, const DirectoryEntry *entry, const char *path)
 {
     (void)parent;
-    const bool ours = written_get(survey->facts, path).kind == WRITTEN_FILE &&
+    const bool ours = (written_get(survey->facts, path).kind == WRITTEN_FILE ||
+                       (survey->unfinished && tree_find(survey->unfinished->tree, path))) &&
                       (entry->type == DT_REG || entry->type == DT_LNK);
     if (!name_is_reserved(path) && (entry->type == DT_DIR || ours || is_profile_file(entry)))
         return 0;
@@ -81,38 +83,31 @@ static int refuse_foreign(Survey *survey, int parent, const DirectoryEntry *entr
 
 int mirror_check_mountable(const Home *home)
 {
-    g_autoptr(GHashTable) facts =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref);
+    g_autoptr(GHashTable) facts = facts_new();
     g_autoptr(Store) store = NULL;
     if (home->store >= 0 && store_exists(home)) {
         TRY(store_open(home, STORE_READ, &store));
         TRY(store_load_facts(store, facts));
     }
-    Survey survey = {.home = home, .facts = facts, .scope = MIRROR_ALL, .visit = refuse_foreign};
+    g_autoptr(View) unfinished = NULL;
+    if (g_hash_table_contains(facts, FACT_WRITING))
+        TRY(store_load_view(store, LIVE_GENERATION, NULL, LABELS_MAX, &unfinished));
+    Survey survey = {.home = home,
+                     .facts = facts,
+                     .scope = MIRROR_ALL,
+                     .visit = refuse_foreign,
+                     .unfinished = unfinished};
     return survey_below(&survey, home->directory, "");
-}
-
-// After an interrupted write-out, a file may be ours although its record was lost.
-static bool was_being_written(Engine *engine, const Node *node, GBytes *bytes)
-{
-    if (!node || !node->object || !state_fact_number(&engine->state, FACT_WRITING))
-        return false;
-    const Choice choice = view_choose(engine->state.live, node, NO_LABEL);
-    g_autoptr(GBytes) rendered = choice_has_counts(&choice) ? choice_render(&choice) : NULL;
-    return rendered && g_bytes_equal(rendered, bytes);
 }
 
 static int take_changed_counts(Engine *engine, const char *path, Span image,
                                const struct stat *status, Written *written)
 {
     const bool was_ours = written->kind == WRITTEN_COUNTS;
-    const bool interrupted = state_fact_number(&engine->state, FACT_WRITING);
     // Empty, it may be one that a runtime has made and not yet locked.
-    const bool torn =
-        image.size == 0 || (interrupted && dump_parse(&engine->state.scratch, image).kind);
-    const int taken =
-        torn ? -EINVAL
-             : intake_replace(engine, &engine->self, path, image, true, time_of(status->st_mtim));
+    const int taken = image.size == 0 ? -EINVAL
+                                      : intake_replace(engine, &engine->self, path, image, true,
+                                                       time_of(status->st_mtim));
     if (taken != -EINVAL) {
         written->kind = WRITTEN_COUNTS;
         return taken;
@@ -143,13 +138,13 @@ int mirror_take_counts(Engine *engine, const char *path, int fd, uint64_t *repla
     const bool unchanged = written.kind == WRITTEN_COUNTS && written.version == version && !damaged;
     written.signature = file_signature(&status);
     written.version = version;
-    if (!unchanged && was_being_written(engine, node, bytes)) {
-        written.kind = WRITTEN_COUNTS;
-        mirror_settle(engine, node);
-    } else if (!unchanged) {
+    if (!unchanged) {
         const bool was_ours = written.kind == WRITTEN_COUNTS;
         TRY(take_changed_counts(engine, path, span_of_bytes(bytes), &status, &written));
-        *replaced += was_ours && written.version;
+        *replaced += was_ours && written.version && !damaged;
+        if (damaged && written.version)
+            say("%s is mended from its file in %s, which lacks any dumps since it was written",
+                path, engine->home->path);
     }
     written_set(engine, path, written);
     return 0;
@@ -200,7 +195,8 @@ static int take_ordinary(Engine *engine, int parent, const char *path, const str
         return -ENOENT;
     edit_set_attributes(engine, node, status->st_mode, owner.uid, owner.gid,
                         time_of(status->st_mtim));
-    written_set(engine, path, (Written){WRITTEN_FILE, file_signature(status), node->changed});
+    written_set(engine, path,
+                (Written){WRITTEN_FILE, written_signature(WRITTEN_FILE, status), node->changed});
     return 0;
 }
 
@@ -246,7 +242,7 @@ static int take_file(Survey *survey, int parent, const DirectoryEntry *entry, co
         return written.kind ? 0 : take_directory(engine, path, &status);
 
     const Node *node = tree_find(engine_tree(engine), path);
-    if (file_signature(&status) == written.signature && !(node && node->damaged))
+    if (written_signature(written.kind, &status) == written.signature && !(node && node->damaged))
         return 0;
     if (counts) {
         auto_fd fd = mirror_open_locked(parent, entry->name, O_RDONLY);
@@ -339,6 +335,9 @@ static void follow_store(Engine *engine)
 int mirror_read_directory(Engine *engine, MirrorScope scope)
 {
     follow_store(engine);
+    const int repaired = mirror_repair(engine);
+    if (repaired < 0)
+        return fail(-repaired, "cannot read %s: %s", engine->home->path, g_strerror(-repaired));
     struct stat top;
     const Node *root = engine_tree(engine)->root;
     if (fstat(engine->home->directory, &top) == 0)

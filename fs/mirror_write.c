@@ -23,10 +23,19 @@ static void give_to_owner(int fd, const Node *node)
     fchmod(fd, node->mode & (node->children ? ALLPERMS : ACCESSPERMS));
 }
 
-static GBytes *render(Engine *engine, const Node *node)
+GBytes *mirror_render(Engine *engine, const Node *node)
 {
     const Choice choice = view_choose(engine->state.live, node, NO_LABEL);
     return choice_has_counts(&choice) ? choice_render(&choice) : NULL;
+}
+
+const NotesId *mirror_notes(const Engine *engine, const Node *node)
+{
+    // In a build tree the notes are the compiler's.
+    if (node->notes.path && path_below(node->notes.path, engine->home->path))
+        return NULL;
+    const Choice choice = view_glance(engine->state.live, node, NO_LABEL);
+    return view_notes(node, &choice);
 }
 
 static int record(Engine *engine, const char *path, int fd, WrittenKind kind, uint64_t version)
@@ -34,7 +43,7 @@ static int record(Engine *engine, const char *path, int fd, WrittenKind kind, ui
     struct stat status;
     if (fstat(fd, &status) < 0)
         return -errno;
-    written_set(engine, path, (Written){kind, file_signature(&status), version});
+    written_set(engine, path, (Written){kind, written_signature(kind, &status), version});
     return 0;
 }
 
@@ -53,7 +62,7 @@ static int write_counts(Pass *pass, const Node *node, const char *path, GBytes *
         file_signature(&status) != written_get(engine->state.facts, path).signature) {
         TRY(mirror_take_counts(engine, path, fd, &pass->replaced));
         g_bytes_unref(*bytes);
-        *bytes = render(engine, node);
+        *bytes = mirror_render(engine, node);
         if (!*bytes)
             return 0;
     }
@@ -69,7 +78,7 @@ static int write_counts(Pass *pass, const Node *node, const char *path, GBytes *
 
 static int mirror_counts(Pass *pass, const Node *node, const char *path)
 {
-    g_autoptr(GBytes) bytes = node->damaged ? NULL : render(pass->engine, node);
+    g_autoptr(GBytes) bytes = node->damaged ? NULL : mirror_render(pass->engine, node);
     if (bytes || node->damaged)
         g_hash_table_add(pass->shown, g_strdup(path));
     if (bytes && written_get(pass->engine->state.facts, path).version !=
@@ -198,10 +207,8 @@ static int mirror_node(Pass *pass, const Node *node)
         return report(pass, path, mirror_file(pass, node, path, NULL));
     TRY(report(pass, path, mirror_counts(pass, node, path)));
 
-    const Choice choice = view_glance(pass->engine->state.live, node, NO_LABEL);
-    const NotesId *notes = view_notes(node, &choice);
-    // In a build tree the notes are the compiler's.
-    if (!notes || (node->notes.path && path_below(node->notes.path, pass->engine->home->path)))
+    const NotesId *notes = mirror_notes(pass->engine, node);
+    if (!notes)
         return 0;
     g_autofree char *notes_path = name_of_notes(path);
     return report(pass, notes_path, mirror_file(pass, node, notes_path, notes));
@@ -215,10 +222,10 @@ static int remove_written(Engine *engine, const char *path, Written written)
     if (parent >= 0 && fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
         if (written.kind == WRITTEN_DIRECTORY)
             unlinkat(parent, name, AT_REMOVEDIR); // unless someone has put files in it
-        else if (file_signature(&status) == written.signature && unlinkat(parent, name, 0) < 0)
+        else if (written_signature(written.kind, &status) == written.signature &&
+                 unlinkat(parent, name, 0) < 0)
             return -errno;
     }
-    written_set(engine, path, (Written){0});
     return 0;
 }
 
@@ -227,6 +234,7 @@ static int remove_stale(Pass *pass, bool misfits)
 {
     Engine *engine = pass->engine;
     g_autoptr(GPtrArray) paths = written_paths(engine);
+    g_autoptr(GPtrArray) removed = g_ptr_array_new();
     for (guint i = paths->len; i-- > 0;) {
         const char *path = paths->pdata[i];
         const Written written = written_get(engine->state.facts, path);
@@ -235,9 +243,18 @@ static int remove_stale(Pass *pass, bool misfits)
             misfits ? (node ? (written.kind == WRITTEN_DIRECTORY) != (node->children != NULL)
                             : written.kind != WRITTEN_NOTES)
                     : !g_hash_table_contains(pass->shown, path);
-        if (stale && written.kind != WRITTEN_UNREADABLE)
-            TRY(report(pass, path, pass->dry ? -EAGAIN : remove_written(engine, path, written)));
+        if (!stale || written.kind == WRITTEN_UNREADABLE)
+            continue;
+        const int status = pass->dry ? -EAGAIN : remove_written(engine, path, written);
+        TRY(report(pass, path, status));
+        if (status == 0)
+            g_ptr_array_add(removed, (char *)path);
     }
+    // Or after a power loss, they would come back and pass for someone else's.
+    if (removed->len && pass->scope == MIRROR_ALL && syncfs(engine->home->directory) < 0)
+        return -errno;
+    FOR_EACH (const char, path, removed)
+        written_set(engine, path, (Written){0});
     return 0;
 }
 
@@ -262,7 +279,7 @@ static int run_pass(Pass *pass)
 int mirror_write_directory(Engine *engine, MirrorScope scope)
 {
     if (run_pass(&(Pass){.engine = engine, .scope = scope, .dry = true}) < 0) {
-        engine_set_fact_number(engine, FACT_WRITING, 1);
+        engine_set_fact_number(engine, FACT_WRITING, (uint64_t)now());
         TRY(engine_save(engine));
     }
     Pass pass = {.engine = engine, .scope = scope};

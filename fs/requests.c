@@ -72,6 +72,18 @@ static int select_named(const Engine *engine, const json_t *names, GPtrArray *se
     return 0;
 }
 
+// On a full disk the snapshots may be gone although the rest could not be saved.
+static bool store_has_only_kept(Engine *engine)
+{
+    g_autoptr(GPtrArray) stored = NULL;
+    if (store_load_snapshots(engine->state.store, &stored) < 0)
+        return false;
+    FOR_EACH (const Snapshot, snapshot, stored)
+        if (!state_snapshot_at(&engine->state, snapshot->generation))
+            return false;
+    return true;
+}
+
 static int answer_prune(Engine *engine, const Writer *writer, const json_t *request, json_t *result)
 {
     (void)writer;
@@ -91,7 +103,9 @@ static int answer_prune(Engine *engine, const Writer *writer, const json_t *requ
 
     const uint64_t before = home_store_size(engine->home);
     retention_delete(engine, selected);
-    TRY(engine_save(engine));
+    const int saved = engine_save(engine);
+    if (saved < 0 && !store_has_only_kept(engine))
+        return saved;
     const uint64_t after = home_store_size(engine->home);
     json_object_set_new(result, "freed_bytes", json_count(before > after ? before - after : 0));
     return 0;

@@ -1,13 +1,15 @@
 #include "fs/saver.h"
 
 #include "fs/frozen.h"
+#include "fs/intake.h"
 #include "fs/log.h"
+#include "fs/memory.h"
 #include "fs/retention.h"
 
 #include <malloc.h>
 
 #define TICK NS_PER_SECOND
-#define CHECKPOINT_BYTES (64 * MIB)
+#define CHECKPOINT_BYTES MIN(64 * MIB, memory_cap() / 16)
 #define CHECKPOINT_AGE (60 * NS_PER_SECOND)
 #define BACKLOG_MAX (1024 * MIB)
 #define FROZEN_KEPT (60 * NS_PER_SECOND)
@@ -158,6 +160,28 @@ static void note_success(Saver *saver)
     pthread_mutex_lock(&engine->lock);
 }
 
+static void list_dropped(void *batch, void *generations)
+{
+    const GArray *dropped = ((const Batch *)batch)->dropped;
+    g_array_append_vals(generations, dropped->data, dropped->len);
+}
+
+// Deleting snapshots is how users make room, so it cannot wait behind a batch that does not fit.
+static bool make_room(Saver *saver)
+{
+    Engine *engine = saver->engine;
+    if (engine->state.last_restore > saver->stored_frame)
+        return false;
+    g_autoptr(GArray) generations = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    g_queue_foreach(&engine->state.batches, list_dropped, generations);
+    bool made = false;
+    pthread_mutex_unlock(&engine->lock);
+    for (guint i = 0; i < generations->len; i++)
+        made |= store_drop_early(saver->store, g_array_index(generations, uint64_t, i));
+    pthread_mutex_lock(&engine->lock);
+    return made;
+}
+
 static bool store_oldest_batch(Saver *saver)
 {
     Engine *engine = saver->engine;
@@ -176,6 +200,8 @@ static bool store_oldest_batch(Saver *saver)
         note_success(saver);
         return true;
     }
+    if (status == -ENOSPC && make_room(saver))
+        return true;
     note_failure(saver, status, messages->pdata[0]);
     pthread_cond_broadcast(&engine->progress);
     return false;
@@ -188,10 +214,11 @@ static void tick(Saver *saver)
     const bool idle = frame == saver->frame_at_last_tick;
     saver->frame_at_last_tick = frame;
     frozen_forget(engine, now() - FROZEN_KEPT);
-    if (!g_queue_is_empty(&engine->state.batches))
-        return;
     if (engine->journal_error)
         engine_reserve(engine, 0); // so that `status` learns when there is room again
+    if (!g_queue_is_empty(&engine->state.batches))
+        return;
+    intake_log_refusals(engine);
     retention_tend(engine);
     if (frame > saver->cut_frame && (idle || now() - saver->last_cut > CHECKPOINT_AGE))
         saver_cut(saver);

@@ -49,7 +49,9 @@ uint64_t slot_reader_head(SlotReader *slot)
 static int read_at_cursor(const SlotReader *slot, uint64_t size, GByteArray *buffer)
 {
     const uint64_t offset = slot->cursor - slot->shared->base;
-    if (offset > INT32_MAX)
+    struct stat file;
+    if (offset > INT32_MAX ||
+        (size > BATCH_SIZE && fstat(slot->fd, &file) == 0 && size > (uint64_t)file.st_size))
         return -EBADMSG;
     g_byte_array_set_size(buffer, (guint)size);
     const ssize_t got = pread(slot->fd, buffer->data, size, (off_t)(sizeof(SpoolSlot) + offset));

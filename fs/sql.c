@@ -26,6 +26,14 @@ static void register_vfs(void)
     sqlite3_vfs_register(&vfs, 0);
 }
 
+void sql_fail(Sql *sql, int error)
+{
+    if (sql->error)
+        return;
+    sql->error = error;
+    sql->message = g_strdup(g_strerror(-error));
+}
+
 static bool check(Sql *sql, int result)
 {
     if (result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE || sql->error)
@@ -34,7 +42,7 @@ static bool check(Sql *sql, int result)
     const bool full =
         result == SQLITE_FULL || ((result == SQLITE_IOERR || result == SQLITE_CANTOPEN) &&
                                   (cause == ENOSPC || cause == EDQUOT));
-    sql->error = full ? -ENOSPC : -EIO;
+    sql->error = full ? -ENOSPC : result == SQLITE_NOMEM ? -ENOMEM : -EIO;
     sql->message = g_strdup(full ? g_strerror(ENOSPC) : sqlite3_errmsg(sql->db));
     return false;
 }
@@ -44,14 +52,20 @@ static void finalize(void *statement)
     sqlite3_finalize(statement);
 }
 
-int sql_open(Sql *sql, int directory, const char *name, bool create)
+int sql_open(Sql *sql, int directory, const char *name, SqlMode mode)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, register_vfs);
     *sql = (Sql){.statements = g_hash_table_new_full(NULL, NULL, NULL, finalize)};
-    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d/%s", directory, name);
+    static const char *const options[] = {[SQL_CREATE] = "mode=rwc",
+                                          [SQL_EXISTING] = "mode=rw",
+                                          [SQL_READ_ONLY] = "mode=ro",
+                                          [SQL_UNCHANGING] = "mode=ro&immutable=1"};
+    g_autofree char *escaped = g_uri_escape_string(name, "/", FALSE);
+    g_autofree char *path =
+        g_strdup_printf("file:/proc/self/fd/%d/%s?%s", directory, escaped, options[mode]);
     const int flags =
-        SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (create ? SQLITE_OPEN_CREATE : 0);
+        SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;
     if (check(sql, sqlite3_open_v2(path, &sql->db, flags, VFS_NAME)))
         sqlite3_busy_timeout(sql->db, BUSY_TIMEOUT_MS);
     return sql->error;
@@ -68,6 +82,17 @@ void sql_script(Sql *sql, const char *script)
 {
     if (!sql->error)
         check(sql, sqlite3_exec(sql->db, script, NULL, NULL, NULL));
+}
+
+void sql_claim_room(Sql *sql)
+{
+    int page = (int)sql_run(sql, "PRAGMA page_size", "");
+    sqlite3_int64 size = (sqlite3_int64)sql_run(sql, "PRAGMA page_count", "") * page;
+    if (sql->error)
+        return;
+    sqlite3_file_control(sql->db, NULL, SQLITE_FCNTL_CHUNK_SIZE, &page); // or the hint is ignored
+    if (sqlite3_file_control(sql->db, NULL, SQLITE_FCNTL_SIZE_HINT, &size) != SQLITE_OK)
+        sql_fail(sql, errno == ENOSPC || errno == EDQUOT ? -ENOSPC : -EIO);
 }
 
 static int bind(sqlite3_stmt *statement, int index, char type, va_list *values)

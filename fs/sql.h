@@ -13,12 +13,26 @@ typedef struct {
     char *message;
 } Sql;
 
+typedef enum {
+    SQL_CREATE,
+    SQL_EXISTING,
+    SQL_READ_ONLY,
+    SQL_UNCHANGING, // nobody writes it and it has no write-ahead log, so not even that is made
+} SqlMode;
+
 // Opens a file in the directory that the descriptor names, even one hidden under a mount. Close it
 // afterwards, whatever the result.
-int sql_open(Sql *sql, int directory, const char *name, bool create);
+int sql_open(Sql *sql, int directory, const char *name, SqlMode mode);
 void sql_close(Sql *sql);
 
 void sql_script(Sql *sql, const char *script);
+
+// Before a commit: grows the file to what the transaction needs. Otherwise a full disk would fail
+// only the copying back from the write-ahead log, which could then never be emptied.
+void sql_claim_room(Sql *sql);
+
+// Makes this the pending error, unless there is one.
+void sql_fail(Sql *sql, int error);
 
 typedef struct {
     Sql *sql;

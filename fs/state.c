@@ -4,14 +4,13 @@
 
 #define FACT_COUNTERS "counters"
 
-static int load_counters(State *state)
+int counters_load(Counters *counters, GHashTable *facts)
 {
-    Counters *counters = &state->counters;
-    const Span stored = state_fact(state, FACT_COUNTERS);
+    GBytes *stored = g_hash_table_lookup(facts, FACT_COUNTERS);
     *counters = (Counters){.next_node = ROOT_ID + 1};
-    if (stored.size == 0)
+    if (!stored)
         return 0;
-    Wire in = wire_open(stored);
+    Wire in = wire_open(span_of_bytes(stored));
     counters->frame = wire_get(&in);
     counters->next_node = wire_get(&in);
     counters->origin = wire_get(&in);
@@ -38,8 +37,7 @@ int state_load(State *state, const Home *home)
 {
     *state = (State){
         .labels = labels_new(),
-        .facts =
-            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref),
+        .facts = facts_new(),
         .next = batch_new(),
         .dirty = g_array_new(FALSE, FALSE, sizeof(NodeId)),
     };
@@ -48,7 +46,7 @@ int state_load(State *state, const Home *home)
     TRY(store_load_labels(state->store, state->labels));
     state->labels_cut = labels_count(state->labels);
     TRY(store_load_facts(state->store, state->facts));
-    TRY(load_counters(state));
+    TRY(counters_load(&state->counters, state->facts));
     TRY(store_load_snapshots(state->store, &state->snapshots));
     return store_load_view(state->store, LIVE_GENERATION, state->labels, state->labels_cut,
                            &state->live);

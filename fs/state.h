@@ -15,6 +15,8 @@ typedef struct {
     uint64_t last_change; // the last frame that changed what a view shows
 } Counters;
 
+int counters_load(Counters *counters, GHashTable *facts);
+
 typedef struct {
     View *live;
     Labels *labels; // of every snapshot too
@@ -28,7 +30,8 @@ typedef struct {
     Batch *next;
     GArray *dirty; // NodeIds
     uint32_t labels_cut;
-    GQueue batches; // cut, but not yet stored; oldest first
+    GQueue batches;        // cut, but not yet stored; oldest first
+    uint64_t last_restore; // until this frame is stored, the live tree needs that snapshot
 
     Dump scratch;
 } State;

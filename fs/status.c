@@ -1,12 +1,17 @@
 #include "fs/status.h"
 
+#include "fs/memory.h"
 #include "fs/notes_scan.h"
 #include "fs/requests.h"
 #include "fs/saver.h"
 #include "fs/snapshots.h"
 
-static json_t *describe_problem(const Engine *engine)
+static json_t *describe_problem(Engine *engine)
 {
+    if (engine->short_of_memory && engine_afford(engine, MIB / 4) < 0)
+        return json_sprintf("new dumps are refused: the memory budget, half of %" G_GUINT64_FORMAT
+                            " MiB, is used up",
+                            memory_cap() / MIB);
     g_autofree char *journal =
         engine->journal_error
             ? g_strdup_printf("new dumps are refused: cannot write the journal: %s",

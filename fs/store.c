@@ -1,9 +1,10 @@
 #include "fs/store_private.h"
 
 #include "fs/log.h"
+#include "fs/spare.h"
 
 #include <inttypes.h>
-#include <zlib.h>
+#include <libdeflate.h>
 
 #define DATABASE_NAME "store.db"
 #define APPLICATION_ID 1734567009 // "gcda"
@@ -57,11 +58,13 @@ static int check_format(Store *store, StoreAccess access)
                     "the store of %s has format %" PRIu64 ", and this gcdafs knows up to %d; "
                     "use a newer gcdafs",
                     store->home->path, format, STORE_FORMAT);
-    if (format == 0 && access == STORE_WRITE)
+    if (format == 0 && access == STORE_WRITE) {
+        fsync(store->home->directory); // SQLite syncs only the store's own
         sql_script(sql, schema);
-    else if (application != APPLICATION_ID)
+    } else if (application != APPLICATION_ID) {
         return fail(EINVAL, "%s/" STORE_NAME "/" DATABASE_NAME " is not a gcdafs store",
                     store->home->path);
+    }
     sql_script(sql,
                "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF;"
                "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 4194304;"
@@ -69,11 +72,30 @@ static int check_format(Store *store, StoreAccess access)
     return store_result(store, "open");
 }
 
+static SqlMode mode_for(const Home *home, StoreAccess access)
+{
+    if (access != STORE_INSPECT)
+        return access == STORE_WRITE ? SQL_CREATE : SQL_EXISTING;
+    const bool has_log = faccessat(home->store, DATABASE_NAME "-wal", F_OK, 0) == 0;
+    return home->lock >= 0 && !has_log ? SQL_UNCHANGING : SQL_READ_ONLY;
+}
+
+// The first read makes the index of the write-ahead log, and so needs room.
+static int connect_to(Store *store, StoreAccess access)
+{
+    sql_open(&store->sql, store->home->store, DATABASE_NAME, mode_for(store->home, access));
+    sql_run(&store->sql, "PRAGMA user_version", "");
+    return store->sql.error;
+}
+
 int store_open(const Home *home, StoreAccess access, Store **store)
 {
     g_autoptr(Store) opened = g_new0(Store, 1);
     opened->home = home;
-    sql_open(&opened->sql, home->store, DATABASE_NAME, access == STORE_WRITE);
+    if (connect_to(opened, access) == -ENOSPC && access != STORE_INSPECT && spare_release(home)) {
+        sql_close(&opened->sql);
+        connect_to(opened, access);
+    }
     TRY(check_format(opened, access));
     *store = g_steal_pointer(&opened);
     return 0;
@@ -82,7 +104,7 @@ int store_open(const Home *home, StoreAccess access, Store **store)
 bool store_exists(const Home *home)
 {
     g_autoptr(Store) store = g_new0(Store, 1);
-    return sql_open(&store->sql, home->store, DATABASE_NAME, false) == 0 &&
+    return sql_open(&store->sql, home->store, DATABASE_NAME, SQL_EXISTING) == 0 &&
            (sql_run(&store->sql, "PRAGMA user_version", "") != 0 || store->sql.error);
 }
 
@@ -98,7 +120,11 @@ int store_hold(Store *store)
     return store_result(store, "read");
 }
 
-uint64_t record_checksum(Span compressed)
+uint64_t record_checksum(const NodeRow *row, uint64_t size, Span compressed)
 {
-    return crc32_z(0, compressed.data, compressed.size);
+    const uint64_t numbers[] = {GUINT64_TO_LE(row->id), GUINT64_TO_LE(row->parent),
+                                GUINT64_TO_LE(row->kind), GUINT64_TO_LE(size)};
+    const uint32_t head = libdeflate_crc32(libdeflate_crc32(0, numbers, sizeof numbers), row->name,
+                                           strlen(row->name));
+    return libdeflate_crc32(head, compressed.data, compressed.size);
 }

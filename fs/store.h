@@ -17,7 +17,8 @@
 
 typedef enum {
     STORE_READ,
-    STORE_WRITE, // for the holder of the home's lock; makes a new store if there is none
+    STORE_INSPECT, // leaves the files as they are
+    STORE_WRITE,   // for the holder of the home's lock; makes a new store if there is none
 } StoreAccess;
 
 // Refuses a newer format, untouched.
@@ -30,10 +31,15 @@ bool store_exists(const Home *home);
 // From now on this connection sees the store as it is now, whatever is written later.
 int store_hold(Store *store);
 
+// An empty table for store_load_facts.
+GHashTable *facts_new(void);
+
 int store_load_labels(Store *store, Labels *labels);
 int store_load_facts(Store *store, GHashTable *facts);         // key -> GBytes
 int store_load_snapshots(Store *store, GPtrArray **snapshots); // oldest first
 int store_load_events(Store *store, GPtrArray **events);       // oldest first
+
+int store_load_settings(Store *store, uint64_t generation, Settings **settings);
 
 // The live tree or a snapshot, with its settings. A node whose record is damaged is named, and
 // marked. Reads only the number of labels, so that the caller need not hold a lock.
@@ -45,6 +51,10 @@ int store_read_blob(Store *store, const Digest *digest, GBytes **bytes);
 
 // All or nothing, and durable on success. The rows are captured and compressed.
 int store_write(Store *store, const Batch *batch, Compressor *compressor);
+
+// For a full disk: deletes a stored snapshot ahead of the checkpoint that would, in steps that need
+// little room. Returns whether it was there and is gone.
+bool store_drop_early(Store *store, uint64_t generation);
 
 #define FACT_SETTINGS "settings"
 #define FACT_WRITTEN "written/" // then a path: what was last written there in the plain directory

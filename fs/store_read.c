@@ -1,7 +1,16 @@
 #include "fs/store_private.h"
 
 #include "fs/log.h"
+#include "fs/memory.h"
 #include "merge/names.h"
+
+// A node in memory takes about this much, and a few times the size of its record.
+enum { NODE_COST = 1024, RECORD_GROWTH = 4 };
+
+GHashTable *facts_new(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref);
+}
 
 int store_load_labels(Store *store, Labels *labels)
 {
@@ -90,12 +99,27 @@ int store_read_blob(Store *store, const Digest *digest, GBytes **bytes)
     return 0;
 }
 
-GBytes *store_read_record(Store *store, uint64_t version)
+NodeRow node_row_of(const Query *query)
 {
-    g_auto(Query) query = sql_query(
-        &store->sql, "SELECT size, checksum, data FROM record WHERE version = ?", "i", version);
-    if (query_next(&query) && record_checksum(query_span(&query, 2)) == query_number(&query, 1))
-        return decompress(query_span(&query, 2), query_number(&query, 0));
+    const char *name = query_text(query, 4);
+    return (NodeRow){query_number(query, 0), query_number(query, 1), query_number(query, 2),
+                     query_number(query, 3), name ? name : ""};
+}
+
+GBytes *store_read_record(Store *store, const NodeRow *row)
+{
+    g_auto(Query) query =
+        sql_query(&store->sql, "SELECT size, checksum, data FROM record WHERE version = ?", "i",
+                  row->version);
+    if (query_next(&query)) {
+        const uint64_t size = query_number(&query, 0);
+        if (record_checksum(row, size, query_span(&query, 2)) != query_number(&query, 1))
+            return NULL;
+        // A lack of memory must not pass for damage, which the next checkpoint would make last.
+        if (memory_for_reading(NODE_COST + RECORD_GROWTH * size) == 0)
+            return decompress(query_span(&query, 2), size);
+        sql_fail(&store->sql, -ENOMEM);
+    }
     // A corrupt page costs the records on it, not the whole tree. Other errors may pass.
     if (sqlite3_errcode(store->sql.db) == SQLITE_CORRUPT)
         sql_take_error(&store->sql, NULL);
@@ -139,19 +163,17 @@ static void place_nodes(const Store *store, Tree *tree, const GArray *placements
 static int load_tree(Store *store, uint64_t generation, uint32_t label_count, Tree *tree)
 {
     g_autoptr(GArray) placements = g_array_new(FALSE, FALSE, sizeof(Placement));
-    g_auto(Query) query =
-        sql_query(&store->sql,
-                  "SELECT version, id, parent, kind, name FROM node WHERE died > ?1 AND born <= ?1",
-                  "i", generation);
+    g_auto(Query) query = sql_query(
+        &store->sql, "SELECT " NODE_ROW_COLUMNS " FROM node WHERE died > ?1 AND born <= ?1", "i",
+        generation);
     while (query_next(&query)) {
-        const Placement placement = {make_node(tree, query_number(&query, 1),
-                                               query_number(&query, 3), query_text(&query, 4)),
-                                     query_number(&query, 2)};
+        const NodeRow row = node_row_of(&query);
+        const Placement placement = {make_node(tree, row.id, row.kind, row.name), row.parent};
         if (!placement.node) {
             say("an entry in the store of %s is damaged", store->home->path);
             continue;
         }
-        g_autoptr(GBytes) record = store_read_record(store, query_number(&query, 0));
+        g_autoptr(GBytes) record = store_read_record(store, &row);
         node_decode(placement.node, record ? span_of_bytes(record) : (Span){0}, label_count);
         g_array_append_val(placements, placement);
     }
@@ -160,24 +182,39 @@ static int load_tree(Store *store, uint64_t generation, uint32_t label_count, Tr
     return 0;
 }
 
+static Query query_settings(Store *store, uint64_t generation)
+{
+    return generation == LIVE_GENERATION
+               ? sql_query(&store->sql, "SELECT (SELECT value FROM fact WHERE key = ?)", "t",
+                           FACT_SETTINGS)
+               : sql_query(&store->sql, "SELECT settings FROM snapshot WHERE generation = ?", "i",
+                           generation);
+}
+
+static int read_settings(Store *store, Query *query, Settings **settings)
+{
+    const bool found = query_next(query);
+    TRY(store_result(store, "read"));
+    if (!found)
+        return fail(ENOENT, "the snapshot is no longer in the store of %s", store->home->path);
+    *settings = settings_decode(query_span(query, 0));
+    return *settings ? 0
+                     : fail(EIO, "the settings in the store of %s are damaged", store->home->path);
+}
+
+int store_load_settings(Store *store, uint64_t generation, Settings **settings)
+{
+    g_auto(Query) query = query_settings(store, generation);
+    return read_settings(store, &query, settings);
+}
+
 int store_load_view(Store *store, uint64_t generation, const Labels *labels, uint32_t label_count,
                     View **view)
 {
     // While this query is open, the tree is read from the same checkpoint.
-    const bool live = generation == LIVE_GENERATION;
-    g_auto(Query) query =
-        live ? sql_query(&store->sql, "SELECT (SELECT value FROM fact WHERE key = ?)", "t",
-                         FACT_SETTINGS)
-             : sql_query(&store->sql, "SELECT settings FROM snapshot WHERE generation = ?", "i",
-                         generation);
-    const bool found = query_next(&query);
-    TRY(store_result(store, "read"));
-    if (!found)
-        return fail(ENOENT, "the snapshot is no longer in the store of %s", store->home->path);
-    g_autoptr(Settings) settings = settings_decode(query_span(&query, 0));
-    if (!settings)
-        return fail(EIO, "the settings in the store of %s are damaged", store->home->path);
-
+    g_auto(Query) query = query_settings(store, generation);
+    g_autoptr(Settings) settings = NULL;
+    TRY(read_settings(store, &query, &settings));
     g_autoptr(Tree) tree = tree_new();
     TRY(load_tree(store, generation, label_count, tree));
     *view = view_new(g_steal_pointer(&tree), g_steal_pointer(&settings), labels);

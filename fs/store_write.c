@@ -1,6 +1,11 @@
 #include "fs/store_private.h"
 
+#include "fs/spare.h"
+
 #define EVENTS_KEPT "20000"
+
+// Of the versions: those that no snapshot holds.
+#define UNHELD "NOT EXISTS (SELECT 1 FROM snapshot WHERE generation >= born AND generation < died)"
 
 static void write_references(Sql *sql, const Row *row, uint64_t version, Compressor *compressor)
 {
@@ -30,8 +35,9 @@ static void write_row(Sql *sql, const Row *row, Compressor *compressor)
             row->frame, row->parent, (uint64_t)row->kind, row->name);
     const uint64_t version = (uint64_t)sqlite3_last_insert_rowid(sql->db);
     const Span record = span_of_bytes(row->record);
+    const NodeRow stored = {version, row->id, row->parent, row->kind, row->name};
     sql_run(sql, "INSERT INTO record VALUES (?, ?, ?, ?)", "iiis", version,
-            (uint64_t)row->plain_size, record_checksum(record), record);
+            (uint64_t)row->plain_size, record_checksum(&stored, row->plain_size, record), record);
     write_references(sql, row, version, compressor);
 }
 
@@ -85,10 +91,7 @@ static void write_snapshot(Sql *sql, const Batch *batch)
 // after the new rows, so that a blob which only changes hands stays.
 static void collect(Sql *sql, uint64_t after, uint64_t until)
 {
-    sql_run(sql,
-            "DELETE FROM node WHERE died > ? AND died <= ? AND NOT EXISTS"
-            " (SELECT 1 FROM snapshot WHERE generation >= born AND generation < died)",
-            "ii", after, until);
+    sql_run(sql, "DELETE FROM node WHERE died > ? AND died <= ? AND " UNHELD, "ii", after, until);
 }
 
 static void drop_snapshots(Sql *sql, const Batch *batch)
@@ -116,6 +119,7 @@ int store_write(Store *store, const Batch *batch, Compressor *compressor)
         write_snapshot(sql, batch);
     write_facts(sql, batch);
     write_events(sql, batch);
+    sql_claim_room(sql);
     sql_script(sql, "COMMIT");
 
     const int result = store_result(store, "write");
@@ -125,4 +129,56 @@ int store_write(Store *store, const Batch *batch, Compressor *compressor)
         sqlite3_wal_checkpoint(sql->db, NULL);
     sql_take_error(sql, NULL);
     return result;
+}
+
+typedef bool Step(Sql *sql, uint64_t size);
+
+static bool delete_some(Sql *sql, uint64_t size)
+{
+    sql_run(sql,
+            "DELETE FROM node WHERE version IN (SELECT version FROM node WHERE died < " ALIVE
+            " AND " UNHELD " LIMIT ?)",
+            "i", size);
+    return (uint64_t)sqlite3_changes(sql->db) == size;
+}
+
+static bool shrink_some(Sql *sql, uint64_t size)
+{
+    g_autofree char *script =
+        g_strdup_printf("PRAGMA incremental_vacuum(%" G_GUINT64_FORMAT ")", size);
+    sql_script(sql, script);
+    return sql_run(sql, "PRAGMA freelist_count", "") > 0;
+}
+
+// Each step is a transaction, as large as the room allows, and returns whether there is more to do.
+static void repeat(Sql *sql, Step *step)
+{
+    for (uint64_t size = 64; size > 0;) {
+        sqlite3_wal_checkpoint(sql->db, NULL);
+        const bool more = step(sql, size);
+        const int error = sql_take_error(sql, NULL);
+        if (error == 0 && !more)
+            break;
+        size = error ? size / 4 : size + size / 2 + 1;
+    }
+}
+
+bool store_drop_early(Store *store, uint64_t generation)
+{
+    Sql *sql = &store->sql;
+    const bool present =
+        sql_run(sql, "SELECT 1 FROM snapshot WHERE generation = ?", "i", generation);
+    if (sql_take_error(sql, NULL) < 0 || !present)
+        return false;
+    spare_release(store->home);
+    sqlite3_wal_checkpoint(sql->db, NULL);
+    sql_run(sql, "DELETE FROM snapshot WHERE generation = ?", "i", generation);
+    const bool gone = sql_take_error(sql, NULL) == 0;
+    if (gone) {
+        repeat(sql, delete_some);
+        repeat(sql, shrink_some);
+    }
+    sqlite3_wal_checkpoint_v2(sql->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    spare_keep(store->home);
+    return gone;
 }

@@ -75,7 +75,8 @@ static Fault parse_summary(Parser *parser, Span payload)
     dump->sum_max = of_program ? 0 : load_u32(payload.data + WORD);
 
     if (!of_program && dump->layout.function_count) { // only clang puts it last
-        if (parser->dialect->has_checksum ||
+        // It writes zeros out too. A file that only claims them would grow without bound.
+        if (parser->dialect->has_checksum || parser->counters > parser->at / COUNTER ||
             dump->layout.record_count > dump->layout.function_count)
             return fault_here(parser, FAULT_BAD_RECORD);
         for (uint32_t i = 0; i < dump->layout.record_count; i++)

@@ -24,6 +24,7 @@ tools_sources = files(
   'commands/snapshots.c',
   'commands/status.c',
   'commands/unmount.c',
+  'commands/verify.c',
   'commands/which.c',
   'comparison.c',
   'exporter.c',

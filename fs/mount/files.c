@@ -3,6 +3,7 @@
 
 #include "fs/edit.h"
 #include "fs/intake.h"
+#include "fs/memory.h"
 #include "fs/mount/access.h"
 #include "fs/saver.h"
 #include "merge/names.h"
@@ -52,6 +53,7 @@ static int open_object_to_write(Mount *mount, const Caller *caller, const Spot *
     g_autoptr(Process) process = mount_process(mount, caller);
     const HandleKind kind = kind_of_write(process, flags);
     TRY(access_top(mount, caller, W_OK));
+    TRY(intake_note_refusal(mount->engine, engine_afford(mount->engine, 0)));
     if (kind != HANDLE_DUMP && node_has_builds(spot->node)) {
         const Spot directory = spot_at(spot, ROLE_NODE, spot->node->parent);
         TRY(access_removal(mount, caller, &directory, spot->node));
@@ -77,6 +79,7 @@ static int open_to_read(Mount *mount, const Caller *caller, const Spot *spot, In
     const bool derived = spot->node->object != NULL;
     if (derived && !spot_is_frozen(spot))
         TRY(mount_content(mount, spot, true, &bytes));
+    TRY(memory_for_reading(sizeof(Handle) + (bytes ? g_bytes_get_size(bytes) : 0)));
     Handle *handle =
         handles_add(mount->handles, 0, derived ? HANDLE_READ : HANDLE_ORDINARY, ino, caller->pid);
     *opened =
@@ -157,8 +160,8 @@ static int create_gmon_dump(Mount *mount, const Caller *caller, const Spot *dire
     return 0;
 }
 
-int mount_create(Mount *mount, const Caller *caller, Ino parent, const char *name, mode_t mode,
-                 int flags, Entry *entry, Opened *opened)
+static int create(Mount *mount, const Caller *caller, Ino parent, const char *name, mode_t mode,
+                  int flags, Entry *entry, Opened *opened)
 {
     Spot directory;
     Spot spot;
@@ -187,6 +190,15 @@ int mount_create(Mount *mount, const Caller *caller, Ino parent, const char *nam
     const Ino ino = entry->attributes.st_ino;
     return object ? open_object_to_write(mount, caller, &spot, ino, flags, opened)
                   : open_ordinary(mount, caller, &spot, ino, flags & ~O_TRUNC, opened);
+}
+
+int mount_create(Mount *mount, const Caller *caller, Ino parent, const char *name, mode_t mode,
+                 int flags, Entry *entry, Opened *opened)
+{
+    const int status = create(mount, caller, parent, name, mode, flags, entry, opened);
+    const bool dumps = name_is_object(name) && (flags & O_ACCMODE) == O_RDWR;
+    return dumps || opens_gmon_dump(name, flags) ? intake_note_refusal(mount->engine, status)
+                                                 : status;
 }
 
 static GBytes *slice(Span whole, uint64_t offset, size_t size)
@@ -254,6 +266,7 @@ static int buffer(Mount *mount, Handle *handle, uint64_t offset, Span bytes)
     handle->unsettled = true;
     if (offset > length)
         return -EINVAL; // no profile has a hole
+    TRY(engine_afford(mount->engine, bytes.size));
     TRY(handles_resize_image(mount->handles, handle, MAX(length, offset + bytes.size)));
     memcpy(handle->image->data + offset, bytes.data, bytes.size);
     if (offset < length)
@@ -262,7 +275,7 @@ static int buffer(Mount *mount, Handle *handle, uint64_t offset, Span bytes)
 }
 
 // RELEASE comes too late to promise anything, so the write that completes an image commits it.
-static int write_image(Mount *mount, Handle *handle, uint64_t offset, Span bytes)
+static int add_to_image(Mount *mount, Handle *handle, uint64_t offset, Span bytes)
 {
     if (handle->finished || bytes.size == 0)
         return 0;
@@ -275,6 +288,22 @@ static int write_image(Mount *mount, Handle *handle, uint64_t offset, Span bytes
         return 0;
     handle->unsettled = false;
     return only_a_tail ? 0 : take_image(mount, handle, handle_image(handle));
+}
+
+// Runtimes write on after an error, and an image with a piece missing could pass for another build.
+static int write_image(Mount *mount, Handle *handle, uint64_t offset, Span bytes)
+{
+    TRY(handle->error);
+    const int status = add_to_image(mount, handle, offset, bytes);
+    if (status == 0 || status == -EINVAL || !is_dump(handle->kind))
+        return status;
+    if (status == -EFBIG)
+        intake_reject(mount->engine, &handle->process->writer, handle->path, handle_image(handle),
+                      "it is larger than the limit of 256 MiB");
+    handles_resize_image(mount->handles, handle, 0);
+    handle->unsettled = false;
+    handle->error = status;
+    return intake_note_refusal(mount->engine, status);
 }
 
 static int write_ordinary(Mount *mount, const Spot *spot, uint64_t offset, Span bytes)

@@ -34,6 +34,7 @@ typedef struct {
     size_t cursor;  // for dump_is_complete
     bool unsettled; // the image has been neither taken nor rejected since it last changed
     bool finished;  // a dump that has been: what still follows is ignored
+    int error;      // with which a dump was refused, as is all that follows
 
     GList link; // among the handles of its inode, newest first
 } Handle;

@@ -71,7 +71,8 @@ void fuzz_one(Span input)
     apply_frame(journal_open_frame(journal), input, &state); // without the checksum in the way
     journal_close(journal);
 
-    FOR_EACH (Row, row, state_cut(&state)->rows)
+    const Batch *batch = state_cut(&state);
+    FOR_EACH (Row, row, batch->rows)
         row_capture(row, state.blobs);
     FOR_EACH_VALUE (const Node, node, state.live->tree->nodes) {
         g_free(node_path(node));

@@ -15,6 +15,7 @@
     X(snapshots) \
     X(restore) \
     X(prune) \
+    X(verify) \
     X(log) \
     X(show) \
     X(diff) \

@@ -92,7 +92,7 @@ const Command status_command = {
     1,
     1,
     "say what DIR holds, and whether anything is wrong",
-    "Exits with 1 while the store cannot be written.",
+    "Exits with 1 while the store cannot be written or memory is short.",
     (const Option[]){JSON_OPTION, {0}},
     run,
 };
