@@ -56,7 +56,7 @@ static int serve(Engine *engine, int ready)
     TRY(spool_start(engine, false));
     Control *control = control_start(listener, answer, engine);
     home_leave_terminal(home);
-    write(ready, "", 1);
+    TEMP_FAILURE_RETRY(write(ready, "", 1));
 
     await_lock(leases, F_WRLCK);
     control_stop(control);

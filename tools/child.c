@@ -62,7 +62,7 @@ static pid_t start_command(const ChildPlan *plan, const SignalSettings *settings
         sigprocmask(SIG_SETMASK, &settings->mask, NULL);
         execvpe(plan->command[0], plan->command, plan->environment);
         const int error = fail_errno("cannot run %s", plan->command[0]);
-        write(failure[1], "", 1);
+        TEMP_FAILURE_RETRY(write(failure[1], "", 1));
         _exit(error == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);
     }
     if (pid < 0)
@@ -78,7 +78,7 @@ static void let_go(const ChildPlan *plan, int channel)
     close_all_but((const int[]){channel, plan->kept_fd}, 2);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         open("/dev/null", O_RDWR);
-    chdir("/");
+    TEMP_FAILURE_RETRY(chdir("/"));
 }
 
 // A signal that the keeper has too was sent to the whole group, as the terminal's are.

@@ -88,7 +88,8 @@ static void find_gcc_objects(Instrumentation *found, Binary *binary)
     const Section texts = find_section(binary->elf, ".rodata");
     const size_t step = binary->pointer_size;
     read_relocations(binary, data);
-    for (size_t offset = 0; offset + step <= data.bytes.size; offset += sizeof(uint32_t)) {
+    for (size_t offset = 0; data.bytes.data && offset + step <= data.bytes.size;
+         offset += sizeof(uint32_t)) {
         const uint32_t version = load_u32(data.bytes.data + offset);
         const DialectId dialect = dialect_of_version(version);
         if (dialect == DIALECT_COUNT || pointer_at(binary, data, offset + step))

@@ -6,6 +6,7 @@
 #include <linux/capability.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 
 #define DEVICE "/dev/fuse"
@@ -90,6 +91,10 @@ static Prerequisite check_helper(void)
     if (geteuid() != 0 && !(status.st_mode & S_ISUID))
         return (Prerequisite){name, VERDICT_FAILED, "fusermount3 is not setuid",
                               "as root, run 'chmod u+s $(command -v fusermount3)'"};
+    struct statvfs filesystem;
+    if (geteuid() != 0 && statvfs(path, &filesystem) == 0 && (filesystem.f_flag & ST_NOSUID))
+        return (Prerequisite){name, VERDICT_FAILED, "fusermount3 is on a nosuid filesystem",
+                              "as root, remount that filesystem with '-o remount,suid'"};
     return (Prerequisite){name, VERDICT_FINE, "it is installed"};
 }
 

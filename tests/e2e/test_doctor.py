@@ -11,7 +11,9 @@ from installing import AS_NOBODY, NOBODY, WITHOUT_SYS_ADMIN, isolated, private_d
 from support import CLANG, COVERAGE, GCC, GCDAFS, PGO, gcdafs, gcdafs_json, run
 
 USABLE = private_devices("666")
-NOT_SETUID = 'cp "$(command -v fusermount3)" /dev; chmod 755 /dev/fusermount3; PATH=/dev:$PATH'
+HELPER = '"$(command -v fusermount3)"'
+NOT_SETUID = f"install -m 755 {HELPER} /dev/helper; mount --bind /dev/helper {HELPER}"
+NOSUID = f"mount --bind -o nosuid {HELPER} {HELPER}"
 NO_PATH = ("env", "PATH=/nowhere")
 
 
@@ -31,17 +33,23 @@ def test_a_fit_machine(mounts, tmp_path):
     (USABLE, ("env", "container=podman", *WITHOUT_SYS_ADMIN), "permission", "--cap-add SYS_ADMIN"),
     (USABLE, ("env", "container=podman", *AS_NOBODY, "--no-new-privs"), "permission", "no-new-priv"),
     (f"{USABLE}; {NOT_SETUID}", AS_NOBODY, "fusermount3", "chmod u+s"),
-], ids=["no device", "closed device", "no capability", "no new privileges", "not setuid"])
+    (f"{USABLE}; {NOSUID}", AS_NOBODY, "fusermount3", "remount,suid"),
+], ids=["no device", "closed device", "no capability", "no new privileges", "not setuid", "nosuid"])
 def test_names_what_stops_a_mount(as_root, prefix, setup, user, failing, remedy):
     command = (*isolated(setup), *user, prefix / "bin/gcdafs")
     found = checks(run(*command, "doctor", "--json", status=1))
     assert [name for name in found if found[name]["verdict"] == "failed"] == [failing]
     text = run(*command, "doctor", status=1).stdout
     assert remedy in text and "'gcdafs run DIR -- COMMAND' needs none" in text
-    if failing != "fusermount3":  # libfuse looks in its own place first
-        with public_directory() as directory:
-            directory.chmod(0o777)
-            assert remedy in run(*command, "mount", directory / "prof", status=1).stderr
+    with public_directory() as directory:
+        directory.chmod(0o777)
+        assert remedy in run(*command, "mount", directory / "prof", status=1).stderr
+
+
+def test_the_trial_mount_finds_what_no_check_foresees(as_root):
+    wrong_device = isolated(f"{private_devices(None)}; ln /dev/null /dev/fuse")
+    result = run(*wrong_device, GCDAFS, "doctor", "--json", status=1)
+    assert "Invalid argument" in checks(result)["trial mount"]["finding"] and result.stderr == ""
 
 
 def test_a_missing_helper(as_root, prefix):

@@ -9,11 +9,11 @@ import subprocess
 import pytest
 
 from conftest import require
+from installing import AS_NOBODY, isolated, private_devices, stage
 from running import WORK, build_habits, shell_under_run, started_run, summary, under_run
 from support import COVERAGE, GCC, GCDAFS, gcdafs, profiles, run
 
 LIBRARY = GCDAFS.parent / "preload/libgcdafs-preload.so"
-NOBODY = 65534
 
 
 def test_streams_descriptors_signal_settings_and_status_are_the_commands(tmp_path):
@@ -130,9 +130,7 @@ def test_no_system_call_per_file(each_runtime, tmp_path):
 
 
 def test_installed_under_an_awkward_prefix(program, tmp_path):
-    root = tmp_path / "a b:c"
-    run("meson", "install", "-C", GCDAFS.parent.parent, "--no-rebuild", "--destdir", root)
-    [installed] = root.rglob("bin/gcdafs")
+    installed = stage(tmp_path / "a b:c") / "bin/gcdafs"
     assert summary(run(installed, "run", tmp_path / "prof", "--", program.path))[0] == 1
 
 
@@ -149,13 +147,9 @@ def public(tmp_path_factory):
     shutil.rmtree(path)
 
 
-AS_NOBODY = ("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups")
-
-
 def test_an_ordinary_user_with_no_fuse_device(public):
     program = GCC.build(public / "build", "branches.c")
-    without_devices = ("unshare", "-m", "sh", "-ec", 'mount -t tmpfs none /mnt; : >/mnt/fuse; '
-                       'chmod 0 /mnt/fuse; mount --bind /mnt/fuse /dev/fuse; exec "$@"', "sh")
+    without_devices = isolated(private_devices(None))
     result = run(*without_devices, *AS_NOBODY, public / "gcdafs", "run", public / "prof", "--",
                  program.path, 4)
     assert "when the command ends" in result.stderr and summary(result) == (1, 1, 0, 0)

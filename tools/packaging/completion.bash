@@ -26,8 +26,9 @@ _gcdafs() {
 
     for ((index = 2; index < cword; index++)); do
         if [[ ${words[index]} == -- && $usage == *COMMAND* ]]; then
-            for ((index = 2; index < COMP_CWORD; index++)); do
-                [[ ${COMP_WORDS[index]} != -- ]] || break
+            # Bash splits at more characters, so its own index may be higher.
+            until [[ ${COMP_WORDS[index]} == -- ]]; do
+                ((++index))
             done
             _command_offset $((index + 1))
             return

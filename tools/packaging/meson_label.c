@@ -21,6 +21,14 @@ static bool is_current_directory(const char *path)
            here.st_ino == there.st_ino;
 }
 
+// The list holds only the test's own part of a variable that it appends to.
+static int agreement(const char *actual, const char *listed)
+{
+    if (!actual || !listed || !strstr(actual, listed))
+        return -2;
+    return g_str_equal(actual, listed) ? 2 : 1;
+}
+
 static Likeness likeness_of(const json_t *test, char *const *command, const char *build)
 {
     size_t index;
@@ -32,11 +40,7 @@ static Likeness likeness_of(const json_t *test, char *const *command, const char
     Likeness likeness = {index, is_current_directory(directory ? directory : build)};
     const char *name;
     json_object_foreach (json_object_get(test, "env"), name, value)
-        if (json_is_string(value) && getenv(name) && strstr(getenv(name), json_string_value(value)))
-            // The list holds only the test's own part of a variable that it appends to.
-            likeness.setting += g_str_equal(getenv(name), json_string_value(value)) ? 2 : 1;
-        else
-            likeness.setting -= 2;
+        likeness.setting += agreement(getenv(name), json_string_value(value));
     return likeness;
 }
 
