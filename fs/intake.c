@@ -167,7 +167,11 @@ static int merge(Engine *engine, Writer *writer, Node *node, Change change)
     change.parsed = dump;
     shorten(engine, node, &change);
     sessions_count(engine, writer, node);
-    return engine_apply(engine, change);
+    const bool lacks_notes = target.index == node->object->builds->len && !target.with_notes;
+    TRY(engine_apply(engine, change));
+    if (lacks_notes)
+        notes_adopt(engine, node, false); // it may have been compiled inside the mount
+    return 0;
 }
 
 static int admit(Engine *engine, const Writer *writer, const char *path, Span image, Node **node)

@@ -48,8 +48,11 @@ static bool looks_like_compile_directory(const NotesFile *file, const Home *home
 
 char *notes_file_compile_directory(const NotesFile *file, const Home *home)
 {
-    if (file->notes.compile_directory)
-        return g_canonicalize_filename(file->notes.compile_directory, "/");
+    const char *named = file->notes.compile_directory;
+    struct stat status;
+    auto_fd fd = named ? outside_open(home, file->reader, named, &status, NULL) : -ENOENT;
+    if (fd != -ENOENT)
+        return g_canonicalize_filename(named, "/");
     g_autofree char *directory = g_strdup(file->path);
     for (char *slash; (slash = strrchr(directory, '/')) != directory;) {
         *slash = '\0';

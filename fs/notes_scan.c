@@ -10,10 +10,59 @@
 
 enum { ENTRIES_MAX = 2000000 };
 
-// A directory to search, and an object that ran there, whose name shows how to name the others.
+// With more, they are one per process or per test, and only a report on all of them makes sense.
+enum { PREFIXES_MAX = 8 };
+
+// How the path of an object follows from that of its notes: `stripped` is exchanged for `prefix`.
+typedef struct {
+    char *prefix; // "" or with a leading slash
+    char *stripped;
+    bool mangled;
+} Naming;
+
+static void naming_free(void *data)
+{
+    Naming *naming = data;
+    g_free(naming->prefix);
+    g_free(naming->stripped);
+    g_free(naming);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Naming, naming_free)
+
+static Naming *naming_of(const Node *node)
+{
+    g_autofree char *path = node_path(node);
+    g_autofree char *spelled = *node->name == '#' ? NULL : name_unmangle(path);
+    Naming *naming = g_new(Naming, 1);
+    *naming = (Naming){g_strconcat("/", spelled ? spelled : path, NULL),
+                       spelled ? name_of_counts(node->notes.path) : NULL,
+                       strchr(node->name, '#') != NULL};
+    if (!spelled)
+        *strrchr(naming->prefix, '/') = '\0';
+    for (char *a, *b; spelled && (a = strrchr(naming->prefix, '/')) &&
+                      (b = strrchr(naming->stripped, '/')) && g_str_equal(a, b);)
+        *a = *b = '\0';
+    return naming;
+}
+
+// The path that the object of these notes would dump to.
+static char *object_path_for(const Naming *naming, const Home *home, const char *notes)
+{
+    g_autofree char *counts = name_of_counts(notes);
+    if (path_below(counts, home->path))
+        return g_strdup(path_below(counts, home->path));
+    const char *rest = naming->stripped ? path_below(counts, naming->stripped) : counts;
+    if (!rest)
+        rest = counts + 1;
+    g_autofree char *tail = naming->mangled ? name_mangle(rest) : g_strdup(rest);
+    return *naming->prefix ? g_strconcat(naming->prefix + 1, "/", tail, NULL)
+                           : g_steal_pointer(&tail);
+}
+
+// A directory to search. The objects that ran there show how to name the others.
 typedef struct {
     char *directory;
-    char *object, *notes; // both NULL if none ran
+    GHashTable *namings; // by prefix
     User reader;
     GPtrArray *found;
 } Root;
@@ -22,8 +71,7 @@ static void root_free(void *data)
 {
     Root *root = data;
     g_free(root->directory);
-    g_free(root->object);
-    g_free(root->notes);
+    g_hash_table_unref(root->namings);
     g_ptr_array_unref(root->found);
     g_free(root);
 }
@@ -38,16 +86,18 @@ static void offer_root(GHashTable *roots, const char *directory, const Node *nod
     Root *root = g_hash_table_lookup(roots, directory);
     if (!root) {
         root = g_new(Root, 1);
-        *root =
-            (Root){g_strdup(directory), NULL, NULL, reader, g_ptr_array_new_with_free_func(g_free)};
+        *root = (Root){g_strdup(directory),
+                       g_hash_table_new_full(g_str_hash, g_str_equal, NULL, naming_free), reader,
+                       g_ptr_array_new_with_free_func(g_free)};
         g_hash_table_insert(roots, root->directory, root);
     }
-    if (node && (!root->notes || strcmp(node->notes.path, root->notes) < 0)) {
-        g_free(root->object);
-        g_free(root->notes);
-        root->object = node_path(node);
-        root->notes = g_strdup(node->notes.path);
-        root->reader = reader;
+    if (!node || g_hash_table_size(root->namings) > PREFIXES_MAX)
+        return;
+    g_autoptr(Naming) naming = naming_of(node);
+    const Naming *known = g_hash_table_lookup(root->namings, naming->prefix);
+    if (!known || naming->mangled > known->mangled) {
+        char *prefix = naming->prefix;
+        g_hash_table_replace(root->namings, prefix, g_steal_pointer(&naming));
     }
 }
 
@@ -152,34 +202,9 @@ static void search_root(const Home *home, Root *root)
             resolved, ENTRIES_MAX, home->path);
 }
 
-// The path that the object of these notes would dump to, going by the one that ran.
-static char *object_path_for(const Root *root, const Home *home, const char *notes)
+static void add_never_ran(Engine *engine, const Root *root, const Naming *naming, const char *notes)
 {
-    g_autofree char *counts = name_of_counts(notes);
-    if (path_below(counts, home->path))
-        return g_strdup(path_below(counts, home->path));
-    const char *example = root->object ? root->object : "#";
-    const char *name = last_component(example);
-    g_autofree char *mangled = name_mangle(counts);
-    if (*name == '#')
-        return g_strdup_printf("%.*s%s", (int)(name - example), example, mangled);
-
-    // The example's path is its notes' path with one beginning exchanged for another.
-    g_autofree char *spelled = name_unmangle(example);
-    g_autofree char *ours = g_strconcat("/", spelled, NULL);
-    g_autofree char *theirs = name_of_counts(root->notes);
-    for (char *a, *b; (a = strrchr(ours, '/')) && (b = strrchr(theirs, '/')) && g_str_equal(a, b);)
-        *a = *b = '\0';
-    const char *rest = path_below(counts, theirs);
-    if (!rest)
-        return g_strdup(counts + 1);
-    g_autofree char *tail = strchr(name, '#') ? name_mangle(rest) : g_strdup(rest);
-    return *ours ? g_strconcat(ours + 1, "/", tail, NULL) : g_steal_pointer(&tail);
-}
-
-static void add_never_ran(Engine *engine, const Root *root, const char *notes)
-{
-    g_autofree char *path = object_path_for(root, engine->home, notes);
+    g_autofree char *path = object_path_for(naming, engine->home, notes);
     g_autofree char *own_copy = name_of_notes(path);
     g_autofree char *fact = g_strconcat(FACT_WRITTEN, own_copy, NULL);
     Node *node = tree_find(engine_tree(engine), path);
@@ -227,7 +252,20 @@ static GHashTable *path_set_new(void)
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 }
 
-// Refreshes the objects that have notes, and returns the set of their paths.
+// Notes are known by their path, and by that under each prefix. Returns whether they are new there.
+static bool learn(GHashTable *known, const Naming *naming, const char *notes)
+{
+    g_hash_table_add(known, g_strdup(notes));
+    return g_hash_table_add(known, g_strconcat(naming->prefix, "//", notes, NULL));
+}
+
+static bool learn_node(GHashTable *known, const Node *node)
+{
+    g_autoptr(Naming) naming = naming_of(node);
+    return learn(known, naming, node->notes.path);
+}
+
+// Refreshes the objects that have notes, and returns the set of those.
 static GHashTable *refresh_all(Engine *engine)
 {
     GHashTable *known = path_set_new();
@@ -245,7 +283,7 @@ static GHashTable *refresh_all(Engine *engine)
         if (!node->notes.path)
             continue;
         if (node->notes.scan_root || node_has_builds(node))
-            g_hash_table_add(known, g_strdup(node->notes.path));
+            learn_node(known, node);
         if (!node_has_builds(node)) {
             g_ptr_array_add(without_counts, node);
             continue;
@@ -255,13 +293,27 @@ static GHashTable *refresh_all(Engine *engine)
             add_directories(uncleaned, node->notes.path);
     }
     FOR_EACH (Node, node, without_counts) {
-        const bool ran_under_other_name =
-            !node->notes.scan_root && !g_hash_table_add(known, g_strdup(node->notes.path));
+        const bool ran_under_other_name = !node->notes.scan_root && !learn_node(known, node);
         if ((ran_under_other_name || was_deleted(engine, &(Trees){all, uncleaned}, node)) &&
             engine_reserve(engine, 0) == 0)
             engine_apply(engine, (Change){.op = OP_REMOVE, .node = node->id});
     }
     return known;
+}
+
+// Each GCOV_PREFIX below DIR gets its own set, so that a report on one of them is true too.
+static void add_found(Engine *engine, const Root *root, const Naming *naming, GHashTable *known)
+{
+    const guint prefixes = g_hash_table_size(root->namings);
+    const bool once = prefixes == 0 || prefixes > PREFIXES_MAX;
+    FOR_EACH (const char, notes, root->found) {
+        if ((once && g_hash_table_contains(known, notes)) || !learn(known, naming, notes))
+            continue;
+        add_never_ran(engine, root, naming, notes);
+        engine_step_out(engine); // the first scan of a large tree must not hold up writers
+        engine_step_in(engine);
+        saver_throttle(engine->saver);
+    }
 }
 
 void notes_scan(Engine *engine)
@@ -277,13 +329,9 @@ void notes_scan(Engine *engine)
     engine_step_in(engine);
 
     FOR_EACH (const Root, root, roots) {
-        FOR_EACH (const char, notes, root->found) {
-            if (!g_hash_table_add(known, g_strdup(notes)))
-                continue;
-            add_never_ran(engine, root, notes);
-            engine_step_out(engine); // the first scan of a large tree must not hold up writers
-            engine_step_in(engine);
-            saver_throttle(engine->saver);
-        }
+        if (g_hash_table_size(root->namings) == 0)
+            add_found(engine, root, &(Naming){.prefix = (char *)"", .mangled = true}, known);
+        FOR_EACH_VALUE (const Naming, naming, root->namings)
+            add_found(engine, root, naming, known);
     }
 }

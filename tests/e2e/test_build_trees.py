@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+import gcda
 from support import COVERAGE, GCC, PROGRAMS, eventually, profiles, run
 
 LIMIT = """#include <vector>
@@ -39,6 +40,45 @@ def test_a_directory_of_a_recursive_build_in_which_nothing_ran_counts(mount, eac
         (tmp_path / "project/Makefile").touch()
     program.run(into=mount)
     assert notes_in(mount) == ["branches.gcno", "multiples.gcno"]
+
+
+@pytest.mark.parametrize("stripped", [0, 2])
+def test_a_report_on_one_of_several_prefixes_has_all_the_code(mount, program, stripped):
+    compile_only(program.directory)
+    other = GCC.build(program.directory, "workloads.c")
+    for runner, name in ((program, "unit"), (other, "system")):
+        runner.run(into=mount / name, env={"GCOV_PREFIX_STRIP": stripped}, status=None)
+    for view in (mount.snapshot("both"), mount):
+        for name in ("unit", "system"):
+            assert notes_in(view / name) == ["branches.gcno", "multiples.gcno", "workloads.gcno"]
+
+
+def test_a_prefix_per_process_does_not_multiply_the_notes(mount, program):
+    for _ in range(12):
+        program.run(into=mount / "%p")
+    compile_only(program.directory)
+    assert notes_in(mount).count("multiples.gcno") == 1
+
+
+def test_a_moved_tree_is_searched_where_it_is(mount, tmp_path):
+    build = tmp_path / "build"
+    compile_only(build / "library")
+    (build / "objects").mkdir()
+    shutil.copy2(PROGRAMS / "branches.c", build)
+    run(GCC.cc, *COVERAGE, "branches.c", "-o", "objects/branches", cwd=build)
+    moved = build.rename(tmp_path / "moved")
+    run(moved / "objects/branches",
+        env={"GCOV_PREFIX": mount, "GCOV_PREFIX_STRIP": len(build.parts) - 1})
+    assert notes_in(mount) == ["branches.gcno", "multiples.gcno"]
+
+
+def test_counts_do_not_add_over_an_edit_inside_the_mount(mount):
+    source = mount / "limit.cc"
+    for limit in (0, 9):
+        source.write_text(LIMIT % limit)
+        run("g++-12", *COVERAGE, source, "-o", "limit", cwd=mount)
+        run(mount / "limit")
+    assert gcda.read(mount / "limit.gcda").runs == 1
 
 
 def test_cleaning_one_of_two_trees_keeps_its_code_that_never_ran(mount, program, tmp_path):
