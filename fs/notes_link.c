@@ -4,6 +4,9 @@
 #include "merge/names.h"
 #include "merge/object_codec.h"
 
+// Of a GCOV_PREFIX below DIR that comes with GCOV_PREFIX_STRIP. Each level costs many lookups.
+enum { PREFIX_DEPTH_MAX = 2 };
+
 static User reader_of(const Node *node)
 {
     return (User){node->notes.uid, node->notes.gid};
@@ -114,6 +117,17 @@ static void add_below(GPtrArray *paths, const char *directory, const char *name)
         g_ptr_array_add(paths, g_build_filename(directory, name, NULL));
 }
 
+static void add_near_program(GPtrArray *paths, const char *cwd, const char *program,
+                             const char *name)
+{
+    add_below(paths, cwd, name);
+    g_autofree char *above = g_strdup(program);
+    for (char *slash; above && (slash = strrchr(above, '/'));) {
+        *slash = '\0';
+        add_below(paths, *above ? above : NULL, name);
+    }
+}
+
 // The first `*certain` are the object's notes if they exist; the others only if they fit a dump.
 static GPtrArray *list_candidates(const Engine *engine, const Node *node, const Writer *writer,
                                   guint *certain)
@@ -137,12 +151,10 @@ static GPtrArray *list_candidates(const Engine *engine, const Node *node, const 
     g_autofree char *cwd = is_self ? NULL : process_link(writer->pid, "cwd");
     g_autofree char *program = is_self ? NULL : process_link(writer->pid, "exe");
     add_below(paths, "/", path);
-    add_below(paths, cwd, unmangled);
-    for (char *slash; program && (slash = strrchr(program, '/'));) {
-        *slash = '\0';
-        add_below(paths, *program ? program : NULL, unmangled);
-    }
+    int dropped = 0;
     for (const char *tail = unmangled; tail; tail = strchr(tail + 1, '/')) {
+        if (dropped++ <= PREFIX_DEPTH_MAX)
+            add_near_program(paths, cwd, program, tail);
         add_below(paths, settings_notes_directory(engine->state.live->settings), tail);
         add_below(paths, tail == unmangled ? NULL : "/", tail);
     }
