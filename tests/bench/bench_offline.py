@@ -93,12 +93,12 @@ def searching(scratch, program):
     called = [f"test-{number}" for number in range(GCOV_LABELS)
               if "function f7_0 called 1" in run(*GCC.gcov, "-tb", alone / f"{number}/object7.gcda",
                                                  cwd=program.directory).stdout]
+    gcov = cost(lambda: [report() for report in reports])  # too slow to repeat
     for query in ("f7_0", "object7.c:1"):
         found = {row["label"] for row in gcdafs_json("which", store, query)["labels"]}
         assert called == [f"test-{n}" for n in range(GCOV_LABELS) if f"test-{n}" in found] != []
         yield compare(f"`which {query}`, {LABELS} labels", f"gcov on {GCOV_LABELS} labels",
-                      timed(GCDAFS, "which", store, query),
-                      lambda: cost(lambda: [report() for report in reports]), faster=10, rounds=1)
+                      timed(GCDAFS, "which", store, query), lambda: gcov, faster=10)
 
 
 def rows(scratch):
