@@ -10,8 +10,10 @@
 #include "fs/spool.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 
 #define FACT_IDENTITY "identity"
+#define LARGE_BLOCK (4 << 20)
 #define CHANGE_OVERHEAD ((size_t)64 * 1024) // names, labels, and the small changes around the data
 
 // Data passes through the journal's buffer, which doubles, then becomes a tally and a record.
@@ -83,6 +85,9 @@ static int recover(Engine *engine)
 
 int engine_open(const Home *home, Engine **engine)
 {
+    // Left alone, glibc raises both after one large file, and then holds on to tens of megabytes.
+    mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK);
+    mallopt(M_TRIM_THRESHOLD, LARGE_BLOCK);
     Engine *opened = g_new0(Engine, 1);
     pthread_mutex_init(&opened->lock, NULL);
     pthread_cond_init(&opened->progress, NULL);

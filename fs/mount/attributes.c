@@ -82,7 +82,9 @@ int mount_describe_sized(Mount *mount, const Spot *spot, size_t size, Entry *ent
     // Commands change the live view behind the kernel's back. It may keep names, since a stale one
     // leads to ESTALE and a new lookup.
     entry->attributes_last = spot_is_frozen(spot);
+    entry->name_is_brief = false;
     entry->name_lasts = spot_is_frozen(spot) || spot->role == ROLE_STORE ||
+                        spot->role == ROLE_SNAPSHOTS ||
                         (spot_is_writable(spot) && spot->role == ROLE_NODE && !spot->place.alias);
     return 0;
 }

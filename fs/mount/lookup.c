@@ -241,6 +241,6 @@ int mount_lookup(Mount *mount, const Caller *caller, Ino parent, const char *nam
     if (found.role == ROLE_NODE && (found.node->content || found.node->target))
         TRY(access_spot(mount, caller, &directory, X_OK));
     TRY(mount_describe(mount, &found, entry));
-    entry->name_lasts &= directory.role != ROLE_SNAPSHOTS;
+    entry->name_is_brief = directory.role == ROLE_SNAPSHOTS;
     return 0;
 }

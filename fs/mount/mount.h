@@ -21,9 +21,14 @@ typedef struct Caller {
     void *request;
 } Caller;
 
+// How long the kernel may remember the name of a snapshot, which a command can delete behind its
+// back. That saves a round trip for nearly every file that a reader opens.
+enum { BRIEF_NAME_US = 20000 };
+
 typedef struct {
     struct stat attributes; // st_ino is the Ino
     bool name_lasts;        // the kernel may remember the name
+    bool name_is_brief;     // but only for BRIEF_NAME_US
     bool attributes_last;
 } Entry;
 

@@ -41,6 +41,8 @@ static json_t *answer(const json_t *request, void *data)
     if (g_strcmp0(verb, "unmount") == 0)
         return requests_answer_with(engine, request, answer_unmount);
     json_t *reply = requests_answer(engine, request);
+    if (g_strcmp0(verb, "prune") == 0) // until the kernel, whose clock is coarse, has forgotten
+        g_usleep(2UL * BRIEF_NAME_US);
     if (g_strcmp0(verb, "status") == 0) {
         engine_step_in(engine);
         json_t *missed = mount_missed(context->served.mount);

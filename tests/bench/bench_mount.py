@@ -78,13 +78,14 @@ def memory(scratch, name, workload):
     runs = 4 * workload.count
     with Mount(scratch / name, patience=3600).start() as mount:
         pids = daemon_pids(mount)
-        workload.repeat(1, into=mount, count=1)
-        mount.snapshot("first")
+        for name in ("first", "second"):  # by the second, the first's notes have been let go
+            workload.repeat(1, into=mount, count=1)
+            mount.snapshot(name)
         first_peak = peak_megabytes(pids)
         for pid in pids:
             Path(f"/proc/{pid}/clear_refs").write_text("5")  # the peak starts anew
         workload.repeat(8, into=mount, count=16)
-        workload.repeat(8, (GCDAFS, "run", mount, "--"), count=runs - 17)
+        workload.repeat(8, (GCDAFS, "run", mount, "--"), count=runs - 18)
         mount.snapshot("trained")
         check_counts(mount, one_run, runs)
         peak, limit = peak_megabytes(pids), 20 + 3 * tallies

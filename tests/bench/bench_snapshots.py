@@ -1,5 +1,6 @@
 """Reading, taking and keeping snapshots."""
 
+import itertools
 import os
 import shutil
 
@@ -9,15 +10,15 @@ from support import GCC, PGO, Mount, dump, gcdafs_json, run, sample
 from workloads import object_source, small_objects
 
 
-def reading(work, snapshot, plain, read):
-    """`read(view)` returns what it found, which must be the same in both."""
-    found = {}
+def reading(work, snapshot, plain, read, **target):
+    """`read(view)` returns what it found, which must be the same in `snapshot()` and `plain`."""
+    found = set()
 
     def timed(view):
-        return cost(lambda: found.update({view: read(view)}))
+        return cost(lambda: found.add(read(view)))
 
-    row = compare(work, "plain directory", lambda: timed(snapshot), lambda: timed(plain), at_most=1.1)
-    assert found[snapshot] == found[plain] and found[plain]
+    row = compare(work, "plain directory", lambda: timed(snapshot()), lambda: timed(plain), **target)
+    assert len(found) == 1
     return row
 
 
@@ -35,7 +36,12 @@ def gcov_reading(scratch):
             assert "        4:" in text
             return text
 
-        return reading(f"gcov reading {len(names)} objects of a snapshot", snapshot, plain, read)
+        def unread():
+            return mount.snapshot(f"unread-{next(numbers)}") / build.relative_to("/")
+
+        numbers, work = itertools.count(), f"gcov reading {len(names)} objects of a snapshot"
+        yield reading(work, lambda: snapshot, plain, read, at_most=1.1)
+        yield reading(work + ", for the first time", unread, plain, read)
 
 
 def compiler_reading(scratch, objects=20):
@@ -55,7 +61,8 @@ def compiler_reading(scratch, objects=20):
                 cwd=build)
             return (build / "object0.o").read_bytes()
 
-        return reading(f"`-fprofile-use` reading {objects} objects of a snapshot", snapshot, plain, read)
+        return reading(f"`-fprofile-use` reading {objects} objects of a snapshot", lambda: snapshot,
+                       plain, read, at_most=1.1)
 
 
 def distinct_objects(directory, count):
@@ -126,5 +133,6 @@ def mounting(scratch):
 
 
 def rows(scratch):
-    for measure in (gcov_reading, compiler_reading, taking, mounting):
+    yield from gcov_reading(scratch)
+    for measure in (compiler_reading, taking, mounting):
         yield measure(scratch)

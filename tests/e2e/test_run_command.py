@@ -26,6 +26,12 @@ def test_streams_descriptors_signal_settings_and_status_are_the_commands(tmp_pat
     assert "\noops\n" in result.stderr
 
 
+def test_closed_streams_stay_closed(program, tmp_path):
+    run("sh", "-c", '"$@" <&- >&- 2>&-', "sh", GCDAFS, "run", tmp_path / "prof", "--",
+        "sh", "-c", 'test ! -e /proc/$$/fd/0 -a ! -e /proc/$$/fd/2 && "$0" 2', program.path)
+    assert program.lines(tmp_path / "prof")[WORK] == 1
+
+
 def test_a_command_that_cannot_start(tmp_path):
     assert "No such file" in under_run(tmp_path, tmp_path / "missing", status=127).stderr
     assert "Permission denied" in under_run(tmp_path, "/dev/null", status=126).stderr
@@ -98,8 +104,10 @@ def test_a_program_with_its_own_getenv(tmp_path):
     assert summary(under_run(tmp_path / "prof", program.path, 2))[:3] == (1, 2, 0)
 
 
-def test_sanitized_programs(each_runtime, tmp_path):
-    program = each_runtime.build(tmp_path, "branches.c", flags=(*COVERAGE, "-fsanitize=address"))
+@pytest.mark.parametrize("sanitizer", ["address", "thread"])
+def test_sanitized_programs(each_runtime, tmp_path, sanitizer):
+    flags = (*COVERAGE, f"-fsanitize={sanitizer}")
+    program = each_runtime.build(tmp_path, "branches.c", flags=flags)
     shell_under_run(tmp_path / "prof", '"$1" 2; ASAN_OPTIONS=detect_leaks=1 "$1" 2', program.path)
     assert program.lines(tmp_path / "prof")[WORK] == 2
 

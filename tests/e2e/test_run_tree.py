@@ -1,6 +1,7 @@
 """`gcdafs run` without a mount: in a build tree, with readers inside, and beside other runs."""
 
 import os
+import shutil
 
 import pytest
 
@@ -126,3 +127,45 @@ def test_a_rebuild_inside_the_command_starts_a_new_build(program, mount):
     builds = mount / ".builds" / program.gcda(mount).relative_to(mount)
     assert program.lines(mount)[WORK] == 2
     assert len(os.listdir(builds)) == 2
+
+
+def meson_project(source, build):
+    (source / "meson.build").write_text(
+        "project('p', 'c')\ntest('t', executable('p', 'branches.c'), args: '4')\n")
+    run("meson", "setup", "-Db_coverage=true", build, source)
+    run("ninja", "-C", build)
+
+    def report():
+        run("ninja", "-C", build, "coverage-text")
+        return (build / "meson-logs/coverage.txt").read_text()
+
+    return ("meson", "test", "-C", build), report, ("ninja", "-C", build, "clean-gcda")
+
+
+def cmake_project(source, build):
+    (source / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.20)\nproject(p C)\ninclude(CTest)\n"
+        "add_executable(p branches.c)\nadd_test(NAME t COMMAND p 4)\n")
+    run("cmake", "-GNinja", "-DCMAKE_C_FLAGS=--coverage", "-S", source, "-B", build)
+    run("ninja", "-C", build)
+
+    def report():
+        return run("ctest", "-T", "Coverage", cwd=build).stdout.split("Covered LOC")[1]
+
+    return ("ctest", "--test-dir", build), report, ("lcov", "-q", "-z", "-d", build)
+
+
+@pytest.mark.parametrize("project", [meson_project, cmake_project])
+def test_a_build_systems_own_report_and_reset(project, tmp_path):
+    shutil.copy(PROGRAMS / "branches.c", tmp_path)
+    build = tmp_path / "build"
+    test, report, reset = project(tmp_path, build)
+    run(*test)
+    native = profiles(build), report()
+    assert "14" in native[1].split()  # lines that ran
+
+    run(*reset)
+    under_run(build, *test)
+    run(*reset)
+    assert summary(under_run(build, *test)) == (1, 1, 0, 0)
+    assert (profiles(build), report()) == native
