@@ -2,7 +2,6 @@
 
 import os
 import pty
-import shutil
 import signal
 import subprocess
 
@@ -10,6 +9,7 @@ import pytest
 
 from conftest import require
 from installing import AS_NOBODY, isolated, private_devices, stage
+from installing import AS_NOBODY, isolated, private_devices, public_directory, stage
 from running import WORK, build_habits, shell_under_run, started_run, summary, under_run
 from support import COVERAGE, GCC, GCDAFS, gcdafs, profiles, run
 
@@ -143,30 +143,25 @@ def test_installed_under_an_awkward_prefix(program, tmp_path):
 
 
 @pytest.fixture
-def public(tmp_path_factory):
-    """A directory that anyone can use, with a copy of gcdafs."""
+def public():
+    """A directory that anyone can write."""
     require(os.getuid() == 0, "root, to become another user")
-    path = tmp_path_factory.getbasetemp().joinpath("/tmp", f"gcdafs-public-{os.getpid()}")
-    (path / "preload").mkdir(parents=True)
-    shutil.copy(GCDAFS, path)
-    shutil.copy(LIBRARY, path / "preload")
-    path.chmod(0o777)
-    yield path
-    shutil.rmtree(path)
+    with public_directory() as path:
+        path.chmod(0o777)
+        yield path
 
 
-def test_an_ordinary_user_with_no_fuse_device(public):
+def test_an_ordinary_user_with_no_fuse_device(prefix, public):
     program = GCC.build(public / "build", "branches.c")
-    without_devices = isolated(private_devices(None))
-    result = run(*without_devices, *AS_NOBODY, public / "gcdafs", "run", public / "prof", "--",
-                 program.path, 4)
+    result = run(*isolated(private_devices(None)), *AS_NOBODY, prefix / "bin/gcdafs", "run",
+                 public / "prof", "--", program.path, 4)
     assert "when the command ends" in result.stderr and summary(result) == (1, 1, 0, 0)
     assert program.lines(public / "prof")[WORK] == 2
 
 
-def test_another_user_reaches_a_shared_mount_by_plain_writes(public, mounts):
+def test_another_user_reaches_a_shared_mount_by_plain_writes(prefix, public, mounts):
     program = GCC.build(public / "build", "branches.c")
     with mounts(public / "prof").start("--allow-other") as mount:
         mount.path.chmod(0o777)
-        result = run(*AS_NOBODY, public / "gcdafs", "run", mount, "--", program.path, 4)
+        result = run(*AS_NOBODY, prefix / "bin/gcdafs", "run", mount, "--", program.path, 4)
         assert program.lines(mount)[WORK] == 2, result.stderr
