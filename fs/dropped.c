@@ -14,6 +14,11 @@ void dropped_count_exchange(State *state)
     state_set_fact(state, FACT_EXCHANGES, span_of(count));
 }
 
+bool dropped_has_exchanged(const State *state)
+{
+    return state_fact_number(state, FACT_EXCHANGES) > 0;
+}
+
 static int by_key(const void *a, const void *b)
 {
     return share_key_compare(((const DroppedShare *)a)->key, ((const DroppedShare *)b)->key);

@@ -12,6 +12,7 @@ typedef struct {
 
 // Call it whenever counts leave the store or enter it.
 void dropped_count_exchange(State *state);
+bool dropped_has_exchanged(const State *state);
 
 // Call it before object_drop, with the same filter.
 void dropped_remember(State *state, const Node *node, ShareFilter *doomed, const void *context);

@@ -1,12 +1,15 @@
 #include "fs/intake.h"
 
+#include "fs/dropped.h"
 #include "fs/edit.h"
 #include "fs/log.h"
 #include "fs/notes_link.h"
 #include "fs/process.h"
 #include "fs/sessions.h"
 #include "merge/dump_pack.h"
+#include "merge/growth.h"
 #include "merge/names.h"
+#include "merge/shard.h"
 
 #include <inttypes.h>
 
@@ -211,12 +214,40 @@ int intake_dump(Engine *engine, Writer *writer, const char *path, Span image)
                           .command = writer->command});
 }
 
+// What the parsed file has beyond the counts that were written out, or NULL if it lacks some.
+static GBytes *growth_on_disk(Engine *engine, const Node *node)
+{
+    g_autoptr(Object) written = object_new();
+    written->on_disk = node->object->on_disk;
+    FOR_EACH (const Build, build, node->object->builds)
+        object_copy_build(written, build, NULL);
+    object_drop(written, share_is_fresh, NULL);
+    g_autofree char *path = node_path(node);
+    const Lens lens = view_choose(engine->state.live, node, NO_LABEL).lens;
+    const Choice choice = policy_choose(&lens, written, path);
+    g_autoptr(GBytes) image = choice_has_counts(&choice) ? choice_render(&choice) : NULL;
+    g_auto(Dump) earlier = {0};
+    return image && !dump_parse(&earlier, span_of_bytes(image)).kind
+               ? growth_between(&earlier, &engine->state.scratch)
+               : NULL;
+}
+
 int intake_replace(Engine *engine, const Writer *writer, const char *path, Span image,
                    bool from_disk, int64_t time)
 {
     Node *node = NULL;
     TRY(admit(engine, writer, path, image, &node));
-    edit_drop_counts(engine, writer, node, EVENT_REPLACE, from_disk ? SPARE_FRESH : 0);
+    // Other stores hold what was written out, and would count it again under a new origin.
+    g_autoptr(GBytes) growth =
+        from_disk && name_is_counts(path) && dropped_has_exchanged(&engine->state)
+            ? growth_on_disk(engine, node)
+            : NULL;
+    if (growth) {
+        image = span_of_bytes(growth);
+        TRY(admit(engine, writer, path, image, &node));
+    } else {
+        edit_drop_counts(engine, writer, node, EVENT_REPLACE, from_disk ? SPARE_FRESH : 0);
+    }
     // Not the program that copies the file, but the file's own age tells which build it is from.
     Writer source = *writer;
     source.linked = from_disk ? MAX(time, 1) : INT64_MAX;

@@ -12,7 +12,8 @@ enum { REJECTED_KEPT = 64 };
 int intake_dump(Engine *engine, Writer *writer, const char *path, Span image);
 
 // Makes the image the object's only tally. With `from_disk`, it takes the place only of what was
-// last written out, and `time` is the file's; otherwise `time` is 0.
+// last written out, and `time` is the file's; otherwise `time` is 0. Once the store has exported or
+// imported, a file on disk that has only grown adds its growth instead.
 int intake_replace(Engine *engine, const Writer *writer, const char *path, Span image,
                    bool from_disk, int64_t time);
 

@@ -140,8 +140,10 @@ int mirror_take_counts(Engine *engine, const char *path, int fd, uint64_t *repla
     written.version = version;
     if (!unchanged) {
         const bool was_ours = written.kind == WRITTEN_COUNTS;
+        const Origin before = engine->state.counters.origin; // it changes when counts are dropped
         TRY(take_changed_counts(engine, path, span_of_bytes(bytes), &status, &written));
-        *replaced += was_ours && written.version && !damaged;
+        *replaced +=
+            was_ours && written.version && !damaged && engine->state.counters.origin != before;
         if (damaged && written.version)
             say("%s is mended from its file in %s, which lacks any dumps since it was written",
                 path, engine->home->path);

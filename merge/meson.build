@@ -10,6 +10,7 @@ merge_sources = files(
   'fault.c',
   'flow.c',
   'gmon.c',
+  'growth.c',
   'image.c',
   'labels.c',
   'layout.c',

@@ -194,7 +194,7 @@ uint32_t object_drop(Object *object, ShareFilter *doomed, const void *context)
     return dropped;
 }
 
-static bool is_spent(const Build *build, const Share *share, const void *context)
+bool share_is_fresh(const Build *build, const Share *share, const void *context)
 {
     (void)build, (void)context;
     return share->key.fresh;
@@ -221,7 +221,7 @@ bool object_settle(Object *object)
         }
     }
     if (any)
-        object_drop(object, is_spent, NULL);
+        object_drop(object, share_is_fresh, NULL);
     return any;
 }
 

@@ -66,6 +66,7 @@ Build *object_add_build(Object *object, const Layout *layout, uint32_t stamp, co
 
 // Drops the shares for which `doomed` says so, and the builds left empty. Returns how many shares.
 typedef bool ShareFilter(const Build *build, const Share *share, const void *context);
+ShareFilter share_is_fresh;
 uint32_t object_drop(Object *object, ShareFilter *doomed, const void *context);
 
 bool object_has_label(const Object *object, LabelId label);

@@ -14,8 +14,9 @@ Build *object_copy_build(Object *object, const Build *build, const LabelId *labe
 {
     g_autoptr(GArray) kept = g_array_new(FALSE, FALSE, sizeof(Relabelled));
     FOR_EACH (const Share, share, build->shares) {
-        const Relabelled one = {{share->key.origin, labels[share->key.label], share->key.fresh},
-                                share};
+        Relabelled one = {share->key, share};
+        if (labels)
+            one.key.label = labels[share->key.label];
         if (one.key.label != NO_LABEL)
             g_array_append_val(kept, one);
     }

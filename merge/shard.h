@@ -4,8 +4,9 @@
 
 #include "merge/object.h"
 
-// Adds a copy of a build from elsewhere. `labels` gives the new id for each of its labels, or
-// NO_LABEL to leave those shares out. Returns NULL, with nothing added, if that leaves none.
+// Adds a copy of a build from elsewhere. `labels`, unless NULL, gives the new id for each of its
+// labels, or NO_LABEL to leave those shares out. Returns NULL, with nothing added, if that leaves
+// none.
 Build *object_copy_build(Object *object, const Build *build, const LabelId *labels);
 
 // The build of `object` that comes from the same compilation as `other`, or NULL.

@@ -31,7 +31,7 @@ def await_port(server, port):
 
 @contextmanager
 def s3_server(directory):
-    """Yields the environment in which rclone knows it as `s3:`, with the bucket `ci`."""
+    """Yields the environment in which rclone knows it as `s3:`, with the bucket `shards`."""
     directory.mkdir()
     (directory / "s3.json").write_text(json.dumps({"identities": [
         {"name": "test", "credentials": [{"accessKey": KEY, "secretKey": SECRET}],
@@ -55,7 +55,7 @@ def s3_server(directory):
             stderr=log) as server:
         try:
             await_port(server, ports["s3.port"])
-            run("rclone", "mkdir", "s3:ci", env=environment)
+            run("rclone", "mkdir", "s3:shards", env=environment)
             yield environment
         finally:
             server.kill()

@@ -3,9 +3,11 @@
 import itertools
 import shutil
 
+import pytest
+
 import gcda
 from sharding import ODD, collect, export
-from support import GCC, PGO, PROGRAMS, gcdafs, gcdafs_json, profiles
+from support import COVERAGE, GCC, PGO, PROGRAMS, gcdafs, gcdafs_json, profiles
 
 
 def test_later_exports_in_any_order(program, tmp_path):
@@ -69,6 +71,21 @@ def test_a_reset_is_not_undone_by_an_import(mount, program, tmp_path):
     mount.command("import", "--revive", own, shard)
     assert program.lines(mount)[ODD] == 111
     assert mount.command("import", own, shard).stderr == ""
+
+
+@pytest.mark.parametrize("flags", [COVERAGE, PGO], ids=["coverage", "pgo"])
+def test_runs_onto_the_plain_files_between_exports(tmp_path, flags):
+    program = GCC.build(tmp_path / "build", "branches.c", flags=flags)
+    shard, total, single = (tmp_path / name for name in ("shard", "total", "single"))
+    gcdafs("import", total, collect(shard, program, 2))
+    for rounds in (20, 200):
+        program.run(rounds, into=shard)
+        gcdafs("import", total, shard)
+        program.run(rounds, into=total)
+        gcdafs("import", shard, total)
+    for rounds in (2, 20, 20, 200, 200):
+        program.run(rounds, into=single)
+    assert profiles(total) == profiles(shard) == profiles(single)
 
 
 def compile_and_run_apart(compiler, tmp_path, rounds, edit=("", "")):

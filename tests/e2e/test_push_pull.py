@@ -27,7 +27,7 @@ def s3(tmp_path, monkeypatch):
     with s3_server(tmp_path / "s3") as settings:
         for name, value in settings.items():
             monkeypatch.setenv(name, str(value))
-        yield "s3:ci/run-1"
+        yield "s3:shards/run-1"
 
 
 def kill_a_push(directory, remote):

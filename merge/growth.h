@@ -1,0 +1,8 @@
+// Tells what runtimes have added to a file, by comparing it with what it was.
+#pragma once
+
+#include "merge/dump.h"
+
+// An image that, added to `earlier`, gives `later`. NULL if `later` cannot have grown out of it: it
+// is of another build, or some count is smaller.
+GBytes *growth_between(const Dump *earlier, const Dump *later);

@@ -1,0 +1,63 @@
+"""The memory that pulling 1,000 shards takes, beside that of the merged result and of one shard."""
+
+import fcntl
+import os
+import subprocess
+import time
+from pathlib import Path
+
+import gcda
+from measure import SCALE, Row, peak_megabytes
+from support import GCC, GCDAFS, gcdafs, parallel
+
+SHARDS, OBJECTS, FUNCTIONS = 1000 * SCALE, 40, 20
+
+
+def build_program(directory):
+    directory.mkdir()
+    names = [[f"f{number}_{index}" for index in range(FUNCTIONS)] for number in range(OBJECTS)]
+    for number, functions in enumerate(names):
+        (directory / f"object{number}.c").write_text("".join(
+            f"int {name}(int x) {{ int sum = 0; while (x--) sum += x % 3 ? x : -1; return sum; }}\n"
+            for name in functions))
+    every = sum(names, [])
+    (directory / "main.c").write_text(
+        "".join(f"int {name}(int);\n" for name in every)
+        + "int main(int argc, char **argv) {" + "".join(f"{name}(200);" for name in every) + "}\n")
+    return GCC.build(directory, *sorted(directory.glob("*.c")))
+
+
+def peak_megabytes_of(*arguments):
+    """Of gcdafs alone. Its resource usage would include rclone, so /proc is read before it ends.
+
+    It prints last, and a full pipe holds it there.
+    """
+    reader, writer = os.pipe()
+    os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
+    with subprocess.Popen([GCDAFS, *arguments], stdout=writer) as process, open(reader) as output:
+        os.close(writer)
+        while "pipe_write" not in Path(f"/proc/{process.pid}/wchan").read_text():
+            assert process.poll() is None
+            time.sleep(0.05)
+        peak = peak_megabytes([process.pid])
+        output.read()
+        assert process.wait() == 0
+    return peak
+
+
+def rows(scratch):
+    program = build_program(scratch / "build")
+    program.run(into=scratch / "plain")
+    remote, total = scratch / "remote", scratch / "total"
+    remote.mkdir()
+    parallel(lambda number: gcdafs("export", scratch / "plain", "--as", f"job-{number}", "-o",
+                                   remote / f"{number}.gcdafs"), range(SHARDS), jobs=2)
+
+    pulling = peak_megabytes_of("pull", total, remote)
+    assert gcda.read(program.gcda(total)).runs == SHARDS
+    one_shard = peak_megabytes_of("import", scratch / "one", remote / "0.gcdafs")
+    merged = peak_megabytes_of("status", total)
+    yield Row(f"memory to pull {SHARDS:,} shards of {OBJECTS} objects",
+              "`status` of the result + `import` of one", f"{pulling:.1f} MB",
+              f"{merged:.1f} + {one_shard:.1f} MB", f"{pulling / (merged + one_shard):.2f}x",
+              "at most 1x", pulling <= merged + one_shard)
