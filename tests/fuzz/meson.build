@@ -1,5 +1,6 @@
 # Each is NAME.c, with the functions that support.h declares. `tools/dev fuzz` runs them.
 fuzz_targets = [
+  'archive',
   'control',
   'gcda',
   'gcno',
