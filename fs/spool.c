@@ -235,13 +235,15 @@ static int spool_open(Engine *engine, Spool **opened)
                      .slots = g_array_new(FALSE, FALSE, sizeof(SlotReader)),
                      .buffer = g_byte_array_new()};
     const int status = open_bell(spool);
-    if (status == 0) {
-        *opened = spool;
-        return 0;
+    if (status < 0) {
+        spool_free(spool);
+        say("cannot use %s/" STORE_NAME "/" SPOOL_DIRECTORY ": %s", engine->home->path,
+            g_strerror(-status));
+        return status;
     }
-    spool_free(spool);
-    return fail(-status, "cannot use %s/" STORE_NAME "/" SPOOL_DIRECTORY ": %s", engine->home->path,
-                g_strerror(-status));
+    g_assert(spool->bell);
+    *opened = spool;
+    return 0;
 }
 
 static void spool_close(Spool *spool)

@@ -152,7 +152,7 @@ static Fault parse_counters(Parser *parser, uint32_t length, Span payload)
 
     const bool omitted = is_omitted(parser->dialect, length);
     const uint64_t bytes = (uint64_t)(omitted ? 0 - length : length) * parser->dialect->length_unit;
-    if (bytes % COUNTER || kind < parser->lowest_kind)
+    if (bytes % COUNTER || !parser->function || kind < parser->lowest_kind)
         return fault_here(parser, FAULT_BAD_RECORD);
     parser->counters += bytes / COUNTER;
     if (parser->counters > COUNTERS_MAX)

@@ -73,12 +73,11 @@ int mount_list(Mount *mount, Ino ino, HandleId handle, bool rewind, const GPtrAr
 int mount_open(Mount *mount, const Caller *caller, Ino ino, int flags, Opened *opened);
 int mount_create(Mount *mount, const Caller *caller, Ino parent, const char *name, mode_t mode,
                  int flags, Entry *entry, Opened *opened);
-int mount_read(Mount *mount, Ino ino, HandleId handle, uint64_t offset, size_t size,
-               GBytes **bytes);
-int mount_write(Mount *mount, const Caller *caller, Ino ino, HandleId handle, uint64_t offset,
+int mount_read(Mount *mount, Ino ino, HandleId id, uint64_t offset, size_t size, GBytes **bytes);
+int mount_write(Mount *mount, const Caller *caller, Ino ino, HandleId id, uint64_t offset,
                 Span bytes);
-int mount_flush(Mount *mount, HandleId handle);
-void mount_release(Mount *mount, HandleId handle); // of a file or a directory
+int mount_flush(Mount *mount, HandleId id);
+void mount_release(Mount *mount, HandleId id); // of a file or a directory
 
 int mount_mkdir(Mount *mount, const Caller *caller, Ino parent, const char *name, mode_t mode,
                 Entry *entry);

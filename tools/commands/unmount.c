@@ -53,7 +53,7 @@ static int confirm_saved(const char *directory)
     const uint64_t left_out = json_count_at(status, "long_names");
     if (left_out)
         say("%" PRIu64 " object%s stayed in the store, with a name too long for the disk; mount %s "
-                       "to read them",
+            "to read them",
             left_out, plural(left_out), client.home.path);
     return 0;
 }

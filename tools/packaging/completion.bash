@@ -27,10 +27,11 @@ _gcdafs() {
     for ((index = 2; index < cword; index++)); do
         if [[ ${words[index]} == -- && $usage == *COMMAND* ]]; then
             # Bash splits at more characters, so its own index may be higher.
-            until [[ ${COMP_WORDS[index]} == -- ]]; do
-                ((++index))
+            local dashes=$index
+            until [[ ${COMP_WORDS[dashes]} == -- ]]; do
+                ((++dashes))
             done
-            _command_offset $((index + 1))
+            _command_offset $((dashes + 1))
             return
         elif _gcdafs_takes "${words[index]}"; then
             ((++index))
