@@ -42,19 +42,16 @@ static void lower_to_group(const char *top, const char *group, const char *file)
     }
 }
 
-static uint64_t limit_on(int resource)
-{
-    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
-    getrlimit(resource, &limit);
-    return MIN(limit.rlim_cur, (uint64_t)INT64_MAX);
-}
-
 static void find_caps(void)
 {
-    caps[MAPPED] = limit_on(RLIMIT_AS);
-    caps[WRITABLE] = limit_on(RLIMIT_DATA);
+    struct rlimit limits[MEASURES];
+    getrlimit(RLIMIT_AS, &limits[MAPPED]);
+    getrlimit(RLIMIT_DATA, &limits[WRITABLE]);
+    getrlimit(RLIMIT_RSS, &limits[RESIDENT]);
+    for (Measure measure = 0; measure < MEASURES; measure++)
+        caps[measure] = MIN(limits[measure].rlim_cur, (uint64_t)INT64_MAX);
     caps[RESIDENT] =
-        MIN(limit_on(RLIMIT_RSS), (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize());
+        MIN(caps[RESIDENT], (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize());
     g_auto(GStrv) groups = read_words("/proc/self/cgroup", "\n");
     for (char **line = groups; *line; line++) {
         g_auto(GStrv) fields = g_strsplit(*line, ":", 3);

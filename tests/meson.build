@@ -5,7 +5,9 @@ unit_tests = [
   'arithmetic',
   'formats',
   'policy',
+  'storage',
 ]
+unit_test_parts = {'storage': files('unit/model.c', 'unit/seam.c')}
 
 foreach name : unit_tests
   test(
@@ -14,6 +16,7 @@ foreach name : unit_tests
       'test_' + name,
       'unit/test_' + name + '.c',
       'unit/support.c',
+      unit_test_parts.get(name, []),
       c_args: '-DSAMPLES="@0@"'.format(meson.current_source_dir() / 'samples'),
       dependencies: [cmocka_dep, merge_dep, fs_dep],
     ),

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 
-pytest.register_assert_rewrite("support", "gcda")
+pytest.register_assert_rewrite("support", "hardship", "gcda")
 
 from installing import public_directory, stage
 from support import CLANG, COMPILERS, GCC, GCCS, Mount
@@ -27,6 +27,7 @@ def clean_environment(tmp_path_factory, monkeypatch):
     # Beside ASan, GCC's UBSan ignores log_path, so it aborts and ASan logs that.
     monkeypatch.setenv("ASAN_OPTIONS", f"log_path={logs}/report:handle_abort=1")
     monkeypatch.setenv("UBSAN_OPTIONS", f"log_path={logs}/report:halt_on_error=1:abort_on_error=1")
+    monkeypatch.setenv("TSAN_OPTIONS", f"log_path={logs}/report")
     monkeypatch.setenv("G_DEBUG", "fatal-criticals")
     monkeypatch.setenv("G_SLICE", "always-malloc")
     yield
@@ -95,3 +96,10 @@ def prefix():
     """Where `meson install` has put a copy of the build under test, which any user can run."""
     with public_directory() as directory:
         yield stage(directory)
+
+
+@pytest.fixture(scope="session")
+def dump_load(tmp_path_factory):
+    """The path of dump_load.c, built."""
+    directory = tmp_path_factory.mktemp("load")
+    return installed(GCC).build(directory, "dump_load.c", flags=("-O1", "-pthread")).path

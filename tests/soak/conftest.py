@@ -1,0 +1,3 @@
+from e2e.conftest import clean_environment, dump_load
+
+__all__ = ["clean_environment", "dump_load"]
