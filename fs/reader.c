@@ -2,16 +2,27 @@
 
 #include "fs/snapshots.h"
 
+static int bring_up_to_date(Reader *reader, bool notes)
+{
+    Client *client = &reader->client;
+    // A plain directory is read as it lies: only a command that changes it rewrites it.
+    const int saved =
+        client_call(client, "save", json_pack("{sb}", "notes", notes && !client->engine), NULL);
+    if (client->engine)
+        client->engine->heir = &reader->live;
+    const int finished = client_finish(client);
+    return saved < 0 ? saved : finished;
+}
+
 int reader_open(Reader *reader, const char *directory, bool notes)
 {
     *reader = READER_INIT;
     Client *client = &reader->client;
     TRY(client_open(client, directory, (HomeOptions){0}));
-    // A plain directory is read as it lies: only a command that changes it rewrites it.
-    TRY(client_call(client, "save", json_pack("{sb}", "notes", notes && !client->engine), NULL));
-    if (client->engine)
-        client->engine->heir = &reader->live;
-    TRY(client_finish(client));
+    // On a full disk, users must still see which snapshots they could delete, and export them.
+    reader->behind = bring_up_to_date(reader, notes);
+    if (reader->behind != -ENOSPC)
+        TRY(reader->behind);
     TRY(store_open(&client->home, STORE_READ, &reader->store));
     TRY(store_hold(reader->store));
     reader->labels = labels_new();
@@ -30,6 +41,8 @@ void reader_clear(Reader *reader)
 
 int reader_view(Reader *reader, const char *snapshot, View **view)
 {
+    if (!snapshot)
+        TRY(reader->behind);
     g_autoptr(View) live = g_steal_pointer(&reader->live);
     if (live && !snapshot) {
         live->labels = reader->labels;

@@ -10,6 +10,7 @@ typedef struct {
     Labels *labels;
     GPtrArray *snapshots; // oldest first
     View *live; // left by an engine that ran in this process, which saves loading it again
+    int behind; // -ENOSPC if the store lacks the latest changes: then there is no live view
 } Reader;
 
 #define READER_INIT ((Reader){.client = CLIENT_INIT})

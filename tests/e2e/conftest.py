@@ -96,10 +96,3 @@ def prefix():
     """Where `meson install` has put a copy of the build under test, which any user can run."""
     with public_directory() as directory:
         yield stage(directory)
-
-
-@pytest.fixture(scope="session")
-def dump_load(tmp_path_factory):
-    """The path of dump_load.c, built."""
-    directory = tmp_path_factory.mktemp("load")
-    return installed(GCC).build(directory, "dump_load.c", flags=("-O1", "-pthread")).path

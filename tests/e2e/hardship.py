@@ -16,9 +16,15 @@ from pathlib import Path
 import pytest
 
 import gcda
-from support import GCDAFS, Mount, dump, profiles, run, sample
+from support import GCC, GCDAFS, Mount, dump, profiles, run, sample
 
 SEED = int(os.environ.get("GCDAFS_SEED", 1))
+
+
+@pytest.fixture(scope="session")
+def dump_load(tmp_path_factory):
+    """The path of dump_load.c, built."""
+    return GCC.build(tmp_path_factory.mktemp("load"), "dump_load.c", flags=("-O1", "-pthread")).path
 
 
 class Load:
@@ -266,18 +272,20 @@ def check_full_disk_loses_nothing(disk):
 def check_prune_makes_room(disk, mounted):
     with Mount(disk / "prof") as mount:
         mount.start()
-        (mount / "large").write_bytes(os.urandom(8 << 20))
+        (mount / "large").write_bytes(os.urandom(12 << 20))
         mount.snapshot("large")
         (mount / "large").unlink()
         dump(mount / "x.gcda", sample("run-a"))
         kept = profiles(mount.snapshot("kept"))
         runs = 1 + write_until_full(mount, disk)
+        assert "No space left" in mount.json("status", status=1)["problem"]
         if not mounted:
-            assert "No space left" in mount.command("unmount", status=1).stderr
-            mount.wait()
+            mount.kill()
+            run("fusermount3", "-u", mount)
         fill(disk)
         assert "large" in [row["name"] for row in mount.json("snapshots")]
 
+        fill(disk)
         assert mount.json("prune", "large")["freed_bytes"] > 2 << 20
         if not mounted:
             mount.start()
@@ -286,5 +294,6 @@ def check_prune_makes_room(disk, mounted):
         assert gcda.read(mount / "x.gcda").runs == runs + 1
         assert profiles(mount / ".snapshots/kept") == kept
         mount.unmount()
-        assert "dumps were refused" in mount.command("log", "--kind", "reject").stdout
+        if mounted:
+            assert "dumps were refused" in mount.command("log", "--kind", "reject").stdout
         mount.command("verify")

@@ -12,8 +12,10 @@ import pytest
 
 import hardship
 from conftest import require
-from hardship import dump_until_refused, image_claiming
+from hardship import dump_load, dump_until_refused, image_claiming
 from support import GCDAFS, dump, profiles, run, sample
+
+__all__ = ["dump_load"]
 
 
 def test_a_killed_daemon_keeps_each_acknowledged_dump_once(mounts, dump_load):

@@ -3,8 +3,10 @@
 import pytest
 
 import hardship
+from hardship import dump_load
 from support import Mount, run
 
+__all__ = ["dump_load"]
 MB = 1e6
 
 

@@ -44,13 +44,14 @@ static int run(const Arguments *arguments)
             request, "retention",
             json_pack("{so so}", "last", json_count(last), "within", json_count(seconds)));
     g_autoptr(json_t) result = NULL;
-    if (client_request(arguments->operands[0], "prune", request, &result) < 0)
+    const int error = client_request(arguments->operands[0], "prune", request, &result);
+    if (!result)
         return EXIT_FAILED;
     if (option_given(arguments, "json"))
         print_json(result);
     else
         print_result(result, dry_run);
-    return EXIT_FINE;
+    return exit_status(error);
 }
 
 const Command prune_command = {

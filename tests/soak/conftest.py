@@ -1,3 +1,0 @@
-from e2e.conftest import clean_environment, dump_load
-
-__all__ = ["clean_environment", "dump_load"]
