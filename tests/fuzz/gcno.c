@@ -24,7 +24,6 @@ static void count_line(const Notes *notes, const NotesFunction *function, const 
 
 void fuzz_one(Span input)
 {
-    notes_shape(input);
     g_auto(Notes) notes = {0};
     if (notes_parse(&notes, input).kind)
         return;

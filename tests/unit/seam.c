@@ -97,7 +97,10 @@ static void copy_file(const Inode *inode, const char *to, GRand *random)
             memcpy(mixed + at, version.data + at, MIN(SECTOR, MIN(size, version.size) - at));
     }
     auto_fd fd = open(to, O_WRONLY | O_CREAT | O_EXCL, status.st_mode & ALLPERMS);
-    g_assert(write_all(fd, (Span){mixed, size}, 0) == 0);
+    size_t used = size; // a journal is mostly room that it has not used yet
+    while (used > SECTOR && memcmp(mixed + used - SECTOR, (const uint8_t[SECTOR]){0}, SECTOR) == 0)
+        used -= SECTOR;
+    g_assert(write_all(fd, (Span){mixed, used}, 0) == 0 && ftruncate(fd, (off_t)size) == 0);
     futimens(fd, (const struct timespec[]){status.st_atim, status.st_mtim});
 }
 
