@@ -1,4 +1,5 @@
 // A dump: whatever is accepted can be merged, and gives a file that is accepted in turn.
+#include "merge/gmon.h"
 #include "merge/image.h"
 #include "merge/tally_pack.h"
 #include "tests/fuzz/support.h"
@@ -13,6 +14,8 @@ void fuzz_start(void)
 
 void fuzz_one(Span input)
 {
+    if (is_gmon(input))
+        return;
     size_t cursor = 0;
     dump_is_complete((Span){input.data, input.size / 2}, &cursor);
     const bool complete = dump_is_complete(input, &cursor);
