@@ -7,8 +7,6 @@ import subprocess
 
 import pytest
 
-from conftest import require
-from installing import AS_NOBODY, isolated, private_devices, stage
 from installing import AS_NOBODY, isolated, private_devices, public_directory, stage
 from running import WORK, build_habits, shell_under_run, started_run, summary, under_run
 from support import COVERAGE, GCC, GCDAFS, gcdafs, profiles, run
@@ -143,9 +141,8 @@ def test_installed_under_an_awkward_prefix(program, tmp_path):
 
 
 @pytest.fixture
-def public():
+def public(as_root):
     """A directory that anyone can write."""
-    require(os.getuid() == 0, "root, to become another user")
     with public_directory() as path:
         path.chmod(0o777)
         yield path

@@ -177,6 +177,7 @@ def test_a_damaged_slot_is_reported_and_skipped(habits, tmp_path):
         with host_of(directory) as pid:
             os.kill(pid, signal.SIGKILL)
         process.kill()
+        assert process.stdout.read() == ""  # so the command has died too
     with open(directory / ".gcdafs/spool/0000", "r+b") as slot:
         slot.seek(16)
         slot.write((1 << 40).to_bytes(8, "little"))  # its head
