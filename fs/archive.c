@@ -89,7 +89,22 @@ static bool has_notes(const Archive *archive, const NotesId *id)
                              notes->id.shape == id->shape);
 }
 
-// The last check is that a view of it would be a file that we accept.
+// Whether a file of this layout is one that we accept. A few bytes can claim millions of counters,
+// so the trial file has short records.
+static bool is_possible(const Layout *layout, uint32_t stamp)
+{
+    enum { TRIAL_COUNTERS_MAX = 8 };
+    if (layout->dialect == DIALECT_GMON) // it has one fixed shape, which cannot be shortened
+        return true;
+    g_autoptr(Layout) trial = layout_copy(layout);
+    for (uint32_t i = 0; i < trial->record_count; i++)
+        trial->records[i].size = MIN(trial->records[i].size, TRIAL_COUNTERS_MAX);
+    g_autoptr(Tally) zeros = tally_new(trial);
+    g_autoptr(GBytes) image = image_write(zeros, stamp);
+    g_auto(Dump) dump = {0};
+    return !dump_parse(&dump, span_of_bytes(image)).kind && layout_matches(&dump.layout, trial);
+}
+
 static bool has_sound_counts(const Build *build)
 {
     g_autoptr(Tally) sum = tally_new(build->layout);
@@ -97,11 +112,8 @@ static bool has_sound_counts(const Build *build)
         if (share->key.fresh || share->sequence == 0 || share->sequence > COUNT_MAX ||
             !tally_add_packed(sum, (Span){share->packed, share->size}, 1))
             return false;
-    g_autoptr(GBytes) image = image_write(sum, build->stamp);
-    g_auto(Dump) dump = {0};
     return build->first_dump >= 0 && build->first_dump <= build->last_dump &&
-           !dump_parse(&dump, span_of_bytes(image)).kind &&
-           layout_matches(&dump.layout, build->layout);
+           is_possible(build->layout, build->stamp);
 }
 
 static const char *find_flaw(const Archive *archive, const Object *object)

@@ -95,3 +95,12 @@ def test_a_copied_file_stays_a_file(mount, images):
 def test_a_file_cut_short_is_named(images, tmp_path):
     images[0].write_bytes(images[0].read_bytes()[:-3])
     assert "cut short" in gcdafs("merge", "-o", tmp_path / "gmon.out", *images, status=1).stderr
+
+
+def test_shards_of_samples_add_up(mounts, sampled, tmp_path):
+    for calls in (1, 20):
+        shard = mounts(f"shard-{calls}").start()
+        sample_into(shard, sampled, calls)
+        gcdafs("import", tmp_path / "all", shard, shard)
+    merged, = (tmp_path / "all").rglob("gmon.out")
+    assert 21 in [calls for _, calls in flat_profile(sampled, merged).values()]
