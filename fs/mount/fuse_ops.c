@@ -50,7 +50,7 @@ static void end_with_status(const Call *call, int status)
 
 static struct fuse_entry_param entry_param(const Entry *entry)
 {
-    const double name_timeout = entry->name_is_brief ? BRIEF_NAME_US / 1e6 : LONG_TIMEOUT;
+    const double name_timeout = entry->name_is_brief ? (double)BRIEF_NAME_US / 1e6 : LONG_TIMEOUT;
     return (struct fuse_entry_param){.ino = entry->attributes.st_ino,
                                      .attr = entry->attributes,
                                      .attr_timeout = entry->attributes_last ? LONG_TIMEOUT : 0,
