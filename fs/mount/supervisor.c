@@ -147,7 +147,9 @@ int supervisor_run(Home *home, const MountOptions *options)
     if (init == MAP_FAILED)
         return fail_errno("cannot start");
 
-    Supervisor supervisor = {
+    // Static, because a worker keeps its copy of the session: only unmounting frees all of it.
+    static Supervisor supervisor;
+    supervisor = (Supervisor){
         .options = options,
         .worker = {home, -1, listener, init, getpid(), options->settings, options->foreground, 0},
     };

@@ -23,11 +23,11 @@
     X(which) \
     X(merge) \
     X(carry) \
-    X(doctor) \
     X(export) \
     X(import) \
     X(push) \
     X(pull) \
+    X(doctor) \
     /* end */
 // clang-format on
 
