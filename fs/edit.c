@@ -111,10 +111,35 @@ void edit_remove_if_blank(Engine *engine, const Node *node)
         engine_apply(engine, (Change){.op = OP_REMOVE, .node = node->id});
 }
 
+static bool shows_a_build(const Engine *engine, const Node *node)
+{
+    return node && node_has_builds(node) && view_glance(engine->state.live, node, NO_LABEL).build;
+}
+
+static bool any_shows_a_build(Engine *engine)
+{
+    if (shows_a_build(engine, tree_node(engine_tree(engine), engine->last_seen_shown)))
+        return true;
+    FOR_EACH_VALUE (const Node, node, engine_tree(engine)->nodes) {
+        engine->last_seen_shown = node->id;
+        if (shows_a_build(engine, node))
+            return true;
+    }
+    return false;
+}
+
 void edit_reset(Engine *engine, const Writer *writer, Node *node, uint64_t flags)
 {
+    const bool was_shown = shows_a_build(engine, node);
     edit_drop_counts(engine, writer, node, EVENT_RESET, flags);
     edit_remove_if_blank(engine, node);
+    if (!was_shown || any_shows_a_build(engine))
+        return;
+    // Whoever removed every .gcda file could not see the objects that were edited and have not run
+    // since. Their counts would come back if the edit were reverted.
+    FOR_EACH_VALUE (Node, hidden, engine_tree(engine)->nodes)
+        if (node_has_builds(hidden))
+            edit_drop_counts(engine, writer, hidden, EVENT_RESET, flags);
 }
 
 void edit_remove_notes(Engine *engine, Node *node)

@@ -52,6 +52,7 @@ typedef struct {
     GHashTable *source_hashes; // by file signature
     int64_t last_destruction;  // of counts
     int64_t unheld_since;      // when the live state began to differ from the newest snapshot
+    NodeId last_seen_shown;    // spares most resets a search for an object that has counts left
     bool mirroring;
     bool scan_due; // a build has run whose tree may not have been searched for notes
     View **heir;   // if set, it gets the live view at the close, without its labels

@@ -144,3 +144,13 @@ def test_without_notes_the_build_dumped_last_is_shown(mount, tmp_path):
     for program, runs in [(old, 1), (old, 2), (new, 1), (old, 3)]:
         program.run(into=mount)
         assert gcda.read(old.gcda(mount)).runs == runs
+
+
+def test_removing_every_file_also_resets_what_an_edit_had_hidden(mount, old, tmp_path):
+    old.run(10, into=mount)
+    GCC.build(tmp_path / "other", "branches.c").run(into=mount)
+    rebuild(old, NEW_BRANCH)
+    run("lcov", "-q", "-z", "-d", mount)
+    reverted = rebuild(old, NEW_BRANCH[::-1])
+    reverted.run(2, into=mount)
+    assert reverted.lines(mount)[ODD] == 1
