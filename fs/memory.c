@@ -88,7 +88,7 @@ static int ask(Purpose *purpose, size_t size)
 {
     static _Atomic int64_t last_trim;
     const int64_t wanted = (int64_t)size;
-    if ((purpose->credit -= wanted) >= 0)
+    if (atomic_fetch_sub(&purpose->credit, wanted) >= wanted)
         return 0;
     int64_t room = room_within(purpose->eighths);
     if (room < wanted && ABS(now() - last_trim) > TRIM_INTERVAL) {

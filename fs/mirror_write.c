@@ -162,7 +162,7 @@ static int mirror_file(Pass *pass, const Node *node, const char *path, const Not
     const int status = place_file(engine, home->store, parent, name, node, notes);
     TRY(status == -EXDEV ? place_file(engine, parent, parent, name, node, notes) : status);
     auto_fd fd = openat(parent, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-    return record(engine, path, fd, wanted.kind, wanted.version);
+    return fd < 0 ? -errno : record(engine, path, fd, wanted.kind, wanted.version);
 }
 
 static int mirror_directory(Pass *pass, const Node *node, const char *path)
@@ -291,8 +291,11 @@ int mirror_write_directory(Engine *engine, MirrorScope scope)
     if (scope == MIRROR_ALL && state_fact_number(&engine->state, FACT_WRITING) &&
         syncfs(engine->home->directory) < 0)
         return fail_errno("cannot sync %s", engine->home->path);
+    if (pass.error) {
+        mirror_repair(engine); // a file may be in place without its record
+        return pass.error;
+    }
     engine_set_fact_number(engine, FACT_WRITING, 0);
-    if (pass.error == 0)
-        engine_set_fact_number(engine, FACT_WRITTEN_AT, engine->state.counters.last_change);
-    return pass.error;
+    engine_set_fact_number(engine, FACT_WRITTEN_AT, engine->state.counters.last_change);
+    return 0;
 }

@@ -80,6 +80,7 @@ class KillRounds:
         self.random = random.Random(SEED)
         self.live, self.snapshots = Counter(), {}
         self.figures = Counter()
+        self.reach = 0.04  # of the pause; it adapts until half of the commands are cut off
 
     def play(self, rounds):
         self.mount.start("--set", "snapshot-keep=2")
@@ -91,7 +92,7 @@ class KillRounds:
         return self.figures
 
     def round(self, new_name):
-        mount, pause = self.mount, self.random.uniform(0, 0.04)
+        mount, pause = self.mount, self.random.uniform(0.2, 1) * self.reach
         verb = self.random.choice(["sync", "snapshot", "snapshot", "restore", "prune", "prune"])
         if not self.snapshots:
             verb = "snapshot"
@@ -107,6 +108,7 @@ class KillRounds:
         load.finish()
         # It may have outlived the daemon, and then have run the engine itself.
         confirmed = command.wait() == 0
+        self.reach *= 0.8 if confirmed else 1.25
         self.interrupt_recovery()
         mount.start()
 
@@ -139,7 +141,7 @@ class KillRounds:
     def interrupt_recovery(self):
         if self.random.random() < 0.3:
             daemon = quietly(GCDAFS, "mount", "-f", self.mount)
-            time.sleep(self.random.uniform(0, 0.02))
+            time.sleep(self.random.uniform(0, self.reach))
             daemon.kill()
             daemon.wait()
             self.figures["kills during a start"] += 1
