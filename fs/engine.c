@@ -134,7 +134,7 @@ int engine_leave(Engine *engine, int status)
 static int note_journal_result(Engine *engine, int result)
 {
     if (result < 0 && result != engine->journal_error)
-        say("cannot write the journal of %s: %s", engine->home->path, g_strerror(-result));
+        say("cannot write the journal of %s: %s", engine->home->path, strerror(-result));
     engine->journal_error = result;
     return result;
 }

@@ -29,7 +29,7 @@ static int load_archive(const Home *home, const char *file, const char *name, Ar
     const int status = read_file_at(home->store, file, ARCHIVE_SIZE_MAX, &bytes);
     unlinkat(home->store, file, 0);
     if (status < 0)
-        return fail(-status, "cannot import %s: %s", name, g_strerror(-status));
+        return fail(-status, "cannot import %s: %s", name, strerror(-status));
     g_autofree char *problem = NULL;
     *archive = archive_parse(bytes, &problem);
     return *archive ? 0 : fail(EINVAL, "cannot import %s: %s", name, problem);

@@ -257,7 +257,7 @@ static int take_all(Import *import)
         const int status = take_object(import, path, archived->object);
         if (status < 0)
             return fail(-status, "only a part of %s was imported: %s: %s; import it again",
-                        import->plan->name, path, g_strerror(-status));
+                        import->plan->name, path, strerror(-status));
     }
     if (import->outcome->changed)
         engine_log(import->engine, EVENT_IMPORT, import->writer, import->plan->name,

@@ -71,7 +71,7 @@ void intake_log_refusals(Engine *engine)
         return;
     g_autofree char *cause = g_strdup_printf(
         "dumps were refused from %s to %s: %s", time_text(engine->refusals.first).text,
-        time_text(engine->refusals.last).text, g_strerror(-engine->refusals.error));
+        time_text(engine->refusals.last).text, strerror(-engine->refusals.error));
     Writer writers = engine->self;
     writers.command = "programs";
     intake_reject(engine, &writers, "*", (Span){NULL, 0}, cause);

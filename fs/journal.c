@@ -125,7 +125,7 @@ int journal_open(int store_directory, uint64_t stored, FrameVisitor *replay, voi
     const int status = replay_all(opened, replay, context);
     if (status < 0) {
         journal_close(opened);
-        return fail(-status, "cannot read the journal: %s", g_strerror(-status));
+        return fail(-status, "cannot read the journal: %s", strerror(-status));
     }
     opened->first_unwritten = opened->open_frame;
     start_frame(opened);
@@ -144,7 +144,7 @@ int journal_inspect(int store_directory, uint64_t stored, uint64_t *frames)
     Journal journal = {.directory = store_directory, .open_frame = stored + 1, .inspecting = true};
     const int status = replay_all(&journal, count_frame, frames);
     g_queue_clear_full(&journal.segments, segment_free);
-    return status < 0 ? fail(-status, "cannot read the journal: %s", g_strerror(-status)) : 0;
+    return status < 0 ? fail(-status, "cannot read the journal: %s", strerror(-status)) : 0;
 }
 
 void journal_close(Journal *journal)

@@ -75,7 +75,7 @@ int fail_errno(const char *format, ...)
     va_start(arguments, format);
     g_autofree char *message = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    return fail(code, "%s: %s", message, g_strerror(code));
+    return fail(code, "%s: %s", message, strerror(code));
 }
 
 ShortText time_text(int64_t time)

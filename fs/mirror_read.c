@@ -36,7 +36,7 @@ static int survey_below(Survey *survey, int directory, const char *prefix)
         return 0;
     if (listed < 0)
         return fail(-listed, "cannot list %s/%s: %s", survey->home->path, prefix,
-                    g_strerror(-listed));
+                    strerror(-listed));
     FOR_EACH (const DirectoryEntry, entry, entries) {
         if (!*prefix &&
             (g_str_equal(entry->name, STORE_NAME) || g_str_equal(entry->name, "lost+found")))
@@ -263,7 +263,7 @@ static int take_file_or_say(Survey *survey, int parent, const DirectoryEntry *en
     if (status == 0)
         status = engine_flush(survey->engine);
     return status < 0 ? fail(-status, "cannot take in %s/%s: %s", survey->home->path, path,
-                             status == -EBUSY ? "a program holds it locked" : g_strerror(-status))
+                             status == -EBUSY ? "a program holds it locked" : strerror(-status))
                       : 0;
 }
 
@@ -339,7 +339,7 @@ int mirror_read_directory(Engine *engine, MirrorScope scope)
     follow_store(engine);
     const int repaired = mirror_repair(engine);
     if (repaired < 0)
-        return fail(-repaired, "cannot read %s: %s", engine->home->path, g_strerror(-repaired));
+        return fail(-repaired, "cannot read %s: %s", engine->home->path, strerror(-repaired));
     struct stat top;
     const Node *root = engine_tree(engine)->root;
     if (fstat(engine->home->directory, &top) == 0)

@@ -194,7 +194,7 @@ static int report(Pass *pass, const char *path, int status)
             path, directory);
     else if (status < 0 && status != -EAGAIN)
         pass->error = fail(-status, "cannot write %s/%s: %s; the store has it", directory, path,
-                           status == -EBUSY ? "a program holds it locked" : g_strerror(-status));
+                           status == -EBUSY ? "a program holds it locked" : strerror(-status));
     return status == -EAGAIN ? status : engine_flush(pass->engine);
 }
 
@@ -284,7 +284,7 @@ int mirror_write_directory(Engine *engine, MirrorScope scope)
     }
     Pass pass = {.engine = engine, .scope = scope};
     const int status = run_pass(&pass);
-    TRY(status < 0 ? fail(-status, "cannot update %s: %s", engine->home->path, g_strerror(-status))
+    TRY(status < 0 ? fail(-status, "cannot update %s: %s", engine->home->path, strerror(-status))
                    : 0);
     mirror_report_replaced(engine, pass.replaced);
     // Or after a power loss, files that never reached the disk would pass for a reset.

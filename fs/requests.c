@@ -228,7 +228,7 @@ json_t *requests_answer_with(Engine *engine, const json_t *request, RequestHandl
     engine_enter(engine);
     const int status = engine_leave(engine, handle(engine, &writer, request, result));
     if (status < 0 && said->len == 0)
-        say("%s: %s", engine->home->path, g_strerror(-status));
+        say("%s: %s", engine->home->path, strerror(-status));
     log_capture(outer);
 
     json_t *messages = json_array();

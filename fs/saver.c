@@ -260,7 +260,7 @@ int saver_start(Saver *saver, uint64_t stored_frame)
     saver->last_cut = now();
     const int error = pthread_create(&saver->thread, NULL, run, saver);
     saver->started = error == 0;
-    return error ? fail(error, "cannot start a thread: %s", g_strerror(error)) : 0;
+    return error ? fail(error, "cannot start a thread: %s", strerror(error)) : 0;
 }
 
 void saver_free(Saver *saver)

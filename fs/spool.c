@@ -238,7 +238,7 @@ static int spool_open(Engine *engine, Spool **opened)
     if (status < 0) {
         spool_free(spool);
         say("cannot use %s/" STORE_NAME "/" SPOOL_DIRECTORY ": %s", engine->home->path,
-            g_strerror(-status));
+            strerror(-status));
         return status;
     }
     g_assert(spool->bell);
@@ -286,7 +286,7 @@ int spool_start(Engine *engine, bool mounted)
     engine_leave(engine, 0);
     if (error)
         spool_close(spool);
-    return error ? fail(error, "cannot start a thread: %s", g_strerror(error)) : 0;
+    return error ? fail(error, "cannot start a thread: %s", strerror(error)) : 0;
 }
 
 void spool_stop(Engine *engine)

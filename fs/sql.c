@@ -31,7 +31,7 @@ void sql_fail(Sql *sql, int error)
     if (sql->error)
         return;
     sql->error = error;
-    sql->message = g_strdup(g_strerror(-error));
+    sql->message = g_strdup(strerror(-error));
 }
 
 static bool check(Sql *sql, int result)
@@ -43,7 +43,7 @@ static bool check(Sql *sql, int result)
         result == SQLITE_FULL || ((result == SQLITE_IOERR || result == SQLITE_CANTOPEN) &&
                                   (cause == ENOSPC || cause == EDQUOT));
     sql->error = full ? -ENOSPC : result == SQLITE_NOMEM ? -ENOMEM : -EIO;
-    sql->message = g_strdup(full ? g_strerror(ENOSPC) : sqlite3_errmsg(sql->db));
+    sql->message = g_strdup(full ? strerror(ENOSPC) : sqlite3_errmsg(sql->db));
     return false;
 }
 

@@ -117,10 +117,10 @@ Batch *state_cut(State *state)
 
 void state_set_fact(State *state, const char *key, Span value)
 {
-    GBytes *bytes = g_bytes_new(value.data, value.size);
-    g_hash_table_insert(state->next->facts, g_strdup(key), bytes);
+    // Two copies, as the saver frees its own without the lock.
+    g_hash_table_insert(state->next->facts, g_strdup(key), g_bytes_new(value.data, value.size));
     if (value.size)
-        g_hash_table_insert(state->facts, g_strdup(key), g_bytes_ref(bytes));
+        g_hash_table_insert(state->facts, g_strdup(key), g_bytes_new(value.data, value.size));
     else
         g_hash_table_remove(state->facts, key);
 }

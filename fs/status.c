@@ -15,7 +15,7 @@ static json_t *describe_problem(Engine *engine)
     g_autofree char *journal =
         engine->journal_error
             ? g_strdup_printf("new dumps are refused: cannot write the journal: %s",
-                              g_strerror(-engine->journal_error))
+                              strerror(-engine->journal_error))
             : NULL;
     return json_text(journal ? journal : saver_problem(engine->saver));
 }

@@ -42,7 +42,7 @@ uint64_t random_id(void)
 {
     uint64_t id;
     if (getentropy(&id, sizeof id) < 0)
-        g_error("getentropy: %s", g_strerror(errno));
+        g_error("getentropy: %s", strerror(errno));
     return id;
 }
 
