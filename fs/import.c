@@ -9,8 +9,12 @@
 #include "merge/object_codec.h"
 #include "merge/shard.h"
 
-#define FACT_PLAIN "plain/"   // then a name: the origin last imported under it
-#define UNSAVED_MAX (4 * MIB) // notes stay in memory until they are saved
+#define FACT_PLAIN "plain/" // then a name: the origin last imported under it
+
+// Notes stay in memory until they are saved, but a save rewrites every object that has changed. So
+// saves are further apart in a larger store.
+#define UNSAVED_LEAST MIB
+enum { UNSAVED_PER_STORED = 32 };
 
 typedef struct {
     Engine *engine;
@@ -21,6 +25,7 @@ typedef struct {
     GPtrArray *paths;    // where each object of the archive goes
     GHashTable *by_path; // the same -> ArchivedObject
     LabelId *labels;     // the store's id for each of the archive's
+    uint64_t unsaved_max;
 } Import;
 
 // What has happened to the object in hand.
@@ -140,8 +145,9 @@ static int replace_plain(const Import *import)
 static int step_out_for_notes(const Import *import, const NotesId *id, GBytes **notes)
 {
     Engine *engine = import->engine;
-    if (journal_bytes_since_rotation(engine->journal) > UNSAVED_MAX)
+    if (journal_bytes_since_rotation(engine->journal) > import->unsaved_max)
         TRY(engine_save(engine));
+    saver_throttle(engine->saver);
     engine_step_out(engine);
     *notes = id->size ? archive_notes(import->archive, &id->file) : g_bytes_new(NULL, 0);
     engine_step_in(engine);
@@ -271,5 +277,8 @@ int import_archive(Engine *engine, const Writer *writer, const Archive *archive,
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) by_path = g_hash_table_new(g_str_hash, g_str_equal);
     g_autofree LabelId *labels = g_new(LabelId, labels_count(archive->labels));
-    return take_all(&(Import){engine, writer, archive, plan, outcome, paths, by_path, labels});
+    const uint64_t unsaved_max =
+        MAX(UNSAVED_LEAST, home_store_size(engine->home) / UNSAVED_PER_STORED);
+    return take_all(
+        &(Import){engine, writer, archive, plan, outcome, paths, by_path, labels, unsaved_max});
 }

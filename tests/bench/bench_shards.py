@@ -8,9 +8,9 @@ from pathlib import Path
 
 import gcda
 from measure import SCALE, Row, peak_megabytes
-from support import GCC, GCDAFS, gcdafs, parallel
+from support import GCC, GCDAFS, gcdafs
 
-SHARDS, OBJECTS, FUNCTIONS = 1000 * SCALE, 40, 20
+SHARDS, OBJECTS, FUNCTIONS = 1000 * SCALE, 20, 20
 
 
 def build_program(directory):
@@ -45,19 +45,33 @@ def peak_megabytes_of(*arguments):
     return peak
 
 
-def rows(scratch):
-    program = build_program(scratch / "build")
-    program.run(into=scratch / "plain")
-    remote, total = scratch / "remote", scratch / "total"
-    remote.mkdir()
-    parallel(lambda number: gcdafs("export", scratch / "plain", "--as", f"job-{number}", "-o",
-                                   remote / f"{number}.gcdafs"), range(SHARDS), jobs=2)
+def export_shard(build, scratch, number, compiled_apart):
+    """One run of the program. Compiling it again would change only the stamps."""
+    plain = scratch / "plain"
+    plain.mkdir(exist_ok=True)
+    for path in build.glob("*.gc??") if compiled_apart or number == 0 else ():
+        image = path.read_bytes()
+        (plain / path.name).write_bytes(image[:8] + number.to_bytes(4, "little") + image[12:])
+    gcdafs("export", plain, "--as", f"job-{number}", "-o", scratch / f"remote/{number}.gcdafs")
 
+
+def pull_row(build, scratch, compiled_apart):
+    remote, total = scratch / "remote", scratch / "total"
+    remote.mkdir(parents=True)
+    for number in range(SHARDS):
+        export_shard(build, scratch, number, compiled_apart)
     pulling = peak_megabytes_of("pull", total, remote)
-    assert gcda.read(program.gcda(total)).runs == SHARDS
+    assert gcda.read(total / "main.gcda").runs == SHARDS
     one_shard = peak_megabytes_of("import", scratch / "one", remote / "0.gcdafs")
     merged = peak_megabytes_of("status", total)
-    yield Row(f"memory to pull {SHARDS:,} shards of {OBJECTS} objects",
-              "`status` of the result + `import` of one", f"{pulling:.1f} MB",
-              f"{merged:.1f} + {one_shard:.1f} MB", f"{pulling / (merged + one_shard):.2f}x",
-              "at most 1x", pulling <= merged + one_shard)
+    return Row(f"memory to pull {SHARDS:,} shards, {'each its own' if compiled_apart else 'of one'} build",
+               "`status` of the result + `import` of one", f"{pulling:.1f} MB",
+               f"{merged:.1f} + {one_shard:.1f} MB", f"{pulling / (merged + one_shard):.2f}x",
+               "at most 1x", pulling <= merged + one_shard)
+
+
+def rows(scratch):
+    program = build_program(scratch / "build")
+    program.run()
+    for compiled_apart in (False, True):
+        yield pull_row(program.directory, scratch / str(compiled_apart), compiled_apart)
