@@ -1,0 +1,88 @@
+"""Stores of released formats, which every later version must open whole.
+
+Run this file once for each new format, as `stores.py NUMBER`, and commit what it writes to
+tests/stores. Never make an existing one again.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+import sys
+import tarfile
+from pathlib import Path
+
+from support import CLANG, GCC, PGO, TESTS, Mount, dump, gcdafs, sample
+
+STORES = TESTS / "stores"
+
+
+def files_below(view):
+    return {str(path.relative_to(view)): os.readlink(path) if path.is_symlink()
+            else hashlib.sha256(path.read_bytes()).hexdigest()
+            for path in sorted(view.rglob("*")) if path.is_symlink() or path.is_file()}
+
+
+def contents(mount):
+    """All that a user can read from a mount."""
+    snapshots = sorted(set(os.listdir(mount / ".snapshots")) - {"latest"})
+    views = [Path("."), *(Path(".snapshots", name) for name in snapshots)]
+    return {
+        "files": {str(view / below): files_below(mount / view / below)
+                  for view in views for below in (".", ".labels", ".builds")},
+        "settings": mount.json("set"),
+        "log": [[line[key] for key in ("time", "kind", "command", "label", "objects")]
+                for line in mount.json("log")],
+    }
+
+
+def fill(mount, work):
+    """Uses every kind of entry, counter and change, and leaves the last of them in the journal."""
+    mount.start("--set", "weight.b/c=3", "--set", "snapshot-every=0")
+    mount.command("set", "--match", "pgo/*", "policy=peak")
+    GCC.build(work / "gcc/idle", "branches.c")
+    for flags, label in ((("-O0", "--coverage"), "a"), (("-O1", "--coverage"), "b/c")):
+        GCC.build(work / "gcc", "branches.c", flags=flags).run(10, into=mount, label=label)
+    CLANG.build(work / "clang", "branches.c").run(7, into=mount)
+    GCC.build(work / "pgo", "workloads.c", flags=PGO).run("alpha", 50, into=mount / "pgo")
+    GCC.build(work / "pg", "sampled.c", flags=["-pg"]).run(5, env={"GMON_OUT_PREFIX": mount / "gmon"})
+    cases = ["gcc9/topn-overflow", "gcc10/topn-overflow", "gcc16/topn-overflow",
+             "gcc16/conditions-paths"]
+    for case in cases:
+        dump(mount / f"{case.replace('/', '-')}.gcda", sample("run-a", case))
+    (mount / "large").write_bytes(bytes(range(256)) * 600)
+    os.utime(mount / "large", (10**9, 10**9))  # a time that tar keeps exactly
+    (mount / "link").symlink_to("large")
+    mount.snapshot("first")
+    gcdafs("export", mount, "-o", work / "kept/shard.gcdafs")
+    mount.command("reset", "--label", "a")
+    mount.unmount()
+    for name in ("gcc", "clang", "pgo", "pg"):
+        shutil.rmtree(work / name)
+    mount.start().snapshot("second")
+    for case in cases:
+        dump(mount / f"{case.replace('/', '-')}.gcda", sample("run-b", case))
+    (mount / "large").rename(mount / "moved")
+    (mount / "small").write_text("only in the journal")
+    mount.kill()
+
+
+def make(number):
+    work = Path("/tmp/gcdafs-store")  # stored with the notes, so it says nothing of this machine
+    (work / "kept").mkdir(parents=True)
+    try:
+        with Mount(work / "prof") as mount:
+            fill(mount, work)
+        shutil.copytree(work / "prof", work / "kept/prof", symlinks=True,
+                        ignore=shutil.ignore_patterns("socket", "daemon.log"))
+        with Mount(work / "prof") as mount:
+            expected = contents(mount.start())
+        (work / "kept/expected.json").write_text(json.dumps(expected, indent=1))
+        with tarfile.open(STORES / f"format-{number}.tar.xz", "x:xz") as archive:
+            archive.add(work / "kept", arcname=".")
+    finally:
+        shutil.rmtree(work)
+
+
+if __name__ == "__main__":
+    make(int(sys.argv[1]))
