@@ -13,8 +13,8 @@
 
 // Notes stay in memory until they are saved, but a save rewrites every object that has changed. So
 // saves are further apart in a larger store.
-#define UNSAVED_LEAST MIB
-enum { UNSAVED_PER_STORED = 32 };
+#define UNSAVED_LEAST (2 * MIB)
+enum { UNSAVED_PER_STORED = 24 };
 
 typedef struct {
     Engine *engine;
