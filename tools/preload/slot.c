@@ -181,7 +181,7 @@ static void map_ahead(Slot *slot, size_t needed)
         return;
     const size_t page = (size_t)getpagesize();
     const size_t start = slot->mapped_to / page * page;
-    const size_t ahead = smaller(slot->written / 2, AHEAD_MAX);
+    const size_t ahead = smaller(slot->written / 4, AHEAD_MAX);
     const size_t end = smaller((needed + ahead + page - 1) / page * page, slot->size);
     if (end - start > 2 * page)
         madvise((uint8_t *)slot->shared + start, end - start, MADV_POPULATE_WRITE);
