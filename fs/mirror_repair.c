@@ -8,9 +8,6 @@
 
 #include <sys/sysinfo.h>
 
-// A write that a signal ends has copied whole pages.
-#define WRITE_UNIT ((size_t)4096)
-
 typedef struct {
     Engine *engine;
     int64_t reboot; // 0 if there was none since the write-out began
@@ -42,19 +39,15 @@ static int repair_counts(const Repair *repair, const Node *node, const char *pat
         !S_ISREG(status.st_mode))
         return 0;
     const bool from_before = time_of(status.st_mtim) < repair->reboot;
-    const Span ours = span_of_bytes(rendered);
-    if (!from_before && written.version == fingerprint_of(ours))
+    if (!from_before && written.version == fingerprint_of(span_of_bytes(rendered)))
         return 0;
 
     g_autoptr(GBytes) bytes = NULL;
     TRY(read_file_at(engine->home->directory, path, IMAGE_SIZE_MAX, &bytes));
-    const Span found = span_of_bytes(bytes);
-    const size_t head = MIN(ours.size, WRITE_UNIT);
-    const bool begun = found.size >= head && memcmp(found.data, ours.data, head) == 0 &&
-                       fingerprint_of(found) != written.version;
-    if (begun)
+    const bool finished = g_bytes_equal(bytes, rendered);
+    if (finished)
         mirror_settle(engine, node);
-    if (begun || from_before || dump_parse(&engine->state.scratch, found).kind)
+    if (finished || from_before || dump_parse(&engine->state.scratch, span_of_bytes(bytes)).kind)
         claim(repair, path, WRITTEN_COUNTS, &status);
     return 0;
 }

@@ -47,6 +47,19 @@ static int record(Engine *engine, const char *path, int fd, WrittenKind kind, ui
     return 0;
 }
 
+// The magic comes last, so that a mixture of old and new counts never passes for a profile.
+static int overwrite(int fd, size_t old_size, Span image)
+{
+    if (old_size == 0)
+        return write_all(fd, image, 0);
+    g_autofree uint8_t *unmarked = g_memdup2(image.data, image.size);
+    memset(unmarked, 0, sizeof(uint32_t));
+    TRY(write_all(fd, (Span){unmarked, image.size}, 0));
+    if (old_size > image.size && ftruncate(fd, (off_t)image.size) < 0)
+        return -errno;
+    return write_all(fd, (Span){image.data, sizeof(uint32_t)}, 0);
+}
+
 // In place and under the runtimes' lock: one that waits for the lock has this very file open.
 static int write_counts(Pass *pass, const Node *node, const char *path, GBytes **bytes)
 {
@@ -67,9 +80,7 @@ static int write_counts(Pass *pass, const Node *node, const char *path, GBytes *
             return 0;
     }
     const Span image = span_of_bytes(*bytes);
-    int result = write_all(fd, image, 0);
-    if (result == 0 && status.st_size > (off_t)image.size && ftruncate(fd, (off_t)image.size) < 0)
-        result = -errno;
+    const int result = overwrite(fd, (size_t)status.st_size, image);
     if (pass->scope == MIRROR_ALL)
         give_to_owner(fd, node);
     TRY(record(engine, path, fd, WRITTEN_COUNTS, result == 0 ? fingerprint_of(image) : 0));
