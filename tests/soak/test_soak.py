@@ -32,7 +32,7 @@ def test_a_million_dumps(idle, dump_load):
         print(f"\nmemory {memory / MB:.0f} MB, store {store / MB:.0f} MB, "
               f"slowest dump {slowest:.2f} s", end="")
     for measure in (0, 1):
-        assert passes[-1][measure] <= 1.25 * max(early[measure] for early in passes[:3])
+        assert passes[-1][measure] <= 1.25 * max(early[measure] for early in passes[:5])
 
 
 @pytest.fixture

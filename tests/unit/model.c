@@ -8,22 +8,6 @@
 #include "fs/verify.h"
 #include "tests/unit/support.h"
 
-typedef enum {
-    DUMP,
-    REPLACE,
-    REMOVE,
-    RESET_LABEL,
-    WRITE_FILE,
-    RESIZE_FILE,
-    REMOVE_FILE,
-    SNAPSHOT, // from here on they are durable
-    RESTORE,
-    PRUNE,
-    SYNC,
-    REMOUNT,
-    STEP_KINDS,
-} StepKind;
-
 enum { FILE_SIZE_MAX = 80000 }; // more than one chunk
 
 static const char *const objects[MODEL_OBJECTS] = {"a.gcda", "b.gcda", "d/c.gcda", "d/e/f.gcda"};
@@ -237,10 +221,10 @@ Step step_choose(GRand *random, Model *model)
     }
 }
 
-Step step_dump(Model *model)
+Step step_of(StepKind kind, Model *model)
 {
-    Step step = {.kind = DUMP};
-    predict(model, &step);
+    Step step = {.kind = kind, .content = {1, sizeof(uint32_t)}};
+    assert_true(predict(model, &step));
     return step;
 }
 

@@ -37,6 +37,22 @@ void subject_finish(Subject *subject, const Model *model);
 // Asserts that every file is a whole number of dumps, or has the right bytes.
 Model subject_observe(Subject *subject);
 
+typedef enum {
+    DUMP,
+    REPLACE,
+    REMOVE,
+    RESET_LABEL,
+    WRITE_FILE,
+    RESIZE_FILE,
+    REMOVE_FILE,
+    SNAPSHOT, // from here on they are durable
+    RESTORE,
+    PRUNE,
+    SYNC,
+    REMOUNT,
+    STEP_KINDS,
+} StepKind;
+
 typedef struct {
     uint32_t kind, object, label, file, snapshot;
     FileModel content;
@@ -44,7 +60,7 @@ typedef struct {
 
 // One that is possible in `model`, which it changes to what should follow.
 Step step_choose(GRand *random, Model *model);
-Step step_dump(Model *model);
+Step step_of(StepKind kind, Model *model);
 int step_run(Subject *subject, Step step);
 
 // Whether its success promises that all so far survives a power loss.

@@ -51,11 +51,12 @@ static const Model *trial_model(const Trial *trial)
     return &trial->history[trial->begun];
 }
 
-static int trial_step(Trial *trial)
+// `kind` is NULL for a random step.
+static int trial_step(Trial *trial, const StepKind *kind)
 {
     Model *next = &trial->history[trial->begun + 1];
     *next = *trial_model(trial);
-    const Step step = step_choose(trial->random, next);
+    const Step step = kind ? step_of(*kind, next) : step_choose(trial->random, next);
     trial->begun++;
     TRY(step_run(&trial->subject, step));
     trial->acknowledged = trial->begun;
@@ -131,7 +132,7 @@ static void random_operations_follow_the_model(void **state)
     trial_start(&trial, next_seed(), effort.steps);
     assert_int_equal(subject_open(&trial.subject), 0);
     while (trial.begun < effort.steps) {
-        assert_int_equal(trial_step(&trial), 0);
+        assert_int_equal(trial_step(&trial, NULL), 0);
         assert_holds(&trial.subject, trial_model(&trial));
     }
     subject_finish(&trial.subject, trial_model(&trial));
@@ -166,7 +167,7 @@ static void a_crash_at_any_call_keeps_what_was_promised(void **state)
     seam_start(trial.subject.home.path, crash_at_call, &crasher);
     assert_int_equal(subject_open(&trial.subject), 0);
     while (trial.begun < effort.crash_steps)
-        assert_int_equal(trial_step(&trial), 0);
+        assert_int_equal(trial_step(&trial, NULL), 0);
     subject_finish(&trial.subject, trial_model(&trial));
     seam_stop();
 
@@ -180,7 +181,9 @@ static void a_crash_at_any_call_keeps_what_was_promised(void **state)
 typedef struct {
     uint64_t call;
     int error;
-    bool lasts; // until an operation fails
+    bool lasts;        // until an operation fails
+    bool in_write_out; // count only the calls of one, which overwrites an object and adds a file
+    uint64_t own_calls;
     atomic_bool struck;
 } Failure;
 
@@ -193,16 +196,46 @@ static int fail_at_call(uint64_t call, void *context)
     return fault->error;
 }
 
+static int run_to_fault(Trial *trial, Failure *fault)
+{
+    seam_set_hook(fail_at_call, fault);
+    TRY(subject_open(&trial->subject));
+    while (trial->begun < effort.fault_steps && (fault->lasts || !fault->struck))
+        TRY(trial_step(trial, NULL));
+    return 0;
+}
+
+// The write-out runs on the main thread, and the checkpoints do not.
+static int fail_in_write_out(uint64_t call, void *context)
+{
+    (void)call;
+    Failure *fault = context;
+    if (gettid() != getpid())
+        return fault->struck && fault->lasts ? fault->error : 0;
+    return fail_at_call(++fault->own_calls, fault);
+}
+
+static void write_out_to_fault(Trial *trial, Failure *fault)
+{
+    static const StepKind steps[] = {DUMP, REMOUNT, DUMP, WRITE_FILE};
+    assert_int_equal(subject_open(&trial->subject), 0);
+    for (size_t i = 0; i < G_N_ELEMENTS(steps); i++)
+        assert_int_equal(trial_step(trial, &steps[i]), 0);
+    seam_set_hook(fail_in_write_out, fault);
+    subject_close(&trial->subject);
+}
+
 // Returns whether the run got as far as that call.
 static bool survive_fault(guint32 seed, Failure *fault)
 {
     Trial trial;
     Subject *subject = &trial.subject;
     trial_start(&trial, seed, effort.fault_steps + STEPS_AFTER_A_FAULT);
-    seam_start(subject->home.path, fail_at_call, fault);
-    int status = subject_open(subject);
-    while (status == 0 && trial.begun < effort.fault_steps && (fault->lasts || !fault->struck))
-        status = trial_step(&trial);
+    seam_start(subject->home.path, NULL, NULL);
+    if (fault->in_write_out)
+        write_out_to_fault(&trial, fault);
+    else
+        run_to_fault(&trial, fault);
     seam_set_hook(NULL, NULL);
     const Crash at_once = crash_now(&trial, 0, NULL);
 
@@ -213,7 +246,7 @@ static bool survive_fault(guint32 seed, Failure *fault)
     const int failed_step = trial.begun;
     trial.history[failed_step] = outcome;
     for (int i = 0; i < STEPS_AFTER_A_FAULT; i++)
-        assert_int_equal(trial_step(&trial), 0);
+        assert_int_equal(trial_step(&trial, NULL), 0);
     const Crash later[] = {crash_now(&trial, 1, NULL), crash_now(&trial, 1, trial.random)};
     assert_holds(subject, trial_model(&trial));
     subject_finish(subject, trial_model(&trial));
@@ -226,11 +259,12 @@ static bool survive_fault(guint32 seed, Failure *fault)
     return fault->struck;
 }
 
-static void fail_each_call(int error, bool lasts)
+static void fail_each_call(int error, bool lasts, bool in_write_out)
 {
     const guint32 seed = next_seed();
+    const uint64_t stride = in_write_out ? 1 : effort.fault_stride;
     uint64_t tried = 0;
-    while (survive_fault(seed, &(Failure){tried * effort.fault_stride + 1, error, lasts}))
+    while (survive_fault(seed, &(Failure){tried * stride + 1, error, lasts, in_write_out}))
         tried++;
     assert_true(tried > 0);
     print_message("# %" G_GUINT64_FORMAT " calls failed in turn\n", tried);
@@ -239,13 +273,20 @@ static void fail_each_call(int error, bool lasts)
 static void any_one_call_may_fail(void **state)
 {
     (void)state;
-    fail_each_call(EIO, false);
+    fail_each_call(EIO, false, false);
 }
 
 static void the_disk_may_fill_up_at_any_call(void **state)
 {
     (void)state;
-    fail_each_call(ENOSPC, true);
+    fail_each_call(ENOSPC, true, false);
+}
+
+static void a_failed_write_out_never_passes_for_a_change(void **state)
+{
+    (void)state;
+    fail_each_call(EIO, false, true);
+    fail_each_call(ENOSPC, true, true);
 }
 
 static void *take_snapshot(void *context)
@@ -265,7 +306,7 @@ static void dumps_do_not_wait_for_a_snapshot(void **state)
     Subject *subject = &trial.subject;
     Model model = *trial_model(&trial);
     assert_int_equal(subject_open(subject), 0);
-    assert_int_equal(step_run(subject, step_dump(&model)), 0);
+    assert_int_equal(step_run(subject, step_of(DUMP, &model)), 0);
     model.snapshots[0] = model.live;
 
     seam_hold_syncs(true);
@@ -273,7 +314,7 @@ static void dumps_do_not_wait_for_a_snapshot(void **state)
     assert_int_equal(pthread_create(&thread, NULL, take_snapshot, subject->engine), 0);
     seam_await_held_sync();
     for (int i = 0; i < 1000; i++)
-        assert_int_equal(step_run(subject, step_dump(&model)), 0);
+        assert_int_equal(step_run(subject, step_of(DUMP, &model)), 0);
     seam_hold_syncs(false);
     void *result = &model;
     pthread_join(thread, &result);
@@ -297,6 +338,7 @@ int main(void)
         cmocka_unit_test(a_crash_at_any_call_keeps_what_was_promised),
         cmocka_unit_test(any_one_call_may_fail),
         cmocka_unit_test(the_disk_may_fill_up_at_any_call),
+        cmocka_unit_test(a_failed_write_out_never_passes_for_a_change),
         cmocka_unit_test(dumps_do_not_wait_for_a_snapshot),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
