@@ -69,6 +69,9 @@ static int check_format(Store *store, StoreAccess access)
                "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF;"
                "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 4194304;"
                "PRAGMA cache_size = -1024;");
+    // SQLite quietly settles for reading a file that it could not open to write.
+    if (access == STORE_WRITE)
+        sql_script(sql, "BEGIN IMMEDIATE; ROLLBACK");
     return store_result(store, "open");
 }
 

@@ -106,7 +106,7 @@ NodeRow node_row_of(const Query *query)
                      query_number(query, 3), name ? name : ""};
 }
 
-GBytes *store_read_record(Store *store, const NodeRow *row)
+static GBytes *try_record(Store *store, const NodeRow *row)
 {
     g_auto(Query) query =
         sql_query(&store->sql, "SELECT size, checksum, data FROM record WHERE version = ?", "i",
@@ -124,6 +124,13 @@ GBytes *store_read_record(Store *store, const NodeRow *row)
     if (sqlite3_errcode(store->sql.db) == SQLITE_CORRUPT)
         sql_take_error(&store->sql, NULL);
     return NULL;
+}
+
+GBytes *store_read_record(Store *store, const NodeRow *row)
+{
+    // SQLite reports a read that gave EIO as corruption too, and that may not happen twice.
+    GBytes *record = try_record(store, row);
+    return record || store->sql.error ? record : try_record(store, row);
 }
 
 typedef struct {
