@@ -235,6 +235,7 @@ static int link_notes(State *state, const Change *change, Node *node)
     state_touch(state, node);
     node->changed = counted;
     TRY(take_notes(state, change, &node->object->on_disk));
+    state->next->notes_size += change->name ? change->data.size : 0;
     const NotesLink old = node->notes; // the change may point into it
     node->notes =
         (NotesLink){g_strdup(change->name), g_strdup(change->detail), change->number,

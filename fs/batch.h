@@ -71,6 +71,7 @@ typedef struct {
     LabelId first_label;
     GPtrArray *events;     // of Event, oldest first
     GHashTable *event_set; // the same, by kind and key
+    size_t notes_size;     // of those newly read from disk, which wait in memory
     GArray *dropped;       // generations of snapshots to delete
     Snapshot *snapshot;    // NULL for a plain checkpoint
     GBytes *settings;      // of the snapshot

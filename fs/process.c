@@ -5,6 +5,8 @@
 // The child of a vfork keeps its parent's environment alive past its own exec, so even one that
 // still reads is looked at again after this long.
 #define TRUSTED_FOR (NS_PER_SECOND / 50)
+// No program starts and ends this fast, so between two files of one dump there is no need to check.
+#define SHORTER_THAN_EXEC (NS_PER_SECOND / 20000)
 #define PROC_FILE_MAX (64 * MIB)
 #define DELETED " (deleted)"
 
@@ -95,9 +97,12 @@ static Process *look_at(pid_t pid, uid_t uid, gid_t gid)
 Process *process_get(GHashTable *processes, pid_t pid, uid_t uid, gid_t gid)
 {
     Process *known = g_hash_table_lookup(processes, &pid);
-    if (known && (known->writer.uid != uid || !process_is_alive(known)))
+    const int64_t time = now();
+    const bool in_mid_dump =
+        known && time >= known->dumped && time - known->dumped < SHORTER_THAN_EXEC;
+    if (known && (known->writer.uid != uid || !(in_mid_dump || process_is_alive(known))))
         known = NULL;
-    if (known && now() - known->seen < TRUSTED_FOR)
+    if (known && time - known->seen < TRUSTED_FOR)
         return g_rc_box_acquire(known);
 
     Process *process = look_at(pid, uid, gid);

@@ -9,6 +9,7 @@ typedef struct {
     Writer writer;
     int environment; // reads nothing once the process has called exec or ended
     int64_t seen;
+    int64_t dumped; // when it last finished a dump
 } Process;
 
 // Remembers processes, as each dumps hundreds of files in a row.

@@ -10,6 +10,7 @@
 
 #define TICK NS_PER_SECOND
 #define CHECKPOINT_BYTES MIN(64 * MIB, memory_cap() / 16)
+#define CHECKPOINT_NOTES (2 * MIB)
 #define CHECKPOINT_AGE (60 * NS_PER_SECOND)
 #define BACKLOG_MAX (1024 * MIB)
 #define FROZEN_KEPT (60 * NS_PER_SECOND)
@@ -68,15 +69,16 @@ uint64_t saver_cut(Saver *saver)
     return saver->cut_frame;
 }
 
-static bool journal_is_long(const Saver *saver)
+static bool checkpoint_is_due(const Saver *saver)
 {
-    return journal_bytes_since_rotation(saver->engine->journal) >= CHECKPOINT_BYTES;
+    return journal_bytes_since_rotation(saver->engine->journal) >= CHECKPOINT_BYTES ||
+           saver->engine->state.next->notes_size >= CHECKPOINT_NOTES;
 }
 
 void saver_notice(Saver *saver)
 {
     notice_batches(saver);
-    if (journal_is_long(saver) && g_queue_is_empty(&saver->engine->state.batches))
+    if (checkpoint_is_due(saver) && g_queue_is_empty(&saver->engine->state.batches))
         saver_cut(saver);
 }
 
@@ -96,7 +98,7 @@ int saver_wait(Saver *saver, uint64_t frame)
 
 void saver_throttle(Saver *saver)
 {
-    while (journal_is_long(saver) && !saver->error &&
+    while (checkpoint_is_due(saver) && !saver->error &&
            !g_queue_is_empty(&saver->engine->state.batches))
         engine_await(saver->engine);
 }

@@ -5,8 +5,8 @@
 #include "fs/mount/access.h"
 #include "fs/snapshots.h"
 
-// GCC 12 and later write a dump in pieces of this size, or of 8192 bytes if it is larger.
-enum { BLOCK_SIZE_SHOWN = 4096 };
+// stdio writes a dump in pieces of this size, up to 8192 bytes, and each is a round trip.
+enum { BLOCK_SIZE_SHOWN = 128 * 1024 };
 
 int mount_content(Mount *mount, const Spot *spot, bool exact, GBytes **bytes)
 {

@@ -249,6 +249,8 @@ static int take_image(Mount *mount, Handle *handle, Span image)
                            ? intake_dump(mount->engine, writer, handle->path, image)
                            : intake_replace(mount->engine, writer, handle->path, image, false, 0);
     handle->unsettled = false;
+    if (status == 0)
+        handle->process->dumped = now();
     handle->finished = is_dump(handle->kind) && (status == 0 || status == -EINVAL);
     if (handle->finished)
         handles_resize_image(mount->handles, handle, 0);
