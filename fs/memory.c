@@ -5,6 +5,7 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 
 // Use is measured again once this much has been asked for.
@@ -91,7 +92,7 @@ static int ask(Purpose *purpose, size_t size)
     if (atomic_fetch_sub(&purpose->credit, wanted) >= wanted)
         return 0;
     int64_t room = room_within(purpose->eighths);
-    if (room < wanted && ABS(now() - last_trim) > TRIM_INTERVAL) {
+    if (room < wanted && llabs(now() - last_trim) > TRIM_INTERVAL) {
         malloc_trim(0);
         last_trim = now();
         room = room_within(purpose->eighths);

@@ -106,7 +106,8 @@ def test_every_policy_gives_a_consistent_profile(mount, each_gcc, tmp_path, seed
 
 def test_ten_trainings_give_one_binary(mounts, tmp_path):
     program = GCC.build(tmp_path / "build", "addresses.c", flags=PGO)
-    commands = [(program.path, number) for number in range(24)]
+    # Few runs, or the OR of their addresses would have every random bit set.
+    commands = [(program.path, number) for number in range(5)]
     optimised = tmp_path / "optimised"
     raw, files, contents, binaries = set(), set(), set(), set()
     for training in range(10):

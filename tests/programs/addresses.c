@@ -33,8 +33,8 @@ int main(int argc, char **argv)
     size_t number = argc > 1 ? strtoul(argv[1], NULL, 10) : 0;
 
     /* The runs together see more sizes than a value list holds. */
-    for (size_t round = 0; round < 12; round++) {
-        size_t size = 1 + (round % 3 ? number * 12 + round : 40) % 1000;
+    for (size_t round = 0; round < 48; round++) {
+        size_t size = 1 + (round % 3 ? number * 48 + round : 40) % 1000;
 
         if ((number + round) % 2)
             copy_to_stack(size);
