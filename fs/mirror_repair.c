@@ -13,11 +13,11 @@ typedef struct {
     int64_t reboot; // 0 if there was none since the write-out began
 } Repair;
 
-// The next write-out then overwrites it.
+// The next write-out then overwrites it, unless `version` is the right one.
 static void claim(const Repair *repair, const char *path, WrittenKind kind,
-                  const struct stat *status)
+                  const struct stat *status, uint64_t version)
 {
-    written_set(repair->engine, path, (Written){kind, written_signature(kind, status), 0});
+    written_set(repair->engine, path, (Written){kind, written_signature(kind, status), version});
 }
 
 static bool find_file(const Repair *repair, const char *path, bool shown, struct stat *status)
@@ -48,7 +48,7 @@ static int repair_counts(const Repair *repair, const Node *node, const char *pat
     if (finished)
         mirror_settle(engine, node);
     if (finished || from_before || dump_parse(&engine->state.scratch, span_of_bytes(bytes)).kind)
-        claim(repair, path, WRITTEN_COUNTS, &status);
+        claim(repair, path, WRITTEN_COUNTS, &status, fingerprint_of(span_of_bytes(bytes)));
     return 0;
 }
 
@@ -62,7 +62,7 @@ static void repair_file(const Repair *repair, const char *path, WrittenKind kind
         written_get(repair->engine->state.facts, path).kind || status.st_size == 0;
     if (time_of(status.st_mtim) == mtime ||
         (may_be_ours && time_of(status.st_mtim) < repair->reboot))
-        claim(repair, path, kind, &status);
+        claim(repair, path, kind, &status, 0);
 }
 
 static int repair_node(const Repair *repair, const Node *node)
@@ -96,6 +96,8 @@ int mirror_repair(Engine *engine)
     for (guint i = 1; i < nodes->len; i++)
         TRY(repair_node(&repair, nodes->pdata[i]));
     engine_set_fact_number(engine, FACT_WRITTEN_AT, 0);
+    if (syncfs(engine->home->directory) < 0) // from here on the files are trusted again
+        return -errno;
     engine_set_fact_number(engine, FACT_WRITING, 0);
     return 0;
 }

@@ -80,11 +80,10 @@ static int write_counts(Pass *pass, const Node *node, const char *path, GBytes *
             return 0;
     }
     const Span image = span_of_bytes(*bytes);
-    const int result = overwrite(fd, (size_t)status.st_size, image);
+    TRY(overwrite(fd, (size_t)status.st_size, image));
     if (pass->scope == MIRROR_ALL)
         give_to_owner(fd, node);
-    TRY(record(engine, path, fd, WRITTEN_COUNTS, result == 0 ? fingerprint_of(image) : 0));
-    return result;
+    return record(engine, path, fd, WRITTEN_COUNTS, fingerprint_of(image));
 }
 
 static int mirror_counts(Pass *pass, const Node *node, const char *path)
