@@ -105,7 +105,8 @@ def test_under_a_memory_cap_dumps_are_refused_and_none_is_lost(mounts, limit):
     # A sanitizer maps terabytes, so there the cap is the one that the kernel does not enforce.
     sanitized = "san.so" in run("ldd", GCDAFS).stdout
     kind, cap = getattr(resource, f"RLIMIT_{'RSS' if sanitized else limit}"), 256 << 20
-    mount = mounts().start(preexec_fn=lambda: resource.setrlimit(kind, (cap, cap)))
+    capped = {"preexec_fn": lambda: resource.setrlimit(kind, (cap, cap))}
+    mount = mounts().start(**capped)
     counters = 1 << 16
     image = image_claiming(1)[:-8] + struct.pack("<I", 8 * counters) + b"\1\0\0\0\0\0\0\0" * counters
     image += bytes(4)
@@ -118,3 +119,6 @@ def test_under_a_memory_cap_dumps_are_refused_and_none_is_lost(mounts, limit):
     assert list(profiles(mount).values()) == [image] * accepted
     assert "memory budget" in (mount / ".gcdafs/daemon.log").read_text()
     assert "dumps were refused" in mount.command("log", "--kind", "reject").stdout
+
+    mount.start(**capped).command("reset")
+    assert profiles(mount) == {}
