@@ -4,6 +4,7 @@ fuzz_targets = [
   'control',
   'gcda',
   'gcno',
+  'gmon',
   'handover',
   'journal',
   'record',
