@@ -1,4 +1,4 @@
-#include "tools/help.h"
+#include "tools/cli/help.h"
 
 static const Command *find_command(const char *name)
 {

@@ -1,9 +1,9 @@
 // What stat and readlink say, and the content behind the sizes.
 #include "fs/mount/mount_private.h"
 
-#include "fs/edit.h"
+#include "fs/engine/edit.h"
+#include "fs/engine/snapshots.h"
 #include "fs/mount/access.h"
-#include "fs/snapshots.h"
 
 // stdio writes a dump in pieces of this size, up to 8192 bytes, and each is a round trip.
 enum { BLOCK_SIZE_SHOWN = 128 * 1024 };

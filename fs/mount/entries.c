@@ -1,11 +1,11 @@
 // Making, removing and renaming the entries of directories.
 #include "fs/mount/mount_private.h"
 
-#include "fs/edit.h"
-#include "fs/intake.h"
+#include "fs/engine/edit.h"
+#include "fs/engine/intake.h"
+#include "fs/engine/snapshots.h"
 #include "fs/mount/access.h"
-#include "fs/notes_link.h"
-#include "fs/snapshots.h"
+#include "fs/notes/notes_link.h"
 #include "merge/names.h"
 
 int mount_resolve_for_edit(Mount *mount, Ino ino, const char *name, Spot *directory)

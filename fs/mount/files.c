@@ -1,11 +1,11 @@
 // Opening, reading, writing and closing. The flags of an open tell a dump from a read or a copy.
 #include "fs/mount/mount_private.h"
 
-#include "fs/edit.h"
-#include "fs/intake.h"
-#include "fs/memory.h"
+#include "fs/base/memory.h"
+#include "fs/engine/edit.h"
+#include "fs/engine/intake.h"
+#include "fs/engine/saver.h"
 #include "fs/mount/access.h"
-#include "fs/saver.h"
 #include "merge/names.h"
 
 #define KERNEL_EXEC_FLAG 040 // set in the flags when execve opens a file

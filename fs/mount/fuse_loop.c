@@ -1,6 +1,6 @@
 #include "fs/mount/fuse_loop.h"
 
-#include "fs/log.h"
+#include "fs/base/log.h"
 
 #include <linux/fuse.h>
 #include <sys/ioctl.h>

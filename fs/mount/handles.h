@@ -1,8 +1,8 @@
 // Open files and directories.
 #pragma once
 
+#include "fs/base/process.h"
 #include "fs/mount/mount.h"
-#include "fs/process.h"
 
 #define BUFFERED_MAX (4096 * MIB) // in all unfinished dumps together
 

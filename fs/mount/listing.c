@@ -2,9 +2,9 @@
 // object once.
 #include "fs/mount/mount_private.h"
 
+#include "fs/engine/snapshots.h"
 #include "fs/mount/access.h"
-#include "fs/notes_scan.h"
-#include "fs/snapshots.h"
+#include "fs/notes/notes_scan.h"
 #include "merge/names.h"
 
 #define SCAN_TRUSTED_FOR (2 * NS_PER_SECOND)

@@ -1,9 +1,9 @@
 // From a name to what it stands for.
 #include "fs/mount/mount_private.h"
 
-#include "fs/edit.h"
+#include "fs/engine/edit.h"
+#include "fs/engine/snapshots.h"
 #include "fs/mount/access.h"
-#include "fs/snapshots.h"
 #include "merge/names.h"
 
 #include <inttypes.h>

@@ -4,8 +4,8 @@
 // return 0 or -errno; -ESTALE makes the kernel look the path up again.
 #pragma once
 
-#include "fs/engine.h"
-#include "fs/json.h"
+#include "fs/base/json.h"
+#include "fs/engine/engine.h"
 
 // Both are numbers that a restarted worker either understands or knows to be stale.
 typedef uint64_t Ino;

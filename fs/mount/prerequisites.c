@@ -1,7 +1,7 @@
 #include "fs/mount/prerequisites.h"
 
+#include "fs/base/system.h"
 #include "fs/mount/fuse_ops.h"
-#include "fs/system.h"
 
 #include <linux/capability.h>
 #include <sys/mman.h>

@@ -1,7 +1,7 @@
 #include "fs/mount/mount_private.h"
 
-#include "fs/frozen.h"
-#include "fs/notes_link.h"
+#include "fs/engine/frozen.h"
+#include "fs/notes/notes_link.h"
 #include "merge/names.h"
 
 enum { ROLE_BITS = 4, PLACE_SHIFT = NODE_ID_BITS + ROLE_BITS, PLACES_MAX = (1 << 23) - 1 };

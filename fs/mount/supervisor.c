@@ -1,7 +1,7 @@
 #include "fs/mount/supervisor.h"
 
-#include "fs/control.h"
-#include "fs/log.h"
+#include "fs/base/log.h"
+#include "fs/control/control.h"
 #include "fs/mount/prerequisites.h"
 #include "fs/mount/worker.h"
 

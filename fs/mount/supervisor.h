@@ -2,8 +2,8 @@
 // from the journal; programs that dump meanwhile only wait.
 #pragma once
 
-#include "fs/home.h"
-#include "fs/json.h"
+#include "fs/base/home.h"
+#include "fs/base/json.h"
 
 typedef struct {
     const json_t *settings;   // see settings_apply_list

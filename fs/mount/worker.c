@@ -1,13 +1,13 @@
 #include "fs/mount/worker.h"
 
-#include "fs/control.h"
-#include "fs/edit.h"
-#include "fs/log.h"
-#include "fs/mirror.h"
-#include "fs/notes_scan.h"
-#include "fs/requests.h"
-#include "fs/snapshots.h"
-#include "fs/spool.h"
+#include "fs/base/log.h"
+#include "fs/control/control.h"
+#include "fs/control/requests.h"
+#include "fs/engine/edit.h"
+#include "fs/engine/snapshots.h"
+#include "fs/mirror/mirror.h"
+#include "fs/notes/notes_scan.h"
+#include "fs/run/spool.h"
 
 #define CLOSING_GRACE (2 * NS_PER_SECOND)
 

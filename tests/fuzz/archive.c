@@ -1,7 +1,7 @@
 // Archives. No mutation survives a checksum or zlib, so the input is wrapped in them here: once as
 // the records themselves, and once as a list of kinds and plain contents.
-#include "fs/archive.h"
-#include "fs/compression.h"
+#include "fs/shards/archive.h"
+#include "fs/base/compression.h"
 #include "merge/notes.h"
 #include "merge/object_codec.h"
 #include "merge/shard.h"

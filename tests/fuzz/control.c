@@ -1,7 +1,7 @@
 // A line on the control socket, read and answered by an engine that holds counts.
-#include "fs/control.h"
-#include "fs/intake.h"
-#include "fs/requests.h"
+#include "fs/control/control.h"
+#include "fs/control/requests.h"
+#include "fs/engine/intake.h"
 #include "tests/fuzz/support.h"
 
 #include <sys/socket.h>

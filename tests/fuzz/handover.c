@@ -1,5 +1,5 @@
 // A slot of the spool, header and records, as any process of the user may have left it.
-#include "fs/spool_slot.h"
+#include "fs/run/spool_slot.h"
 #include "merge/names.h"
 #include "tests/fuzz/support.h"
 

@@ -1,6 +1,6 @@
 // A journal file, and the changes in a frame, applied to an empty state and then checkpointed.
-#include "fs/journal.h"
-#include "fs/state.h"
+#include "fs/store/journal.h"
+#include "fs/engine/state.h"
 #include "tests/fuzz/support.h"
 
 #define SEGMENT "journal-0000000000000001"

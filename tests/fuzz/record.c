@@ -1,6 +1,6 @@
 // What the store holds: the record of a node of each kind, settings, and compressed bytes.
-#include "fs/compression.h"
-#include "fs/node.h"
+#include "fs/base/compression.h"
+#include "fs/tree/node.h"
 #include "merge/settings.h"
 #include "tests/fuzz/support.h"
 

@@ -1,6 +1,6 @@
 #include "tests/fuzz/support.h"
 
-#include "fs/log.h"
+#include "fs/base/log.h"
 #include "merge/policy.h"
 
 #include <glob.h>

@@ -1,7 +1,7 @@
 // What a fuzz target defines, and what it may use.
 #pragma once
 
-#include "fs/home.h"
+#include "fs/base/home.h"
 #include "merge/object.h"
 
 // Runs once: offers valid inputs to start from, and prepares what every input needs.

@@ -1,11 +1,11 @@
 #include "tests/unit/model.h"
 
-#include "fs/edit.h"
-#include "fs/frozen.h"
-#include "fs/intake.h"
-#include "fs/mirror.h"
-#include "fs/snapshots.h"
-#include "fs/verify.h"
+#include "fs/engine/edit.h"
+#include "fs/engine/frozen.h"
+#include "fs/engine/intake.h"
+#include "fs/engine/snapshots.h"
+#include "fs/mirror/mirror.h"
+#include "fs/store/verify.h"
 #include "tests/unit/support.h"
 
 enum { FILE_SIZE_MAX = 80000 }; // more than one chunk

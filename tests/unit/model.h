@@ -1,7 +1,7 @@
 // Random operations on an engine, beside a simple model of what it must then hold.
 #pragma once
 
-#include "fs/engine.h"
+#include "fs/engine/engine.h"
 
 enum { MODEL_OBJECTS = 4, MODEL_LABELS = 3, MODEL_FILES = 2, MODEL_SNAPSHOTS = 3 };
 

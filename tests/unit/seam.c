@@ -1,6 +1,6 @@
 #include "tests/unit/seam.h"
 
-#include "fs/system.h"
+#include "fs/base/system.h"
 
 #include <semaphore.h>
 #include <stdatomic.h>

@@ -1,7 +1,7 @@
 // The engine against a model: undisturbed, crashed at each storage call, and with each call
 // failing. With GCDAFS_SOAK set it tries every call, and otherwise a sample.
-#include "fs/log.h"
-#include "fs/snapshots.h"
+#include "fs/base/log.h"
+#include "fs/engine/snapshots.h"
 #include "tests/unit/model.h"
 #include "tests/unit/seam.h"
 #include "tests/unit/support.h"

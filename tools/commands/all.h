@@ -1,7 +1,7 @@
 // Every subcommand, in the order of --help. Each is defined in the file of its name.
 #pragma once
 
-#include "tools/command.h"
+#include "tools/cli/command.h"
 
 // clang-format off
 #define EACH_COMMAND(X) \

@@ -1,13 +1,13 @@
 #include "merge/carry.h"
-#include "fs/system.h"
+#include "fs/base/system.h"
 #include "merge/compare.h"
 #include "merge/pairing.h"
+#include "tools/cli/map_option.h"
+#include "tools/cli/report.h"
 #include "tools/commands/all.h"
-#include "tools/map_option.h"
-#include "tools/profile_pairs.h"
-#include "tools/profile_writer.h"
-#include "tools/ranking.h"
-#include "tools/report.h"
+#include "tools/inspect/ranking.h"
+#include "tools/profile/profile_pairs.h"
+#include "tools/profile/profile_writer.h"
 
 #include <inttypes.h>
 

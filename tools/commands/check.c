@@ -1,11 +1,11 @@
-#include "fs/system.h"
+#include "fs/base/system.h"
 #include "merge/run_counts.h"
+#include "tools/cli/output.h"
 #include "tools/commands/all.h"
-#include "tools/findings.h"
-#include "tools/output.h"
-#include "tools/ranking.h"
-#include "tools/store_checks.h"
-#include "tools/symbols.h"
+#include "tools/inspect/findings.h"
+#include "tools/inspect/ranking.h"
+#include "tools/inspect/store_checks.h"
+#include "tools/profile/symbols.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
-#include "fs/system.h"
+#include "fs/base/system.h"
+#include "tools/cli/report.h"
 #include "tools/commands/all.h"
-#include "tools/comparison.h"
-#include "tools/report.h"
+#include "tools/inspect/comparison.h"
 
 #include <inttypes.h>
 

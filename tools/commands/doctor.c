@@ -1,8 +1,8 @@
 #include "fs/mount/prerequisites.h"
-#include "tools/binary_report.h"
+#include "tools/cli/output.h"
 #include "tools/commands/all.h"
-#include "tools/output.h"
-#include "tools/preloading.h"
+#include "tools/doctor/binary_report.h"
+#include "tools/launch/preloading.h"
 
 static const char *const verdict_names[] = {
     [VERDICT_FINE] = "ok", [VERDICT_NOTE] = "note", [VERDICT_FAILED] = "failed"};

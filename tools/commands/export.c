@@ -1,13 +1,13 @@
-#include "fs/archive.h"
-#include "fs/system.h"
+#include "fs/base/system.h"
+#include "fs/shards/archive.h"
 #include "merge/names.h"
+#include "tools/cli/map_option.h"
+#include "tools/cli/output.h"
 #include "tools/commands/all.h"
-#include "tools/exporter.h"
-#include "tools/map_option.h"
-#include "tools/output.h"
-#include "tools/profile_store.h"
-#include "tools/profile_writer.h"
-#include "tools/reading.h"
+#include "tools/profile/profile_store.h"
+#include "tools/profile/profile_writer.h"
+#include "tools/profile/reading.h"
+#include "tools/shards/exporter.h"
 
 #include <dirent.h>
 #include <inttypes.h>

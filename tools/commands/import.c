@@ -1,7 +1,7 @@
+#include "tools/cli/map_option.h"
 #include "tools/commands/all.h"
-#include "tools/exporter.h"
-#include "tools/importer.h"
-#include "tools/map_option.h"
+#include "tools/shards/exporter.h"
+#include "tools/shards/importer.h"
 
 static int import(const Arguments *arguments)
 {

@@ -1,6 +1,6 @@
-#include "fs/reader.h"
+#include "fs/control/reader.h"
+#include "tools/cli/output.h"
 #include "tools/commands/all.h"
-#include "tools/output.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>

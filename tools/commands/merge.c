@@ -1,10 +1,10 @@
-#include "fs/requests.h"
-#include "fs/system.h"
+#include "fs/base/system.h"
+#include "fs/control/requests.h"
+#include "tools/cli/map_option.h"
+#include "tools/cli/output.h"
+#include "tools/cli/settings_options.h"
 #include "tools/commands/all.h"
-#include "tools/map_option.h"
-#include "tools/merger.h"
-#include "tools/output.h"
-#include "tools/settings_options.h"
+#include "tools/profile/merger.h"
 
 #include <inttypes.h>
 

@@ -1,12 +1,12 @@
-#include "fs/client.h"
-#include "fs/control.h"
-#include "fs/mirror.h"
+#include "fs/control/client.h"
+#include "fs/control/control.h"
+#include "fs/mirror/mirror.h"
 #include "fs/mount/supervisor.h"
+#include "tools/cli/output.h"
+#include "tools/cli/settings_options.h"
+#include "tools/cli/status_text.h"
 #include "tools/commands/all.h"
-#include "tools/output.h"
-#include "tools/service.h"
-#include "tools/settings_options.h"
-#include "tools/status_text.h"
+#include "tools/launch/service.h"
 
 #include <sys/wait.h>
 

@@ -1,9 +1,9 @@
-#include "fs/archive.h"
+#include "fs/shards/archive.h"
+#include "tools/cli/map_option.h"
+#include "tools/cli/parallel.h"
 #include "tools/commands/all.h"
-#include "tools/importer.h"
-#include "tools/map_option.h"
-#include "tools/parallel.h"
-#include "tools/remote.h"
+#include "tools/shards/importer.h"
+#include "tools/shards/remote.h"
 
 // Starting rclone takes longer than importing a shard, so it fetches several to disk at a time.
 #define BATCH_SIZE (64 * MIB)

@@ -1,10 +1,10 @@
-#include "fs/archive.h"
-#include "fs/system.h"
+#include "fs/base/system.h"
+#include "fs/shards/archive.h"
+#include "tools/cli/output.h"
 #include "tools/commands/all.h"
-#include "tools/exporter.h"
-#include "tools/output.h"
-#include "tools/profile_store.h"
-#include "tools/remote.h"
+#include "tools/profile/profile_store.h"
+#include "tools/shards/exporter.h"
+#include "tools/shards/remote.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
-#include "fs/client.h"
+#include "fs/control/client.h"
+#include "tools/cli/output.h"
 #include "tools/commands/all.h"
-#include "tools/output.h"
 
 #include <inttypes.h>
 

@@ -1,9 +1,9 @@
-#include "fs/client.h"
-#include "fs/host.h"
-#include "fs/spool_format.h"
-#include "tools/child.h"
+#include "fs/control/client.h"
+#include "fs/run/host.h"
+#include "fs/run/spool_format.h"
 #include "tools/commands/all.h"
-#include "tools/preloading.h"
+#include "tools/launch/child.h"
+#include "tools/launch/preloading.h"
 
 #include <inttypes.h>
 

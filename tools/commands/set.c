@@ -1,8 +1,8 @@
-#include "fs/client.h"
+#include "fs/control/client.h"
+#include "tools/cli/output.h"
+#include "tools/cli/settings_options.h"
+#include "tools/cli/status_text.h"
 #include "tools/commands/all.h"
-#include "tools/output.h"
-#include "tools/settings_options.h"
-#include "tools/status_text.h"
 
 static int run(const Arguments *arguments)
 {

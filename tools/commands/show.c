@@ -1,10 +1,10 @@
-#include "fs/system.h"
+#include "fs/base/system.h"
 #include "merge/compare.h"
 #include "merge/survey.h"
+#include "tools/cli/report.h"
 #include "tools/commands/all.h"
-#include "tools/ranking.h"
-#include "tools/records.h"
-#include "tools/report.h"
+#include "tools/inspect/ranking.h"
+#include "tools/inspect/records.h"
 
 #include <inttypes.h>
 

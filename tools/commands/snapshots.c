@@ -1,6 +1,6 @@
+#include "tools/cli/report.h"
 #include "tools/commands/all.h"
-#include "tools/report.h"
-#include "tools/snapshot_summaries.h"
+#include "tools/inspect/snapshot_summaries.h"
 
 static json_t *describe(const Snapshot *snapshot)
 {

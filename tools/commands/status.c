@@ -1,8 +1,8 @@
-#include "fs/status.h"
-#include "fs/client.h"
+#include "fs/control/status.h"
+#include "fs/control/client.h"
+#include "tools/cli/output.h"
+#include "tools/cli/status_text.h"
 #include "tools/commands/all.h"
-#include "tools/output.h"
-#include "tools/status_text.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
-#include "fs/client.h"
+#include "fs/control/client.h"
+#include "tools/cli/output.h"
+#include "tools/cli/status_text.h"
 #include "tools/commands/all.h"
-#include "tools/output.h"
-#include "tools/status_text.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
-#include "fs/verify.h"
+#include "fs/store/verify.h"
+#include "tools/cli/output.h"
 #include "tools/commands/all.h"
-#include "tools/output.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
-#include "fs/system.h"
+#include "fs/base/system.h"
 #include "merge/lines.h"
+#include "tools/cli/report.h"
 #include "tools/commands/all.h"
-#include "tools/label_search.h"
-#include "tools/report.h"
+#include "tools/inspect/label_search.h"
 
 static int which(const Arguments *arguments, Query query)
 {

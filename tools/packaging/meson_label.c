@@ -1,9 +1,9 @@
 // For `meson test --wrapper gcdafs-meson-label`: runs a test with its name as the label. Meson
 // tells a wrapper only the command, so the name comes from the build's list of tests.
-#include "fs/json.h"
-#include "fs/log.h"
-#include "fs/process.h"
-#include "fs/system.h"
+#include "fs/base/json.h"
+#include "fs/base/log.h"
+#include "fs/base/process.h"
+#include "fs/base/system.h"
 
 enum { EXIT_CANNOT_EXECUTE = 126, EXIT_NOT_FOUND = 127 };
 

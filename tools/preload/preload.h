@@ -3,7 +3,7 @@
 // descriptor open.
 #pragma once
 
-#include "fs/spool_format.h"
+#include "fs/run/spool_format.h"
 
 #include <dirent.h>
 #include <limits.h>

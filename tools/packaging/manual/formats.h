@@ -1,7 +1,7 @@
 // The command table in the forms that are installed or committed. Each appends to `out`.
 #pragma once
 
-#include "tools/command.h"
+#include "tools/cli/command.h"
 
 void man_overview(GString *out);
 void man_command(GString *out, const Command *command);

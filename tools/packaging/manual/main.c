@@ -1,5 +1,5 @@
 // Runs during the build, so that the shipped command need not carry these formats.
-#include "fs/system.h"
+#include "fs/base/system.h"
 #include "tools/packaging/manual/formats.h"
 
 // Leaves `text` empty.

@@ -1,4 +1,4 @@
-#include "tools/help.h"
+#include "tools/cli/help.h"
 #include "tools/packaging/manual/formats.h"
 
 // Lines of text that roff prints as typed, so that they can be pasted into a shell.

@@ -1,4 +1,4 @@
-#include "tools/help.h"
+#include "tools/cli/help.h"
 #include "tools/packaging/manual/formats.h"
 
 static void add_text(GString *out, const char *text, const char *ending)

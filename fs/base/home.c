@@ -1,0 +1,237 @@
+#include "fs/base/home.h"
+
+#include "fs/base/log.h"
+#include "fs/store/spare.h"
+#include "merge/digest.h"
+
+#include <dirent.h>
+#include <mntent.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/mount.h>
+
+#define LOCK_NAME "lock"
+#define LOG_NAME "daemon.log"
+
+MountState home_mount_state(const char *path)
+{
+    FILE *table = setmntent("/proc/self/mounts", "re");
+    if (!table)
+        return MOUNT_NONE;
+    bool ours = false;
+    struct mntent entry;
+    char line[4 * PATH_MAX];
+    while (getmntent_r(table, &entry, line, sizeof line))
+        if (g_str_equal(entry.mnt_dir, path))
+            ours = g_str_equal(entry.mnt_type, "fuse.gcdafs");
+    endmntent(table);
+    if (!ours)
+        return MOUNT_NONE;
+    // One abort is a worker that crashed under the request; its successor answers the next.
+    struct stat status;
+    for (int tries = 0; stat(path, &status) < 0 && tries < 3; tries++)
+        if (errno == ENOTCONN)
+            return MOUNT_DEAD;
+    return MOUNT_LIVE;
+}
+
+int home_unmount(const Home *home, bool lazily)
+{
+    if (umount2(home->path, UMOUNT_NOFOLLOW | (lazily ? MNT_DETACH : 0)) == 0)
+        return 0;
+    if (errno != EPERM)
+        return -errno;
+    const char *argv[] = {"fusermount3", lazily ? "-uz" : "-u", "--", home->path, NULL};
+    g_autofree char *complaint = NULL;
+    int status = -1;
+    g_spawn_sync(NULL, (char **)argv, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, &complaint,
+                 &status, NULL);
+    if (status == 0)
+        return 0;
+    return complaint && strstr(complaint, "busy") ? -EBUSY : -EPERM;
+}
+
+static int find_directory(Home *home, const char *typed, bool create)
+{
+    // A trailing slash would make realpath ask the mount, which may be dead.
+    g_autofree char *directory = g_strdup(typed);
+    for (size_t end = strlen(directory); end > 1 && directory[end - 1] == '/'; end--)
+        directory[end - 1] = '\0';
+    home->path = realpath(directory, NULL);
+    if (!home->path && errno == ENOENT && create) {
+        if (g_mkdir_with_parents(directory, 0777) < 0)
+            return fail_errno("cannot create %s", typed);
+        home->path = realpath(directory, NULL);
+    }
+    return home->path ? 0 : fail_errno("%s", typed);
+}
+
+static int link_store(Home *home, const char *store)
+{
+    if (g_mkdir_with_parents(store, 0700) < 0)
+        return fail_errno("cannot create the store %s", store);
+    g_autofree char *target = realpath(store, NULL);
+    if (!target)
+        return fail_errno("%s", store);
+    struct stat named;
+    struct stat present;
+    if (fstatat(home->directory, STORE_NAME, &present, 0) == 0) {
+        if (stat(target, &named) == 0 && named.st_dev == present.st_dev &&
+            named.st_ino == present.st_ino)
+            return 0;
+        return fail(EEXIST, "%s has another store already, %s/" STORE_NAME "; leave out --store",
+                    home->path, home->path);
+    }
+    unlinkat(home->directory, STORE_NAME, 0); // a link to a store that was moved
+    if (symlinkat(target, home->directory, STORE_NAME) < 0)
+        return fail_errno("cannot write in %s", home->path);
+    home->newly_linked = true;
+    return 0;
+}
+
+static int open_store(Home *home, HomeOptions options)
+{
+    if (options.store)
+        TRY(link_store(home, options.store));
+    else if (options.create && mkdirat(home->directory, STORE_NAME, 0700) < 0 && errno != EEXIST &&
+             home->mount == MOUNT_NONE)
+        return fail_errno("cannot create the store in %s", home->path);
+
+    home->store = openat(home->directory, STORE_NAME, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (home->store >= 0)
+        return 0;
+    if (home->mount == MOUNT_LIVE)
+        return fail(EACCES,
+                    "cannot reach the daemon of %s: only the user who mounted it and root "
+                    "can, from the same container",
+                    home->path);
+    if (errno != ENOENT)
+        return fail_errno("cannot open the store %s/" STORE_NAME, home->path);
+    if (faccessat(home->directory, STORE_NAME, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
+        return fail(ENOENT,
+                    "the store that %s/" STORE_NAME " links to is gone; name it with "
+                    "'gcdafs mount --store', or remove the link",
+                    home->path);
+    return fail(ENOENT, "%s is not a gcdafs directory; 'gcdafs mount' or 'gcdafs run' makes it one",
+                home->path);
+}
+
+int home_open(Home *home, const char *directory, HomeOptions options)
+{
+    *home = HOME_INIT;
+    TRY(find_directory(home, directory, options.create));
+    home->mount = home_mount_state(home->path);
+    if (home->mount == MOUNT_DEAD && !options.clear_dead)
+        return fail(ENOTCONN, "the daemon of %s has died; 'gcdafs mount %s' recovers its data",
+                    home->path, home->path);
+    if (home->mount == MOUNT_DEAD) {
+        if (home_unmount(home, true) < 0)
+            return fail(EPERM, "cannot detach the dead mount on %s; as root, run 'umount -l %s'",
+                        home->path, home->path);
+        say("recovering %s, whose daemon died", home->path);
+    }
+    home->directory = open(home->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (home->directory < 0)
+        return fail_errno("%s", home->path);
+    if (options.accept)
+        TRY(options.accept(home));
+    return open_store(home, options);
+}
+
+void home_close(Home *home)
+{
+    close_fd(&home->lock);
+    close_fd(&home->store);
+    close_fd(&home->directory);
+    g_clear_pointer(&home->path, free);
+}
+
+int home_check_owner(const Home *home)
+{
+    struct stat store;
+    if (fstat(home->store, &store) < 0)
+        return fail_errno("%s/" STORE_NAME, home->path);
+    // Its owner could plant anything in it, and could not open the files that we would leave.
+    if (store.st_uid != geteuid())
+        return fail(EPERM, "the store of %s belongs to user %u; run gcdafs as that user",
+                    home->path, store.st_uid);
+    if (store.st_mode & (S_IRWXG | S_IRWXO) && fchmod(home->store, S_IRWXU) < 0)
+        return fail_errno("cannot make the store of %s private", home->path);
+    return 0;
+}
+
+int home_lock(Home *home)
+{
+    TRY(home_check_owner(home));
+    auto_fd lock = openat(home->store, LOCK_NAME, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (lock < 0)
+        return fail_errno("cannot write in the store of %s", home->path);
+    if (flock(lock, LOCK_EX | LOCK_NB) < 0)
+        return errno == EWOULDBLOCK ? -EWOULDBLOCK
+                                    : fail_errno("cannot lock the store of %s", home->path);
+    home->lock = steal_fd(&lock);
+    return 0;
+}
+
+void home_keep_at_rest(Home *home)
+{
+    home->lock = openat(home->store, LOCK_NAME, O_RDONLY | O_CLOEXEC);
+    if (flock(home->lock, LOCK_SH | LOCK_NB) < 0)
+        close_fd(&home->lock);
+}
+
+int home_await_release(const Home *home)
+{
+    auto_fd lock = openat(home->store, LOCK_NAME, O_RDONLY | O_CLOEXEC);
+    if (lock < 0 || TEMP_FAILURE_RETRY(flock(lock, LOCK_SH)) < 0)
+        return fail_errno("cannot wait for the daemon of %s", home->path);
+    return 0;
+}
+
+void home_leave_terminal(const Home *home)
+{
+    struct stat old;
+    if (fstatat(home->store, LOG_NAME, &old, 0) == 0 && (size_t)old.st_size > MIB)
+        renameat(home->store, LOG_NAME, home->store, LOG_NAME ".old");
+    auto_fd nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    auto_fd log = openat(home->store, LOG_NAME, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    dup2(nothing, STDIN_FILENO);
+    dup2(nothing, STDOUT_FILENO);
+    dup2(log >= 0 ? log : nothing, STDERR_FILENO);
+    log_with_times();
+}
+
+uint64_t home_identity(const Home *home)
+{
+    struct stat lock;
+    g_autoptr(GBytes) boot = NULL;
+    if (fstat(home->lock, &lock) < 0 ||
+        read_file_at(AT_FDCWD, "/proc/sys/kernel/random/boot_id", PATH_MAX, &boot) < 0)
+        return random_id();
+    return file_signature(&lock) ^ lock.st_dev ^ fingerprint_of(span_of_bytes(boot));
+}
+
+static uint64_t size_below(int directory)
+{
+    g_autoptr(GPtrArray) entries = NULL;
+    if (list_directory(directory, &entries) < 0)
+        return 0;
+    uint64_t size = 0;
+    FOR_EACH (const DirectoryEntry, entry, entries) {
+        struct stat status;
+        if (entry->type == DT_DIR) {
+            auto_fd below = openat(directory, entry->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+            size += size_below(below);
+        } else if (!g_str_equal(entry->name, SPARE_NAME) &&
+                   fstatat(directory, entry->name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
+            size += (uint64_t)status.st_blocks * S_BLKSIZE;
+        }
+    }
+    return size;
+}
+
+uint64_t home_store_size(const Home *home)
+{
+    return size_below(home->store);
+}

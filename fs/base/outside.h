@@ -1,0 +1,21 @@
+// Files outside the profile directory, read on behalf of a writer.
+#pragma once
+
+#include "fs/base/home.h"
+
+typedef struct {
+    uid_t uid;
+    gid_t gid;
+} User;
+
+// Opens a regular file for reading, if that user could. It never enters our own mount, where the
+// daemon would wait for itself. Returns the descriptor or -errno. `resolved`, if not NULL, gets the
+// path without symlinks, which the caller frees.
+int outside_open(const Home *home, User user, const char *path, struct stat *status,
+                 char **resolved);
+
+// The file_signature of a path that outside_open resolved, or 0 if it is gone.
+uint64_t outside_signature(const Home *home, User user, const char *resolved);
+
+// Whether this entry of a directory is our mount. Asks the kernel only.
+bool outside_is_our_mount(const Home *home, int directory, const char *name);

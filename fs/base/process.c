@@ -1,0 +1,137 @@
+#include "fs/base/process.h"
+
+#include "fs/base/outside.h"
+
+// The child of a vfork keeps its parent's environment alive past its own exec, so even one that
+// still reads is looked at again after this long.
+#define TRUSTED_FOR (NS_PER_SECOND / 50)
+// No program starts and ends this fast, so between two files of one dump there is no need to check.
+#define SHORTER_THAN_EXEC (NS_PER_SECOND / 20000)
+#define PROC_FILE_MAX (64 * MIB)
+#define DELETED " (deleted)"
+
+enum { PROCESSES_MAX = 384 };
+
+static void process_clear(void *data)
+{
+    Process *process = data;
+    close_fd(&process->environment);
+    g_free((char *)process->writer.command);
+    g_free((char *)process->writer.label);
+}
+
+void process_unref(Process *process)
+{
+    g_rc_box_release_full(process, process_clear);
+}
+
+GHashTable *processes_new(void)
+{
+    return g_hash_table_new_full(g_int_hash, g_int_equal, NULL, (GDestroyNotify)process_unref);
+}
+
+static int open_in_proc(pid_t pid, const char *name)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+static GBytes *read_in_proc(pid_t pid, const char *name)
+{
+    auto_fd fd = open_in_proc(pid, name);
+    GBytes *bytes = NULL;
+    return read_all(fd, PROC_FILE_MAX, &bytes) == 0 ? bytes : NULL;
+}
+
+char *process_link(pid_t pid, const char *link)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, link);
+    char *target = g_file_read_link(path, NULL);
+    if (target && g_str_has_suffix(target, DELETED))
+        target[strlen(target) - strlen(DELETED)] = '\0';
+    return target;
+}
+
+static char *read_command(pid_t pid)
+{
+    g_autofree char *program = process_link(pid, "exe");
+    if (program)
+        return g_strdup(last_component(program));
+    g_autoptr(GBytes) name = read_in_proc(pid, "comm");
+    return name ? g_strchomp(g_strdup(g_bytes_get_data(name, NULL))) : NULL;
+}
+
+static char *read_label(int environment)
+{
+    g_autoptr(GBytes) bytes = NULL;
+    if (read_all(environment, PROC_FILE_MAX, &bytes) < 0)
+        return NULL;
+    const Span all = span_of_bytes(bytes);
+    const char *end = (const char *)all.data + all.size;
+    for (const char *entry = (const char *)all.data; entry < end; entry += strlen(entry) + 1)
+        if (g_str_has_prefix(entry, LABEL_VARIABLE "="))
+            return g_strdup(entry + sizeof LABEL_VARIABLE);
+    return NULL;
+}
+
+bool process_is_alive(const Process *process)
+{
+    char first;
+    return process->environment < 0 || pread(process->environment, &first, 1, 0) == 1;
+}
+
+static Process *look_at(pid_t pid, uid_t uid, gid_t gid)
+{
+    Process *process = g_rc_box_new(Process);
+    const int environment = open_in_proc(pid, "environ");
+    *process =
+        (Process){{random_id(), pid, uid, gid, read_command(pid), read_label(environment), 0},
+                  environment,
+                  now()};
+    char first;
+    if (!process->writer.label && pread(environment, &first, 1, 0) != 1)
+        close_fd(&process->environment); // `env -i` leaves nothing to watch
+    return process;
+}
+
+Process *process_get(GHashTable *processes, pid_t pid, uid_t uid, gid_t gid)
+{
+    Process *known = g_hash_table_lookup(processes, &pid);
+    const int64_t time = now();
+    const bool in_mid_dump =
+        known && time >= known->dumped && time - known->dumped < SHORTER_THAN_EXEC;
+    if (known && (known->writer.uid != uid || !(in_mid_dump || process_is_alive(known))))
+        known = NULL;
+    if (known && time - known->seen < TRUSTED_FOR)
+        return g_rc_box_acquire(known);
+
+    Process *process = look_at(pid, uid, gid);
+    if (known && g_strcmp0(known->writer.command, process->writer.command) == 0 &&
+        g_strcmp0(known->writer.label, process->writer.label) == 0)
+        process->writer.run = known->writer.run;
+    if (g_hash_table_size(processes) >= PROCESSES_MAX)
+        g_hash_table_remove_all(processes);
+    g_hash_table_replace(processes, &process->writer.pid, process);
+    return g_rc_box_acquire(process);
+}
+
+int64_t process_linked(const Home *home, const Writer *writer)
+{
+    g_autoptr(GBytes) maps = writer->pid == getpid() ? NULL : read_in_proc(writer->pid, "maps");
+    g_autofree char *program = g_strdup_printf("/proc/%d/exe", writer->pid);
+    struct statx own;
+    if (!maps || statx(AT_FDCWD, program, AT_STATX_DONT_SYNC, STATX_MTIME, &own) < 0)
+        return INT64_MAX;
+    int64_t newest = time_of((struct timespec){own.stx_mtime.tv_sec, own.stx_mtime.tv_nsec});
+    g_auto(GStrv) lines = g_strsplit(g_bytes_get_data(maps, NULL), "\n", -1);
+    for (char **line = lines; *line; line++) {
+        const char *path = strstr(*line, " r-xp ") ? strchr(*line, '/') : NULL;
+        if (!path)
+            continue;
+        struct stat status;
+        auto_fd fd = outside_open(home, (User){writer->uid, writer->gid}, path, &status, NULL);
+        if (fd >= 0)
+            newest = MAX(newest, time_of(status.st_mtim));
+    }
+    return MAX(newest, 1);
+}

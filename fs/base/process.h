@@ -1,0 +1,30 @@
+// Who is behind a request: a process's label and program, from /proc.
+#pragma once
+
+#include "fs/engine/engine.h"
+
+#define LABEL_VARIABLE "GCDAFS_LABEL"
+
+typedef struct {
+    Writer writer;
+    int environment; // reads nothing once the process has called exec or ended
+    int64_t seen;
+    int64_t dumped; // when it last finished a dump
+} Process;
+
+// Remembers processes, as each dumps hundreds of files in a row.
+GHashTable *processes_new(void);
+
+// Never NULL: one that cannot be looked at has no command and the default label.
+Process *process_get(GHashTable *processes, pid_t pid, uid_t uid, gid_t gid);
+void process_unref(Process *process);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Process, process_unref)
+
+// Whether it still has its memory. One that is killed loses that before its files are closed.
+bool process_is_alive(const Process *process);
+
+// For Writer.linked. INT64_MAX if it cannot be told.
+int64_t process_linked(const Home *home, const Writer *writer);
+
+// Where /proc/PID/`link` points, or NULL. The caller frees it.
+char *process_link(pid_t pid, const char *link);

@@ -1,0 +1,106 @@
+#include "fs/control/client.h"
+
+#include "fs/base/log.h"
+#include "fs/control/control.h"
+#include "fs/control/requests.h"
+#include "fs/mirror/mirror.h"
+#include "fs/run/spool.h"
+
+#define QUIET_WAIT (3 * NS_PER_SECOND)
+
+int client_reach(Home *home, int *socket)
+{
+    bool told = false;
+    for (const int64_t start = now();; g_usleep(5000)) {
+        *socket = MAX(-1, control_connect(home));
+        const int locked = *socket < 0 ? home_lock(home) : 0;
+        if (locked != -EWOULDBLOCK)
+            return locked;
+        if (!told && now() - start > QUIET_WAIT) {
+            say("waiting for another gcdafs that is using %s", home->path);
+            told = true;
+        }
+    }
+}
+
+static int attach(Client *client)
+{
+    TRY(client_reach(&client->home, &client->socket));
+    if (client->socket >= 0)
+        return 0;
+    TRY(engine_open(&client->home, &client->engine));
+    engine_step_in(client->engine);
+    int status = engine_leave(client->engine, mirror_take_in(client->engine, MIRROR_COUNTS));
+    if (status == 0)
+        status = spool_recover(client->engine);
+    // `status` and `prune` must get through. What changes counts is refused further on.
+    return status == -ENOSPC || status == -EDQUOT ? 0 : status;
+}
+
+int client_open(Client *client, const char *directory, HomeOptions options)
+{
+    *client = CLIENT_INIT;
+    TRY(home_open(&client->home, directory, options));
+    return attach(client);
+}
+
+static json_t *exchange(const Client *client, const json_t *request)
+{
+    if (client->engine)
+        return requests_answer(client->engine, request);
+    return control_send(client->socket, request) == 0 ? control_receive(client->socket) : NULL;
+}
+
+int client_call(Client *client, const char *verb, json_t *arguments, json_t **result)
+{
+    g_autoptr(json_t) request = arguments ? arguments : json_object();
+    json_object_update_new(request, json_pack("{ss si}", "verb", verb, "pid", getpid()));
+    errno = 0;
+    g_autoptr(json_t) reply = exchange(client, request);
+    // A daemon that was ending never read the request, so it is safe to ask its successor.
+    while (!reply && (errno == ECONNRESET || errno == EPIPE)) {
+        close_fd(&client->socket);
+        if (client->home.mount == MOUNT_LIVE)
+            break;
+        TRY(attach(client));
+        errno = 0;
+        reply = exchange(client, request);
+    }
+    if (!reply)
+        return fail(EPIPE, "the daemon of %s ended before it answered; try again",
+                    client->home.path);
+
+    TRY(requests_report(reply));
+    if (result)
+        *result = json_incref(json_object_get(reply, "result"));
+    return 0;
+}
+
+int client_finish(Client *client)
+{
+    close_fd(&client->socket);
+    Engine *engine = g_steal_pointer(&client->engine);
+    if (!engine)
+        return 0;
+    const int written = mirror_catch_up(engine);
+    const int saved = engine_close(engine);
+    close_fd(&client->home.lock);
+    return written < 0 ? written : saved;
+}
+
+void client_clear(Client *client)
+{
+    close_fd(&client->socket);
+    if (client->engine)
+        engine_close(client->engine);
+    home_close(&client->home);
+}
+
+int client_request(const char *directory, const char *verb, json_t *arguments, json_t **result)
+{
+    g_autoptr(json_t) owned = arguments;
+    g_auto(Client) client = CLIENT_INIT;
+    TRY(client_open(&client, directory, (HomeOptions){0}));
+    TRY(client_call(&client, verb, g_steal_pointer(&owned), result));
+    return client_finish(&client);
+}

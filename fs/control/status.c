@@ -1,0 +1,70 @@
+#include "fs/control/status.h"
+
+#include "fs/base/memory.h"
+#include "fs/control/requests.h"
+#include "fs/engine/saver.h"
+#include "fs/engine/snapshots.h"
+#include "fs/notes/notes_scan.h"
+
+static json_t *describe_problem(Engine *engine)
+{
+    if (engine->short_of_memory && engine_afford(engine, MIB / 4) < 0)
+        return json_sprintf("new dumps are refused: the memory budget, half of %" G_GUINT64_FORMAT
+                            " MiB, is used up",
+                            memory_cap() / MIB);
+    g_autofree char *journal =
+        engine->journal_error
+            ? g_strdup_printf("new dumps are refused: cannot write the journal: %s",
+                              strerror(-engine->journal_error))
+            : NULL;
+    return json_text(journal ? journal : saver_problem(engine->saver));
+}
+
+static json_t *time_or_null(int64_t time)
+{
+    return time ? json_integer(time / NS_PER_SECOND) : json_null();
+}
+
+void status_describe(Engine *engine, json_t *status)
+{
+    const State *state = &engine->state;
+    const Census census = view_census(state->live);
+    const struct {
+        const char *key;
+        uint64_t count;
+    } counts[] = {
+        {"objects", census.objects},
+        {"runs", census.runs},
+        {"labels", census.labels},
+        {"builds", census.builds},
+        {"never_ran", census.never_ran},
+        {"outdated", census.outdated},
+        {"without_notes", census.without_notes},
+        {"long_names", census.long_names},
+        {"damaged", census.damaged},
+        {"other_files", census.files},
+        {"dumps", state->counters.dumps},
+        {"rejected", state->counters.rejected},
+        {"snapshots", state->snapshots->len},
+        {"store_bytes", home_store_size(engine->home)},
+    };
+    json_object_set_new(status, "directory", json_text(engine->home->path));
+    json_object_set_new(status, "mounted", json_false());
+    for (size_t i = 0; i < G_N_ELEMENTS(counts); i++)
+        json_object_set_new(status, counts[i].key, json_count(counts[i].count));
+    json_object_set_new(status, "first_dump", time_or_null(census.first_dump));
+    json_object_set_new(status, "last_dump", time_or_null(census.last_dump));
+
+    const Snapshot *latest = snapshot_find(state->snapshots, LATEST_NAME);
+    json_object_set_new(status, "latest", json_text(latest ? latest->name : NULL));
+    g_autoptr(GPtrArray) roots = notes_scan_roots(engine);
+    json_t *searched = json_array();
+    FOR_EACH (const char, root, roots)
+        json_array_append_new(searched, json_text(root));
+    json_object_set_new(status, "notes_directories", searched);
+    json_object_set_new(status, "settings", settings_to_json(state->live->settings));
+    const Balance *balance = view_balance(state->live);
+    json_object_set_new(status, "balance_limited",
+                        json_boolean(balance && balance_is_limited(balance)));
+    json_object_set_new(status, "problem", describe_problem(engine));
+}

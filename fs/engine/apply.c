@@ -1,0 +1,421 @@
+// What each change does to the state. The handlers check everything: on replay, the state may lack
+// what was damaged in the store.
+#include "fs/engine/state.h"
+
+#include "fs/engine/dropped.h"
+#include "merge/dump_pack.h"
+#include "merge/names.h"
+#include "merge/object_codec.h"
+#include "merge/shard.h"
+
+// `node` is the one that the change names, and has the kind that the handler's row asks for.
+typedef int Handler(State *state, const Change *change, Node *node);
+
+static void touch_at(State *state, Node *node, const Change *change)
+{
+    state_touch(state, node);
+    node->mtime = node->ctime = (int64_t)change->time;
+}
+
+static void set_ownership(Node *node, const Change *change)
+{
+    node->mode = (mode_t)(change->mode & ALLPERMS);
+    node->uid = (uid_t)change->uid;
+    node->gid = (gid_t)change->gid;
+}
+
+// The directory of the change, if its name is free there and suits its kind.
+static Node *free_place(const State *state, const Change *change)
+{
+    Node *parent = tree_node(state->live->tree, change->parent);
+    const bool fits = parent && parent->children && node_name_is_valid(change->name) &&
+                      !node_child(parent, change->name) && change->kind < NODE_KINDS &&
+                      (change->kind != NODE_OBJECT || name_is_object(change->name));
+    return fits ? parent : NULL;
+}
+
+static int make(State *state, const Change *change, Node *node)
+{
+    Node *parent = free_place(state, change);
+    if (!parent || tree_node(state->live->tree, state->counters.next_node))
+        return -EINVAL;
+    node = node_new(state->counters.next_node++, (NodeKind)change->kind, change->name);
+    set_ownership(node, change);
+    if (node->target && change->detail) {
+        g_free(node->target);
+        node->target = g_strdup(change->detail);
+    }
+    touch_at(state, parent, change);
+    touch_at(state, node, change);
+    tree_add(state->live->tree, node);
+    tree_attach(node, parent);
+    return 0;
+}
+
+static int remove_node(State *state, const Change *change, Node *node)
+{
+    if (node->id == ROOT_ID || (node->children && g_hash_table_size(node->children)))
+        return -EINVAL;
+    if (node->parent)
+        touch_at(state, node->parent, change);
+    state_touch(state, node);
+    if (change->flags & KEEP_OPEN)
+        tree_detach(state->live->tree, node);
+    else
+        tree_delete(state->live->tree, node);
+    return 0;
+}
+
+static int move(State *state, const Change *change, Node *node)
+{
+    Node *parent = free_place(state, change);
+    const bool converts = change->kind != node->kind;
+    if (!parent || !node->parent || node_is_within(parent, node) || (converts && node->children))
+        return -EINVAL;
+    touch_at(state, node->parent, change);
+    touch_at(state, parent, change);
+    state_touch(state, node);
+    tree_detach(state->live->tree, node);
+    g_free(node->name);
+    node->name = g_strdup(change->name);
+    node->ctime = (int64_t)change->time;
+    if (converts)
+        node_become(node, (NodeKind)change->kind);
+    tree_attach(node, parent);
+    return 0;
+}
+
+static int set_attributes(State *state, const Change *change, Node *node)
+{
+    touch_at(state, node, change);
+    set_ownership(node, change);
+    node->mtime = (int64_t)change->number;
+    return 0;
+}
+
+static int write_or_resize(State *state, const Change *change, Node *node)
+{
+    touch_at(state, node, change);
+    const int status =
+        change->op == OP_WRITE
+            ? content_write(node->content, state->blobs, change->number, change->data)
+            : content_resize(node->content, state->blobs, change->number);
+    node->damaged = status < 0 || (node->damaged && content_size(node->content) > 0);
+    return status;
+}
+
+static Event *event_of(State *state, EventKind kind, const Change *change)
+{
+    Event *event = batch_event(state->next, kind, change->key);
+    if (!event->time) {
+        event->time = (int64_t)change->time;
+        event->pid = (pid_t)change->pid;
+        event->command = g_strdup(change->command);
+        event->label = g_strdup(change->label);
+        event->detail = kind == EVENT_RUN ? NULL : g_strdup(change->detail);
+    }
+    return event;
+}
+
+static Build *build_of(const Node *node, const Change *change)
+{
+    const GPtrArray *builds = node->object->builds;
+    return change->build < builds->len ? builds->pdata[change->build] : NULL;
+}
+
+static int add_dump(State *state, const Change *change, Node *node)
+{
+    const Dump *dump = change->parsed;
+    Build *build = build_of(node, change);
+    if (!dump && change->flags & PACKED) {
+        if (!build || !dump_unpack(&state->scratch, build->layout, change->data))
+            return -EINVAL;
+        dump = &state->scratch;
+    } else if (!dump) {
+        if (dump_parse(&state->scratch, change->data).kind)
+            return -EINVAL;
+        dump = &state->scratch;
+        if (build && !layout_matches(build->layout, &dump->layout))
+            build = NULL;
+    }
+    const ShareKey key = {state->counters.origin, labels_intern(state->labels, change->label),
+                          !(change->flags & WRITTEN_OUT)};
+    if (key.label == NO_LABEL)
+        return -EINVAL;
+    touch_at(state, node, change);
+    if (!build)
+        build = object_add_build(node->object, &dump->layout, dump->stamp,
+                                 change->flags & WITH_NOTES ? &node->object->on_disk : NULL);
+    build_add_dump(build, key, dump, (int64_t)(change->number ? change->number : change->time));
+    node->notes.withdrawn = false;
+    if (!(change->flags & UNLOGGED)) {
+        state->counters.dumps++;
+        event_of(state, EVENT_RUN, change)->objects++;
+    }
+    return 0;
+}
+
+static void forget_shard_name(State *state)
+{
+    if (state_fact(state, FACT_SHARD).size)
+        state_set_fact(state, FACT_SHARD, (Span){NULL, 0});
+}
+
+// The counts of an origin only ever grow, so what follows a loss is collected under a new one.
+static void leave_origin(State *state)
+{
+    const uint64_t old = GUINT64_TO_LE(state->counters.origin);
+    state->counters.origin = fingerprint_of((Span){(const uint8_t *)&old, sizeof old});
+    forget_shard_name(state);
+}
+
+typedef struct {
+    const Build *build; // NULL for all
+    LabelId label;      // NO_LABEL for all
+    bool spare_fresh;
+    Origin origin; // 0 for all
+} Doom;
+
+static bool is_doomed(const Build *build, const Share *share, const void *context)
+{
+    const Doom *doom = context;
+    return (!doom->build || build == doom->build) &&
+           (doom->label == NO_LABEL || share->key.label == doom->label) &&
+           (!doom->origin || share->key.origin == doom->origin) &&
+           !(doom->spare_fresh && share->key.fresh);
+}
+
+static int drop(State *state, const Change *change, Node *node)
+{
+    const Doom doom = {change->op == OP_DROP_BUILD ? build_of(node, change) : NULL,
+                       change->label ? labels_find(state->labels, change->label) : NO_LABEL,
+                       change->flags & SPARE_FRESH, change->key};
+    if ((change->op == OP_DROP_BUILD && !doom.build) || (change->label && doom.label == NO_LABEL))
+        return -EINVAL;
+    touch_at(state, node, change);
+    node->damaged &= doom.build || change->label || doom.origin;
+    if (!doom.build && !doom.origin)
+        dropped_remember(state, node, is_doomed, &doom);
+    if (object_drop(node->object, is_doomed, &doom))
+        leave_origin(state);
+    return 0;
+}
+
+static int settle(State *state, const Change *change, Node *node)
+{
+    (void)change;
+    state_touch_quietly(state, node);
+    object_settle(node->object);
+    return 0;
+}
+
+static void keep_notes_file(State *state, const Change *change, const NotesId *notes)
+{
+    if (change->data.size) {
+        g_autoptr(GBytes) file = g_bytes_new(change->data.data, change->data.size);
+        blobs_add(state->blobs, &notes->file, file, state->counters.frame);
+    }
+}
+
+static int take_notes(State *state, const Change *change, NotesId *notes)
+{
+    Wire in = wire_open(change->extra);
+    const NotesId taken = notes_id_decode(&in);
+    if (in.failed)
+        return -EINVAL;
+    keep_notes_file(state, change, &taken);
+    *notes = taken;
+    return 0;
+}
+
+static int link_notes(State *state, const Change *change, Node *node)
+{
+    // `changed` tells whether a snapshot holds the counts, and these leave them alone.
+    const uint64_t counted = node->changed;
+    state_touch(state, node);
+    node->changed = counted;
+    TRY(take_notes(state, change, &node->object->on_disk));
+    state->next->notes_size += change->name ? change->data.size : 0;
+    const NotesLink old = node->notes; // the change may point into it
+    node->notes =
+        (NotesLink){g_strdup(change->name), g_strdup(change->detail), change->number,
+                    (uid_t)change->uid,     (gid_t)change->gid,       change->flags & WITHDRAWN};
+    g_free(old.path);
+    g_free(old.scan_root);
+    return 0;
+}
+
+static int adopt_notes(State *state, const Change *change, Node *node)
+{
+    Build *build = build_of(node, change);
+    if (!build)
+        return -EINVAL;
+    state_touch(state, node);
+    return take_notes(state, change, &build->notes);
+}
+
+static int add_label(State *state, const Change *change, Node *node)
+{
+    (void)node;
+    return labels_intern(state->labels, change->label) == NO_LABEL ? -EINVAL : 0;
+}
+
+static int import_build(State *state, const Change *change, Node *node)
+{
+    Wire in = wire_open(change->extra);
+    g_autoptr(Object) offer = object_decode(&in, labels_count(state->labels));
+    if (in.failed || offer->builds->len != 1)
+        return -EINVAL;
+    const Build *build = offer->builds->pdata[0];
+    touch_at(state, node, change);
+    keep_notes_file(state, change, &build->notes);
+    object_join(node->object, build);
+    node->notes.withdrawn = false;
+    dropped_count_exchange(state);
+    return 0;
+}
+
+static int set_settings(State *state, const Change *change, Node *node)
+{
+    (void)node;
+    Settings *settings = settings_decode(change->data);
+    if (!settings)
+        return -EINVAL;
+    settings_free(state->live->settings);
+    state->live->settings = settings;
+    state_touch(state, state->live->tree->root);
+    state_set_fact(state, FACT_SETTINGS, change->data);
+    return 0;
+}
+
+static int set_fact(State *state, const Change *change, Node *node)
+{
+    (void)node;
+    if (!change->name)
+        return -EINVAL;
+    state_set_fact(state, change->name, change->data);
+    return 0;
+}
+
+static int set_origin(State *state, const Change *change, Node *node)
+{
+    (void)node;
+    state->counters.origin = change->number;
+    if (change->flags & SEALING)
+        dropped_count_exchange(state);
+    else
+        forget_shard_name(state);
+    return 0;
+}
+
+static int log_event(State *state, const Change *change, Node *node)
+{
+    (void)node;
+    if (change->kind >= EVENT_KINDS)
+        return -EINVAL;
+    if (change->kind != EVENT_REJECT) {
+        event_of(state, (EventKind)change->kind, change)->objects += change->number;
+        return 0;
+    }
+    // It counts against its run, and has a line of its own.
+    event_of(state, EVENT_RUN, change)->rejected++;
+    Change own = *change;
+    own.key = ++state->counters.rejected;
+    event_of(state, EVENT_REJECT, &own)->rejected++;
+    return 0;
+}
+
+static int take_snapshot(State *state, const Change *change, Node *node)
+{
+    (void)node;
+    if (!node_name_is_valid(change->name) || !change->detail ||
+        state_is_held(state, state->counters.frame))
+        return -EINVAL;
+    const Snapshot snapshot = {state->counters.frame,     (char *)change->name,
+                               (char *)change->detail,    (int64_t)change->time,
+                               change->flags & AUTOMATIC, 0};
+    g_autofree char *detail = g_strdup_printf("%s (%s)", snapshot.name, snapshot.reason);
+    Change event = *change;
+    event.key = snapshot.generation;
+    event.detail = detail;
+    event_of(state, EVENT_SNAPSHOT, &event);
+
+    g_ptr_array_add(state->snapshots, snapshot_copy(&snapshot));
+    Batch *batch = state_cut(state);
+    batch->snapshot = snapshot_copy(&snapshot);
+    batch->settings = settings_encode(state->live->settings);
+    return 0;
+}
+
+static int drop_snapshot(State *state, const Change *change, Node *node)
+{
+    (void)node;
+    // On replay it may be gone already: a full disk has it deleted ahead of its checkpoint.
+    const Snapshot *snapshot = state_snapshot_at(state, change->number);
+    g_array_append_val(state->next->dropped, change->number);
+    g_ptr_array_remove(state->snapshots, (Snapshot *)snapshot);
+    return 0;
+}
+
+static int restore(State *state, const Change *change, Node *node)
+{
+    (void)node;
+    g_autoptr(View) frozen = NULL;
+    TRY(store_load_view(state->store, change->number, state->labels, labels_count(state->labels),
+                        &frozen));
+    state->last_restore = state->counters.frame;
+    Tree *replaced = state->live->tree;
+    FOR_EACH_VALUE (Node, old, replaced->nodes)
+        state_touch(state, old);
+    state->live->tree = frozen->tree;
+    frozen->tree = replaced;
+    FOR_EACH_VALUE (Node, restored, state->live->tree->nodes)
+        state_touch(state, restored);
+
+    // Who may enter the directory is not part of what a snapshot brings back.
+    Node *root = state->live->tree->root;
+    root->mode = replaced->root->mode;
+    root->uid = replaced->root->uid;
+    root->gid = replaced->root->gid;
+    leave_origin(state);
+    return 0;
+}
+
+typedef enum { NO_NODE, ANY_NODE, AN_OBJECT, A_FILE } Subject;
+
+static const struct {
+    Handler *handle;
+    Subject subject;
+} handlers[OP_COUNT] = {
+    [OP_MAKE] = {make, NO_NODE},
+    [OP_REMOVE] = {remove_node, ANY_NODE},
+    [OP_MOVE] = {move, ANY_NODE},
+    [OP_ATTRIBUTES] = {set_attributes, ANY_NODE},
+    [OP_WRITE] = {write_or_resize, A_FILE},
+    [OP_RESIZE] = {write_or_resize, A_FILE},
+    [OP_DUMP] = {add_dump, AN_OBJECT},
+    [OP_DROP] = {drop, AN_OBJECT},
+    [OP_DROP_BUILD] = {drop, AN_OBJECT},
+    [OP_SETTLE] = {settle, AN_OBJECT},
+    [OP_NOTES] = {link_notes, AN_OBJECT},
+    [OP_ADOPT_NOTES] = {adopt_notes, AN_OBJECT},
+    [OP_SETTINGS] = {set_settings, NO_NODE},
+    [OP_FACT] = {set_fact, NO_NODE},
+    [OP_ORIGIN] = {set_origin, NO_NODE},
+    [OP_EVENT] = {log_event, NO_NODE},
+    [OP_SNAPSHOT] = {take_snapshot, NO_NODE},
+    [OP_DROP_SNAPSHOT] = {drop_snapshot, NO_NODE},
+    [OP_RESTORE] = {restore, NO_NODE},
+    [OP_LABEL] = {add_label, NO_NODE},
+    [OP_IMPORT] = {import_build, AN_OBJECT},
+};
+
+int state_apply(State *state, const Change *change)
+{
+    const Subject subject = handlers[change->op].subject;
+    Node *node = subject == NO_NODE ? NULL : tree_node(state->live->tree, change->node);
+    if (subject != NO_NODE &&
+        (!node || (subject == AN_OBJECT && !node->object) || (subject == A_FILE && !node->content)))
+        return -EINVAL;
+    return handlers[change->op].handle(state, change, node);
+}

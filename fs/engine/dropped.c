@@ -1,0 +1,88 @@
+// The fact of a path is a number, then its DroppedShares. The number is that of the exchanges when
+// the object was last emptied: until the next exchange, whatever it gains is known only here.
+#include "fs/engine/dropped.h"
+
+#include "merge/shard.h"
+
+#define FACT_EXCHANGES "exchanges"
+#define FACT_DROPPED "dropped/"
+
+void dropped_count_exchange(State *state)
+{
+    g_autoptr(GByteArray) count = g_byte_array_new();
+    wire_put(count, state_fact_number(state, FACT_EXCHANGES) + 1);
+    state_set_fact(state, FACT_EXCHANGES, span_of(count));
+}
+
+bool dropped_has_exchanged(const State *state)
+{
+    return state_fact_number(state, FACT_EXCHANGES) > 0;
+}
+
+static int by_key(const void *a, const void *b)
+{
+    return share_key_compare(((const DroppedShare *)a)->key, ((const DroppedShare *)b)->key);
+}
+
+GArray *dropped_at(const State *state, const char *path)
+{
+    g_autofree char *fact = g_strconcat(FACT_DROPPED, path, NULL);
+    GArray *dropped = g_array_new(FALSE, FALSE, sizeof(DroppedShare));
+    Wire in = wire_open(state_fact(state, fact));
+    for (wire_get(&in); wire_left(&in) > 0;) {
+        DroppedShare share = {.key.label = wire_get_u32(&in)};
+        share.key.origin = wire_get(&in);
+        share.sequence = wire_get(&in);
+        g_array_append_val(dropped, share);
+    }
+    return dropped;
+}
+
+bool dropped_includes(const GArray *dropped, const Share *share)
+{
+    const DroppedShare wanted = {.key = {share->key.origin, share->key.label}};
+    const DroppedShare *found =
+        dropped->len ? bsearch(&wanted, dropped->data, dropped->len, sizeof wanted, by_key) : NULL;
+    return found && share->sequence <= found->sequence;
+}
+
+// Keeps the highest sequence of each key.
+static void encode(GArray *dropped, GByteArray *out)
+{
+    g_array_sort(dropped, by_key);
+    for (guint i = 0; i < dropped->len; i++) {
+        DroppedShare *share = &g_array_index(dropped, DroppedShare, i);
+        if (i + 1 < dropped->len && by_key(share, share + 1) == 0) {
+            share[1].sequence = MAX(share[1].sequence, share->sequence);
+            continue;
+        }
+        wire_put(out, share->key.label);
+        wire_put(out, share->key.origin);
+        wire_put(out, share->sequence);
+    }
+}
+
+void dropped_remember(State *state, const Node *node, ShareFilter *doomed, const void *context)
+{
+    const uint64_t exchanges = state_fact_number(state, FACT_EXCHANGES);
+    g_autofree char *path = node_path(node);
+    g_autofree char *fact = g_strconcat(FACT_DROPPED, path, NULL);
+    if (state_fact_number(state, fact) == exchanges)
+        return;
+    g_autoptr(GArray) dropped = dropped_at(state, path);
+    bool emptied = true;
+    FOR_EACH (const Build, build, node->object->builds) {
+        FOR_EACH (const Share, share, build->shares) {
+            const DroppedShare lost = {{share->key.origin, share->key.label},
+                                       build_sequence(build, share->key)};
+            if (doomed(build, share, context))
+                g_array_append_val(dropped, lost);
+            else
+                emptied = false;
+        }
+    }
+    g_autoptr(GByteArray) value = g_byte_array_new();
+    wire_put(value, emptied ? exchanges : 0);
+    encode(dropped, value);
+    state_set_fact(state, fact, span_of(value));
+}

@@ -1,0 +1,22 @@
+// What resets have dropped, by path, so that an import does not bring it back. Only counts that
+// other stores may hold are remembered.
+#pragma once
+
+#include "fs/engine/state.h"
+
+// Of the shares of one origin and label, those up to `sequence` were dropped.
+typedef struct {
+    ShareKey key; // never fresh
+    uint64_t sequence;
+} DroppedShare;
+
+// Call it whenever counts leave the store or enter it.
+void dropped_count_exchange(State *state);
+bool dropped_has_exchanged(const State *state);
+
+// Call it before object_drop, with the same filter.
+void dropped_remember(State *state, const Node *node, ShareFilter *doomed, const void *context);
+
+// The sorted DroppedShares of a path. The caller frees the array.
+GArray *dropped_at(const State *state, const char *path);
+bool dropped_includes(const GArray *dropped, const Share *share);

@@ -1,0 +1,231 @@
+#include "fs/engine/edit.h"
+
+#include "fs/base/log.h"
+#include "fs/engine/snapshots.h"
+#include "fs/notes/notes_link.h"
+#include "merge/names.h"
+
+#include <limits.h>
+
+bool name_is_reserved(const char *name)
+{
+    return g_strv_contains(
+        (const char *[]){STORE_NAME, SNAPSHOTS_NAME, LABELS_NAME, BUILDS_NAME, NULL}, name);
+}
+
+int edit_make(Engine *engine, const Writer *writer, Node *parent, const char *name, NodeKind kind,
+              mode_t mode, const char *target, Node **made)
+{
+    if (strlen(name) > NODE_NAME_MAX)
+        return -ENAMETOOLONG;
+    if (node_child(parent, name) || (parent->id == ROOT_ID && name_is_reserved(name)))
+        return -EEXIST;
+    if (engine->state.counters.next_node >> NODE_ID_BITS)
+        return -ENOSPC;
+    TRY(engine_afford(engine, 0));
+    const bool inherits = parent->mode & S_ISGID;
+    TRY(engine_apply(engine,
+                     (Change){.op = OP_MAKE,
+                              .parent = parent->id,
+                              .name = name,
+                              .kind = kind,
+                              .mode = mode | (inherits && kind == NODE_DIRECTORY ? S_ISGID : 0),
+                              .uid = writer->uid,
+                              .gid = inherits ? parent->gid : writer->gid,
+                              .detail = target}));
+    *made = node_child(parent, name);
+    return 0;
+}
+
+int edit_node_at(Engine *engine, const Writer *writer, const char *path, NodeKind kind, Node **node)
+{
+    Node *at = tree_find(engine_tree(engine), path);
+    if (!at) {
+        if (!path_is_plain(path) || strlen(path) >= PATH_MAX)
+            return -EINVAL;
+        g_auto(GStrv) names = g_strsplit(path, "/", -1);
+        at = engine_tree(engine)->root;
+        for (char **name = names; *name; name++) {
+            if (!at->children)
+                return -ENOTDIR;
+            const NodeKind wanted = name[1] ? NODE_DIRECTORY : kind;
+            if (node_child(at, *name))
+                at = node_child(at, *name);
+            else
+                TRY(edit_make(engine, writer, at, *name, wanted,
+                              wanted == NODE_DIRECTORY ? 0755 : 0644, NULL, &at));
+        }
+    }
+    *node = at;
+    return at->kind == kind ? 0 : -EEXIST;
+}
+
+void edit_set_attributes(Engine *engine, const Node *node, mode_t mode, uid_t uid, gid_t gid,
+                         int64_t mtime)
+{
+    if (node->mode != (mode & ALLPERMS) || node->uid != uid || node->gid != gid ||
+        node->mtime != mtime)
+        engine_apply(engine, (Change){.op = OP_ATTRIBUTES,
+                                      .node = node->id,
+                                      .mode = mode & ALLPERMS,
+                                      .uid = uid,
+                                      .gid = gid,
+                                      .number = (uint64_t)mtime});
+}
+
+static bool has_counts_to_drop(const Node *node, uint64_t flags)
+{
+    FOR_EACH (const Build, build, node->object->builds)
+        FOR_EACH (const Share, share, build->shares)
+            if (!share->key.fresh || !(flags & SPARE_FRESH))
+                return true;
+    return node->damaged;
+}
+
+// The notes outlive the counts, so that the code shows as not run rather than not at all.
+static void drop_keeping_notes(Engine *engine, Node *node, const char *label, uint64_t flags)
+{
+    const Choice choice = view_glance(engine->state.live, node, NO_LABEL);
+    const NotesId shown = choice.notes ? *choice.notes : (NotesId){0};
+    engine_apply(engine, (Change){.op = OP_DROP, .node = node->id, .label = label, .flags = flags});
+    if (shown.size && !node->object->on_disk.size && !node_has_builds(node) &&
+        !node->notes.withdrawn)
+        notes_recall(engine, node, &shown);
+}
+
+void edit_drop_counts(Engine *engine, const Writer *writer, Node *node, EventKind cause,
+                      uint64_t flags)
+{
+    if (!has_counts_to_drop(node, flags))
+        return;
+    snapshot_before_destroying(engine, node, cause);
+    g_autofree char *path = node_path(node);
+    engine_log(engine, cause, writer, path, 1);
+    drop_keeping_notes(engine, node, NULL, flags);
+}
+
+void edit_remove_if_blank(Engine *engine, const Node *node)
+{
+    if (!node_has_builds(node) && !node->damaged &&
+        (!node->object->on_disk.size || node->notes.withdrawn))
+        engine_apply(engine, (Change){.op = OP_REMOVE, .node = node->id});
+}
+
+static bool shows_a_build(const Engine *engine, const Node *node)
+{
+    return node && node_has_builds(node) && view_glance(engine->state.live, node, NO_LABEL).build;
+}
+
+static bool any_shows_a_build(Engine *engine)
+{
+    if (shows_a_build(engine, tree_node(engine_tree(engine), engine->last_seen_shown)))
+        return true;
+    FOR_EACH_VALUE (const Node, node, engine_tree(engine)->nodes) {
+        engine->last_seen_shown = node->id;
+        if (shows_a_build(engine, node))
+            return true;
+    }
+    return false;
+}
+
+void edit_reset(Engine *engine, const Writer *writer, Node *node, uint64_t flags)
+{
+    const bool was_shown = shows_a_build(engine, node);
+    edit_drop_counts(engine, writer, node, EVENT_RESET, flags);
+    edit_remove_if_blank(engine, node);
+    if (!was_shown || any_shows_a_build(engine))
+        return;
+    // Whoever removed every .gcda file could not see the objects that were edited and have not run
+    // since. Their counts would come back if the edit were reverted.
+    FOR_EACH_VALUE (Node, hidden, engine_tree(engine)->nodes)
+        if (node_has_builds(hidden))
+            edit_drop_counts(engine, writer, hidden, EVENT_RESET, flags);
+}
+
+void edit_remove_notes(Engine *engine, Node *node)
+{
+    if (node_has_builds(node)) // part of `rm -r`: its snapshot should still have them
+        snapshot_before_destroying(engine, node, EVENT_RESET);
+    notes_withdraw(engine, node);
+    edit_remove_if_blank(engine, node);
+}
+
+int edit_reset_all(Engine *engine, const Writer *writer, const char *label, uint64_t *objects)
+{
+    const LabelId id = label ? labels_find(engine->state.labels, label) : NO_LABEL;
+    g_autoptr(GPtrArray) doomed = g_ptr_array_new();
+    FOR_EACH_VALUE (Node, node, engine_tree(engine)->nodes)
+        if (node->object &&
+            (label ? object_has_label(node->object, id) : has_counts_to_drop(node, 0)))
+            g_ptr_array_add(doomed, node);
+    *objects = doomed->len;
+    if (doomed->len == 0)
+        return label ? fail(ENOENT, "no counts have the label '%s'", label) : 0;
+
+    TRY(engine_reserve(engine, 0));
+    snapshot_before_destroying(engine, NULL, EVENT_RESET);
+    Writer labelled = *writer;
+    labelled.label = label;
+    engine_log(engine, EVENT_RESET, &labelled, NULL, doomed->len);
+    FOR_EACH (Node, node, doomed) {
+        drop_keeping_notes(engine, node, label, 0);
+        edit_remove_if_blank(engine, node);
+    }
+    return 0;
+}
+
+bool edit_is_removable(const Engine *engine, Node *directory)
+{
+    FOR_EACH_VALUE (const Node, child, directory->children) {
+        if (!child->object || child->damaged)
+            return false;
+        const Choice choice = view_glance(engine->state.live, child, NO_LABEL);
+        if (choice_has_counts(&choice))
+            return false;
+    }
+    return true;
+}
+
+void edit_remove_directory(Engine *engine, const Writer *writer, Node *directory)
+{
+    g_autoptr(GPtrArray) nodes = tree_walk(directory);
+    FOR_EACH (Node, node, nodes)
+        if (node->object)
+            edit_drop_counts(engine, writer, node, EVENT_RESET, 0);
+    for (guint i = nodes->len; i-- > 0;)
+        engine_apply(engine, (Change){.op = OP_REMOVE, .node = ((Node *)nodes->pdata[i])->id});
+}
+
+int edit_fill_file(Engine *engine, const Node *file, Span bytes)
+{
+    TRY(engine_apply(engine, (Change){.op = OP_RESIZE, .node = file->id}));
+    return engine_apply(engine, (Change){.op = OP_WRITE, .node = file->id, .data = bytes});
+}
+
+int edit_detach_notes(Engine *engine, const Writer *writer, Node *node)
+{
+    const Choice choice = view_glance(engine->state.live, node, NO_LABEL);
+    const NotesId *notes = view_notes(node, &choice);
+    if (!notes)
+        return 0;
+    g_autoptr(GBytes) bytes = NULL;
+    TRY(blobs_read(engine->state.blobs, &notes->file, &bytes));
+    TRY(engine_reserve(engine, notes->size));
+    g_autofree char *name = name_of_notes(node->name);
+    Node *file = NULL;
+    TRY(edit_make(engine, writer, node->parent, name, NODE_FILE, node->mode, NULL, &file));
+    TRY(edit_fill_file(engine, file, span_of_bytes(bytes)));
+    notes_withdraw(engine, node);
+    edit_remove_if_blank(engine, node);
+    return 0;
+}
+
+void edit_drop_unlinked(Engine *engine)
+{
+    g_autoptr(GPtrArray) unlinked = g_ptr_array_new();
+    FOR_EACH_VALUE (Node, node, engine_tree(engine)->nodes)
+        if (!node->parent && node->content)
+            g_ptr_array_add(unlinked, node);
+    FOR_EACH (const Node, node, unlinked)
+        engine_apply(engine, (Change){.op = OP_REMOVE, .node = node->id});
+}

@@ -1,0 +1,31 @@
+// Where every way in ends: an image is validated, journaled and merged, whole or not at all.
+#pragma once
+
+#include "fs/engine/engine.h"
+
+#define REJECTED_DIRECTORY "rejected"
+#define REJECTED_SIZE_MAX (4 * MIB) // of one kept image
+enum { REJECTED_KEPT = 64 };
+
+// `path` is relative to DIR. -EINVAL means that the dump was rejected, and that is final. After any
+// other error, such as a full disk, nothing has changed and it may be offered again.
+int intake_dump(Engine *engine, Writer *writer, const char *path, Span image);
+
+// Makes the image the object's only tally. With `from_disk`, it takes the place only of what was
+// last written out, and `time` is the file's; otherwise `time` is 0. Once the store has exported or
+// imported, a file on disk that has only grown adds its growth instead.
+int intake_replace(Engine *engine, const Writer *writer, const char *path, Span image,
+                   bool from_disk, int64_t time);
+
+// Whether the image would be accepted. If not, it is rejected.
+bool intake_validate(Engine *engine, const Writer *writer, const char *path, Span image);
+
+// Counts and logs an image that cannot be used, and keeps it for inspection. Returns -EINVAL.
+int intake_reject(Engine *engine, const Writer *writer, const char *path, Span image,
+                  const char *cause);
+
+// A dump that the mount refuses for want of disk or memory is lost, and clang's runtime says
+// nothing. So the first remembers such a `status`, which it returns, and the second logs the gap as
+// a rejection once there is room.
+int intake_note_refusal(Engine *engine, int status);
+void intake_log_refusals(Engine *engine);

@@ -1,0 +1,76 @@
+#include "fs/engine/retention.h"
+
+#include "fs/engine/snapshots.h"
+
+// One `rm -r` beside running tests takes many snapshots, and only its first holds everything. So
+// those taken before a loss stay a while, in whatever number, up to a bound.
+#define GRACE (10 * (60 * NS_PER_SECOND))
+enum { GRACE_SNAPSHOTS_MAX = 1000 };
+
+GPtrArray *retention_select(const Engine *engine, Retention retention)
+{
+    const GPtrArray *snapshots = engine->state.snapshots;
+    const int64_t recent = now() - retention.keep_within;
+    uint64_t newer = 0;
+    FOR_EACH (const Snapshot, snapshot, snapshots)
+        newer += snapshot->automatic;
+    GPtrArray *selected = g_ptr_array_new();
+    FOR_EACH (Snapshot, snapshot, snapshots) {
+        if (!snapshot->automatic || --newer < retention.keep_last)
+            continue;
+        const bool spared =
+            retention.keep_within && snapshot->time > recent &&
+            (!retention.is_default ||
+             (newer < GRACE_SNAPSHOTS_MAX && g_str_has_prefix(snapshot->reason, REASON_BEFORE)));
+        if (!spared)
+            g_ptr_array_add(selected, snapshot);
+    }
+    return selected;
+}
+
+static void age_builds(Engine *engine, Node *node, int64_t before)
+{
+    const GPtrArray *builds = node->object->builds;
+    for (guint i = builds->len; i-- > 0;) {
+        const Build *build = builds->pdata[i];
+        if (build->last_dump >= before)
+            continue;
+        const Choice choice = view_glance(engine->state.live, node, NO_LABEL);
+        if (choice.build && !choice_includes(&choice, build))
+            engine_apply(engine, (Change){.op = OP_DROP_BUILD, .node = node->id, .build = i});
+    }
+}
+
+void retention_delete(Engine *engine, const GPtrArray *snapshots)
+{
+    int64_t newest_deleted = 0;
+    FOR_EACH (const Snapshot, snapshot, snapshots) {
+        if (snapshot->automatic)
+            newest_deleted = MAX(newest_deleted, snapshot->time);
+        snapshot_delete(engine, snapshot);
+    }
+    // Only where a snapshot that stays still has them.
+    FOR_EACH_VALUE (Node, node, engine_tree(engine)->nodes)
+        if (newest_deleted && node->object && node->object->builds->len > 1 &&
+            state_is_held(&engine->state, node->changed))
+            age_builds(engine, node, newest_deleted);
+}
+
+void retention_tend(Engine *engine)
+{
+    const State *state = &engine->state;
+    const int64_t period = (int64_t)settings_snapshot_every(state->live->settings) * NS_PER_SECOND;
+    if (state_is_held(state, state->counters.last_change) || !engine->unheld_since)
+        engine->unheld_since = now();
+    if (period && now() - engine->unheld_since >= period && engine_reserve(engine, 0) == 0) {
+        snapshot_automatic(engine, "periodic");
+        engine->unheld_since = now();
+    }
+
+    const Retention retention = {settings_snapshot_keep(state->live->settings), GRACE, true};
+    g_autoptr(GPtrArray) expired = retention_select(engine, retention);
+    g_ptr_array_remove(expired,
+                       (Snapshot *)state_snapshot_at(state, state_fact_number(state, FACT_UNDO)));
+    if (expired->len)
+        retention_delete(engine, expired);
+}

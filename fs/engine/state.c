@@ -1,0 +1,172 @@
+#include "fs/engine/state.h"
+
+#include "fs/base/log.h"
+
+#define FACT_COUNTERS "counters"
+
+int counters_load(Counters *counters, GHashTable *facts)
+{
+    GBytes *stored = g_hash_table_lookup(facts, FACT_COUNTERS);
+    *counters = (Counters){.next_node = ROOT_ID + 1};
+    if (!stored)
+        return 0;
+    Wire in = wire_open(span_of_bytes(stored));
+    counters->frame = wire_get(&in);
+    counters->next_node = wire_get(&in);
+    counters->origin = wire_get(&in);
+    counters->dumps = wire_get(&in);
+    counters->rejected = wire_get(&in);
+    counters->last_change = wire_get(&in);
+    return in.failed ? fail(EIO, "the store's record of its last checkpoint is damaged") : 0;
+}
+
+static void save_counters(State *state)
+{
+    const Counters *counters = &state->counters;
+    g_autoptr(GByteArray) out = g_byte_array_new();
+    wire_put(out, counters->frame);
+    wire_put(out, counters->next_node);
+    wire_put(out, counters->origin);
+    wire_put(out, counters->dumps);
+    wire_put(out, counters->rejected);
+    wire_put(out, counters->last_change);
+    state_set_fact(state, FACT_COUNTERS, span_of(out));
+}
+
+int state_load(State *state, const Home *home)
+{
+    *state = (State){
+        .labels = labels_new(),
+        .facts = facts_new(),
+        .next = batch_new(),
+        .dirty = g_array_new(FALSE, FALSE, sizeof(NodeId)),
+    };
+    TRY(store_open(home, STORE_READ, &state->store));
+    state->blobs = blobs_new(state->store);
+    TRY(store_load_labels(state->store, state->labels));
+    state->labels_cut = labels_count(state->labels);
+    TRY(store_load_facts(state->store, state->facts));
+    TRY(counters_load(&state->counters, state->facts));
+    TRY(store_load_snapshots(state->store, &state->snapshots));
+    return store_load_view(state->store, LIVE_GENERATION, state->labels, state->labels_cut,
+                           &state->live);
+}
+
+void state_clear(State *state)
+{
+    g_queue_clear_full(&state->batches, (GDestroyNotify)batch_free);
+    g_clear_pointer(&state->next, batch_free);
+    g_clear_pointer(&state->dirty, g_array_unref);
+    g_clear_pointer(&state->live, view_free);
+    g_clear_pointer(&state->snapshots, g_ptr_array_unref);
+    g_clear_pointer(&state->facts, g_hash_table_unref);
+    g_clear_pointer(&state->labels, labels_free);
+    g_clear_pointer(&state->blobs, blobs_free);
+    g_clear_pointer(&state->store, store_close);
+    dump_clear(&state->scratch);
+}
+
+void state_touch_quietly(State *state, Node *node)
+{
+    if (node->awaited)
+        row_capture(node->awaited, state->blobs);
+    if (!node->dirty)
+        g_array_append_val(state->dirty, node->id);
+    node->dirty = true;
+}
+
+void state_touch(State *state, Node *node)
+{
+    state_touch_quietly(state, node);
+    node->changed = state->counters.last_change = state->counters.frame;
+    view_changed(state->live);
+}
+
+static int by_id(gconstpointer a, gconstpointer b)
+{
+    return COMPARE(*(const NodeId *)a, *(const NodeId *)b);
+}
+
+Batch *state_cut(State *state)
+{
+    save_counters(state);
+    Batch *batch = state->next;
+    batch->frame = state->counters.frame;
+    batch->first_label = state->labels_cut;
+    while (state->labels_cut < labels_count(state->labels))
+        g_ptr_array_add(batch->labels, g_strdup(labels_name(state->labels, state->labels_cut++)));
+
+    g_array_sort(state->dirty, by_id);
+    for (guint i = 0; i < state->dirty->len; i++) {
+        const NodeId id = g_array_index(state->dirty, NodeId, i);
+        if (i > 0 && id == g_array_index(state->dirty, NodeId, i - 1))
+            continue; // a restore brought it back
+        Row *row = g_new(Row, 1);
+        *row = (Row){.id = id, .node = tree_node(state->live->tree, id), .frame = batch->frame};
+        if (row->node) {
+            row->node->dirty = false;
+            row->node->awaited = row;
+        }
+        g_ptr_array_add(batch->rows, row);
+    }
+    g_array_set_size(state->dirty, 0);
+    g_queue_push_tail(&state->batches, batch);
+    state->next = batch_new();
+    return batch;
+}
+
+void state_set_fact(State *state, const char *key, Span value)
+{
+    // Two copies, as the saver frees its own without the lock.
+    g_hash_table_insert(state->next->facts, g_strdup(key), g_bytes_new(value.data, value.size));
+    if (value.size)
+        g_hash_table_insert(state->facts, g_strdup(key), g_bytes_new(value.data, value.size));
+    else
+        g_hash_table_remove(state->facts, key);
+}
+
+Span state_fact(const State *state, const char *key)
+{
+    GBytes *value = g_hash_table_lookup(state->facts, key);
+    return value ? span_of_bytes(value) : (Span){NULL, 0};
+}
+
+uint64_t state_fact_number(const State *state, const char *key)
+{
+    Wire in = wire_open(state_fact(state, key));
+    return wire_get(&in);
+}
+
+const Snapshot *state_snapshot_named(const State *state, const char *name)
+{
+    FOR_EACH (const Snapshot, snapshot, state->snapshots)
+        if (g_str_equal(snapshot->name, name))
+            return snapshot;
+    return NULL;
+}
+
+const Snapshot *state_snapshot_at(const State *state, uint64_t generation)
+{
+    for (guint low = 0, high = state->snapshots->len; low < high;) {
+        const guint middle = (low + high) / 2;
+        const Snapshot *snapshot = state->snapshots->pdata[middle];
+        if (snapshot->generation == generation)
+            return snapshot;
+        if (snapshot->generation < generation)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return NULL;
+}
+
+const Snapshot *state_newest_snapshot(const State *state)
+{
+    return state->snapshots->len ? state->snapshots->pdata[state->snapshots->len - 1] : NULL;
+}
+
+bool state_is_held(const State *state, uint64_t frame)
+{
+    const Snapshot *newest = state_newest_snapshot(state);
+    return frame <= (newest ? newest->generation : 0);
+}

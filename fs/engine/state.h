@@ -1,0 +1,65 @@
+// All that the journal and the store keep, in memory. Only state_apply changes it.
+#pragma once
+
+#include "fs/store/change.h"
+#include "fs/store/store.h"
+
+// The store's name among shards. It is forgotten when counts are lost, or the store is copied.
+#define FACT_SHARD "shard"
+
+typedef struct {
+    uint64_t frame; // that of the change being applied; in the store, that of the last checkpoint
+    NodeId next_node;
+    Origin origin; // for dumps from now on
+    uint64_t dumps, rejected;
+    uint64_t last_change; // the last frame that changed what a view shows
+} Counters;
+
+int counters_load(Counters *counters, GHashTable *facts);
+
+typedef struct {
+    View *live;
+    Labels *labels; // of every snapshot too
+    Blobs *blobs;
+    GHashTable *facts;    // key -> GBytes: small records of other modules
+    GPtrArray *snapshots; // oldest first
+    Counters counters;
+    Store *store; // for reading
+
+    // What the next checkpoint will write.
+    Batch *next;
+    GArray *dirty; // NodeIds
+    uint32_t labels_cut;
+    GQueue batches;        // cut, but not yet stored; oldest first
+    uint64_t last_restore; // until this frame is stored, the live tree needs that snapshot
+
+    Dump scratch;
+} State;
+
+// Clear `state` afterwards, whatever the result.
+int state_load(State *state, const Home *home);
+void state_clear(State *state);
+
+// Fails only if the change does not fit the state, or needs something damaged from the store.
+int state_apply(State *state, const Change *change);
+
+// Queues all that changed, up to and including `counters.frame`, for the saver.
+Batch *state_cut(State *state);
+
+// For the handlers of changes: call it before changing a node. The second is for a change that no
+// view shows.
+void state_touch(State *state, Node *node);
+void state_touch_quietly(State *state, Node *node);
+void state_set_fact(State *state, const char *key, Span value);
+
+// Empty if there is no such fact.
+Span state_fact(const State *state, const char *key);
+uint64_t state_fact_number(const State *state, const char *key);
+
+// Each gives NULL if there is none.
+const Snapshot *state_snapshot_named(const State *state, const char *name);
+const Snapshot *state_snapshot_at(const State *state, uint64_t generation);
+const Snapshot *state_newest_snapshot(const State *state);
+
+// Whether a snapshot holds everything up to this frame.
+bool state_is_held(const State *state, uint64_t frame);

@@ -1,0 +1,353 @@
+// From the plain directory into the store.
+#include "fs/mirror/mirror_private.h"
+
+#include "fs/base/log.h"
+#include "fs/engine/edit.h"
+#include "fs/engine/intake.h"
+#include "fs/engine/saver.h"
+#include "fs/engine/snapshots.h"
+#include "merge/names.h"
+
+#include <dirent.h>
+#include <inttypes.h>
+#include <limits.h>
+
+#define FACT_DIRECTORY "directory"
+
+typedef struct Survey Survey;
+typedef int FileVisitor(Survey *survey, int parent, const DirectoryEntry *entry, const char *path);
+
+struct Survey {
+    const Home *home;
+    GHashTable *facts;
+    MirrorScope scope;
+    FileVisitor *visit;
+    Engine *engine;
+    GHashTable *present; // paths
+    uint64_t replaced;
+    View *unfinished; // what an interrupted write-out was writing, and may not have recorded
+};
+
+static int survey_below(Survey *survey, int directory, const char *prefix)
+{
+    g_autoptr(GPtrArray) entries = NULL;
+    const int listed = list_directory(directory, &entries);
+    if (listed == -EACCES && *prefix && survey->scope == MIRROR_COUNTS)
+        return 0;
+    if (listed < 0)
+        return fail(-listed, "cannot list %s/%s: %s", survey->home->path, prefix,
+                    strerror(-listed));
+    FOR_EACH (const DirectoryEntry, entry, entries) {
+        if (!*prefix &&
+            (g_str_equal(entry->name, STORE_NAME) || g_str_equal(entry->name, "lost+found")))
+            continue;
+        if (g_str_equal(entry->name, TEMPORARY_NAME))
+            continue;
+        g_autofree char *path = g_strconcat(prefix, entry->name, NULL);
+        TRY(survey->visit(survey, directory, entry, path));
+        auto_fd below = entry->type == DT_DIR
+                            ? openat(directory, entry->name, O_PATH | O_NOFOLLOW | O_CLOEXEC)
+                            : -1;
+        const bool has_own_store = below >= 0 && survey->scope == MIRROR_COUNTS &&
+                                   faccessat(below, STORE_NAME, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+        if (below < 0 || has_own_store)
+            continue;
+        g_autofree char *below_prefix = g_strconcat(path, "/", NULL);
+        TRY(survey_below(survey, below, below_prefix));
+    }
+    return 0;
+}
+
+static bool is_profile_file(const DirectoryEntry *entry)
+{
+    const char *name = entry->name;
+    return entry->type == DT_REG &&
+           (name_is_object(name) || name_is_notes(name) || g_str_has_prefix(name, "gmon.") ||
+            g_str_has_suffix(name, ".profraw") || g_str_has_suffix(name, ".profdata"));
+}
+
+static int refuse_foreign(Survey *survey, int parent, const DirectoryEntry *entry, const char *path)
+{
+    (void)parent;
+    const bool ours = (written_get(survey->facts, path).kind == WRITTEN_FILE ||
+                       (survey->unfinished && tree_find(survey->unfinished->tree, path))) &&
+                      (entry->type == DT_REG || entry->type == DT_LNK);
+    if (!name_is_reserved(path) && (entry->type == DT_DIR || ours || is_profile_file(entry)))
+        return 0;
+    const char *directory = survey->home->path;
+    return fail(ENOTEMPTY,
+                "%s holds %s, which is not a profile file, and the mount would hide it; "
+                "move it, mount an empty directory, or use 'gcdafs run %s -- COMMAND'",
+                directory, path, directory);
+}
+
+int mirror_check_mountable(const Home *home)
+{
+    g_autoptr(GHashTable) facts = facts_new();
+    g_autoptr(Store) store = NULL;
+    if (home->store >= 0 && store_exists(home)) {
+        TRY(store_open(home, STORE_READ, &store));
+        TRY(store_load_facts(store, facts));
+    }
+    g_autoptr(View) unfinished = NULL;
+    if (g_hash_table_contains(facts, FACT_WRITING))
+        TRY(store_load_view(store, LIVE_GENERATION, NULL, LABELS_MAX, &unfinished));
+    Survey survey = {.home = home,
+                     .facts = facts,
+                     .scope = MIRROR_ALL,
+                     .visit = refuse_foreign,
+                     .unfinished = unfinished};
+    return survey_below(&survey, home->directory, "");
+}
+
+static int take_changed_counts(Engine *engine, const char *path, Span image,
+                               const struct stat *status, Written *written)
+{
+    const bool was_ours = written->kind == WRITTEN_COUNTS;
+    // Empty, it may be one that a runtime has made and not yet locked.
+    const int taken = image.size == 0 ? -EINVAL
+                                      : intake_replace(engine, &engine->self, path, image, true,
+                                                       time_of(status->st_mtim));
+    if (taken != -EINVAL) {
+        written->kind = WRITTEN_COUNTS;
+        return taken;
+    }
+    written->kind = was_ours ? WRITTEN_COUNTS : WRITTEN_UNREADABLE;
+    written->version = 0;
+    if (was_ours) {
+        say("%s/%s is damaged; the store still has its counts", engine->home->path, path);
+        engine_set_fact_number(engine, FACT_WRITTEN_AT, 0);
+    }
+    return 0;
+}
+
+int mirror_take_counts(Engine *engine, const char *path, int fd, uint64_t *replaced)
+{
+    Written written = written_get(engine->state.facts, path);
+    const Node *node = tree_find(engine_tree(engine), path);
+    const bool damaged = node && node->damaged;
+    struct stat status;
+    if (fstat(fd, &status) < 0)
+        return -errno;
+    if (file_signature(&status) == written.signature && !damaged)
+        return 0;
+    TRY(engine_reserve(engine, 0));
+    g_autoptr(GBytes) bytes = NULL;
+    TRY(read_all(fd, IMAGE_SIZE_MAX, &bytes));
+    const uint64_t version = fingerprint_of(span_of_bytes(bytes));
+    const bool unchanged = written.kind == WRITTEN_COUNTS && written.version == version && !damaged;
+    written.signature = file_signature(&status);
+    written.version = version;
+    if (!unchanged) {
+        const bool was_ours = written.kind == WRITTEN_COUNTS;
+        const Origin before = engine->state.counters.origin; // it changes when counts are dropped
+        TRY(take_changed_counts(engine, path, span_of_bytes(bytes), &status, &written));
+        *replaced +=
+            was_ours && written.version && !damaged && engine->state.counters.origin != before;
+        if (damaged && written.version)
+            say("%s is mended from its file in %s, which lacks any dumps since it was written",
+                path, engine->home->path);
+    }
+    written_set(engine, path, written);
+    return 0;
+}
+
+static int copy_file_in(Engine *engine, int parent, const char *name, NodeId id)
+{
+    auto_fd fd = openat(parent, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return -errno;
+    g_autofree uint8_t *piece = g_malloc(MIB);
+    TRY(engine_apply(engine, (Change){.op = OP_RESIZE, .node = id}));
+    for (uint64_t offset = 0;;) {
+        const ssize_t got = read(fd, piece, MIB);
+        if (got <= 0)
+            return got < 0 ? -errno : 0;
+        TRY(engine_reserve(engine, MIB));
+        TRY(engine_apply(
+            engine,
+            (Change){.op = OP_WRITE, .node = id, .number = offset, .data = {piece, (size_t)got}}));
+        offset += (size_t)got;
+        TRY(engine_flush(engine));
+        saver_throttle(engine->saver);
+    }
+}
+
+static int take_ordinary(Engine *engine, int parent, const char *path, const struct stat *status)
+{
+    const char *name = last_component(path);
+    const Writer owner = {.uid = status->st_uid, .gid = status->st_gid};
+    Node *node = tree_find(engine_tree(engine), path);
+    TRY(engine_reserve(engine, 0));
+    if (node && !node->children && !node->object)
+        engine_apply(engine, (Change){.op = OP_REMOVE, .node = node->id});
+    if (S_ISLNK(status->st_mode)) {
+        char target[PATH_MAX] = {0};
+        g_autofree char *above = g_strndup(path, (size_t)MAX(0, name - path - 1));
+        if (readlinkat(parent, name, target, sizeof target - 1) < 0)
+            return -errno;
+        TRY(edit_node_at(engine, &owner, above, NODE_DIRECTORY, &node));
+        TRY(edit_make(engine, &owner, node, name, NODE_SYMLINK, 0777, target, &node));
+    } else {
+        TRY(edit_node_at(engine, &owner, path, NODE_FILE, &node));
+        TRY(copy_file_in(engine, parent, name, node->id));
+    }
+    node = tree_find(engine_tree(engine), path);
+    if (!node)
+        return -ENOENT;
+    edit_set_attributes(engine, node, status->st_mode, owner.uid, owner.gid,
+                        time_of(status->st_mtim));
+    written_set(engine, path,
+                (Written){WRITTEN_FILE, written_signature(WRITTEN_FILE, status), node->changed});
+    return 0;
+}
+
+static int take_directory(Engine *engine, const char *path, const struct stat *status)
+{
+    TRY(engine_reserve(engine, 0));
+    Node *node = NULL;
+    TRY(edit_node_at(engine, &engine->self, path, NODE_DIRECTORY, &node));
+    edit_set_attributes(engine, node, status->st_mode, status->st_uid, status->st_gid, node->mtime);
+    written_set(engine, path, (Written){.kind = WRITTEN_DIRECTORY});
+    return 0;
+}
+
+// A copy of the directory has our notes under new signatures.
+static int take_changed_notes(Survey *survey, int parent, const char *path,
+                              const struct stat *status, Written written)
+{
+    g_autoptr(GBytes) bytes = NULL;
+    TRY(read_file_at(parent, last_component(path), IMAGE_SIZE_MAX, &bytes));
+    written.signature = file_signature(status);
+    const bool same = fingerprint_of(span_of_bytes(bytes)) == written.version;
+    written_set(survey->engine, path, same ? written : (Written){0});
+    return same || survey->scope == MIRROR_COUNTS
+               ? 0
+               : take_ordinary(survey->engine, parent, path, status);
+}
+
+static int take_file(Survey *survey, int parent, const DirectoryEntry *entry, const char *path)
+{
+    Engine *engine = survey->engine;
+    const Written written = written_get(survey->facts, path);
+    // In a build tree, a gmon.out that we did not write is not ours to touch.
+    const bool mergeable =
+        written.kind || survey->scope == MIRROR_ALL ? name_is_object(path) : name_is_counts(path);
+    const bool counts = entry->type == DT_REG && mergeable && written.kind != WRITTEN_FILE;
+    if (!counts && !written.kind && survey->scope == MIRROR_COUNTS)
+        return 0;
+    struct stat status;
+    if (fstatat(parent, entry->name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return errno == ENOENT ? 0 : -errno;
+    g_hash_table_add(survey->present, g_strdup(path));
+    if (S_ISDIR(status.st_mode))
+        return written.kind ? 0 : take_directory(engine, path, &status);
+
+    const Node *node = tree_find(engine_tree(engine), path);
+    if (written_signature(written.kind, &status) == written.signature && !(node && node->damaged))
+        return 0;
+    if (counts) {
+        auto_fd fd = mirror_open_locked(parent, entry->name, O_RDONLY);
+        return fd < 0 ? fd : mirror_take_counts(engine, path, fd, &survey->replaced);
+    }
+    if (written.kind == WRITTEN_NOTES && S_ISREG(status.st_mode))
+        return take_changed_notes(survey, parent, path, &status, written);
+    const bool ordinary = S_ISREG(status.st_mode) || S_ISLNK(status.st_mode);
+    return ordinary && !(node && node->object) ? take_ordinary(engine, parent, path, &status) : 0;
+}
+
+static int take_file_or_say(Survey *survey, int parent, const DirectoryEntry *entry,
+                            const char *path)
+{
+    int status = take_file(survey, parent, entry, path);
+    if (status == 0)
+        status = engine_flush(survey->engine);
+    return status < 0 ? fail(-status, "cannot take in %s/%s: %s", survey->home->path, path,
+                             status == -EBUSY ? "a program holds it locked" : strerror(-status))
+                      : 0;
+}
+
+static void take_removal(Engine *engine, const char *path, Written written)
+{
+    g_autofree char *counts = written.kind == WRITTEN_NOTES ? name_of_counts(path) : NULL;
+    Node *node = tree_find(engine_tree(engine), counts ? counts : path);
+    written_set(engine, path, (Written){0});
+    if (!node)
+        return;
+    if (written.kind == WRITTEN_COUNTS && node->object) {
+        edit_reset(engine, &engine->self, node, SPARE_FRESH);
+    } else if (counts && node->object && !node_has_builds(node)) {
+        edit_remove_notes(engine, node);
+    } else if (counts) {
+        engine_set_fact_number(engine, FACT_WRITTEN_AT, 0);
+    } else if (node->children ? g_hash_table_size(node->children) == 0
+                              : written.kind == WRITTEN_FILE && written.version == node->changed) {
+        engine_apply(engine, (Change){.op = OP_REMOVE, .node = node->id});
+    }
+}
+
+static int take_removals(Survey *survey)
+{
+    Engine *engine = survey->engine;
+    g_autoptr(GPtrArray) paths = written_paths(engine);
+    uint64_t resets = 0;
+    // Counts first: their snapshot then has everything, and notes left alone can go after them.
+    for (int counts = 1; counts >= 0; counts--) {
+        for (guint i = paths->len; i-- > 0;) {
+            const Written written = written_get(survey->facts, paths->pdata[i]);
+            if (!written.kind || (written.kind == WRITTEN_COUNTS) != counts ||
+                g_hash_table_contains(survey->present, paths->pdata[i]))
+                continue;
+            TRY(engine_reserve(engine, 0));
+            take_removal(engine, paths->pdata[i], written);
+            resets += written.kind == WRITTEN_COUNTS;
+        }
+    }
+    if (resets)
+        say("%" PRIu64 " .gcda file%s deleted from %s, which resets the counts; 'gcdafs restore %s "
+            "--undo' brings them back",
+            resets, resets == 1 ? " was" : "s were", survey->home->path, survey->home->path);
+    return 0;
+}
+
+void mirror_report_replaced(const Engine *engine, uint64_t replaced)
+{
+    const Snapshot *before =
+        state_snapshot_at(&engine->state, state_fact_number(&engine->state, FACT_UNDO));
+    if (replaced)
+        say("%" PRIu64 " .gcda file%s in %s changed outside gcdafs and replaced what was there; "
+            "snapshot %s has the counts from before",
+            replaced, plural(replaced), engine->home->path, before ? before->name : "?");
+}
+
+// A store that moves to a new directory takes its files along; it does not find them deleted.
+static void follow_store(Engine *engine)
+{
+    const Span path = span_of_text(engine->home->path);
+    const Span last = state_fact(&engine->state, FACT_DIRECTORY);
+    if (engine->home->newly_linked &&
+        (last.size != path.size || memcmp(last.data, path.data, path.size) != 0)) {
+        g_autoptr(GPtrArray) paths = written_paths(engine);
+        FOR_EACH (const char, written, paths)
+            written_set(engine, written, (Written){0});
+    }
+    engine_set_fact(engine, FACT_DIRECTORY, path);
+}
+
+int mirror_read_directory(Engine *engine, MirrorScope scope)
+{
+    follow_store(engine);
+    const int repaired = mirror_repair(engine);
+    if (repaired < 0)
+        return fail(-repaired, "cannot read %s: %s", engine->home->path, strerror(-repaired));
+    struct stat top;
+    const Node *root = engine_tree(engine)->root;
+    if (fstat(engine->home->directory, &top) == 0)
+        edit_set_attributes(engine, root, top.st_mode, top.st_uid, top.st_gid, root->mtime);
+    g_autoptr(GHashTable) present = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    Survey survey = {
+        engine->home, engine->state.facts, scope, take_file_or_say, engine, present, 0};
+    TRY(survey_below(&survey, engine->home->directory, ""));
+    mirror_report_replaced(engine, survey.replaced);
+    return take_removals(&survey);
+}

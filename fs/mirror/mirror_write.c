@@ -1,0 +1,311 @@
+// From the live view to the plain directory.
+#include "fs/mirror/mirror_private.h"
+
+#include "fs/base/log.h"
+#include "merge/names.h"
+
+#include <stdio.h>
+
+typedef struct {
+    Engine *engine;
+    MirrorScope scope;
+    bool dry;          // stop at the first file that would be written, with -EAGAIN
+    GHashTable *shown; // paths
+    uint64_t replaced;
+    int error;
+} Pass;
+
+static void give_to_owner(int fd, const Node *node)
+{
+    // Only root can, and for anyone else the files are the daemon's.
+    if (geteuid() == 0 && fchown(fd, node->uid, node->gid) < 0)
+        return;
+    fchmod(fd, node->mode & (node->children ? ALLPERMS : ACCESSPERMS));
+}
+
+GBytes *mirror_render(Engine *engine, const Node *node)
+{
+    const Choice choice = view_choose(engine->state.live, node, NO_LABEL);
+    return choice_has_counts(&choice) ? choice_render(&choice) : NULL;
+}
+
+const NotesId *mirror_notes(const Engine *engine, const Node *node)
+{
+    // In a build tree the notes are the compiler's.
+    if (node->notes.path && path_below(node->notes.path, engine->home->path))
+        return NULL;
+    const Choice choice = view_glance(engine->state.live, node, NO_LABEL);
+    return view_notes(node, &choice);
+}
+
+static int record(Engine *engine, const char *path, int fd, WrittenKind kind, uint64_t version)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0)
+        return -errno;
+    written_set(engine, path, (Written){kind, written_signature(kind, &status), version});
+    return 0;
+}
+
+// The magic comes last, so that a mixture of old and new counts never passes for a profile.
+static int overwrite(int fd, size_t old_size, Span image)
+{
+    if (old_size == 0)
+        return write_all(fd, image, 0);
+    g_autofree uint8_t *unmarked = g_memdup2(image.data, image.size);
+    memset(unmarked, 0, sizeof(uint32_t));
+    TRY(write_all(fd, (Span){unmarked, image.size}, 0));
+    if (old_size > image.size && ftruncate(fd, (off_t)image.size) < 0)
+        return -errno;
+    return write_all(fd, (Span){image.data, sizeof(uint32_t)}, 0);
+}
+
+// In place and under the runtimes' lock: one that waits for the lock has this very file open.
+static int write_counts(Pass *pass, const Node *node, const char *path, GBytes **bytes)
+{
+    Engine *engine = pass->engine;
+    auto_fd parent = open_parent(engine->home->directory, path, true);
+    TRY(parent);
+    auto_fd fd = mirror_open_locked(parent, node->name, O_RDWR | O_CREAT);
+    TRY(fd);
+    struct stat status;
+    if (fstat(fd, &status) < 0)
+        return -errno;
+    if (status.st_size &&
+        file_signature(&status) != written_get(engine->state.facts, path).signature) {
+        TRY(mirror_take_counts(engine, path, fd, &pass->replaced));
+        g_bytes_unref(*bytes);
+        *bytes = mirror_render(engine, node);
+        if (!*bytes)
+            return 0;
+    }
+    const Span image = span_of_bytes(*bytes);
+    TRY(overwrite(fd, (size_t)status.st_size, image));
+    if (pass->scope == MIRROR_ALL)
+        give_to_owner(fd, node);
+    return record(engine, path, fd, WRITTEN_COUNTS, fingerprint_of(image));
+}
+
+static int mirror_counts(Pass *pass, const Node *node, const char *path)
+{
+    g_autoptr(GBytes) bytes = node->damaged ? NULL : mirror_render(pass->engine, node);
+    if (bytes || node->damaged)
+        g_hash_table_add(pass->shown, g_strdup(path));
+    if (bytes && written_get(pass->engine->state.facts, path).version !=
+                     fingerprint_of(span_of_bytes(bytes)))
+        TRY(pass->dry ? -EAGAIN : write_counts(pass, node, path, &bytes));
+    if (!pass->dry)
+        mirror_settle(pass->engine, node);
+    return 0;
+}
+
+static int fill(Engine *engine, int fd, const Node *node, const NotesId *notes)
+{
+    if (notes) {
+        g_autoptr(GBytes) bytes = NULL;
+        TRY(blobs_read(engine->state.blobs, &notes->file, &bytes));
+        return write_all(fd, span_of_bytes(bytes), 0);
+    }
+    g_autofree uint8_t *piece = g_malloc(MIB);
+    const uint64_t size = content_size(node->content);
+    for (uint64_t offset = 0; offset < size; offset += MIB) {
+        const size_t length = MIN(MIB, size - offset);
+        TRY(content_read(node->content, engine->state.blobs, offset, length, piece));
+        if (piece[0] || memcmp(piece, piece + 1, length - 1) != 0) // zeros stay a hole
+            TRY(write_all(fd, (Span){piece, length}, (off_t)offset));
+    }
+    return ftruncate(fd, (off_t)size) < 0 ? -errno : 0;
+}
+
+// Makes the file in the store, so that an interruption leaves nothing in DIR; where the store is on
+// another disk, beside its place.
+static int make_temporary(Engine *engine, int where, const Node *node, const NotesId *notes)
+{
+    unlinkat(where, TEMPORARY_NAME, 0);
+    if (node->target) {
+        if (symlinkat(node->target, where, TEMPORARY_NAME) < 0)
+            return -errno;
+    } else {
+        auto_fd fd = openat(where, TEMPORARY_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        if (fd < 0)
+            return -errno;
+        TRY(fill(engine, fd, node, notes));
+        give_to_owner(fd, node);
+    }
+    const struct timespec time = timespec_of(notes ? notes->compiled : node->mtime);
+    utimensat(where, TEMPORARY_NAME, (const struct timespec[]){time, time}, AT_SYMLINK_NOFOLLOW);
+    return 0;
+}
+
+static int place_file(Engine *engine, int where, int parent, const char *name, const Node *node,
+                      const NotesId *notes)
+{
+    int status = make_temporary(engine, where, node, notes);
+    if (status == 0 && renameat(where, TEMPORARY_NAME, parent, name) < 0)
+        status = -errno;
+    if (status < 0)
+        unlinkat(where, TEMPORARY_NAME, 0);
+    return status;
+}
+
+// An ordinary file or symlink, or with `notes` the notes of an object.
+static int mirror_file(Pass *pass, const Node *node, const char *path, const NotesId *notes)
+{
+    Engine *engine = pass->engine;
+    const Home *home = engine->home;
+    const Written wanted = {notes ? WRITTEN_NOTES : WRITTEN_FILE, 0,
+                            notes ? digest_fingerprint(&notes->file) : node->changed};
+    const Written written = written_get(engine->state.facts, path);
+    g_hash_table_add(pass->shown, g_strdup(path));
+    if ((written.kind == wanted.kind && written.version == wanted.version) ||
+        (!notes && node->damaged))
+        return 0;
+    // A file that is not ours is never overwritten.
+    if (!written.kind && faccessat(home->directory, path, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
+        return 0;
+    if (pass->dry)
+        return -EAGAIN;
+
+    const char *name = last_component(path);
+    auto_fd parent = open_parent(home->directory, path, true);
+    TRY(parent);
+    const int status = place_file(engine, home->store, parent, name, node, notes);
+    TRY(status == -EXDEV ? place_file(engine, parent, parent, name, node, notes) : status);
+    auto_fd fd = openat(parent, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    return fd < 0 ? -errno : record(engine, path, fd, wanted.kind, wanted.version);
+}
+
+static int mirror_directory(Pass *pass, const Node *node, const char *path)
+{
+    Engine *engine = pass->engine;
+    g_hash_table_add(pass->shown, g_strdup(path));
+    if (pass->scope != MIRROR_ALL || pass->dry)
+        return 0;
+    auto_fd parent = open_parent(engine->home->directory, path, true);
+    TRY(parent);
+    if (mkdirat(parent, node->name, 0700) < 0 && errno != EEXIST)
+        return -errno;
+    auto_fd fd = openat(parent, node->name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0)
+        return -errno;
+    Node writable = *node; // or its entries could not follow
+    writable.mode |= S_IRWXU;
+    give_to_owner(fd, &writable);
+    written_set(engine, path, (Written){.kind = WRITTEN_DIRECTORY});
+    return 0;
+}
+
+static int report(Pass *pass, const char *path, int status)
+{
+    const char *directory = pass->engine->home->path;
+    if (status == -ENAMETOOLONG)
+        say("%s is too long a name for the disk; it stays in the store and shows when %s is "
+            "mounted",
+            path, directory);
+    else if (status < 0 && status != -EAGAIN)
+        pass->error = fail(-status, "cannot write %s/%s: %s; the store has it", directory, path,
+                           status == -EBUSY ? "a program holds it locked" : strerror(-status));
+    return status == -EAGAIN ? status : engine_flush(pass->engine);
+}
+
+static int mirror_node(Pass *pass, const Node *node)
+{
+    g_autofree char *path = node_path(node);
+    if (node->children)
+        return report(pass, path, mirror_directory(pass, node, path));
+    if (!node->object)
+        return report(pass, path, mirror_file(pass, node, path, NULL));
+    TRY(report(pass, path, mirror_counts(pass, node, path)));
+
+    const NotesId *notes = mirror_notes(pass->engine, node);
+    if (!notes)
+        return 0;
+    g_autofree char *notes_path = name_of_notes(path);
+    return report(pass, notes_path, mirror_file(pass, node, notes_path, notes));
+}
+
+static int remove_written(Engine *engine, const char *path, Written written)
+{
+    const char *name = last_component(path);
+    auto_fd parent = open_parent(engine->home->directory, path, false);
+    struct stat status;
+    if (parent >= 0 && fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
+        if (written.kind == WRITTEN_DIRECTORY)
+            unlinkat(parent, name, AT_REMOVEDIR); // unless someone has put files in it
+        else if (written_signature(written.kind, &status) == written.signature &&
+                 unlinkat(parent, name, 0) < 0)
+            return -errno;
+    }
+    return 0;
+}
+
+// Removes our files that the view no longer has, or with `misfits`, has as another kind.
+static int remove_stale(Pass *pass, bool misfits)
+{
+    Engine *engine = pass->engine;
+    g_autoptr(GPtrArray) paths = written_paths(engine);
+    g_autoptr(GPtrArray) removed = g_ptr_array_new();
+    for (guint i = paths->len; i-- > 0;) {
+        const char *path = paths->pdata[i];
+        const Written written = written_get(engine->state.facts, path);
+        const Node *node = tree_find(engine_tree(engine), path);
+        const bool stale =
+            misfits ? (node ? (written.kind == WRITTEN_DIRECTORY) != (node->children != NULL)
+                            : written.kind != WRITTEN_NOTES)
+                    : !g_hash_table_contains(pass->shown, path);
+        if (!stale || written.kind == WRITTEN_UNREADABLE)
+            continue;
+        const int status = pass->dry ? -EAGAIN : remove_written(engine, path, written);
+        TRY(report(pass, path, status));
+        if (status == 0)
+            g_ptr_array_add(removed, (char *)path);
+    }
+    // Or after a power loss, they would come back and pass for someone else's.
+    if (removed->len && pass->scope == MIRROR_ALL && syncfs(engine->home->directory) < 0)
+        return -errno;
+    FOR_EACH (const char, path, removed)
+        written_set(engine, path, (Written){0});
+    return 0;
+}
+
+static int run_pass(Pass *pass)
+{
+    g_autoptr(GHashTable) shown = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    pass->shown = shown;
+    TRY(remove_stale(pass, true));
+    // By id, since taking in a file that changed meanwhile can remove a node.
+    g_autoptr(GPtrArray) nodes = tree_walk(engine_tree(pass->engine)->root);
+    g_autofree NodeId *ids = g_new(NodeId, nodes->len);
+    for (guint i = 0; i < nodes->len; i++)
+        ids[i] = ((const Node *)nodes->pdata[i])->id;
+    for (guint i = 1; i < nodes->len; i++) {
+        const Node *node = tree_node(engine_tree(pass->engine), ids[i]);
+        if (node)
+            TRY(mirror_node(pass, node));
+    }
+    return remove_stale(pass, false);
+}
+
+int mirror_write_directory(Engine *engine, MirrorScope scope)
+{
+    if (run_pass(&(Pass){.engine = engine, .scope = scope, .dry = true}) < 0) {
+        engine_set_fact_number(engine, FACT_WRITING, (uint64_t)now());
+        TRY(engine_save(engine));
+    }
+    Pass pass = {.engine = engine, .scope = scope};
+    const int status = run_pass(&pass);
+    TRY(status < 0 ? fail(-status, "cannot update %s: %s", engine->home->path, strerror(-status))
+                   : 0);
+    mirror_report_replaced(engine, pass.replaced);
+    // Or after a power loss, files that never reached the disk would pass for a reset.
+    if (scope == MIRROR_ALL && state_fact_number(&engine->state, FACT_WRITING) &&
+        syncfs(engine->home->directory) < 0)
+        return fail_errno("cannot sync %s", engine->home->path);
+    if (pass.error) {
+        mirror_repair(engine); // a file may be in place without its record
+        return pass.error;
+    }
+    engine_set_fact_number(engine, FACT_WRITING, 0);
+    engine_set_fact_number(engine, FACT_WRITTEN_AT, engine->state.counters.last_change);
+    return 0;
+}

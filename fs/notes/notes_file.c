@@ -1,0 +1,147 @@
+#include "fs/notes/notes_file.h"
+
+enum { SOURCE_HASHES_MAX = 50000 };
+
+bool notes_file_read(NotesFile *file, const Home *home, User reader, const char *path)
+{
+    file->reader = reader;
+    auto_fd fd = outside_open(home, reader, path, &file->status, &file->path);
+    return fd >= 0 && read_all(fd, IMAGE_SIZE_MAX, &file->bytes) == 0 &&
+           !notes_parse(&file->notes, span_of_bytes(file->bytes)).kind;
+}
+
+void notes_file_clear(NotesFile *file)
+{
+    notes_clear(&file->notes);
+    g_bytes_unref(file->bytes);
+    g_free(file->path);
+    *file = (NotesFile){0};
+}
+
+bool notes_file_fits(const NotesFile *file, const Layout *layout, uint32_t stamp)
+{
+    return file->notes.stamp == stamp &&
+           (layout_stamp_is_unique(layout, stamp) || notes_describe(&file->notes, layout));
+}
+
+static bool exists_in(const NotesFile *file, const Home *home, const char *directory,
+                      const char *name)
+{
+    g_autofree char *path = g_build_filename(directory, name, NULL);
+    struct stat status;
+    auto_fd fd = outside_open(home, file->reader, path, &status, NULL);
+    return fd >= 0;
+}
+
+static bool looks_like_compile_directory(const NotesFile *file, const Home *home,
+                                         const char *directory)
+{
+    static const char *const marks[] = {"CMakeCache.txt", "build.ninja", "config.status"};
+    FOR_EACH (const char, source, file->notes.sources)
+        if (*source != '/')
+            return exists_in(file, home, directory, source);
+    for (size_t i = 0; i < G_N_ELEMENTS(marks); i++)
+        if (exists_in(file, home, directory, marks[i]))
+            return true;
+    return false;
+}
+
+char *notes_file_compile_directory(const NotesFile *file, const Home *home)
+{
+    const char *named = file->notes.compile_directory;
+    struct stat status;
+    auto_fd fd = named ? outside_open(home, file->reader, named, &status, NULL) : -ENOENT;
+    if (fd != -ENOENT)
+        return g_canonicalize_filename(named, "/");
+    g_autofree char *directory = g_strdup(file->path);
+    for (char *slash; (slash = strrchr(directory, '/')) != directory;) {
+        *slash = '\0';
+        if (looks_like_compile_directory(file, home, directory))
+            return g_steal_pointer(&directory);
+    }
+    return g_path_get_dirname(file->path);
+}
+
+char *notes_file_build_directory(const NotesFile *file, const Home *home)
+{
+    g_autofree char *top = notes_file_compile_directory(file, home);
+    if (!exists_in(file, home, top, "Makefile"))
+        return g_steal_pointer(&top);
+    g_autofree char *at = g_strdup(top);
+    bool configured = false;
+    bool unbroken = true; // a Makefile at every level so far
+    for (char *slash; (slash = strrchr(at, '/')) != at; *slash = '\0') {
+        const bool has_makefile = exists_in(file, home, at, "Makefile");
+        if (has_makefile && exists_in(file, home, at, "CMakeCache.txt"))
+            return g_steal_pointer(&at);
+        if (!has_makefile && configured)
+            break;
+        const bool is_top = has_makefile && exists_in(file, home, at, "config.status");
+        configured |= is_top;
+        unbroken &= has_makefile;
+        if (is_top || (unbroken && !configured))
+            top[strlen(at)] = '\0';
+    }
+    return g_steal_pointer(&top);
+}
+
+typedef struct {
+    uint64_t signature, hash;
+} SourceHash;
+
+// 0 if it cannot be read. Headers are named by many objects, so hashes are remembered.
+static uint64_t hash_source(Engine *engine, int fd, const struct stat *status)
+{
+    const uint64_t signature = file_signature(status);
+    const SourceHash *known = g_hash_table_lookup(engine->source_hashes, &signature);
+    if (known)
+        return known->hash;
+    g_autoptr(GBytes) text = NULL;
+    if (read_all(fd, IMAGE_SIZE_MAX, &text) < 0)
+        return 0;
+    const SourceHash fresh = {signature, fingerprint_of(span_of_bytes(text))};
+    if (g_hash_table_size(engine->source_hashes) >= SOURCE_HASHES_MAX)
+        g_hash_table_remove_all(engine->source_hashes);
+    // Timestamps are coarse: a file this young can change again and keep its signature.
+    if (now() - time_of(status->st_ctim) > NS_PER_SECOND / 10)
+        g_hash_table_add(engine->source_hashes, g_memdup2(&fresh, sizeof fresh));
+    return fresh.hash;
+}
+
+static bool is_header(const char *source)
+{
+    const char *dot = strrchr(last_component(source), '.');
+    return !dot || dot[1] == 'h' || g_str_equal(dot, ".tcc");
+}
+
+static void hash_sources(const NotesFile *file, Engine *engine, NotesId *id)
+{
+    g_autofree char *directory = notes_file_compile_directory(file, engine->home);
+    g_autoptr(GByteArray) hashes = g_byte_array_new();
+    // Generated code names files that never existed, so some may be missing. But where only
+    // headers are left, the code itself has moved or gone.
+    bool all_read = file->notes.sources->len > 0;
+    bool code_read = false;
+    FOR_EACH (const char, source, file->notes.sources) {
+        g_autofree char *path = g_build_filename(*source == '/' ? "/" : directory, source, NULL);
+        struct stat status;
+        auto_fd fd = outside_open(engine->home, file->reader, path, &status, NULL);
+        const uint64_t hash = fd >= 0 ? hash_source(engine, fd, &status) : 0;
+        wire_put(hashes, hash);
+        all_read &= hash != 0;
+        code_read |= hash && !is_header(source);
+        if (hash)
+            id->edited = MAX(id->edited, time_of(status.st_mtim));
+    }
+    if ((all_read || code_read) && id->edited <= id->compiled)
+        id->sources = fingerprint_of(span_of(hashes));
+}
+
+NotesId notes_file_identify(const NotesFile *file, Engine *engine)
+{
+    NotesId id = notes_identify(&file->notes, span_of_bytes(file->bytes));
+    id.compiled = time_of(file->status.st_mtim);
+    if (file->path)
+        hash_sources(file, engine, &id);
+    return id;
+}

@@ -1,0 +1,337 @@
+#include "fs/notes/notes_scan.h"
+
+#include "fs/base/log.h"
+#include "fs/engine/edit.h"
+#include "fs/engine/saver.h"
+#include "fs/notes/notes_link.h"
+#include "merge/names.h"
+
+#include <dirent.h>
+
+enum { ENTRIES_MAX = 2000000 };
+
+// With more, they are one per process or per test, and only a report on all of them makes sense.
+enum { PREFIXES_MAX = 8 };
+
+// How the path of an object follows from that of its notes: `stripped` is exchanged for `prefix`.
+typedef struct {
+    char *prefix; // "" or with a leading slash
+    char *stripped;
+    bool mangled;
+} Naming;
+
+static void naming_free(void *data)
+{
+    Naming *naming = data;
+    g_free(naming->prefix);
+    g_free(naming->stripped);
+    g_free(naming);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Naming, naming_free)
+
+static Naming *naming_of(const Node *node)
+{
+    g_autofree char *path = node_path(node);
+    g_autofree char *spelled = *node->name == '#' ? NULL : name_unmangle(path);
+    Naming *naming = g_new(Naming, 1);
+    *naming = (Naming){g_strconcat("/", spelled ? spelled : path, NULL),
+                       spelled ? name_of_counts(node->notes.path) : NULL,
+                       strchr(node->name, '#') != NULL};
+    if (!spelled)
+        *strrchr(naming->prefix, '/') = '\0';
+    for (char *a, *b; spelled && (a = strrchr(naming->prefix, '/')) &&
+                      (b = strrchr(naming->stripped, '/')) && g_str_equal(a, b);)
+        *a = *b = '\0';
+    return naming;
+}
+
+// The path that the object of these notes would dump to.
+static char *object_path_for(const Naming *naming, const Home *home, const char *notes)
+{
+    g_autofree char *counts = name_of_counts(notes);
+    if (path_below(counts, home->path))
+        return g_strdup(path_below(counts, home->path));
+    const char *rest = naming->stripped ? path_below(counts, naming->stripped) : counts;
+    if (!rest)
+        rest = counts + 1;
+    g_autofree char *tail = naming->mangled ? name_mangle(rest) : g_strdup(rest);
+    return *naming->prefix ? g_strconcat(naming->prefix + 1, "/", tail, NULL)
+                           : g_steal_pointer(&tail);
+}
+
+// A directory to search. The objects that ran there show how to name the others.
+typedef struct {
+    char *directory;
+    GHashTable *namings; // by prefix
+    User reader;
+    GPtrArray *found;
+} Root;
+
+static void root_free(void *data)
+{
+    Root *root = data;
+    g_free(root->directory);
+    g_hash_table_unref(root->namings);
+    g_ptr_array_unref(root->found);
+    g_free(root);
+}
+
+static bool is_within(const char *path, const char *directory)
+{
+    return g_str_equal(path, directory) || path_below(path, directory);
+}
+
+static void offer_root(GHashTable *roots, const char *directory, const Node *node, User reader)
+{
+    Root *root = g_hash_table_lookup(roots, directory);
+    if (!root) {
+        root = g_new(Root, 1);
+        *root = (Root){g_strdup(directory),
+                       g_hash_table_new_full(g_str_hash, g_str_equal, NULL, naming_free), reader,
+                       g_ptr_array_new_with_free_func(g_free)};
+        g_hash_table_insert(roots, root->directory, root);
+    }
+    if (!node || g_hash_table_size(root->namings) > PREFIXES_MAX)
+        return;
+    g_autoptr(Naming) naming = naming_of(node);
+    const Naming *known = g_hash_table_lookup(root->namings, naming->prefix);
+    if (!known || naming->mangled > known->mangled) {
+        char *prefix = naming->prefix;
+        g_hash_table_replace(root->namings, prefix, g_steal_pointer(&naming));
+    }
+}
+
+static void offer_roots_of(GHashTable *roots, const Engine *engine, const Node *node)
+{
+    const User reader = {node->notes.uid, node->notes.gid};
+    const char *home = engine->home->path;
+    const char *directory = node->notes.scan_root;
+    if (path_below(node->notes.path, home)) { // DIR is the build tree
+        offer_root(roots, is_within(directory, home) ? directory : home, node, reader);
+    } else if (!g_str_equal(directory, "/")) {
+        offer_root(roots, directory, node, reader);
+    }
+    if (!path_below(node->notes.path, directory)) {
+        g_autofree char *own = g_path_get_dirname(node->notes.path);
+        offer_root(roots, own, node, reader);
+    }
+}
+
+static int by_directory(gconstpointer a, gconstpointer b)
+{
+    return strcmp((*(Root *const *)a)->directory, (*(Root *const *)b)->directory);
+}
+
+static GPtrArray *list_roots(const Engine *engine)
+{
+    g_autoptr(GHashTable) offered = g_hash_table_new(g_str_hash, g_str_equal);
+    const char *chosen = settings_notes_directory(engine->state.live->settings);
+    if (chosen)
+        offer_root(offered, chosen, NULL, (User){engine->self.uid, engine->self.gid});
+    FOR_EACH_VALUE (const Node, node, engine_tree(engine)->nodes) {
+        if (!node->notes.scan_root || !node->notes.path)
+            continue;
+        if (!chosen)
+            offer_roots_of(offered, engine, node);
+        else if (path_below(node->notes.path, chosen))
+            offer_root(offered, chosen, node, (User){engine->self.uid, engine->self.gid});
+    }
+    g_autoptr(GPtrArray) sorted = g_ptr_array_new();
+    FOR_EACH_VALUE (Root, root, offered)
+        g_ptr_array_add(sorted, root);
+    g_ptr_array_sort(sorted, by_directory);
+
+    GPtrArray *roots = g_ptr_array_new_with_free_func(root_free);
+    FOR_EACH (Root, root, sorted) {
+        bool covered = false;
+        FOR_EACH (const Root, kept, roots)
+            covered |= path_below(root->directory, kept->directory) &&
+                       !is_within(root->directory, engine->home->path) ==
+                           !is_within(kept->directory, engine->home->path);
+        if (covered)
+            root_free(root);
+        else
+            g_ptr_array_add(roots, root);
+    }
+    return roots;
+}
+
+GPtrArray *notes_scan_roots(const Engine *engine)
+{
+    g_autoptr(GPtrArray) roots = list_roots(engine);
+    GPtrArray *directories = g_ptr_array_new_with_free_func(g_free);
+    FOR_EACH (const Root, root, roots)
+        g_ptr_array_add(directories, g_strdup(root->directory));
+    return directories;
+}
+
+static void search_directory(const Home *home, int directory, const char *path, Root *root,
+                             int *budget)
+{
+    g_autoptr(GPtrArray) entries = NULL;
+    if (*budget <= 0 || list_directory(directory, &entries) < 0)
+        return;
+    *budget -= (int)entries->len;
+    FOR_EACH (const DirectoryEntry, entry, entries) {
+        if (entry->type == DT_REG && name_is_notes(entry->name))
+            g_ptr_array_add(root->found, g_build_filename(path, entry->name, NULL));
+        if (entry->type != DT_DIR || g_str_equal(entry->name, ".git") ||
+            g_str_equal(entry->name, STORE_NAME) ||
+            outside_is_our_mount(home, directory, entry->name))
+            continue;
+        auto_fd below = openat(directory, entry->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+        // The notes in a profile directory are copies.
+        if (faccessat(below, STORE_NAME, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
+            continue;
+        g_autofree char *below_path = g_build_filename(path, entry->name, NULL);
+        search_directory(home, below, below_path, root, budget);
+    }
+}
+
+static void search_root(const Home *home, Root *root)
+{
+    g_autofree char *resolved = realpath(root->directory, NULL);
+    if (!resolved || (home->device && is_within(resolved, home->path)))
+        return;
+    auto_fd directory = open(resolved, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    int budget = ENTRIES_MAX;
+    search_directory(home, directory, resolved, root, &budget);
+    if (budget <= 0)
+        say("stopped looking for notes under %s after %d entries; name the build directory with "
+            "'gcdafs set %s notes=BUILDDIR'",
+            resolved, ENTRIES_MAX, home->path);
+}
+
+static void add_never_ran(Engine *engine, const Root *root, const Naming *naming, const char *notes)
+{
+    g_autofree char *path = object_path_for(naming, engine->home, notes);
+    g_autofree char *own_copy = name_of_notes(path);
+    g_autofree char *fact = g_strconcat(FACT_WRITTEN, own_copy, NULL);
+    Node *node = tree_find(engine_tree(engine), path);
+    if ((node && (!node->object || node->notes.path || node_has_builds(node))) ||
+        (path_below(notes, engine->home->path) && state_fact(&engine->state, fact).size))
+        return;
+    g_auto(NotesFile) file = {0};
+    const Writer reader = {.uid = root->reader.uid, .gid = root->reader.gid};
+    if (notes_file_read(&file, engine->home, root->reader, notes) &&
+        engine_reserve(engine, g_bytes_get_size(file.bytes)) == 0 &&
+        edit_object_at(engine, &reader, path, &node) == 0)
+        notes_link(engine, node, &file, NULL);
+}
+
+// The directories above the notes of objects that have counts.
+typedef struct {
+    GHashTable *all;
+    GHashTable *uncleaned; // some of those notes are still there
+} Trees;
+
+static void add_directories(GHashTable *directories, const char *notes)
+{
+    g_autofree char *path = g_strdup(notes);
+    for (char *slash; (slash = strrchr(path, '/'));) {
+        *slash = '\0';
+        if (!g_hash_table_add(directories, g_strdup(path)))
+            return;
+    }
+}
+
+// After `make clean` the notes that never ran all stay, or the report would rise. Those that went
+// while their nearest neighbours with counts did not were deleted.
+static bool was_deleted(const Engine *engine, const Trees *trees, const Node *node)
+{
+    g_autofree char *path = g_strdup(node->notes.path);
+    for (char *slash; !g_hash_table_contains(trees->all, path) && (slash = strrchr(path, '/'));)
+        *slash = '\0';
+    return g_hash_table_contains(trees->uncleaned, path) &&
+           !outside_signature(engine->home, (User){node->notes.uid, node->notes.gid},
+                              node->notes.path);
+}
+
+static GHashTable *path_set_new(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+}
+
+// Notes are known by their path, and by that under each prefix. Returns whether they are new there.
+static bool learn(GHashTable *known, const Naming *naming, const char *notes)
+{
+    g_hash_table_add(known, g_strdup(notes));
+    return g_hash_table_add(known, g_strconcat(naming->prefix, "//", notes, NULL));
+}
+
+static bool learn_node(GHashTable *known, const Node *node)
+{
+    g_autoptr(Naming) naming = naming_of(node);
+    return learn(known, naming, node->notes.path);
+}
+
+// Refreshes the objects that have notes, and returns the set of those.
+static GHashTable *refresh_all(Engine *engine)
+{
+    GHashTable *known = path_set_new();
+    g_autoptr(GHashTable) all = path_set_new();
+    g_autoptr(GHashTable) uncleaned = path_set_new();
+    g_autoptr(GPtrArray) without_counts = g_ptr_array_new();
+    FOR_EACH_VALUE (Node, node, engine_tree(engine)->nodes) {
+        if (node->content && node->parent && name_is_notes(node->name)) {
+            g_autofree char *counts = name_of_counts(node->name);
+            Node *object = node_child(node->parent, counts);
+            if (object && object->object)
+                notes_adopt(engine, object, false);
+        }
+        notes_refresh(engine, node);
+        if (!node->notes.path)
+            continue;
+        if (node->notes.scan_root || node_has_builds(node))
+            learn_node(known, node);
+        if (!node_has_builds(node)) {
+            g_ptr_array_add(without_counts, node);
+            continue;
+        }
+        add_directories(all, node->notes.path);
+        if (node->notes.signature)
+            add_directories(uncleaned, node->notes.path);
+    }
+    FOR_EACH (Node, node, without_counts) {
+        const bool ran_under_other_name = !node->notes.scan_root && !learn_node(known, node);
+        if ((ran_under_other_name || was_deleted(engine, &(Trees){all, uncleaned}, node)) &&
+            engine_reserve(engine, 0) == 0)
+            engine_apply(engine, (Change){.op = OP_REMOVE, .node = node->id});
+    }
+    return known;
+}
+
+// Each GCOV_PREFIX below DIR gets its own set, so that a report on one of them is true too.
+static void add_found(Engine *engine, const Root *root, const Naming *naming, GHashTable *known)
+{
+    const guint prefixes = g_hash_table_size(root->namings);
+    const bool once = prefixes == 0 || prefixes > PREFIXES_MAX;
+    FOR_EACH (const char, notes, root->found) {
+        if ((once && g_hash_table_contains(known, notes)) || !learn(known, naming, notes))
+            continue;
+        add_never_ran(engine, root, naming, notes);
+        engine_step_out(engine); // the first scan of a large tree must not hold up writers
+        engine_step_in(engine);
+        saver_throttle(engine->saver);
+    }
+}
+
+void notes_scan(Engine *engine)
+{
+    engine->scan_due = false;
+    g_autoptr(GHashTable) known = refresh_all(engine);
+    g_autoptr(GPtrArray) roots = list_roots(engine);
+    if (roots->len == 0)
+        return;
+    engine_step_out(engine);
+    FOR_EACH (Root, root, roots)
+        search_root(engine->home, root);
+    engine_step_in(engine);
+
+    FOR_EACH (const Root, root, roots) {
+        if (g_hash_table_size(root->namings) == 0)
+            add_found(engine, root, &(Naming){.prefix = (char *)"", .mangled = true}, known);
+        FOR_EACH_VALUE (const Naming, naming, root->namings)
+            add_found(engine, root, naming, known);
+    }
+}

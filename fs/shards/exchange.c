@@ -1,0 +1,95 @@
+#include "fs/shards/exchange.h"
+
+#include "fs/base/log.h"
+#include "fs/notes/notes_scan.h"
+#include "fs/shards/archive.h"
+#include "fs/shards/import.h"
+
+#include <inttypes.h>
+
+int answer_seal(Engine *engine, const Writer *writer, const json_t *request, json_t *result)
+{
+    (void)writer, (void)request;
+    const State *state = &engine->state;
+    TRY(engine_reserve(engine, 0));
+    TRY(engine_apply(engine, (Change){.op = OP_ORIGIN, .number = random_id(), .flags = SEALING}));
+    if (!state_fact_number(state, FACT_SHARD))
+        engine_set_fact_number(engine, FACT_SHARD, random_id());
+    g_autofree char *shard = g_strdup_printf("%016" PRIx64, state_fact_number(state, FACT_SHARD));
+    json_object_set_new(result, "shard", json_text(shard));
+    json_object_set_new(result, "origin", json_origin(state->counters.origin));
+    return 0;
+}
+
+static int load_archive(const Home *home, const char *file, const char *name, Archive **archive)
+{
+    if (!node_name_is_valid(file) || !g_str_has_suffix(file, ARCHIVE_SUFFIX))
+        return -EINVAL;
+    g_autoptr(GBytes) bytes = NULL;
+    const int status = read_file_at(home->store, file, ARCHIVE_SIZE_MAX, &bytes);
+    unlinkat(home->store, file, 0);
+    if (status < 0)
+        return fail(-status, "cannot import %s: %s", name, strerror(-status));
+    g_autofree char *problem = NULL;
+    *archive = archive_parse(bytes, &problem);
+    return *archive ? 0 : fail(EINVAL, "cannot import %s: %s", name, problem);
+}
+
+static PathMap *read_map(const json_t *rules)
+{
+    PathMap *map = path_map_new();
+    for (size_t i = 0; i < json_array_size(rules); i++) {
+        g_autofree char *rule = json_exact_value(json_array_get(rules, i));
+        path_map_add(map, rule ? rule : "");
+    }
+    return map;
+}
+
+int answer_import(Engine *engine, const Writer *writer, const json_t *request, json_t *result)
+{
+    g_autofree char *name = json_exact_at(request, "name");
+    g_autofree char *plain = json_exact_at(request, "plain");
+    g_autoptr(PathMap) map = read_map(json_object_get(request, "map"));
+    g_autoptr(Archive) archive = NULL;
+    engine_step_out(engine);
+    const int loaded =
+        name ? load_archive(engine->home, json_text_at(request, "file"), name, &archive) : -EINVAL;
+    engine_step_in(engine);
+    TRY(loaded);
+
+    const ImportPlan plan = {name, map, plain, json_origin_at(request, "origin"),
+                             json_flag_at(request, "revive")};
+    ImportOutcome outcome = {0};
+    TRY(import_archive(engine, writer, archive, &plan, &outcome));
+    json_object_set_new(result, "objects", json_count(outcome.objects));
+    json_object_set_new(result, "mapped", json_count(outcome.mapped));
+    json_object_set_new(result, "changed", json_count(outcome.changed));
+    json_object_set_new(result, "left_out", json_count(outcome.left_out));
+    return 0;
+}
+
+static bool has_counts_out_of_view(const View *view, const Node *node)
+{
+    const Choice choice = view_glance(view, node, NO_LABEL);
+    FOR_EACH (const Build, build, node->object->builds)
+        if (!choice_includes(&choice, build))
+            return true;
+    return false;
+}
+
+int answer_out_of_view(Engine *engine, const Writer *writer, const json_t *request, json_t *result)
+{
+    (void)writer, (void)request;
+    notes_scan(engine);
+    uint64_t objects = 0;
+    g_autoptr(GPtrArray) nodes = tree_walk(engine_tree(engine)->root);
+    FOR_EACH (const Node, node, nodes) {
+        if (node_has_builds(node) && has_counts_out_of_view(engine->state.live, node) &&
+            objects++ == 0) {
+            g_autofree char *path = node_path(node);
+            json_object_set_new(result, "example", json_text(path));
+        }
+    }
+    json_object_set_new(result, "objects", json_count(objects));
+    return engine_save(engine);
+}

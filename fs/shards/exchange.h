@@ -1,0 +1,30 @@
+// The engine's side of export and import.
+#pragma once
+
+#include "fs/control/requests.h"
+
+// Before an export: later dumps go to a new origin, so the counts that leave never change again.
+// Gives that "origin", and the store's name as a "shard", which lasts while its counts only grow.
+RequestHandler answer_seal;
+
+// Adds the archive in a "file" of the store, and deletes the file. A damaged one changes nothing.
+//
+// Takes the "name" to call it by, "map" rules, and "revive" for counts that a reset dropped. One
+// made of plain files has their "plain" name and "origin", and replaces the last of that name.
+// Gives numbers of objects: all "objects", those "mapped", "changed", and with counts "left_out".
+// It waits.
+RequestHandler answer_import;
+
+// Gives the number of "objects" that have counts which the live view leaves out, and an "example".
+RequestHandler answer_out_of_view;
+
+// Origins take all 64 bits, and JSON numbers have a sign.
+static inline json_t *json_origin(Origin origin)
+{
+    return json_integer((json_int_t)origin);
+}
+
+static inline Origin json_origin_at(const json_t *object, const char *key)
+{
+    return (Origin)json_integer_value(json_object_get(object, key));
+}

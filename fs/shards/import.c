@@ -1,0 +1,284 @@
+#include "fs/shards/import.h"
+
+#include "fs/base/log.h"
+#include "fs/engine/dropped.h"
+#include "fs/engine/edit.h"
+#include "fs/engine/saver.h"
+#include "fs/engine/snapshots.h"
+#include "fs/notes/notes_link.h"
+#include "merge/object_codec.h"
+#include "merge/shard.h"
+
+#define FACT_PLAIN "plain/" // then a name: the origin last imported under it
+
+// Notes stay in memory until they are saved, but a save rewrites every object that has changed. So
+// saves are further apart in a larger store.
+#define UNSAVED_LEAST (2 * MIB)
+enum { UNSAVED_PER_STORED = 24 };
+
+typedef struct {
+    Engine *engine;
+    const Writer *writer;
+    const Archive *archive;
+    const ImportPlan *plan;
+    ImportOutcome *outcome;
+    GPtrArray *paths;    // where each object of the archive goes
+    GHashTable *by_path; // the same -> ArchivedObject
+    LabelId *labels;     // the store's id for each of the archive's
+    uint64_t unsaved_max;
+} Import;
+
+// What has happened to the object in hand.
+typedef struct {
+    const char *path;
+    bool changed, left_out;
+} Progress;
+
+static int map_paths(Import *import)
+{
+    FOR_EACH (ArchivedObject, archived, import->archive->objects) {
+        char *mapped = path_map_apply(import->plan->map, archived->path);
+        char *path = mapped ? mapped : g_strdup(archived->path);
+        g_ptr_array_add(import->paths, path);
+        import->outcome->mapped += mapped != NULL;
+        if (!archive_path_is_valid(path))
+            return fail(EINVAL, "cannot import %s: --map turns %s into %s, which no object can be",
+                        import->plan->name, archived->path, path);
+        if (!g_hash_table_insert(import->by_path, path, archived))
+            return fail(EEXIST, "cannot import %s: --map turns several objects into %s",
+                        import->plan->name, path);
+    }
+    return 0;
+}
+
+static int check_place(const Import *import, const char *path)
+{
+    g_autofree char *part = g_strdup(path);
+    for (NodeKind kind = NODE_OBJECT;; kind = NODE_DIRECTORY) {
+        const Node *node = tree_find(engine_tree(import->engine), part);
+        if ((node && node->kind != kind) ||
+            (kind == NODE_DIRECTORY && g_hash_table_contains(import->by_path, part)))
+            return fail(EEXIST, "cannot import %s: another kind of file, %s, is in the way of %s",
+                        import->plan->name, part, path);
+        char *slash = strrchr(part, '/');
+        if (!slash)
+            return 0;
+        *slash = '\0';
+    }
+}
+
+static int take_labels(const Import *import)
+{
+    const Labels *theirs = import->archive->labels;
+    const Labels *ours = import->engine->state.labels;
+    uint32_t total = labels_count(ours);
+    for (LabelId id = 0; id < labels_count(theirs); id++)
+        total += labels_find(ours, labels_name(theirs, id)) == NO_LABEL;
+    if (total > LABELS_MAX)
+        return fail(ENOSPC, "cannot import %s: a store holds at most %u labels", import->plan->name,
+                    LABELS_MAX);
+    for (LabelId id = 0; id < labels_count(theirs); id++) {
+        const char *label = labels_name(theirs, id);
+        if (labels_find(ours, label) == NO_LABEL) {
+            TRY(engine_reserve(import->engine, 0));
+            TRY(engine_apply(import->engine, (Change){.op = OP_LABEL, .label = label}));
+        }
+        import->labels[id] = labels_find(ours, label);
+    }
+    return 0;
+}
+
+// Whether the archive has the very share that the node has of this origin, if it has any.
+static bool stays_the_same(const Import *import, const Node *node, Origin origin)
+{
+    g_autofree char *path = node_path(node);
+    const ArchivedObject *archived = g_hash_table_lookup(import->by_path, path);
+    FOR_EACH (const Build, build, node->object->builds) {
+        FOR_EACH (const Share, held, build->shares) {
+            if (held->key.origin != origin)
+                continue;
+            const Build *same = archived ? object_find_build(archived->object, build) : NULL;
+            const Share *offered = same ? build_find_share(same, (ShareKey){origin}) : NULL;
+            if (!offered || offered->size != held->size ||
+                memcmp(offered->packed, held->packed, held->size) != 0)
+                return false;
+        }
+    }
+    return true;
+}
+
+static int drop_replaced(const Import *import, Origin origin, bool *held)
+{
+    Engine *engine = import->engine;
+    g_autoptr(GPtrArray) nodes = tree_walk(engine_tree(engine)->root);
+    FOR_EACH (Node, node, nodes) {
+        if (!node_has_builds(node) || stays_the_same(import, node, origin))
+            continue;
+        TRY(engine_reserve(engine, 0));
+        if (!*held)
+            snapshot_before_destroying(engine, NULL, EVENT_REPLACE);
+        *held = true;
+        g_autofree char *path = node_path(node);
+        import->outcome->changed += !g_hash_table_contains(import->by_path, path);
+        TRY(engine_apply(engine, (Change){.op = OP_DROP, .node = node->id, .key = origin}));
+        if (!node->notes.path && node->object->on_disk.sources == SOURCES_UNSEEN)
+            notes_unlink(engine, node, NULL);
+        edit_remove_if_blank(engine, node);
+    }
+    return 0;
+}
+
+static int replace_plain(const Import *import)
+{
+    g_autofree char *fact = g_strconcat(FACT_PLAIN, import->plan->plain, NULL);
+    const Origin last = state_fact_number(&import->engine->state, fact);
+    bool held = false;
+    if (last && last != import->plan->origin)
+        TRY(drop_replaced(import, last, &held));
+    TRY(drop_replaced(import, import->plan->origin, &held));
+    TRY(engine_reserve(import->engine, strlen(fact)));
+    engine_set_fact_number(import->engine, fact, import->plan->origin);
+    return 0;
+}
+
+// Lets others have the engine, and meanwhile unpacks these notes, if there are any.
+static int step_out_for_notes(const Import *import, const NotesId *id, GBytes **notes)
+{
+    Engine *engine = import->engine;
+    if (journal_bytes_since_rotation(engine->journal) > import->unsaved_max)
+        TRY(engine_save(engine));
+    saver_throttle(engine->saver);
+    engine_step_out(engine);
+    *notes = id->size ? archive_notes(import->archive, &id->file) : g_bytes_new(NULL, 0);
+    engine_step_in(engine);
+    return *notes ? 0 : -ENOMEM;
+}
+
+static const Object *held_at(const Import *import, const char *path)
+{
+    const Node *node = tree_find(engine_tree(import->engine), path);
+    return node ? node->object : NULL;
+}
+
+// The content to journal with a change: none, if the store has it for this object already.
+static Span unless_held(const Object *object, const NotesId *id, GBytes *notes)
+{
+    bool held = digest_equal(&object->on_disk.file, &id->file);
+    FOR_EACH (const Build, build, object->builds)
+        held |= digest_equal(&build->notes.file, &id->file);
+    return held ? (Span){NULL, 0} : span_of_bytes(notes);
+}
+
+typedef struct {
+    const GArray *dropped;
+    const Build *held; // may be NULL
+} Memory;
+
+static bool was_reset(const Build *build, const Share *share, const void *context)
+{
+    (void)build;
+    const Memory *memory = context;
+    return !build_sequence(memory->held, share->key) && dropped_includes(memory->dropped, share);
+}
+
+static int take_build(const Import *import, const Build *build, Progress *progress)
+{
+    Engine *engine = import->engine;
+    g_autoptr(GBytes) notes = NULL;
+    TRY(step_out_for_notes(import, &build->notes, &notes));
+    const Object *object = held_at(import, progress->path);
+    const Build *held = object ? object_find_build(object, build) : NULL;
+
+    g_autoptr(Object) offer = object_new();
+    object_copy_build(offer, build, import->labels);
+    g_autoptr(GArray) dropped = dropped_at(&engine->state, progress->path);
+    if (!import->plan->revive && object_drop(offer, was_reset, &(Memory){dropped, held}))
+        progress->left_out = true;
+    if (offer->builds->len == 0 || !build_gains_from(held, offer->builds->pdata[0]))
+        return 0;
+
+    g_autoptr(GByteArray) encoded = g_byte_array_new();
+    object_encode(offer, encoded);
+    TRY(engine_reserve(engine, encoded->len + build->notes.size));
+    Node *node = NULL;
+    TRY(edit_object_at(engine, import->writer, progress->path, &node));
+    progress->changed = true;
+    return engine_apply(engine, (Change){.op = OP_IMPORT,
+                                         .node = node->id,
+                                         .extra = span_of(encoded),
+                                         .data = unless_held(node->object, &build->notes, notes)});
+}
+
+static const NotesId *newest_notes(const Object *object)
+{
+    const NotesId *newest = &object->on_disk;
+    FOR_EACH (const Build, build, object->builds)
+        newest = notes_id_newer(newest, &build->notes);
+    return newest;
+}
+
+// Notes on this machine's disk tell which code is current. Where there are none, the newest that
+// any shard has seen take their place.
+static int take_newest_notes(const Import *import, const Object *theirs, Progress *progress)
+{
+    Engine *engine = import->engine;
+    const NotesId *offered = newest_notes(theirs);
+    g_autoptr(GBytes) notes = NULL;
+    TRY(step_out_for_notes(import, offered, &notes));
+    Node *node = tree_find(engine_tree(engine), progress->path);
+    if (!offered->size || (node ? node->notes.path != NULL : progress->left_out))
+        return 0;
+    TRY(engine_reserve(engine, offered->size));
+    TRY(edit_object_at(engine, import->writer, progress->path, &node));
+    const NotesId newest = *notes_id_newer(newest_notes(node->object), offered);
+    if (notes_id_newer(&node->object->on_disk, &newest) == &newest) {
+        notes_keep(engine, node, &newest, unless_held(node->object, &newest, notes));
+        progress->changed = true;
+    }
+    return 0;
+}
+
+static int take_object(const Import *import, const char *path, const Object *theirs)
+{
+    Progress progress = {path};
+    FOR_EACH (const Build, build, theirs->builds)
+        TRY(take_build(import, build, &progress));
+    TRY(take_newest_notes(import, theirs, &progress));
+    import->outcome->objects++;
+    import->outcome->changed += progress.changed;
+    import->outcome->left_out += progress.left_out;
+    return 0;
+}
+
+static int take_all(Import *import)
+{
+    TRY(map_paths(import));
+    FOR_EACH (const char, path, import->paths)
+        TRY(check_place(import, path));
+    TRY(take_labels(import));
+    if (import->plan->plain)
+        TRY(replace_plain(import));
+    FOR_EACH (const char, path, import->paths) {
+        const ArchivedObject *archived = g_hash_table_lookup(import->by_path, path);
+        const int status = take_object(import, path, archived->object);
+        if (status < 0)
+            return fail(-status, "only a part of %s was imported: %s: %s; import it again",
+                        import->plan->name, path, strerror(-status));
+    }
+    if (import->outcome->changed)
+        engine_log(import->engine, EVENT_IMPORT, import->writer, import->plan->name,
+                   import->outcome->changed);
+    return 0;
+}
+
+int import_archive(Engine *engine, const Writer *writer, const Archive *archive,
+                   const ImportPlan *plan, ImportOutcome *outcome)
+{
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) by_path = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autofree LabelId *labels = g_new(LabelId, labels_count(archive->labels));
+    const uint64_t unsaved_max =
+        MAX(UNSAVED_LEAST, home_store_size(engine->home) / UNSAVED_PER_STORED);
+    return take_all(
+        &(Import){engine, writer, archive, plan, outcome, paths, by_path, labels, unsaved_max});
+}

@@ -1,0 +1,26 @@
+// Adds an archive to the live tree.
+#pragma once
+
+#include "fs/engine/engine.h"
+#include "fs/shards/archive.h"
+#include "merge/path_map.h"
+
+typedef struct {
+    const char *name; // for messages and the log
+    const PathMap *map;
+    // Set if it was made of plain files: it then replaces what was last imported under this name.
+    const char *plain;
+    Origin origin; // of those files
+    bool revive;   // take counts that a reset dropped
+} ImportPlan;
+
+// Numbers of objects.
+typedef struct {
+    uint64_t objects, mapped, changed;
+    uint64_t left_out; // with counts that a reset dropped
+} ImportOutcome;
+
+// Changes nothing if a path or a label does not fit the store. It waits between builds. If a full
+// disk or a crash cuts it short, importing again adds the rest.
+int import_archive(Engine *engine, const Writer *writer, const Archive *archive,
+                   const ImportPlan *plan, ImportOutcome *outcome);

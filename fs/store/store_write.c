@@ -1,0 +1,184 @@
+#include "fs/store/store_private.h"
+
+#include "fs/store/spare.h"
+
+#define EVENTS_KEPT "20000"
+
+// Of the versions: those that no snapshot holds.
+#define UNHELD "NOT EXISTS (SELECT 1 FROM snapshot WHERE generation >= born AND generation < died)"
+
+static void write_references(Sql *sql, const Row *row, uint64_t version, Compressor *compressor)
+{
+    for (guint i = 0; i < row->references->len; i++) {
+        const Reference *reference = &g_array_index(row->references, Reference, i);
+        const Span digest = {reference->digest.bytes, sizeof(Digest)};
+        sql_run(sql, "INSERT OR IGNORE INTO reference VALUES (?, ?)", "is", version, digest);
+        if (!reference->bytes)
+            continue;
+        // Even if it is there: that mends a damaged copy.
+        const Span plain = span_of_bytes(reference->bytes);
+        g_autoptr(GBytes) packed = compressor_run(compressor, plain);
+        sql_run(sql,
+                "INSERT INTO blob VALUES (?, ?, ?) ON CONFLICT DO UPDATE"
+                " SET size = excluded.size, data = excluded.data WHERE data != excluded.data",
+                "sis", digest, (uint64_t)plain.size, span_of_bytes(packed));
+    }
+}
+
+static void write_row(Sql *sql, const Row *row, Compressor *compressor)
+{
+    sql_run(sql, "UPDATE node SET died = ? WHERE died = " ALIVE " AND id = ?", "ii", row->frame,
+            row->id);
+    if (!row->exists)
+        return;
+    sql_run(sql, "INSERT INTO node VALUES (NULL, ?, ?, " ALIVE ", ?, ?, ?)", "iiiit", row->id,
+            row->frame, row->parent, (uint64_t)row->kind, row->name);
+    const uint64_t version = (uint64_t)sqlite3_last_insert_rowid(sql->db);
+    const Span record = span_of_bytes(row->record);
+    const NodeRow stored = {version, row->id, row->parent, row->kind, row->name};
+    sql_run(sql, "INSERT INTO record VALUES (?, ?, ?, ?)", "iiis", version,
+            (uint64_t)row->plain_size, record_checksum(&stored, row->plain_size, record), record);
+    write_references(sql, row, version, compressor);
+}
+
+static void write_facts(Sql *sql, const Batch *batch)
+{
+    GHashTableIter facts;
+    g_hash_table_iter_init(&facts, batch->facts);
+    for (void *key, *value; g_hash_table_iter_next(&facts, &key, &value);) {
+        if (g_bytes_get_size(value))
+            sql_run(sql, "REPLACE INTO fact VALUES (?, ?)", "ts", key, span_of_bytes(value));
+        else
+            sql_run(sql, "DELETE FROM fact WHERE key = ?", "t", key);
+    }
+    for (guint i = 0; i < batch->labels->len; i++)
+        sql_run(sql, "INSERT INTO label VALUES (?, ?)", "it", (uint64_t)batch->first_label + i,
+                batch->labels->pdata[i]);
+}
+
+static void write_events(Sql *sql, const Batch *batch)
+{
+    FOR_EACH (const Event, event, batch->events)
+        sql_run(
+            sql,
+            "INSERT INTO event VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
+            " SET objects = objects + excluded.objects, rejected = rejected + excluded.rejected",
+            "iiiitttii", (uint64_t)event->kind, event->key, event->time, (int64_t)event->pid,
+            event->command, event->label, event->detail, event->objects, event->rejected);
+    sql_run(sql, "DELETE FROM event WHERE id <= (SELECT max(id) FROM event) - " EVENTS_KEPT, "");
+}
+
+static void write_snapshot(Sql *sql, const Batch *batch)
+{
+    // Versions are numbered in order of birth, so the new ones are the last.
+    const uint64_t added =
+        sql_run(sql,
+                "WITH old (version) AS (SELECT ifnull((SELECT version FROM node WHERE born <="
+                "  (SELECT max(generation) FROM snapshot) ORDER BY version DESC LIMIT 1), 0))"
+                " SELECT (SELECT total(length(data)) FROM record WHERE version > old.version) +"
+                "  (SELECT total(length(data)) FROM blob WHERE digest IN"
+                "   (SELECT digest FROM reference AS r WHERE version > old.version AND NOT EXISTS"
+                "    (SELECT 1 FROM reference WHERE digest = r.digest AND version <= old.version)))"
+                " FROM old",
+                "");
+    const Snapshot *snapshot = batch->snapshot;
+    sql_run(sql, "INSERT INTO snapshot VALUES (?, ?, ?, ?, ?, ?, ?)", "ititiis",
+            snapshot->generation, snapshot->name, snapshot->time, snapshot->reason,
+            (uint64_t)snapshot->automatic, added, span_of_bytes(batch->settings));
+}
+
+// Deletes the versions that died after `after`, up to `until`, and that no snapshot holds. It comes
+// after the new rows, so that a blob which only changes hands stays.
+static void collect(Sql *sql, uint64_t after, uint64_t until)
+{
+    sql_run(sql, "DELETE FROM node WHERE died > ? AND died <= ? AND " UNHELD, "ii", after, until);
+}
+
+static void drop_snapshots(Sql *sql, const Batch *batch)
+{
+    for (guint i = 0; i < batch->dropped->len; i++) {
+        const uint64_t generation = g_array_index(batch->dropped, uint64_t, i);
+        sql_run(sql, "DELETE FROM snapshot WHERE generation = ?", "i", generation);
+        const uint64_t next = sql_run(
+            sql, "SELECT min(generation) FROM snapshot WHERE generation > ?", "i", generation);
+        collect(sql, generation, next ? next : batch->frame);
+    }
+    if (batch->dropped->len)
+        sql_script(sql, "PRAGMA incremental_vacuum");
+}
+
+int store_write(Store *store, const Batch *batch, Compressor *compressor)
+{
+    Sql *sql = &store->sql;
+    sql_script(sql, "BEGIN IMMEDIATE");
+    FOR_EACH (const Row, row, batch->rows)
+        write_row(sql, row, compressor);
+    collect(sql, batch->frame - 1, batch->frame);
+    drop_snapshots(sql, batch);
+    if (batch->snapshot)
+        write_snapshot(sql, batch);
+    write_facts(sql, batch);
+    write_events(sql, batch);
+    sql_claim_room(sql);
+    sql_script(sql, "COMMIT");
+
+    const int result = store_result(store, "write");
+    if (result < 0)
+        sql_script(sql, "ROLLBACK");
+    else if (batch->dropped->len) // only this gives the space back to the disk
+        sqlite3_wal_checkpoint(sql->db, NULL);
+    sql_take_error(sql, NULL);
+    return result;
+}
+
+typedef bool Step(Sql *sql, uint64_t size);
+
+static bool delete_some(Sql *sql, uint64_t size)
+{
+    sql_run(sql,
+            "DELETE FROM node WHERE version IN (SELECT version FROM node WHERE died < " ALIVE
+            " AND " UNHELD " LIMIT ?)",
+            "i", size);
+    return (uint64_t)sqlite3_changes(sql->db) == size;
+}
+
+static bool shrink_some(Sql *sql, uint64_t size)
+{
+    g_autofree char *script =
+        g_strdup_printf("PRAGMA incremental_vacuum(%" G_GUINT64_FORMAT ")", size);
+    sql_script(sql, script);
+    return sql_run(sql, "PRAGMA freelist_count", "") > 0;
+}
+
+// Each step is a transaction, as large as the room allows, and returns whether there is more to do.
+static void repeat(Sql *sql, Step *step)
+{
+    for (uint64_t size = 64; size > 0;) {
+        sqlite3_wal_checkpoint(sql->db, NULL);
+        const bool more = step(sql, size);
+        const int error = sql_take_error(sql, NULL);
+        if (error == 0 && !more)
+            break;
+        size = error ? size / 4 : size + size / 2 + 1;
+    }
+}
+
+bool store_drop_early(Store *store, uint64_t generation)
+{
+    Sql *sql = &store->sql;
+    const bool present =
+        sql_run(sql, "SELECT 1 FROM snapshot WHERE generation = ?", "i", generation);
+    if (sql_take_error(sql, NULL) < 0 || !present)
+        return false;
+    spare_release(store->home);
+    sqlite3_wal_checkpoint(sql->db, NULL);
+    sql_run(sql, "DELETE FROM snapshot WHERE generation = ?", "i", generation);
+    const bool gone = sql_take_error(sql, NULL) == 0;
+    if (gone) {
+        repeat(sql, delete_some);
+        repeat(sql, shrink_some);
+    }
+    sqlite3_wal_checkpoint_v2(sql->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    spare_keep(store->home);
+    return gone;
+}

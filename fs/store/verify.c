@@ -1,0 +1,253 @@
+// Each version and each blob is read once, however many snapshots share it.
+#include "fs/store/verify.h"
+
+#include "fs/base/log.h"
+#include "fs/engine/state.h"
+#include "fs/store/journal.h"
+#include "fs/store/store_private.h"
+#include "merge/tally_pack.h"
+
+#include <inttypes.h>
+
+typedef struct Version Version;
+struct Version {
+    NodeId id, parent;
+    uint64_t born, died;
+    bool is_directory;
+    const char *name;
+    const char *flaw;     // or NULL
+    const Version *other; // the next in the list of those with this id
+};
+
+typedef struct {
+    Store *store;
+    Verdict *verdict;
+    uint32_t label_count;
+    GStringChunk *texts;
+    GPtrArray *versions;
+    GHashTable *by_id;
+    GHashTable *blobs; // Digest -> whether it is whole
+} Check;
+
+static void damage_free(void *data)
+{
+    Damage *damage = data;
+    g_free(damage->path);
+    g_ptr_array_unref(damage->views);
+    g_free(damage->cause);
+    g_free(damage);
+}
+
+static Damage *add_damage(Verdict *verdict, const char *path, const char *cause)
+{
+    Damage *damage = g_new(Damage, 1);
+    *damage = (Damage){g_strdup(path), g_ptr_array_new_with_free_func(g_free), g_strdup(cause)};
+    g_ptr_array_add(verdict->damage, damage);
+    return damage;
+}
+
+static bool blob_is_whole(Check *check, const Digest *digest)
+{
+    void *whole = NULL;
+    if (g_hash_table_lookup_extended(check->blobs, digest, NULL, &whole))
+        return whole;
+    g_autoptr(GPtrArray) said = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GBytes) bytes = NULL;
+    GPtrArray *outer = log_capture(said); // the files that need it are named instead
+    whole = GINT_TO_POINTER(store_read_blob(check->store, digest, &bytes) == 0);
+    log_capture(outer);
+    g_hash_table_insert(check->blobs, g_memdup2(digest, sizeof *digest), whole);
+    check->verdict->blobs++;
+    return whole;
+}
+
+static const char *flaw_in_blobs(Check *check, const Node *node, uint64_t version)
+{
+    g_autoptr(GArray) digests = node_list_blobs(node);
+    for (guint i = 0; i < digests->len; i++) {
+        const Digest *digest = &g_array_index(digests, Digest, i);
+        if (!blob_is_whole(check, digest))
+            return node->object ? "its notes are damaged or missing"
+                                : "part of its content is damaged or missing";
+        if (!sql_run(&check->store->sql, "SELECT 1 FROM reference WHERE version = ? AND digest = ?",
+                     "is", version, (Span){digest->bytes, sizeof *digest}))
+            return "its reference to a blob is missing";
+    }
+    return NULL;
+}
+
+static bool tallies_fit(const Object *object)
+{
+    FOR_EACH (const Build, build, object->builds) {
+        g_autoptr(Tally) sum = tally_new(build->layout);
+        FOR_EACH (const Share, share, build->shares)
+            if (!tally_add_packed(sum, (Span){share->packed, share->size}, 1))
+                return false;
+    }
+    return true;
+}
+
+static const char *flaw_in(Check *check, const NodeRow *row)
+{
+    g_autoptr(GBytes) record = store_read_record(check->store, row);
+    if (!record || row->kind >= NODE_KINDS)
+        return "its record is damaged or missing";
+    Node *node = node_new(row->id, (NodeKind)row->kind, row->name);
+    node_decode(node, span_of_bytes(record), check->label_count);
+    const char *flaw = flaw_in_blobs(check, node, row->version);
+    if (node->damaged || (node->object && !tallies_fit(node->object)))
+        flaw = "its record is damaged or missing";
+    node_free(node);
+    return flaw;
+}
+
+static int check_versions(Check *check)
+{
+    g_auto(Query) query =
+        sql_query(&check->store->sql, "SELECT " NODE_ROW_COLUMNS ", born, died FROM node", "");
+    while (query_next(&query)) {
+        const NodeRow row = node_row_of(&query);
+        Version *version = g_new(Version, 1);
+        *version = (Version){.id = row.id,
+                             .parent = row.parent,
+                             .born = query_number(&query, NODE_ROW_WIDTH),
+                             .died = query_number(&query, NODE_ROW_WIDTH + 1),
+                             .is_directory = row.kind == NODE_DIRECTORY,
+                             .name = g_string_chunk_insert_const(check->texts, row.name),
+                             .flaw = flaw_in(check, &row),
+                             .other = g_hash_table_lookup(check->by_id, &row.id)};
+        g_ptr_array_add(check->versions, version);
+        g_hash_table_insert(check->by_id, &version->id, version);
+        check->verdict->records++;
+    }
+    return store_result(check->store, "read");
+}
+
+static bool is_in(const Version *version, uint64_t generation)
+{
+    return version->born <= generation && generation < version->died;
+}
+
+static const Version *find(const Check *check, NodeId id, uint64_t generation)
+{
+    const Version *version = g_hash_table_lookup(check->by_id, &id);
+    while (version && !is_in(version, generation))
+        version = version->other;
+    return version;
+}
+
+static char *path_of(const Check *check, const Version *version, uint64_t generation)
+{
+    GString *path = g_string_new(version->id == ROOT_ID ? "." : version->name);
+    // The bound ends a cycle.
+    while (version && version->parent > ROOT_ID && path->len < PATH_MAX) {
+        version = find(check, version->parent, generation);
+        g_string_prepend(g_string_prepend_c(path, '/'), version ? version->name : "?");
+    }
+    return g_string_free(path, FALSE);
+}
+
+static const char *flaw_in_place(const Check *check, const Version *version, uint64_t generation)
+{
+    if (find(check, version->id, generation) != version)
+        return "it has two records";
+    if (version->parent <= ROOT_ID)
+        return NULL;
+    const Version *parent = find(check, version->parent, generation);
+    return parent && parent->is_directory ? NULL : "its directory is missing";
+}
+
+static void check_view(Check *check, GHashTable *reported, uint64_t generation, const char *name)
+{
+    g_autoptr(Settings) settings = NULL;
+    if (store_load_settings(check->store, generation, &settings) < 0 && *name)
+        say("so the snapshot '%s' cannot be read", name);
+    FOR_EACH (Version, version, check->versions) {
+        if (!is_in(version, generation))
+            continue;
+        const char *flaw =
+            version->flaw ? version->flaw : flaw_in_place(check, version, generation);
+        if (!flaw)
+            continue;
+        Damage *damage = g_hash_table_lookup(reported, version);
+        if (!damage) {
+            g_autofree char *path = path_of(check, version, generation);
+            damage = add_damage(check->verdict, path, flaw);
+            g_hash_table_insert(reported, version, damage);
+        }
+        g_ptr_array_add(damage->views, g_strdup(name));
+    }
+}
+
+static int check_views(Check *check)
+{
+    g_autoptr(Labels) labels = labels_new();
+    g_autoptr(GPtrArray) snapshots = NULL;
+    TRY(store_load_labels(check->store, labels));
+    check->label_count = labels_count(labels);
+    TRY(store_load_snapshots(check->store, &snapshots));
+    check->verdict->snapshots = snapshots->len;
+    TRY(check_versions(check));
+    g_autoptr(GHashTable) reported = g_hash_table_new(NULL, NULL);
+    check_view(check, reported, LIVE_GENERATION, "");
+    FOR_EACH (const Snapshot, snapshot, snapshots)
+        check_view(check, reported, snapshot->generation, snapshot->name);
+    return 0;
+}
+
+static int check_database(Check *check)
+{
+    g_auto(Query) query = sql_query(&check->store->sql, "PRAGMA integrity_check(10)", "");
+    while (query_next(&query))
+        if (g_strcmp0(query_text(&query, 0), "ok") != 0)
+            say("the database is damaged: %s", query_text(&query, 0));
+    const uint64_t lost =
+        sql_run(&check->store->sql,
+                "SELECT count(*) FROM record WHERE version NOT IN (SELECT version FROM node)", "");
+    if (lost)
+        say("%" PRIu64 " record%s lost the entry that named them", lost, plural(lost));
+    return store_result(check->store, "read");
+}
+
+static int check_journal(Check *check)
+{
+    const Home *home = check->store->home;
+    g_autoptr(GHashTable) facts = facts_new();
+    Counters counters;
+    TRY(store_load_facts(check->store, facts));
+    TRY(counters_load(&counters, facts));
+    // A running engine has it all in memory, and is changing the files.
+    return home->lock < 0
+               ? 0
+               : journal_inspect(home->store, counters.frame, &check->verdict->journal_entries);
+}
+
+int verify_store(Home *home, Verdict *verdict)
+{
+    *verdict = (Verdict){.damage = g_ptr_array_new_with_free_func(damage_free)};
+    home_keep_at_rest(home);
+    g_autoptr(Store) store = NULL;
+    TRY(store_open(home, STORE_INSPECT, &store));
+    TRY(store_hold(store));
+    g_autoptr(GStringChunk) texts = g_string_chunk_new(MIB);
+    g_autoptr(GPtrArray) versions = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) by_id = g_hash_table_new(g_int64_hash, g_int64_equal);
+    g_autoptr(GHashTable) blobs = g_hash_table_new_full(digest_hash, digest_equal, g_free, NULL);
+    Check check = {store, verdict, 0, texts, versions, by_id, blobs};
+
+    // Whatever these say is damage that belongs to no one file.
+    g_autoptr(GPtrArray) said = g_ptr_array_new_with_free_func(g_free);
+    GPtrArray *outer = log_capture(said);
+    check_views(&check);
+    check_database(&check);
+    check_journal(&check);
+    log_capture(outer);
+    FOR_EACH (const char, message, said)
+        add_damage(verdict, NULL, message);
+    return 0;
+}
+
+void verdict_clear(Verdict *verdict)
+{
+    g_clear_pointer(&verdict->damage, g_ptr_array_unref);
+}

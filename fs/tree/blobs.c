@@ -1,0 +1,79 @@
+#include "fs/tree/blobs.h"
+
+#include "fs/store/store.h"
+
+typedef struct {
+    Digest digest;
+    GBytes *bytes;
+    uint64_t frame;
+} Held;
+
+struct Blobs {
+    Store *store;
+    GHashTable *unsaved; // Digest -> Held
+    Held last_read;      // small reads of one chunk come in rows
+};
+
+static void held_free(void *data)
+{
+    g_bytes_unref(((Held *)data)->bytes);
+    g_free(data);
+}
+
+Blobs *blobs_new(Store *store)
+{
+    Blobs *blobs = g_new0(Blobs, 1);
+    blobs->store = store;
+    blobs->unsaved = g_hash_table_new_full(digest_hash, digest_equal, NULL, held_free);
+    return blobs;
+}
+
+void blobs_free(Blobs *blobs)
+{
+    g_hash_table_unref(blobs->unsaved);
+    g_bytes_unref(blobs->last_read.bytes);
+    g_free(blobs);
+}
+
+void blobs_add(Blobs *blobs, const Digest *digest, GBytes *bytes, uint64_t frame)
+{
+    Held *held = g_hash_table_lookup(blobs->unsaved, digest);
+    if (!held) {
+        held = g_new(Held, 1);
+        *held = (Held){*digest, g_bytes_ref(bytes), 0};
+        g_hash_table_insert(blobs->unsaved, &held->digest, held);
+    }
+    held->frame = MAX(held->frame, frame);
+}
+
+static gboolean is_saved(gpointer digest, gpointer held, gpointer frame)
+{
+    (void)digest;
+    return ((const Held *)held)->frame <= *(const uint64_t *)frame;
+}
+
+void blobs_forget_saved(Blobs *blobs, uint64_t frame)
+{
+    g_hash_table_foreach_remove(blobs->unsaved, is_saved, &frame);
+}
+
+GBytes *blobs_unsaved(const Blobs *blobs, const Digest *digest)
+{
+    const Held *held = g_hash_table_lookup(blobs->unsaved, digest);
+    return held ? g_bytes_ref(held->bytes) : NULL;
+}
+
+int blobs_read(Blobs *blobs, const Digest *digest, GBytes **bytes)
+{
+    *bytes = blobs_unsaved(blobs, digest);
+    if (*bytes)
+        return 0;
+    Held *last = &blobs->last_read;
+    if (!last->bytes || !digest_equal(&last->digest, digest)) {
+        g_clear_pointer(&last->bytes, g_bytes_unref);
+        last->digest = *digest;
+        TRY(store_read_blob(blobs->store, digest, &last->bytes));
+    }
+    *bytes = g_bytes_ref(last->bytes);
+    return 0;
+}

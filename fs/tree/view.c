@@ -1,0 +1,158 @@
+#include "fs/tree/view.h"
+
+#include "merge/names.h"
+
+#include <limits.h>
+
+View *view_new(Tree *tree, Settings *settings, const Labels *labels)
+{
+    View *view = g_new(View, 1);
+    *view = (View){tree, settings, labels, NULL, g_array_new(FALSE, TRUE, sizeof(NodeId))};
+    return view;
+}
+
+void view_free(View *view)
+{
+    view_changed(view);
+    g_array_unref(view->witnesses);
+    tree_free(view->tree);
+    settings_free(view->settings);
+    g_free(view);
+}
+
+Choice view_glance(const View *view, const Node *node, LabelId label)
+{
+    g_autofree char *path = node_path(node);
+    return policy_choose(&(Lens){view->settings, view->labels, NULL, label}, node->object, path);
+}
+
+const Balance *view_balance(View *view)
+{
+    if (view->balance || !settings_use_balance(view->settings))
+        return view->balance;
+    view->balance = balance_new(labels_count(view->labels));
+    FOR_EACH_VALUE (const Node, node, view->tree->nodes) {
+        if (!node_has_builds(node))
+            continue;
+        const Choice choice = view_glance(view, node, NO_LABEL);
+        balance_count(view->balance, &choice);
+    }
+    balance_finish(view->balance);
+    return view->balance;
+}
+
+Choice view_choose(View *view, const Node *node, LabelId label)
+{
+    Choice choice = view_glance(view, node, label);
+    if (choice.rules.policy == POLICY_BALANCED)
+        choice.lens.balance = view_balance(view);
+    return choice;
+}
+
+static bool has_notes_beside(const Node *node)
+{
+    g_autofree char *name = name_of_notes(node->name);
+    return node->parent && node_child(node->parent, name);
+}
+
+const NotesId *view_notes(const Node *node, const Choice *choice)
+{
+    return !choice->notes || node->notes.withdrawn || has_notes_beside(node) ? NULL : choice->notes;
+}
+
+bool view_has_other_builds(const View *view, const Node *node)
+{
+    return node_has_builds(node) &&
+           (node->object->builds->len > 1 || !view_glance(view, node, NO_LABEL).build);
+}
+
+static bool has_label(const Node *node, LabelId label)
+{
+    return node && node->object && object_has_label(node->object, label);
+}
+
+// Asked for each path that is opened below the label, so it must not search each time.
+bool view_has_label(View *view, LabelId label)
+{
+    g_array_set_size(view->witnesses, labels_count(view->labels));
+    NodeId *witness = &g_array_index(view->witnesses, NodeId, label);
+    if (has_label(tree_node(view->tree, *witness), label))
+        return true;
+    FOR_EACH_VALUE (const Node, node, view->tree->nodes) {
+        if (has_label(node, label)) {
+            *witness = node->id;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool *view_labels_in_use(const View *view)
+{
+    bool *used = g_new0(bool, labels_count(view->labels));
+    FOR_EACH_VALUE (const Node, node, view->tree->nodes) {
+        if (!node->object)
+            continue;
+        FOR_EACH (const Build, build, node->object->builds)
+            FOR_EACH (const Share, share, build->shares)
+                used[share->key.label] = true;
+    }
+    return used;
+}
+
+typedef struct {
+    const Object *object; // the one that `runs` is about
+    uint64_t runs, most;
+} LabelRuns;
+
+static void count_builds(Census *census, const Object *object, LabelRuns *labels)
+{
+    census->builds += object->builds->len;
+    FOR_EACH (const Build, build, object->builds) {
+        census->last_dump = MAX(census->last_dump, build->last_dump);
+        if (!census->first_dump || build->first_dump < census->first_dump)
+            census->first_dump = build->first_dump;
+        FOR_EACH (const Share, share, build->shares) {
+            LabelRuns *label = &labels[share->key.label];
+            census->labels += label->object == NULL;
+            label->runs = count_add(label->object == object ? label->runs : 0,
+                                    build_share_totals(build, share).runs);
+            label->most = MAX(label->most, label->runs);
+            label->object = object;
+        }
+    }
+}
+
+static bool lacks_notes(const Node *node, const Choice *choice)
+{
+    return choice_has_counts(choice) && !choice->notes && !has_notes_beside(node);
+}
+
+bool view_lacks_notes(const View *view, const Node *node)
+{
+    const Choice choice = view_glance(view, node, NO_LABEL);
+    return lacks_notes(node, &choice);
+}
+
+Census view_census(const View *view)
+{
+    Census census = {0};
+    g_autofree LabelRuns *labels = g_new0(LabelRuns, labels_count(view->labels));
+    FOR_EACH_VALUE (const Node, node, view->tree->nodes) {
+        census.damaged += node->damaged;
+        census.files += node->parent && (node->content || node->target);
+        if (!node->object)
+            continue;
+        const Choice choice = view_glance(view, node, NO_LABEL);
+        const bool shown = choice_has_counts(&choice);
+        census.objects += shown;
+        census.long_names += shown && strlen(node->name) > NAME_MAX;
+        census.without_notes += lacks_notes(node, &choice);
+        census.never_ran += !node_has_builds(node) && choice.notes;
+        census.outdated += node_has_builds(node) && !choice.build;
+        count_builds(&census, node->object, labels);
+    }
+    for (uint32_t i = 0; i < labels_count(view->labels); i++)
+        census.runs = count_add(census.runs, labels[i].most);
+    return census;
+}

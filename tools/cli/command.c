@@ -1,0 +1,112 @@
+#include "tools/cli/command.h"
+
+#include "tools/cli/help.h"
+
+#include <getopt.h>
+#include <stdio.h>
+
+enum { FIRST_LONG_ONLY = 256 };
+
+int usage_error(const Command *command, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    g_autofree char *message = g_strdup_vprintf(format, values);
+    va_end(values);
+    say("%s", message);
+    help_print_usage(stderr, command);
+    fprintf(stderr, "See 'gcdafs %s --help'.\n", command->name);
+    return EXIT_USAGE;
+}
+
+static int code_of(const Command *command, const Option *option)
+{
+    return option->letter ? option->letter : FIRST_LONG_ONLY + (int)(option - command->options);
+}
+
+static const Option *option_with_code(const Command *command, int code)
+{
+    for (const Option *option = command->options; option && option->name; option++)
+        if (code_of(command, option) == code)
+            return option;
+    return NULL;
+}
+
+static void describe_options(const Command *command, GArray *longs, GString *letters)
+{
+    const struct option help = {"help", no_argument, NULL, 'h'};
+    g_array_append_val(longs, help);
+    for (const Option *option = command->options; option && option->name; option++) {
+        const struct option entry = {option->name, option->value ? required_argument : no_argument,
+                                     NULL, code_of(command, option)};
+        g_array_append_val(longs, entry);
+        if (option->letter)
+            g_string_append_printf(letters, "%c%s", option->letter, option->value ? ":" : "");
+    }
+}
+
+static int refuse_option(const Command *command, int code, const char *typed)
+{
+    const Option *meant = option_with_code(command, optopt);
+    if (meant && code == ':')
+        return usage_error(command, "--%s needs a value: %s", meant->name, meant->value);
+    if (meant)
+        return usage_error(command, "--%s takes no value", meant->name);
+    return optopt ? usage_error(command, "unknown option '-%c'", optopt)
+                  : usage_error(command, "unknown option '%s'", typed);
+}
+
+int command_main(const Command *command, int argc, char **argv)
+{
+    g_autoptr(GArray) longs = g_array_new(TRUE, TRUE, sizeof(struct option));
+    g_autoptr(GString) letters = g_string_new(":h");
+    describe_options(command, longs, letters);
+
+    g_autoptr(GPtrArray) given = g_ptr_array_new();
+    for (int code;
+         (code = getopt_long(argc, argv, letters->str, (void *)longs->data, NULL)) >= 0;) {
+        if (code == 'h') {
+            help_print_command(command);
+            return EXIT_FINE;
+        }
+        const Option *option = option_with_code(command, code);
+        if (!option)
+            return refuse_option(command, code, argv[optind - 1]);
+        g_ptr_array_add(given, (char *)option->name);
+        g_ptr_array_add(given, (char *)(option->value ? optarg : ""));
+    }
+
+    const Arguments arguments = {command, given, argv + optind, argc - optind};
+    if (arguments.operand_count < command->fewest)
+        return usage_error(command, "%s needs %s", command->name, command->operands);
+    if (arguments.operand_count > command->most)
+        return usage_error(command, "unexpected argument '%s'", arguments.operands[command->most]);
+    return command->run(&arguments);
+}
+
+GPtrArray *option_values(const Arguments *arguments, const char *name)
+{
+    GPtrArray *values = g_ptr_array_new();
+    for (guint i = 0; i < arguments->given->len; i += 2)
+        if (g_str_equal(arguments->given->pdata[i], name))
+            g_ptr_array_add(values, arguments->given->pdata[i + 1]);
+    return values;
+}
+
+const char *option_value(const Arguments *arguments, const char *name)
+{
+    g_autoptr(GPtrArray) values = option_values(arguments, name);
+    return values->len ? values->pdata[values->len - 1] : NULL;
+}
+
+bool option_number(const Arguments *arguments, const char *name, uint64_t *number)
+{
+    const char *text = option_value(arguments, name);
+    guint64 parsed = *number;
+    if (text && !g_ascii_string_to_unsigned(text, 10, 0, G_MAXINT, &parsed, NULL)) {
+        usage_error(arguments->command, "--%s takes a whole number, not '%s'", name, text);
+        return false;
+    }
+    *number = parsed;
+    return true;
+}

@@ -1,0 +1,68 @@
+// A subcommand, described once: parsing, --help, the man page and completion all read this.
+#pragma once
+
+#include "fs/base/log.h"
+
+typedef enum { EXIT_FINE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 } ExitStatus;
+
+typedef struct {
+    const char *name;
+    char letter;       // or 0
+    const char *value; // what it takes, such as "FILE"; NULL for a flag
+    const char *help;
+} Option;
+
+#define JSON_OPTION                   \
+    {                                 \
+        "json", 0, NULL, "print JSON" \
+    }
+
+typedef struct Command Command;
+
+typedef struct {
+    const Command *command;
+    GPtrArray *given; // option names and values by turns, in the order typed
+    char **operands;  // ends with NULL
+    int operand_count;
+} Arguments;
+
+enum { ANY_NUMBER = G_MAXINT };
+
+struct Command {
+    const char *name;
+    const char *operands;                   // as the usage line shows them
+    int fewest, most;                       // operands
+    const char *summary;                    // one line, lower case
+    const char *details;                    // paragraphs, separated by blank lines; may be NULL
+    const Option *options;                  // ends with {0}; may be NULL
+    int (*run)(const Arguments *arguments); // returns the exit status
+};
+
+// In the order of --help; ends with NULL.
+extern const Command *const commands[];
+
+// `argv[0]` is the command's name. Handles --help and wrong usage, and returns the exit status.
+int command_main(const Command *command, int argc, char **argv);
+
+// The last value given for an option, "" for a flag, or NULL if it was not given.
+const char *option_value(const Arguments *arguments, const char *name);
+
+static inline bool option_given(const Arguments *arguments, const char *name)
+{
+    return option_value(arguments, name) != NULL;
+}
+
+// Every value given for an option. The caller frees the array.
+GPtrArray *option_values(const Arguments *arguments, const char *name);
+
+// Leaves `number` alone if the option was not given. Says what is wrong and returns false
+// otherwise.
+bool option_number(const Arguments *arguments, const char *name, uint64_t *number);
+
+// Says what is wrong and how the command is used, and returns EXIT_USAGE.
+int usage_error(const Command *command, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+static inline int exit_status(int error)
+{
+    return error < 0 ? EXIT_FAILED : EXIT_FINE;
+}

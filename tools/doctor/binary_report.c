@@ -1,0 +1,172 @@
+#include "tools/doctor/binary_report.h"
+
+#include "fs/base/home.h"
+#include "tools/cli/output.h"
+#include "tools/doctor/instrumentation.h"
+
+typedef enum {
+    PLACE_MOUNT,
+    PLACE_DEAD_MOUNT,
+    PLACE_AT_REST,
+    PLACE_PLAIN,
+    PLACE_UNWRITABLE,
+    PLACE_COUNT,
+} PlaceKind;
+
+static const struct {
+    const char *name;
+    const char *advice;
+    bool loses_dumps;
+} place_kinds[PLACE_COUNT] = {
+    [PLACE_MOUNT] = {"mount"},
+    [PLACE_DEAD_MOUNT] = {"dead mount", "Dumps into a dead mount are lost; mount it again.", true},
+    [PLACE_AT_REST] = {"not mounted", "Mount that gcdafs directory, or use 'gcdafs run' on it."},
+    [PLACE_PLAIN] = {"plain", "To collect its dumps, start it with 'gcdafs run DIR --', or with "
+                              "GCOV_PREFIX set to a mount."},
+    [PLACE_UNWRITABLE] = {"not writable",
+                          "Dumps into a directory that this user cannot write are lost; use "
+                          "'gcdafs run', or set GCOV_PREFIX.",
+                          true},
+};
+
+static const char *prefix_variable(void)
+{
+    const char *prefix = getenv("GCOV_PREFIX");
+    return prefix && *prefix ? prefix : NULL;
+}
+
+// As the runtimes apply GCOV_PREFIX and GCOV_PREFIX_STRIP. Only GCC's strips with no prefix.
+static char *destination_of(const char *path, bool by_gcc)
+{
+    const char *prefix = prefix_variable();
+    const char *strip = getenv("GCOV_PREFIX_STRIP");
+    int64_t levels = strip && (prefix || by_gcc) ? g_ascii_strtoll(strip, NULL, 10) : 0;
+    if (*path != '/' && !by_gcc)
+        return g_canonicalize_filename(path, NULL);
+    if (levels > 0 && !prefix)
+        prefix = ".";
+    for (; levels > 0 && strchr(path + 1, '/'); levels--)
+        path = strchr(path + 1, '/');
+    g_autofree char *joined = g_build_filename(prefix ? prefix : "", path, NULL);
+    return g_canonicalize_filename(joined, NULL);
+}
+
+static PlaceKind kind_of_place(const char *directory)
+{
+    PlaceKind kind = PLACE_PLAIN;
+    bool exists = false; // the runtime makes the directories that are missing
+    for (g_autofree char *path = g_strdup(directory); *path; *strrchr(path, '/') = '\0') {
+        g_autofree char *physical = realpath(path, NULL);
+        const MountState mount = home_mount_state(physical ? physical : path);
+        if (mount == MOUNT_DEAD)
+            return PLACE_DEAD_MOUNT;
+        if (!exists && physical && access(physical, W_OK | X_OK) < 0)
+            return PLACE_UNWRITABLE;
+        if (mount == MOUNT_LIVE)
+            return PLACE_MOUNT;
+        exists |= physical != NULL;
+        g_autofree char *store = g_build_filename(path, STORE_NAME, NULL);
+        if (access(store, F_OK) == 0)
+            kind = PLACE_AT_REST;
+    }
+    return exists || access("/", W_OK) == 0 ? kind : PLACE_UNWRITABLE;
+}
+
+static void add_advice(json_t *report, const char *text)
+{
+    json_array_append_new(json_object_get(report, "advice"), json_string(text));
+}
+
+static void add_dumps(json_t *report, const Instrumentation *found)
+{
+    bool seen[PLACE_COUNT] = {false};
+    bool any_relative = false;
+    json_t *directories = json_object_get(report, "directories");
+    FOR_EACH (const char, compiled_in, found->dumps) {
+        g_autofree char *path = destination_of(compiled_in, found->by_gcc);
+        g_autofree char *directory = g_path_get_dirname(path);
+        g_autoptr(json_t) key = json_text(directory);
+        json_t *entry = json_object_get(directories, json_string_value(key));
+        if (!entry) {
+            const PlaceKind kind = kind_of_place(directory);
+            seen[kind] = true;
+            entry = json_pack("{ss s[]}", "kind", place_kinds[kind].name, "files");
+            json_object_set_new(directories, json_string_value(key), entry);
+        }
+        json_array_append_new(json_object_get(entry, "files"), json_text(last_component(path)));
+        any_relative |= *compiled_in != '/';
+    }
+    bool loses_dumps = any_relative && found->by_gcc && prefix_variable();
+    if (any_relative)
+        add_advice(report, loses_dumps
+                               ? "With GCOV_PREFIX and a relative -fprofile-dir, GCC's runtime "
+                                 "aborts; unset the one or make the other absolute."
+                               : "Its profile directory is relative, so where it dumps depends on "
+                                 "where it is when it ends.");
+    for (PlaceKind kind = 0; kind < PLACE_COUNT; kind++) {
+        loses_dumps |= seen[kind] && place_kinds[kind].loses_dumps;
+        if (seen[kind] && place_kinds[kind].advice)
+            add_advice(report, place_kinds[kind].advice);
+    }
+    json_object_set_new(report, "ok", json_boolean(found->dumps->len && !loses_dumps));
+}
+
+json_t *binary_report(const char *path)
+{
+    g_auto(Instrumentation) found = {0};
+    if (instrumentation_read(&found, path) < 0)
+        return NULL;
+    const bool instrumented = found.dumps->len > 0;
+    json_t *report =
+        json_pack("{so sb s[] si sb sb s{} s[]}", "binary", json_text(path), "instrumented",
+                  instrumented, "compilers", "objects", (int)found.dumps->len, "static",
+                  found.is_static, "setuid", found.is_setuid, "directories", "advice");
+    FOR_EACH (const char, compiler, found.compilers)
+        json_array_append_new(json_object_get(report, "compilers"), json_text(compiler));
+    add_dumps(report, &found);
+    if (found.writes_profraw)
+        add_advice(report, "It writes .profraw files, which gcdafs does not merge; clang writes "
+                           ".gcda files with --coverage.");
+    else if (!instrumented)
+        add_advice(report, "Compile and link it with --coverage or -fprofile-generate (GCC 9 or "
+                           "later, or clang). Its shared libraries may be instrumented by "
+                           "themselves.");
+    if (instrumented && (found.is_static || found.is_setuid))
+        add_advice(report, "It is static or setuid, so 'gcdafs run' cannot redirect or label its "
+                           "dumps; aim them at a mount.");
+    return report;
+}
+
+static void print_directories(json_t *directories)
+{
+    g_autoptr(Table) table = table_new(">FILES\tDIRECTORY IS\tDUMPS GO TO");
+    const char *directory;
+    const json_t *entry;
+    json_object_foreach (directories, directory, entry) {
+        const json_t *files = json_object_get(entry, "files");
+        table_cell(table, "%zu", json_array_size(files));
+        table_cell(table, "%s", json_text_at(entry, "kind"));
+        table_cell(table, "%s/%s", directory,
+                   json_array_size(files) == 1 ? json_string_value(json_array_get(files, 0)) : "");
+    }
+    table_print(table);
+}
+
+void binary_report_print(const json_t *report)
+{
+    size_t index;
+    const json_t *text;
+    g_autoptr(GString) compilers = g_string_new(NULL);
+    json_array_foreach (json_object_get(report, "compilers"), index, text)
+        g_string_append_printf(compilers, "%s%s", index ? " and " : "", json_string_value(text));
+    const uint64_t objects = json_count_at(report, "objects");
+    if (objects) {
+        print_line("%s has %" G_GUINT64_FORMAT " object%s instrumented by %s.",
+                   json_text_at(report, "binary"), objects, plural(objects), compilers->str);
+        print_directories(json_object_get(report, "directories"));
+    } else {
+        print_line("%s is not instrumented to write .gcda files.", json_text_at(report, "binary"));
+    }
+    json_array_foreach (json_object_get(report, "advice"), index, text)
+        print_line("%s", json_string_value(text));
+}

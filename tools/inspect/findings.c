@@ -1,0 +1,151 @@
+#include "tools/inspect/findings.h"
+
+#include "tools/cli/output.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+
+#define FIRST_NOTE FINDING_ODD_RUNS
+
+static const struct {
+    const char *kind, *remedy;
+} sorts[FINDING_SORTS] = {
+    [FINDING_DAMAGED] = {"damaged", "Remove the file and train again. Through 'gcdafs run' or a "
+                                    "mount, a killed program cannot damage one."},
+    [FINDING_HIDDEN_COUNTS] =
+        {"hidden-counts", "Train the current build, or show the other: 'gcdafs set DIR --match "
+                          "OBJECT build=busiest'."},
+    [FINDING_WIPED] = {"wiped", "The compiler would take all its code for cold. Give each build of "
+                                "the source its own object name, then train again from empty."},
+    [FINDING_WRONG_RUNS] = {"run-count", "It was rebuilt or reset during training, or is left from "
+                                         "an earlier one. Train again from empty."},
+    [FINDING_MIXED_COMPILERS] = {"mixed-compilers",
+                                 "A compiler and its gcov read only their own version. Rebuild "
+                                 "with one, or convert with 'gcdafs carry'."},
+    [FINDING_ALTERNATING_BUILDS] = {"alternating-builds",
+                                    "Give each build its own object name or -fprofile-dir. The "
+                                    "counts of both are in DIR/.builds."},
+    [FINDING_DAMAGED_NOTES] = {"damaged-notes", "Compile the object again, and run it."},
+    [FINDING_STAMP_MISMATCH] = {"stamp-mismatch", "gcov will report 0%. Run the current build, or "
+                                                  "put back the notes of the one that ran."},
+    [FINDING_NEGATIVE_FLOW] = {"negative-flow",
+                               "Threads lost updates, or were running at exit. Compile with "
+                               "-fprofile-update=atomic; -fprofile-correction lets the compiler "
+                               "use these counts."},
+    [FINDING_REJECTED_DUMP] = {"rejected-dump", "Those counts are missing, and the rest is intact. "
+                                                "Run the program again; see 'gcdafs log DIR'."},
+    [FINDING_WRONG_NAME] = {"wrong-name",
+                            "That object was built without its profile. Build in the directory "
+                            "that was trained, or rename with 'gcdafs merge --map OLD=NEW'."},
+    [FINDING_ODD_RUNS] = {"odd-run-count", "Fine for a plugin or shared library. Otherwise it was "
+                                           "rebuilt or reset during training: train again."},
+    [FINDING_NOT_FOUND] = {"not-found",
+                           "Fine if no trained program links it. Otherwise train one."},
+    [FINDING_RECOMPILED] = {"recompiled", "The profile is of an earlier build. Train the current "
+                                          "one, or use 'gcdafs carry'."},
+    [FINDING_ALL_ZERO] = {"all-zero", "Fine if training does not need it. PGO optimises it for "
+                                      "size, unless you give -fprofile-partial-training."},
+    [FINDING_LOSSY_VALUES] = {"lossy-values",
+                              "Normal for sites with many values. The compiler ignores them under "
+                              "-fprofile-reproducible=parallel-runs."},
+};
+
+struct Findings {
+    pthread_mutex_t lock; // guards `lists`
+    // Each item is the object, a NUL and the cause.
+    GPtrArray *lists[FINDING_SORTS];
+};
+
+Findings *findings_new(void)
+{
+    Findings *findings = g_new(Findings, 1);
+    pthread_mutex_init(&findings->lock, NULL);
+    for (FindingSort sort = 0; sort < FINDING_SORTS; sort++)
+        findings->lists[sort] = g_ptr_array_new_with_free_func(g_free);
+    return findings;
+}
+
+void findings_free(Findings *findings)
+{
+    for (FindingSort sort = 0; sort < FINDING_SORTS; sort++)
+        g_ptr_array_unref(findings->lists[sort]);
+    g_free(findings);
+}
+
+void findings_add(Findings *findings, FindingSort sort, const char *object, const char *format, ...)
+{
+    GString *item = g_string_new_len(object, (gssize)strlen(object) + 1);
+    va_list values;
+    va_start(values, format);
+    g_string_append_vprintf(item, format, values);
+    va_end(values);
+    pthread_mutex_lock(&findings->lock);
+    g_ptr_array_add(findings->lists[sort], g_string_free(item, FALSE));
+    pthread_mutex_unlock(&findings->lock);
+}
+
+static const char *cause_of(const char *item)
+{
+    return item + strlen(item) + 1;
+}
+
+static uint64_t count_between(const Findings *findings, FindingSort first, FindingSort end)
+{
+    uint64_t count = 0;
+    for (FindingSort sort = first; sort < end; sort++)
+        count += findings->lists[sort]->len;
+    return count;
+}
+
+uint64_t findings_faults(const Findings *findings)
+{
+    return count_between(findings, 0, FIRST_NOTE);
+}
+
+uint64_t findings_notes(const Findings *findings)
+{
+    return count_between(findings, FIRST_NOTE, FINDING_SORTS);
+}
+
+static int by_object(gconstpointer a, gconstpointer b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+json_t *findings_json(Findings *findings)
+{
+    json_t *json = json_array();
+    for (FindingSort sort = 0; sort < FINDING_SORTS; sort++) {
+        g_ptr_array_sort(findings->lists[sort], by_object);
+        FOR_EACH (const char, item, findings->lists[sort])
+            json_array_append_new(
+                json, json_pack("{ss sb so so ss}", "kind", sorts[sort].kind, "fault",
+                                sort < FIRST_NOTE, "object", json_text(item), "cause",
+                                json_text(cause_of(item)), "remedy", sorts[sort].remedy));
+    }
+    return json;
+}
+
+void findings_print(Findings *findings, uint64_t top)
+{
+    for (FindingSort sort = 0; sort < FINDING_SORTS; sort++) {
+        GPtrArray *list = findings->lists[sort];
+        if (list->len == 0)
+            continue;
+        const char *colour = sort < FIRST_NOTE ? "\033[1;31m" : "\033[33m";
+        printf("%s%s%s: %s\n", output_has_colour() ? colour : "",
+               sort < FIRST_NOTE ? "fault" : "note", output_has_colour() ? "\033[0m" : "",
+               sorts[sort].kind);
+        g_ptr_array_sort(list, by_object);
+        g_autoptr(Table) table = table_new("\t");
+        for (guint i = 0; i < MIN(list->len, top); i++) {
+            table_cell(table, "  %s", (const char *)list->pdata[i]);
+            table_cell(table, "%s", cause_of(list->pdata[i]));
+        }
+        table_print(table);
+        if (list->len > top)
+            printf("  and %" PRIu64 " more\n", list->len - top);
+        printf("  %s\n\n", sorts[sort].remedy);
+    }
+}

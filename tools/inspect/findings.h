@@ -1,0 +1,44 @@
+// What `check` has found. Each sort of finding has its remedy, and is either a fault or a note.
+#pragma once
+
+#include "fs/base/json.h"
+
+typedef enum {
+    FINDING_DAMAGED,
+    FINDING_HIDDEN_COUNTS,
+    FINDING_WIPED,
+    FINDING_WRONG_RUNS,
+    FINDING_MIXED_COMPILERS,
+    FINDING_ALTERNATING_BUILDS,
+    FINDING_DAMAGED_NOTES,
+    FINDING_STAMP_MISMATCH,
+    FINDING_NEGATIVE_FLOW,
+    FINDING_REJECTED_DUMP,
+    FINDING_WRONG_NAME,
+    // From here on they are notes.
+    FINDING_ODD_RUNS,
+    FINDING_NOT_FOUND,
+    FINDING_RECOMPILED,
+    FINDING_ALL_ZERO,
+    FINDING_LOSSY_VALUES,
+    FINDING_SORTS,
+} FindingSort;
+
+typedef struct Findings Findings;
+
+Findings *findings_new(void);
+void findings_free(Findings *findings);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Findings, findings_free)
+
+// From any thread. The format gives the cause.
+void findings_add(Findings *findings, FindingSort sort, const char *object, const char *format, ...)
+    G_GNUC_PRINTF(4, 5);
+
+uint64_t findings_faults(const Findings *findings);
+uint64_t findings_notes(const Findings *findings);
+
+// All of them: [{"kind", "fault", "object", "cause", "remedy"}].
+json_t *findings_json(Findings *findings);
+
+// At most `top` of each sort.
+void findings_print(Findings *findings, uint64_t top);

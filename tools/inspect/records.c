@@ -1,0 +1,141 @@
+#include "tools/inspect/records.h"
+
+#include "tools/cli/report.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { LINE_WIDTH = 100, KIND_WIDTH = 16 };
+
+static json_t *site_json(const ValueList *list)
+{
+    json_t *values = json_array();
+    for (uint32_t i = 0; i < list->length; i++)
+        json_array_append_new(values,
+                              json_pack("{sI so}", "value", (json_int_t)list->pairs[i].value,
+                                        "count", json_count(list->pairs[i].count)));
+    return json_pack("{so sb so}", "total", json_count(list->total), "lossy", list->lossy, "values",
+                     values);
+}
+
+static json_t *counters_json(const Tally *tally, uint32_t index)
+{
+    static const ValueList empty;
+    const Record record = tally->layout->records[index];
+    const Block block = tally->blocks[index];
+    json_t *counters = json_array();
+    for (uint32_t i = 0; i < record.size; i++) {
+        if (kinds[record.kind].rule == RULE_VALUES)
+            json_array_append_new(counters, site_json(block.lists ? &block.lists[i] : &empty));
+        else
+            json_array_append_new(counters,
+                                  json_integer(block.counters ? (json_int_t)block.counters[i] : 0));
+    }
+    return counters;
+}
+
+static json_t *function_json(Reading *reading, const Tally *tally, const Function *function)
+{
+    if (function->placeholder)
+        return json_pack("{sb}", "placeholder", true);
+    json_t *records = json_object();
+    for (uint32_t r = function->first_record; r < function->first_record + function->record_count;
+         r++)
+        json_object_set_new(records, kinds[tally->layout->records[r].kind].name,
+                            counters_json(tally, r));
+    json_t *json = reading_function_json(reading, function);
+    json_object_del(json, "object");
+    json_object_update_new(json, json_pack("{so so so}", "line_checksum",
+                                           json_count(function->line_checksum), "cfg_checksum",
+                                           json_count(function->cfg_checksum), "records", records));
+    return json;
+}
+
+json_t *records_json(Reading *reading)
+{
+    const Dump *dump = &reading->dump;
+    const Layout *layout = &dump->layout;
+    g_autoptr(Tally) tally = tally_new(layout);
+    tally_add_dump(tally, dump);
+    json_t *functions = json_array();
+    for (uint32_t f = 0; f < layout->function_count; f++)
+        json_array_append_new(functions, function_json(reading, tally, &layout->functions[f]));
+    return json_pack("{ss so so so so so}", "version", version_text(layout->version).text, "stamp",
+                     json_count(dump->stamp), "checksum", json_count(layout->checksum), "runs",
+                     json_count(dump->runs), "sum_max", json_count(dump->sum_max), "functions",
+                     functions);
+}
+
+static void print_site(const char *kind, const json_t *site)
+{
+    printf("  %-*s total %" PRIu64 "%s", KIND_WIDTH, kind, json_count_at(site, "total"),
+           json_flag_at(site, "lossy") ? " (lossy)" : "");
+    const json_t *values = json_object_get(site, "values");
+    for (size_t i = 0; i < json_array_size(values); i++) {
+        const json_t *pair = json_array_get(values, i);
+        printf("%s %" JSON_INTEGER_FORMAT " x%" PRIu64, i ? "," : ":",
+               json_integer_value(json_object_get(pair, "value")), json_count_at(pair, "count"));
+    }
+    putchar('\n');
+}
+
+static bool holds_bits(const char *name)
+{
+    for (Kind kind = 0; kind < KIND_COUNT; kind++)
+        if (g_str_equal(kinds[kind].name, name))
+            return kinds[kind].rule == RULE_OR;
+    return false;
+}
+
+static void print_record(const char *kind, const json_t *counters)
+{
+    const bool bits = holds_bits(kind);
+    int column = 0;
+    for (size_t i = 0; i < json_array_size(counters); i++) {
+        const json_t *counter = json_array_get(counters, i);
+        if (json_is_object(counter)) {
+            print_site(i ? "" : kind, counter);
+            continue;
+        }
+        if (column == 0)
+            column = printf("  %-*s", KIND_WIDTH, i ? "" : kind);
+        column += printf(bits ? " %#" PRIx64 : " %" PRIu64, (uint64_t)json_integer_value(counter));
+        if (column >= LINE_WIDTH - 12 || i + 1 == json_array_size(counters)) {
+            putchar('\n');
+            column = 0;
+        }
+    }
+}
+
+static void print_function(const json_t *function)
+{
+    putchar('\n');
+    if (json_flag_at(function, "placeholder")) {
+        puts("a function without a profile");
+        return;
+    }
+    if (json_text_at(function, "source"))
+        print_line("%s at %s:%" PRIu64 ", %" PRIu64 " call%s", json_text_at(function, "function"),
+                   json_text_at(function, "source"), json_count_at(function, "line"),
+                   json_count_at(function, "calls"), plural(json_count_at(function, "calls")));
+    print_line("ident %" PRIu64 ", line checksum 0x%08" PRIx64 ", cfg checksum 0x%08" PRIx64,
+               json_count_at(function, "ident"), json_count_at(function, "line_checksum"),
+               json_count_at(function, "cfg_checksum"));
+    const char *kind;
+    json_t *counters;
+    json_object_foreach (json_object_get(function, "records"), kind, counters)
+        print_record(kind, counters);
+}
+
+void records_print(const json_t *records)
+{
+    putchar('\n');
+    print_line("version %s, stamp 0x%08" PRIx64 ", checksum 0x%08" PRIx64 ", runs %" PRIu64
+               ", sum_max %" PRIu64,
+               json_text_at(records, "version"), json_count_at(records, "stamp"),
+               json_count_at(records, "checksum"), json_count_at(records, "runs"),
+               json_count_at(records, "sum_max"));
+    const json_t *functions = json_object_get(records, "functions");
+    for (size_t i = 0; i < json_array_size(functions); i++)
+        print_function(json_array_get(functions, i));
+}

@@ -1,0 +1,297 @@
+#include "tools/profile/profile.h"
+
+#include "fs/base/log.h"
+#include "fs/base/system.h"
+#include "merge/names.h"
+#include "tools/profile/profile_archive.h"
+#include "tools/profile/profile_store.h"
+
+#include <dirent.h>
+
+static void entry_free(void *data)
+{
+    ProfileEntry *entry = data;
+    if (entry)
+        g_free(entry->path);
+    g_free(entry);
+}
+
+static void add_entry(Profile *profile, ProfileEntry entry)
+{
+    g_ptr_array_add(profile->entries, g_memdup2(&entry, sizeof entry));
+}
+
+Choice profile_choose(const Profile *profile, const ProfileEntry *entry)
+{
+    g_autofree char *path = g_strconcat(profile->prefix, entry->path, NULL);
+    return policy_choose(&profile->lens, entry->object, path);
+}
+
+void profile_add_object(Profile *profile, const char *path, const Object *object)
+{
+    ProfileEntry entry = {g_strdup(path), object};
+    const Choice choice = profile_choose(profile, &entry);
+    entry.has_counts = choice_has_counts(&choice);
+    entry.has_notes = choice.notes != NULL;
+    add_entry(profile, entry);
+}
+
+void profile_add_file(Profile *profile, const char *path)
+{
+    if (name_is_object(path))
+        add_entry(profile, (ProfileEntry){g_strdup(path), .has_counts = true});
+    else if (name_is_notes(path))
+        add_entry(profile,
+                  (ProfileEntry){name_of_counts(path), .has_notes = true, .has_notes_file = true});
+}
+
+static int by_path(gconstpointer a, gconstpointer b)
+{
+    return strcmp((*(ProfileEntry *const *)a)->path, (*(ProfileEntry *const *)b)->path);
+}
+
+// An object that has builds stands for its own file. One that has none gives way to a file.
+static void join_entries(ProfileEntry *kept, const ProfileEntry *other)
+{
+    if (other->has_counts && !(kept->object && kept->object->builds->len)) {
+        kept->object = NULL;
+        kept->has_counts = true;
+    }
+    kept->has_notes_file |= other->has_notes_file;
+    kept->has_notes = kept->has_notes_file || (kept->object && kept->has_notes);
+}
+
+// The sort is stable, and objects were added before files.
+static void sort_entries(Profile *profile)
+{
+    GPtrArray *entries = profile->entries;
+    g_ptr_array_sort(entries, by_path);
+    guint kept = 0;
+    for (guint i = 0; i < entries->len; i++) {
+        ProfileEntry *entry = g_steal_pointer(&entries->pdata[i]);
+        ProfileEntry *previous = kept ? entries->pdata[kept - 1] : NULL;
+        if (!previous || !g_str_equal(previous->path, entry->path)) {
+            entries->pdata[kept++] = entry;
+            continue;
+        }
+        join_entries(previous, entry);
+        entry_free(entry);
+    }
+    g_ptr_array_set_size(entries, (gint)kept);
+}
+
+static bool is_file_at(int directory, const DirectoryEntry *entry)
+{
+    struct stat status;
+    return entry->type == DT_REG ||
+           (entry->type == DT_LNK && fstatat(directory, entry->name, &status, 0) == 0 &&
+            S_ISREG(status.st_mode));
+}
+
+// `prefix` is empty or ends in a slash. Symlinks to directories are not followed.
+static int list_files(Profile *profile, int parent, const char *name, const char *prefix)
+{
+    auto_fd directory = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    g_autoptr(GPtrArray) listed = NULL;
+    const int status = directory < 0 ? -errno : list_directory(directory, &listed);
+    if (!listed)
+        return fail(-status, "cannot list %s/%s: %s", profile->directory, prefix,
+                    g_strerror(-status));
+    FOR_EACH (const DirectoryEntry, found, listed) {
+        if (found->type == DT_DIR && !g_str_equal(found->name, STORE_NAME)) {
+            g_autofree char *below = g_strconcat(prefix, found->name, "/", NULL);
+            TRY(list_files(profile, directory, found->name, below));
+        } else if ((name_is_object(found->name) || name_is_notes(found->name)) &&
+                   is_file_at(directory, found)) {
+            g_autofree char *path = g_strconcat(prefix, found->name, NULL);
+            profile_add_file(profile, path);
+        }
+    }
+    return 0;
+}
+
+static int open_directory(Profile *profile, char *directory)
+{
+    profile->directory = directory;
+    profile->directory_fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    profile->real_directory = profile->directory_fd < 0 ? NULL : realpath(directory, NULL);
+    return !profile->real_directory ? fail_errno("cannot open %s", directory) : 0;
+}
+
+static int open_file(Profile *profile)
+{
+    TRY(open_directory(profile, g_path_get_dirname(profile->name)));
+    const char *path = last_component(profile->name);
+    g_autofree char *notes = name_is_counts(path) ? name_of_notes(path) : NULL;
+    profile->is_file = true;
+    add_entry(profile, (ProfileEntry){g_strdup(path), .has_counts = true});
+    if (notes && faccessat(profile->directory_fd, notes, F_OK, 0) == 0)
+        profile_add_file(profile, notes);
+    return 0;
+}
+
+static int open_tree(Profile *profile, const json_t *settings)
+{
+    TRY(open_directory(profile, g_strdup(profile->name)));
+    g_auto(StoreAddress) address = store_address_of_directory(profile->name);
+    // Settings mean nothing within one label, and whoever has some may open thousands of labels.
+    if (address.home && !(settings && address.label))
+        TRY(profile_store_load(profile, &address, NULL, settings));
+    // At rest there may be more files than the store knows: notes, and counts that it refused.
+    const StoredProfile *stored = profile_stored(profile);
+    if (stored && stored->reader->client.home.mount == MOUNT_LIVE)
+        return 0;
+    return list_files(profile, profile->directory_fd, ".", "");
+}
+
+static int open_named(Profile *profile, const json_t *settings)
+{
+    struct stat status;
+    if (stat(profile->name, &status) < 0) {
+        const int error = errno;
+        g_auto(StoreAddress) address = store_address_of_snapshot(profile->name);
+        return address.home ? profile_store_load(profile, &address, NULL, settings)
+                            : fail(error, "cannot open %s: %s", profile->name, g_strerror(error));
+    }
+    if (S_ISREG(status.st_mode))
+        return file_is_archive(profile->name) ? profile_archive_load(profile, settings)
+                                              : open_file(profile);
+    if (S_ISDIR(status.st_mode))
+        return open_tree(profile, settings);
+    return fail(EINVAL, "%s is neither a file nor a directory", profile->name);
+}
+
+static Profile *profile_new(const char *name)
+{
+    const Profile profile = {.name = g_strdup(name),
+                             .entries = g_ptr_array_new_with_free_func(entry_free),
+                             .directory_fd = -1,
+                             .prefix = "",
+                             .lens.only_label = NO_LABEL};
+    return g_memdup2(&profile, sizeof profile);
+}
+
+static int finish_opening(Profile *opened, int status, Profile **profile)
+{
+    if (status < 0) {
+        profile_free(opened);
+        return status;
+    }
+    sort_entries(opened);
+    *profile = opened;
+    return 0;
+}
+
+int profile_open_with(const char *name, const json_t *settings, Profile **profile)
+{
+    Profile *opened = profile_new(name);
+    return finish_opening(opened, open_named(opened, settings), profile);
+}
+
+int profile_open(const char *name, Profile **profile)
+{
+    return profile_open_with(name, NULL, profile);
+}
+
+int profile_open_files(const char *directory, Profile **profile)
+{
+    Profile *opened = profile_new(directory);
+    const int status = open_directory(opened, g_strdup(directory));
+    return finish_opening(
+        opened, status < 0 ? status : list_files(opened, opened->directory_fd, ".", ""), profile);
+}
+
+int profile_open_snapshot(Reader *reader, const char *snapshot, Profile **profile)
+{
+    g_autofree char *name = g_strconcat(reader->client.home.path, "@", snapshot, NULL);
+    g_auto(StoreAddress) address = {.snapshot = g_strdup(snapshot), .prefix = g_strdup("")};
+    Profile *opened = profile_new(name);
+    return finish_opening(opened, profile_store_load(opened, &address, reader, NULL), profile);
+}
+
+uint32_t profile_count_objects(const Profile *profile)
+{
+    uint32_t count = 0;
+    FOR_EACH (const ProfileEntry, entry, profile->entries)
+        count += entry->has_counts;
+    return count;
+}
+
+int profile_require_counts(const Profile *profile)
+{
+    if (profile_count_objects(profile))
+        return 0;
+    return fail(ENOENT, "%s holds no .gcda files; has an instrumented program run and exited?",
+                profile->name);
+}
+
+int profile_open_counts(const char *name, Profile **profile)
+{
+    g_autoptr(Profile) opened = NULL;
+    TRY(profile_open(name, &opened));
+    TRY(profile_require_counts(opened));
+    *profile = g_steal_pointer(&opened);
+    return 0;
+}
+
+void profile_free(Profile *profile)
+{
+    if (profile->source.close)
+        profile->source.close(profile->source.state);
+    close_fd(&profile->directory_fd);
+    g_ptr_array_unref(profile->entries);
+    g_free(profile->real_directory);
+    g_free(profile->directory);
+    g_free(profile->name);
+    g_free(profile);
+}
+
+const ProfileEntry *profile_find(const Profile *profile, const char *path)
+{
+    const ProfileEntry *key = &(ProfileEntry){.path = (char *)path};
+    const GPtrArray *entries = profile->entries;
+    const ProfileEntry *const *found =
+        entries->len ? bsearch(&key, entries->pdata, entries->len, sizeof key, by_path) : NULL;
+    return found ? *found : NULL;
+}
+
+int profile_read_counts(const Profile *profile, const ProfileEntry *entry, GBytes **counts,
+                        int64_t *time)
+{
+    if (entry->object) {
+        const Choice choice = profile_choose(profile, entry);
+        *counts = choice_render(&choice);
+        if (time)
+            *time = choice.build->last_dump;
+        return 0;
+    }
+    if (!profile->directory) // damaged in the store
+        return -EIO;
+    auto_fd fd = openat(profile->directory_fd, entry->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return -errno;
+    // Waits for a program that is rewriting the file. Like gcov, goes on where locks do not work.
+    fcntl(fd, F_OFD_SETLKW, &(struct flock){.l_type = F_RDLCK});
+    struct stat status;
+    if (time)
+        *time = fstat(fd, &status) == 0 ? time_of(status.st_mtim) : 0;
+    return read_all(fd, IMAGE_SIZE_MAX, counts);
+}
+
+int profile_read_notes(const Profile *profile, const ProfileEntry *entry, GBytes **notes)
+{
+    if (!entry->has_notes)
+        return -ENOENT;
+    if (!entry->has_notes_file) {
+        const Choice choice = profile_choose(profile, entry);
+        return profile->source.read_notes(profile->source.state, &choice.notes->file, notes);
+    }
+    g_autofree char *path = name_of_notes(entry->path);
+    return read_file_at(profile->directory_fd, path, IMAGE_SIZE_MAX, notes);
+}
+
+char *profile_entry_name(const Profile *profile, const ProfileEntry *entry)
+{
+    return profile->is_file ? g_strdup(profile->name)
+                            : g_build_filename(profile->name, entry->path, NULL);
+}

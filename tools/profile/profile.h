@@ -1,0 +1,73 @@
+// A PROFILE as commands take it: a directory of .gcda files, one file, a gcdafs directory (mounted
+// or not) or a view in it, DIR@SNAPSHOT, or an archive. It is only read, and any thread may read
+// it.
+#pragma once
+
+#include "fs/base/json.h"
+#include "merge/policy.h"
+
+typedef struct {
+    char *path;           // of the .gcda file, relative to the profile
+    const Object *object; // its builds and labels; NULL for a plain file
+    bool has_counts;      // false for code that has notes but never ran
+    bool has_notes;       // in the profile itself
+    bool has_notes_file;  // as a plain file, which goes before any that the object has
+} ProfileEntry;
+
+// Where the objects of a profile come from, unless they are plain files.
+typedef struct {
+    void *state;
+    // The content of the notes with this digest. Returns 0 or -errno; called from any thread.
+    int (*read_notes)(void *state, const Digest *digest, GBytes **notes);
+    void (*close)(void *state);
+} ProfileSource;
+
+typedef struct {
+    char *name;           // as typed
+    GPtrArray *entries;   // of ProfileEntry, sorted by path
+    bool is_file;         // one .gcda file was named
+    char *directory;      // that paths are relative to, if they are on disk
+    char *real_directory; // the same, resolved
+    int directory_fd;     // or -1
+    const char *prefix;   // what the paths lack of those in the store
+    Lens lens;            // for entries with an object; all NULL if there are none
+    ProfileSource source;
+} Profile;
+
+// Returns 0, or says why not and returns -errno. A profile may have no entries.
+int profile_open(const char *name, Profile **profile);
+
+// The same, with a list of settings laid over those of a gcdafs directory. See settings_apply_list.
+int profile_open_with(const char *name, const json_t *settings, Profile **profile);
+
+// Only the files that a directory shows, whatever may be behind them.
+int profile_open_files(const char *directory, Profile **profile);
+
+void profile_free(Profile *profile);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
+
+uint32_t profile_count_objects(const Profile *profile); // that have counts
+
+// Says so and returns -errno if there are none. The second opens the profile first.
+int profile_require_counts(const Profile *profile);
+int profile_open_counts(const char *name, Profile **profile);
+
+// For sources. The first adds an object as `profile->lens` shows it, and keeps `object`. The second
+// adds a plain file below `directory`, if it has the name of counts or notes.
+void profile_add_object(Profile *profile, const char *path, const Object *object);
+void profile_add_file(Profile *profile, const char *path);
+
+// What an entry with an object shows.
+Choice profile_choose(const Profile *profile, const ProfileEntry *entry);
+
+// The entry with this path, or NULL.
+const ProfileEntry *profile_find(const Profile *profile, const char *path);
+
+// The files of an entry that has them. These return 0 or -errno and say nothing. `time` is that of
+// the last dump, and may be NULL.
+int profile_read_counts(const Profile *profile, const ProfileEntry *entry, GBytes **counts,
+                        int64_t *time);
+int profile_read_notes(const Profile *profile, const ProfileEntry *entry, GBytes **notes);
+
+// How messages name an entry: "prof/x.gcda". The caller frees it.
+char *profile_entry_name(const Profile *profile, const ProfileEntry *entry);

@@ -1,0 +1,77 @@
+#include "tools/profile/profile_archive.h"
+
+#include "fs/base/log.h"
+#include "fs/control/requests.h"
+#include "merge/balance.h"
+
+typedef struct {
+    Archive *archive;
+    Balance *balance; // NULL unless some object is under `balanced`
+} ArchivedProfile;
+
+bool file_is_archive(const char *path)
+{
+    if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        return false;
+    char start[ARCHIVE_MAGIC_SIZE];
+    auto_fd fd = open(path, O_RDONLY | O_CLOEXEC);
+    return g_str_has_suffix(path, ARCHIVE_SUFFIX) ||
+           (fd >= 0 && read(fd, start, sizeof start) == sizeof start &&
+            memcmp(start, ARCHIVE_MAGIC, sizeof start) == 0);
+}
+
+int archive_file_read(const char *path, GBytes **file)
+{
+    const int status = read_file_at(AT_FDCWD, path, ARCHIVE_SIZE_MAX, file);
+    return status < 0 ? fail(-status, "cannot read %s: %s", path, g_strerror(-status)) : 0;
+}
+
+int archive_file_parse(const char *name, GBytes *file, Archive **archive)
+{
+    g_autofree char *problem = NULL;
+    *archive = archive_parse(file, &problem);
+    return *archive ? 0 : fail(EINVAL, "cannot use %s: %s", name, problem);
+}
+
+static int read_notes(void *state, const Digest *digest, GBytes **notes)
+{
+    *notes = archive_notes(((const ArchivedProfile *)state)->archive, digest);
+    return *notes ? 0 : -ENOMEM;
+}
+
+static void close_archived(void *state)
+{
+    ArchivedProfile *archived = state;
+    g_clear_pointer(&archived->balance, balance_free);
+    g_clear_pointer(&archived->archive, archive_free);
+    g_free(archived);
+}
+
+static Balance *weigh_labels(const Archive *archive, const Lens *lens)
+{
+    Balance *balance = balance_new(labels_count(archive->labels));
+    FOR_EACH (const ArchivedObject, one, archive->objects) {
+        const Choice choice = policy_choose(lens, one->object, one->path);
+        balance_count(balance, &choice);
+    }
+    balance_finish(balance);
+    return balance;
+}
+
+int profile_archive_load(Profile *profile, const json_t *settings)
+{
+    ArchivedProfile *archived = g_new0(ArchivedProfile, 1);
+    profile->source = (ProfileSource){archived, read_notes, close_archived};
+    g_autoptr(GBytes) file = NULL;
+    TRY(archive_file_read(profile->name, &file));
+    TRY(archive_file_parse(profile->name, file, &archived->archive));
+    const Archive *archive = archived->archive;
+    TRY(settings_apply_list(archive->settings, settings));
+
+    profile->lens = (Lens){archive->settings, archive->labels, NULL, NO_LABEL};
+    if (settings_use_balance(archive->settings))
+        profile->lens.balance = archived->balance = weigh_labels(archive, &profile->lens);
+    FOR_EACH (const ArchivedObject, one, archive->objects)
+        profile_add_object(profile, one->path, one->object);
+    return 0;
+}

@@ -1,0 +1,36 @@
+#include "tools/profile/profile_pairs.h"
+
+#include "merge/pairing.h"
+
+GArray *profile_pairs(const Profile *first, const Profile *second, const PathMap *map)
+{
+    g_autoptr(GPtrArray) firsts = g_ptr_array_new();
+    g_autoptr(GPtrArray) first_paths = g_ptr_array_new_with_free_func(g_free);
+    FOR_EACH (ProfileEntry, entry, first->entries) {
+        if (!entry->has_counts)
+            continue;
+        char *mapped = map ? path_map_apply(map, entry->path) : NULL;
+        g_ptr_array_add(firsts, entry);
+        g_ptr_array_add(first_paths, mapped ? mapped : g_strdup(entry->path));
+    }
+    GArray *pairs = g_array_new(FALSE, FALSE, sizeof(EntryPair));
+    g_autoptr(GPtrArray) second_paths = g_ptr_array_new();
+    FOR_EACH (const ProfileEntry, entry, second->entries) {
+        if (!entry->has_counts)
+            continue;
+        g_array_append_vals(pairs, &(EntryPair){{NULL, entry}}, 1);
+        g_ptr_array_add(second_paths, entry->path);
+    }
+
+    g_autofree uint32_t *partners = pair_paths(first_paths, second_paths);
+    if (first->is_file && second->is_file)
+        partners[0] = 0;
+    for (guint i = 0; i < pairs->len; i++)
+        if (partners[i] != UNPAIRED)
+            g_array_index(pairs, EntryPair, i).entries[0] =
+                g_steal_pointer(&firsts->pdata[partners[i]]);
+    for (guint i = 0; i < firsts->len; i++)
+        if (firsts->pdata[i])
+            g_array_append_vals(pairs, &(EntryPair){{firsts->pdata[i], NULL}}, 1);
+    return pairs;
+}

@@ -1,0 +1,151 @@
+#include "tools/profile/profile_store.h"
+
+#include "fs/base/log.h"
+#include "fs/control/requests.h"
+#include "fs/engine/edit.h"
+#include "fs/engine/snapshots.h"
+#include "merge/names.h"
+
+static bool has_store(const char *directory, struct stat *status)
+{
+    g_autofree char *store = g_build_filename(directory, STORE_NAME, NULL);
+    return stat(store, status) == 0 && S_ISDIR(status->st_mode);
+}
+
+// A store that is another user's, or on a read-only disk, cannot be brought up to date.
+static bool has_usable_store(const char *directory)
+{
+    g_autofree char *store = g_build_filename(directory, STORE_NAME, NULL);
+    struct stat status;
+    return has_store(directory, &status) && status.st_uid == geteuid() && access(store, W_OK) == 0;
+}
+
+// If `rest` starts with "DIRECTORY/NAME/", moves it past that and returns NAME.
+static char *take_view(const char **rest, const char *directory)
+{
+    const char *name = path_below(*rest, directory);
+    const char *slash = name ? strchr(name, '/') : NULL;
+    if (!slash)
+        return NULL;
+    *rest = slash + 1;
+    return g_strndup(name, (size_t)(slash - name));
+}
+
+StoreAddress store_address_of_directory(const char *directory)
+{
+    g_autofree char *path = realpath(directory, NULL);
+    if (!path)
+        return (StoreAddress){0};
+    g_autofree char *home = g_strdup(path);
+    for (struct stat status; !has_store(home, &status);) {
+        char *slash = strrchr(home, '/');
+        if (slash == home)
+            return (StoreAddress){0};
+        *slash = '\0';
+    }
+    g_autofree char *below = g_strconcat(path + strlen(home), "/", NULL);
+    const char *rest = below + 1;
+    StoreAddress address = {0};
+    address.snapshot = take_view(&rest, SNAPSHOTS_NAME);
+    address.label = take_view(&rest, LABELS_NAME);
+    address.prefix = g_strdup(rest);
+    g_autofree char *first = g_strndup(rest, strcspn(rest, "/"));
+    if (!name_is_reserved(first) && has_usable_store(home))
+        address.home = g_steal_pointer(&home);
+    return address;
+}
+
+StoreAddress store_address_of_snapshot(const char *name)
+{
+    for (const char *at = strchr(name, '@'); at; at = strchr(at + 1, '@')) {
+        g_autofree char *home = g_strndup(name, (size_t)(at - name));
+        if (!strchr(at, '/') && g_file_test(home, G_FILE_TEST_IS_DIR))
+            return (StoreAddress){g_steal_pointer(&home), g_strdup(at + 1), NULL, g_strdup("")};
+    }
+    return (StoreAddress){0};
+}
+
+StoreAddress store_address_of(const char *name)
+{
+    struct stat status;
+    if (stat(name, &status) < 0)
+        return store_address_of_snapshot(name);
+    return S_ISDIR(status.st_mode) ? store_address_of_directory(name) : (StoreAddress){0};
+}
+
+void store_address_clear(StoreAddress *address)
+{
+    g_free(address->home);
+    g_free(address->snapshot);
+    g_free(address->label);
+    g_free(address->prefix);
+}
+
+static int read_notes(void *state, const Digest *digest, GBytes **notes)
+{
+    StoredProfile *stored = state;
+    pthread_mutex_lock(&stored->lock);
+    const int status = store_read_blob(stored->reader->store, digest, notes);
+    pthread_mutex_unlock(&stored->lock);
+    return status;
+}
+
+static void close_stored(void *state)
+{
+    StoredProfile *stored = state;
+    g_clear_pointer(&stored->view, view_free);
+    if (stored->owns_reader) {
+        reader_clear(stored->reader);
+        g_free(stored->reader);
+    }
+    g_free(stored->prefix);
+    g_free(stored);
+}
+
+const StoredProfile *profile_stored(const Profile *profile)
+{
+    return profile->source.close == close_stored ? profile->source.state : NULL;
+}
+
+static void add_nodes(Profile *profile, const StoredProfile *stored)
+{
+    const bool mounted = stored->reader->client.home.mount == MOUNT_LIVE;
+    FOR_EACH_VALUE (const Node, node, stored->view->tree->nodes) {
+        if (!node->parent || node->children)
+            continue;
+        g_autofree char *path = node_path(node);
+        if (!g_str_has_prefix(path, stored->prefix))
+            continue;
+        if (node->object && !node->damaged)
+            profile_add_object(profile, path + strlen(stored->prefix), node->object);
+        else if (node->object || (mounted && profile->directory))
+            profile_add_file(profile, path + strlen(stored->prefix));
+    }
+}
+
+int profile_store_load(Profile *profile, const StoreAddress *address, Reader *reader,
+                       const json_t *settings)
+{
+    StoredProfile *stored = g_new(StoredProfile, 1);
+    *stored = (StoredProfile){.reader = reader ? reader : g_new(Reader, 1),
+                              .owns_reader = !reader,
+                              .prefix = g_strdup(address->prefix),
+                              .lock = PTHREAD_MUTEX_INITIALIZER};
+    profile->source = (ProfileSource){stored, read_notes, close_stored};
+    if (!reader)
+        TRY(reader_open(stored->reader, address->home, !address->snapshot));
+    TRY(reader_view(stored->reader, address->snapshot, &stored->view));
+    if (address->snapshot)
+        stored->snapshot = snapshot_find(stored->reader->snapshots, address->snapshot);
+
+    View *view = stored->view;
+    TRY(settings_apply_list(view->settings, settings));
+    const LabelId label =
+        address->label ? labels_find_directory(view->labels, address->label) : NO_LABEL;
+    if (address->label && label == NO_LABEL)
+        return fail(ENOENT, "%s: there is no such label", profile->name);
+    profile->lens = (Lens){view->settings, view->labels, view_balance(view), label};
+    profile->prefix = stored->prefix;
+    add_nodes(profile, stored);
+    return 0;
+}

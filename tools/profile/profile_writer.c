@@ -1,0 +1,151 @@
+#include "tools/profile/profile_writer.h"
+
+#include "fs/base/log.h"
+#include "fs/base/system.h"
+#include "merge/names.h"
+#include "tools/cli/parallel.h"
+#include "tools/profile/profile.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+
+// Each file is written under another name in its directory. Only when all are, are they renamed.
+typedef struct {
+    char *path, *staged;
+    GBytes *content;
+    int status;
+} OutputFile;
+
+struct ProfileWriter {
+    char *directory, *only_path;
+    GPtrArray *files;
+    int directory_fd;
+    uint64_t token;
+};
+
+static void file_free(void *data)
+{
+    OutputFile *file = data;
+    g_bytes_unref(file->content);
+    g_free(file->staged);
+    g_free(file->path);
+    g_free(file);
+}
+
+ProfileWriter *profile_writer_new(const char *out)
+{
+    const bool is_file = name_is_object(out) && !g_file_test(out, G_FILE_TEST_IS_DIR);
+    const ProfileWriter writer = {is_file ? g_path_get_dirname(out) : g_strdup(out),
+                                  is_file ? g_strdup(last_component(out)) : NULL,
+                                  g_ptr_array_new_with_free_func(file_free), -1, random_id()};
+    return g_memdup2(&writer, sizeof writer);
+}
+
+void profile_writer_free(ProfileWriter *writer)
+{
+    close_fd(&writer->directory_fd);
+    g_ptr_array_unref(writer->files);
+    g_free(writer->only_path);
+    g_free(writer->directory);
+    g_free(writer);
+}
+
+const char *profile_writer_only_path(const ProfileWriter *writer)
+{
+    return writer->only_path;
+}
+
+static void add_file(ProfileWriter *writer, char *path, GBytes *content)
+{
+    OutputFile *file = g_new0(OutputFile, 1);
+    file->path = path;
+    file->content = g_bytes_ref(content);
+    file->staged = g_strdup_printf("%.*s.gcdafs-%" PRIx64 "-%u", (int)(last_component(path) - path),
+                                   path, writer->token, writer->files->len);
+    g_ptr_array_add(writer->files, file);
+}
+
+void profile_writer_add(ProfileWriter *writer, const char *path, GBytes *counts, GBytes *notes)
+{
+    path = writer->only_path ? writer->only_path : path;
+    if (notes && name_is_counts(path))
+        add_file(writer, name_of_notes(path), notes);
+    if (counts)
+        add_file(writer, g_strdup(path), counts);
+}
+
+static int check_names(const ProfileWriter *writer)
+{
+    g_autoptr(GHashTable) paths = g_hash_table_new(g_str_hash, g_str_equal);
+    FOR_EACH (const OutputFile, file, writer->files) {
+        if (strlen(last_component(file->path)) > NAME_MAX)
+            return fail(ENAMETOOLONG, "the name %s is too long for a file", file->path);
+        if (!g_hash_table_add(paths, file->path))
+            return fail(EEXIST, "several objects would be written to %s/%s", writer->directory,
+                        file->path);
+        g_autofree char *full = g_build_filename(writer->directory, file->path, NULL);
+        if (g_file_test(full, G_FILE_TEST_IS_DIR))
+            return fail(EISDIR, "cannot write %s: it is a directory", full);
+    }
+    if (writer->only_path || !g_file_test(writer->directory, G_FILE_TEST_IS_DIR))
+        return 0;
+    g_autoptr(Profile) present = NULL;
+    TRY(profile_open_files(writer->directory, &present));
+    FOR_EACH (const ProfileEntry, entry, present->entries)
+        if (entry->has_counts && !g_hash_table_contains(paths, entry->path))
+            return fail(EEXIST,
+                        "%s holds counts that are no part of the result, such as %s; remove them "
+                        "or write to another directory",
+                        writer->directory, entry->path);
+    return 0;
+}
+
+static int write_staged(const ProfileWriter *writer, const OutputFile *file)
+{
+    auto_fd parent = open_parent(writer->directory_fd, file->staged, true);
+    TRY(parent);
+    auto_fd fd =
+        openat(parent, last_component(file->staged), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return -errno;
+    TRY(write_all(fd, span_of_bytes(file->content), 0));
+    return close(steal_fd(&fd)) < 0 ? -errno : 0;
+}
+
+static void stage_file(uint32_t index, uint32_t worker, void *context)
+{
+    (void)worker;
+    const ProfileWriter *writer = context;
+    OutputFile *file = writer->files->pdata[index];
+    file->status = write_staged(writer, file);
+}
+
+static int put_in_place(const ProfileWriter *writer)
+{
+    const int fd = writer->directory_fd;
+    FOR_EACH (const OutputFile, file, writer->files)
+        if (file->status < 0)
+            return fail(-file->status, "cannot write %s/%s: %s", writer->directory, file->path,
+                        g_strerror(-file->status));
+    FOR_EACH (const OutputFile, file, writer->files)
+        if (renameat(fd, file->staged, fd, file->path) < 0)
+            return fail_errno("cannot replace %s/%s", writer->directory, file->path);
+    return 0;
+}
+
+int profile_writer_commit(ProfileWriter *writer)
+{
+    TRY(check_names(writer));
+    if (g_mkdir_with_parents(writer->directory, 0777) < 0)
+        return fail_errno("cannot make the directory %s", writer->directory);
+    writer->directory_fd = open(writer->directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (writer->directory_fd < 0)
+        return fail_errno("cannot open %s", writer->directory);
+    parallel_each("writing", writer->files->len, stage_file, writer);
+    const int status = put_in_place(writer);
+    if (status < 0)
+        FOR_EACH (const OutputFile, file, writer->files)
+            unlinkat(writer->directory_fd, file->staged, 0);
+    return status;
+}

@@ -1,0 +1,241 @@
+#include "tools/profile/reading.h"
+
+#include "fs/base/system.h"
+#include "merge/image.h"
+#include "merge/names.h"
+#include "tools/profile/symbols.h"
+
+typedef struct {
+    const Profile *tree;
+    const ProfileEntry *entry;
+} IndexedNotes;
+
+struct NotesIndex {
+    GPtrArray *trees;
+    GHashTable *by_name; // the last component of an origin -> GArray of IndexedNotes
+};
+
+static void index_tree(NotesIndex *index, const Profile *tree)
+{
+    FOR_EACH (const ProfileEntry, entry, tree->entries) {
+        if (!entry->has_notes)
+            continue;
+        g_autofree char *origin = name_origin(entry->path);
+        GArray *namesakes = g_hash_table_lookup(index->by_name, last_component(origin));
+        if (!namesakes) {
+            namesakes = g_array_new(FALSE, FALSE, sizeof(IndexedNotes));
+            g_hash_table_insert(index->by_name, g_strdup(last_component(origin)), namesakes);
+        }
+        g_array_append_vals(namesakes, &(IndexedNotes){tree, entry}, 1);
+    }
+}
+
+int notes_index_open(const Arguments *arguments, NotesIndex **index)
+{
+    g_autoptr(NotesIndex) opened = g_new(NotesIndex, 1);
+    opened->trees = g_ptr_array_new_with_free_func((GDestroyNotify)profile_free);
+    opened->by_name =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
+    g_autoptr(GPtrArray) directories = option_values(arguments, "notes");
+    FOR_EACH (const char, directory, directories) {
+        Profile *tree = NULL;
+        TRY(profile_open_files(directory, &tree));
+        g_ptr_array_add(opened->trees, tree);
+        index_tree(opened, tree);
+    }
+    *index = g_steal_pointer(&opened);
+    return 0;
+}
+
+void notes_index_free(NotesIndex *index)
+{
+    g_hash_table_unref(index->by_name);
+    g_ptr_array_unref(index->trees);
+    g_free(index);
+}
+
+static void forget_notes(Reading *reading)
+{
+    notes_clear(&reading->notes);
+    g_clear_pointer(&reading->notes_file, g_bytes_unref);
+    g_clear_pointer(&reading->notes_path, g_free);
+    reading->fit = FIT_NO_NOTES;
+}
+
+static void start(Reading *reading, const Profile *profile, const ProfileEntry *entry)
+{
+    forget_notes(reading);
+    g_clear_pointer(&reading->image, g_bytes_unref);
+    g_clear_pointer(&reading->problem, g_free);
+    reading->own_fit = FIT_NO_NOTES;
+    reading->profile = profile;
+    reading->entry = entry;
+    reading->dump.layout.function_count = reading->dump.layout.record_count = 0;
+    reading->dump.arcs = 0;
+}
+
+bool reading_load(Reading *reading, const Profile *profile, const ProfileEntry *entry)
+{
+    start(reading, profile, entry);
+    if (!entry->has_counts)
+        return true;
+    const int status = profile_read_counts(profile, entry, &reading->image, &reading->time);
+    if (status < 0) {
+        reading->problem = g_strdup(g_strerror(-status));
+        return false;
+    }
+    const Fault fault = dump_parse(&reading->dump, span_of_bytes(reading->image));
+    if (fault.kind)
+        reading->problem = fault_describe(fault);
+    return !fault.kind;
+}
+
+void reading_resume(Reading *reading, const Profile *profile, const ProfileEntry *entry,
+                    GBytes *image)
+{
+    start(reading, profile, entry);
+    reading->image = g_bytes_ref(image);
+    dump_parse(&reading->dump, span_of_bytes(image));
+}
+
+bool reading_load_layout(Reading *reading, const Profile *profile, const ProfileEntry *entry)
+{
+    if (!entry->object)
+        return reading_load(reading, profile, entry);
+    const Choice choice = profile_choose(profile, entry);
+    if (!choice.build)
+        return reading_load(reading, profile, entry);
+    g_autoptr(Tally) zeros = tally_new(choice.build->layout);
+    g_autoptr(GBytes) image = image_write(zeros, choice.stamp);
+    reading_resume(reading, profile, entry, image);
+    return true;
+}
+
+void reading_complain(const Reading *reading)
+{
+    g_autofree char *name = profile_entry_name(reading->profile, reading->entry);
+    say("%s: %s", name, reading->problem);
+}
+
+static Fit fit_of(const Reading *reading, const Notes *notes)
+{
+    if (!reading->image)
+        return FIT_EXACT;
+    if (!notes_describe(notes, &reading->dump.layout))
+        return FIT_OTHER_CODE;
+    return notes->stamp == reading->dump.stamp ? FIT_EXACT : FIT_OTHER_STAMP;
+}
+
+// Keeps the notes if they fit better than those held, and at least as well as `least`.
+static void offer_notes(Reading *reading, GBytes *file, const char *path, Fit least)
+{
+    Notes notes;
+    const Fit fit =
+        notes_parse(&notes, span_of_bytes(file)).kind ? FIT_DAMAGED : fit_of(reading, &notes);
+    if (fit <= reading->fit || fit < least) {
+        notes_clear(&notes);
+        return;
+    }
+    forget_notes(reading);
+    reading->fit = fit;
+    reading->notes = notes;
+    reading->notes_file = g_bytes_ref(file);
+    reading->notes_path = g_strdup(path);
+}
+
+static void search_index(Reading *reading, const NotesIndex *index, const char *origin)
+{
+    const GArray *namesakes = g_hash_table_lookup(index->by_name, last_component(origin));
+    for (guint i = 0; namesakes && i < namesakes->len && reading->fit != FIT_EXACT; i++) {
+        const IndexedNotes *found = &g_array_index(namesakes, IndexedNotes, i);
+        g_autoptr(GBytes) file = NULL;
+        if (profile_read_notes(found->tree, found->entry, &file) < 0)
+            continue;
+        g_autofree char *name = profile_entry_name(found->tree, found->entry);
+        g_autofree char *path = name_of_notes(name);
+        // A namesake in another directory that does not fit is just another object.
+        const bool same_place = path_ends_with(origin, found->entry->path);
+        offer_notes(reading, file, path, same_place ? FIT_DAMAGED : FIT_OTHER_STAMP);
+    }
+}
+
+static void offer_notes_at(Reading *reading, const char *directory, const char *origin, Fit least)
+{
+    g_autofree char *counts = g_strconcat(directory, "/", origin, NULL);
+    g_autofree char *path = name_of_notes(counts);
+    g_autoptr(GBytes) file = NULL;
+    if (read_file_at(AT_FDCWD, path, IMAGE_SIZE_MAX, &file) == 0)
+        offer_notes(reading, file, path, least);
+}
+
+static void search_origin(Reading *reading, const char *origin)
+{
+    offer_notes_at(reading, "", origin, FIT_DAMAGED);
+    // The profile may be only a part of what GCOV_PREFIX made: /prefix/b for objects from /b.
+    const char *ending = reading->profile->real_directory;
+    while (reading->fit == FIT_NO_NOTES && ending && (ending = strchr(ending + 1, '/')))
+        offer_notes_at(reading, ending, origin, FIT_EXACT);
+}
+
+// The store keeps the notes of a build even when the file beside it has been rewritten.
+static void offer_stored_notes(Reading *reading)
+{
+    const ProfileSource *source = &reading->profile->source;
+    const Choice choice = profile_choose(reading->profile, reading->entry);
+    g_autoptr(GBytes) file = NULL;
+    if (choice.notes && source->read_notes(source->state, &choice.notes->file, &file) == 0)
+        offer_notes(reading, file, NULL, FIT_EXACT);
+}
+
+const Notes *reading_find_notes(Reading *reading, const NotesIndex *index)
+{
+    g_autoptr(GBytes) own = NULL;
+    if (reading->entry->has_notes &&
+        profile_read_notes(reading->profile, reading->entry, &own) == 0)
+        offer_notes(reading, own, NULL, FIT_DAMAGED);
+    reading->own_fit = reading->fit;
+    if (reading->fit != FIT_EXACT && reading->entry->object && reading->entry->has_notes_file)
+        offer_stored_notes(reading);
+    if (reading->fit == FIT_EXACT || !name_is_counts(reading->entry->path))
+        return reading_notes(reading);
+
+    g_autofree char *origin = name_origin(reading->entry->path);
+    search_origin(reading, origin);
+    if (index)
+        search_index(reading, index, origin);
+    return reading_notes(reading);
+}
+
+const NotesFunction *reading_solve(Reading *reading, const Function *function)
+{
+    const Notes *notes = reading_notes(reading);
+    const NotesFunction *named = notes ? notes_find(notes, function) : NULL;
+    const bool solved = named && flow_build(&reading->flow, notes, named) &&
+                        flow_solve(&reading->flow, dump_arcs(&reading->dump, function));
+    return solved ? named : NULL;
+}
+
+json_t *reading_function_json(Reading *reading, const Function *function)
+{
+    const NotesFunction *named = reading_solve(reading, function);
+    g_autofree char *name =
+        named ? symbol_demangle(named->name) : g_strdup_printf("ident %u", function->ident);
+    return json_pack("{so so so so sI so}", "function", json_text(name), "source",
+                     json_text(named ? named->source : NULL), "line",
+                     named ? json_count(named->line) : json_null(), "calls",
+                     named ? json_count(flow_calls(&reading->flow)) : json_null(), "ident",
+                     (json_int_t)function->ident, "object", json_text(reading->entry->path));
+}
+
+void reading_clear(Reading *reading)
+{
+    start(reading, NULL, NULL);
+    dump_clear(&reading->dump);
+    flow_clear(&reading->flow);
+}
+
+void readings_clear(Readings *readings)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(readings->of); i++)
+        reading_clear(&readings->of[i]);
+}

@@ -1,0 +1,85 @@
+// One object of a profile, parsed, with the notes that name its functions.
+#pragma once
+
+#include "fs/base/json.h"
+#include "merge/flow.h"
+#include "tools/cli/command.h"
+#include "tools/cli/parallel.h"
+#include "tools/profile/profile.h"
+
+#define NOTES_OPTION                                                              \
+    {                                                                             \
+        "notes", 0, "DIR", "also look for .gcno files below DIR; may be repeated" \
+    }
+
+// The .gcno files below the directories of --notes.
+typedef struct NotesIndex NotesIndex;
+
+int notes_index_open(const Arguments *arguments, NotesIndex **index);
+void notes_index_free(NotesIndex *index);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(NotesIndex, notes_index_free)
+
+// How well notes go with counts, worst first.
+typedef enum {
+    FIT_NO_NOTES,
+    FIT_DAMAGED,
+    FIT_OTHER_CODE,  // some functions may still be in them
+    FIT_OTHER_STAMP, // the same functions, compiled at another time
+    FIT_EXACT,
+} Fit;
+
+// Start from {0}. Loading again reuses the memory.
+typedef struct {
+    const Profile *profile;
+    const ProfileEntry *entry;
+    char *problem; // why the counts could not be read
+    GBytes *image;
+    int64_t time;
+    Dump dump; // without functions if the entry has no counts
+
+    Fit fit;          // of the best notes found
+    Fit own_fit;      // of those in the profile itself
+    char *notes_path; // NULL for those
+    GBytes *notes_file;
+    Notes notes;
+    Flow flow;
+} Reading;
+
+// False if it sets `problem`.
+bool reading_load(Reading *reading, const Profile *profile, const ProfileEntry *entry);
+
+// As reading_load, but it may leave the counts zero where merging them would take time.
+bool reading_load_layout(Reading *reading, const Profile *profile, const ProfileEntry *entry);
+
+// As reading_load, for an image that an earlier reading of the entry held.
+void reading_resume(Reading *reading, const Profile *profile, const ProfileEntry *entry,
+                    GBytes *image);
+
+// Says "NAME: PROBLEM".
+void reading_complain(const Reading *reading);
+
+// After loading: looks in the profile, where the object was compiled, and in `index`, which may be
+// NULL. Returns reading_notes.
+const Notes *reading_find_notes(Reading *reading, const NotesIndex *index);
+
+static inline const Notes *reading_notes(const Reading *reading)
+{
+    return reading->fit >= FIT_OTHER_CODE ? &reading->notes : NULL;
+}
+
+// Solves `reading->flow` for a function, and returns its notes. NULL if there are none that fit.
+const NotesFunction *reading_solve(Reading *reading, const Function *function);
+
+// {"function", "source", "line", "calls", "ident", "object"}; null where only notes could tell.
+json_t *reading_function_json(Reading *reading, const Function *function);
+
+void reading_clear(Reading *reading);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reading, reading_clear)
+
+// One for each worker of parallel_each. Start from {0}.
+typedef struct {
+    Reading of[WORKERS_MAX];
+} Readings;
+
+void readings_clear(Readings *readings);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Readings, readings_clear)

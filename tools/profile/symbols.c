@@ -1,0 +1,117 @@
+#include "tools/profile/symbols.h"
+
+#include <fnmatch.h>
+#include <libiberty/demangle.h>
+
+char *symbol_demangle(const char *symbol)
+{
+    char *name = cplus_demangle_v3(symbol, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP);
+    return name ? name : g_strdup(symbol);
+}
+
+static bool is_word_part(char character)
+{
+    return g_ascii_isalnum(character) || character == '_';
+}
+
+// Takes out what people leave out or spell in several ways.
+static GString *simplify(const char *name)
+{
+    static const char *const respellings[][2] = {
+        {"(anonymousnamespace)::", ""},
+        {"[abi:cxx11]", ""},
+        {"std::__cxx11::", "std::"},
+        {"std::__1::", "std::"},
+        {"basic_string<char,std::char_traits<char>,std::allocator<char>>", "string"},
+        {"basic_string_view<char,std::char_traits<char>>", "string_view"},
+        {"(void)", "()"},
+    };
+    GString *simple = g_string_new(NULL);
+    for (const char *at = name; *at; at++) {
+        if (g_str_has_prefix(at, "const") && (at == name || !is_word_part(at[-1])) &&
+            !is_word_part(at[strlen("const")]) && strchr(at, ')'))
+            at += strlen("const") - 1;
+        else if (*at != ' ')
+            g_string_append_c(simple, *at);
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(respellings); i++)
+        g_string_replace(simple, respellings[i][0], respellings[i][1], 0);
+    return simple;
+}
+
+// In `operator*`, `operator[]` and `f(char*)` these are no wildcards.
+static bool is_literal(const GString *before, const char *at)
+{
+    if (*at == '[')
+        return at[1] == ']';
+    const char *last_open = strpbrk(before->str, "(<");
+    return *at == '*' && (g_str_has_suffix(before->str, "operator") ||
+                          (last_open && !strchr("(<,", at[-1]) && strpbrk(at, ")>")));
+}
+
+SymbolPattern symbol_pattern(const char *typed)
+{
+    g_autoptr(GString) simple = simplify(typed);
+    GString *glob = g_string_new(NULL);
+    for (const char *at = simple->str + (g_str_has_prefix(simple->str, "::") ? 2 : 0); *at; at++)
+        g_string_append_printf(glob, "%s%c", is_literal(glob, at) ? "\\" : "", *at);
+    return (SymbolPattern){g_strdup(typed), g_string_free(glob, FALSE)};
+}
+
+void symbol_pattern_clear(SymbolPattern *pattern)
+{
+    g_clear_pointer(&pattern->typed, g_free);
+    g_clear_pointer(&pattern->glob, g_free);
+}
+
+static void drop_template_arguments(GString *name)
+{
+    size_t kept = 0;
+    unsigned depth = 0;
+    for (const char *at = name->str; *at; at++) {
+        if (*at == '<' && !strchr("<=(", at[1])) // not part of an operator's name
+            depth++;
+        else if (depth)
+            depth -= *at == '>';
+        else
+            name->str[kept++] = *at;
+    }
+    g_string_truncate(name, kept);
+}
+
+// From the start or from any `::` outside brackets, so `string` finds no function that takes one.
+static bool ending_matches(const SymbolPattern *pattern, const char *name)
+{
+    int depth = 0;
+    const bool anchored = g_str_has_prefix(pattern->typed, "::");
+    for (const char *at = name; *at; at++) {
+        const bool starts = at == name || (!anchored && depth == 0 && at - name >= 2 &&
+                                           at[-1] == ':' && at[-2] == ':');
+        if (starts && fnmatch(pattern->glob, at, 0) == 0)
+            return true;
+        depth += (*at == '(' || *at == '<') - (*at == ')' || *at == '>');
+    }
+    return false;
+}
+
+bool symbol_matches(const SymbolPattern *pattern, const char *symbol)
+{
+    const bool with_parameters = strchr(pattern->glob, '(') != NULL;
+    for (int parameters = 0; parameters <= with_parameters; parameters++) {
+        g_autofree char *demangled =
+            parameters ? symbol_demangle(symbol) : cplus_demangle_v3(symbol, DMGL_ANSI);
+        if (!demangled)
+            return fnmatch(pattern->typed, symbol, 0) == 0 ||
+                   (g_str_has_prefix(pattern->glob, symbol) &&
+                    pattern->glob[strlen(symbol)] == '(');
+        g_autoptr(GString) name = simplify(demangled);
+        if (g_str_has_suffix(name->str, ")const") && !g_str_has_suffix(pattern->glob, "const"))
+            g_string_truncate(name, name->len - strlen("const"));
+        if (ending_matches(pattern, name->str))
+            return true;
+        drop_template_arguments(name);
+        if (ending_matches(pattern, name->str))
+            return true;
+    }
+    return g_str_has_prefix(pattern->typed, "_Z") && fnmatch(pattern->typed, symbol, 0) == 0;
+}

@@ -1,7 +1,0 @@
-// Every record of one file, the same way for all compilers.
-#pragma once
-
-#include "tools/reading.h"
-
-json_t *records_json(Reading *reading);
-void records_print(const json_t *records);

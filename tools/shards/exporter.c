@@ -1,0 +1,235 @@
+#include "tools/shards/exporter.h"
+
+#include "fs/shards/archive_writer.h"
+#include "fs/shards/exchange.h"
+#include "merge/names.h"
+#include "merge/shard.h"
+#include "tools/profile/profile_store.h"
+#include "tools/profile/reading.h"
+
+#include <sys/mman.h>
+
+static int seal(Exporter *exporter, const char *name)
+{
+    g_auto(StoreAddress) address = store_address_of(name);
+    if (!address.home)
+        return 0;
+    g_autoptr(json_t) result = NULL;
+    TRY(client_request(address.home, "seal", NULL, &result));
+    exporter->shard = g_strdup(json_text_at(result, "shard"));
+    exporter->unsealed = json_origin_at(result, "origin");
+    return 0;
+}
+
+// CI jobs all use the same path, so that alone would make one shard of them.
+static Origin origin_of_place(const char *path)
+{
+    struct statx status = {0};
+    statx(AT_FDCWD, path, 0, STATX_INO | STATX_BTIME, &status);
+    g_autoptr(GByteArray) identity = g_byte_array_new();
+    wire_put_text(identity, path);
+    wire_put(identity, status.stx_ino);
+    wire_put(identity, (uint64_t)status.stx_btime.tv_sec);
+    wire_put(identity, status.stx_btime.tv_nsec);
+    return fingerprint_of(span_of(identity));
+}
+
+int exporter_open(Exporter *exporter, const char *name, const char *as)
+{
+    TRY(seal(exporter, name));
+    TRY(profile_open(name, &exporter->profile));
+    const Profile *profile = exporter->profile;
+    if (profile->entries->len == 0)
+        return profile_require_counts(profile);
+    if (as && profile->lens.labels)
+        return fail(EINVAL, "--as is for plain directories; %s knows where its counts come from",
+                    name);
+    g_autofree char *place = realpath(name, NULL);
+    exporter->origin =
+        as ? fingerprint_of(span_of_text(as)) : origin_of_place(place ? place : name);
+    if (!profile->lens.labels)
+        exporter->plain = g_strdup(as ? as : place);
+    return 0;
+}
+
+void exporter_clear(Exporter *exporter)
+{
+    g_clear_pointer(&exporter->profile, profile_free);
+    g_free(exporter->shard);
+    g_free(exporter->plain);
+}
+
+static int by_text(gconstpointer a, gconstpointer b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+// Adds the labels in use to `exported`, by name, and returns the new id for each of the profile's.
+static LabelId *renumber_labels(const Profile *profile, Labels *exported)
+{
+    const Lens *lens = &profile->lens;
+    if (!lens->labels)
+        return NULL;
+    LabelId *ids = g_new(LabelId, labels_count(lens->labels));
+    for (LabelId id = 0; id < labels_count(lens->labels); id++)
+        ids[id] = NO_LABEL;
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    FOR_EACH (const ProfileEntry, entry, profile->entries) {
+        if (!entry->object)
+            continue;
+        FOR_EACH (const Build, build, entry->object->builds) {
+            FOR_EACH (const Share, share, build->shares) {
+                const LabelId id = share->key.label;
+                if (ids[id] != NO_LABEL || (lens->only_label != NO_LABEL && id != lens->only_label))
+                    continue;
+                ids[id] = DEFAULT_LABEL;
+                g_ptr_array_add(names, (char *)labels_name(lens->labels, id));
+            }
+        }
+    }
+    g_ptr_array_sort(names, by_text);
+    FOR_EACH (const char, name, names)
+        ids[labels_find(lens->labels, name)] = labels_intern(exported, name);
+    return ids;
+}
+
+typedef struct {
+    const Exporter *exporter;
+    const Profile *profile;
+    ArchiveWriter *writer;
+    const LabelId *labels;
+    Reading *reading;
+} Writing;
+
+static int write_stored_notes(const Writing *writing, const ProfileEntry *entry, const NotesId *id)
+{
+    if (!archive_lacks_notes(writing->writer, id))
+        return 0;
+    const ProfileSource *source = &writing->profile->source;
+    g_autoptr(GBytes) notes = NULL;
+    if (source->read_notes(source->state, &id->file, &notes) < 0)
+        return fail(EIO, "cannot read the notes of %s", entry->path);
+    archive_write_notes(writing->writer, id, span_of_bytes(notes));
+    return 0;
+}
+
+static bool has_origin(const Build *build, const Share *share, const void *origin)
+{
+    (void)build;
+    return share->key.origin == *(const Origin *)origin;
+}
+
+static int by_identity(gconstpointer a, gconstpointer b)
+{
+    const Build *x = *(Build *const *)a;
+    const Build *y = *(Build *const *)b;
+    if (x->first_dump != y->first_dump)
+        return COMPARE(x->first_dump, y->first_dump);
+    return COMPARE(build_id(x), build_id(y));
+}
+
+static int copy_stored(const Writing *writing, const ProfileEntry *entry, Object *object)
+{
+    FOR_EACH (const Build, build, entry->object->builds)
+        object_copy_build(object, build, writing->labels);
+    object_drop(object, has_origin, &writing->exporter->unsealed);
+    object_settle(object);
+    g_ptr_array_sort(object->builds, by_identity);
+
+    object->on_disk = entry->object->on_disk;
+    const Choice choice = profile_choose(writing->profile, entry);
+    if (object->builds->len == 0 && choice.notes) // code that this label never ran
+        object->on_disk = *choice.notes;
+    TRY(write_stored_notes(writing, entry, &object->on_disk));
+    FOR_EACH (const Build, build, object->builds)
+        TRY(write_stored_notes(writing, entry, &build->notes));
+    return 0;
+}
+
+// `path` is relative to the profile, or absolute.
+static int write_plain_notes(const Writing *writing, const char *path, NotesId *id)
+{
+    const int directory = writing->profile->directory_fd;
+    g_autoptr(GBytes) file = NULL;
+    struct stat status;
+    const int read = fstatat(directory, path, &status, 0) < 0
+                         ? -errno
+                         : read_file_at(directory, path, IMAGE_SIZE_MAX, &file);
+    if (read < 0)
+        return fail(-read, "%s: %s: %s", writing->profile->name, path, g_strerror(-read));
+    g_auto(Notes) notes = {0};
+    const Fault fault = notes_parse(&notes, span_of_bytes(file));
+    if (fault.kind) {
+        g_autofree char *cause = fault_describe(fault);
+        return fail(EINVAL, "%s: %s: %s", writing->profile->name, path, cause);
+    }
+    *id = notes_identify(&notes, span_of_bytes(file));
+    id->compiled = time_of(status.st_mtim);
+    id->sources = SOURCES_UNSEEN;
+    if (archive_lacks_notes(writing->writer, id))
+        archive_write_notes(writing->writer, id, span_of_bytes(file));
+    return 0;
+}
+
+static int copy_plain(const Writing *writing, const ProfileEntry *entry, Object *object)
+{
+    Reading *reading = writing->reading;
+    if (!reading_load(reading, writing->profile, entry)) {
+        reading_complain(reading);
+        return -EINVAL;
+    }
+    if (entry->has_notes) {
+        g_autofree char *beside = name_of_notes(entry->path);
+        TRY(write_plain_notes(writing, beside, &object->on_disk));
+    }
+    if (!entry->has_counts)
+        return 0;
+    reading_find_notes(reading, NULL);
+    NotesId notes = reading->own_fit == FIT_EXACT ? object->on_disk : (NotesId){0};
+    if (reading->fit == FIT_EXACT && reading->notes_path)
+        TRY(write_plain_notes(writing, reading->notes_path, &notes));
+
+    // A runtime adds to the file in place, so the later file includes the earlier.
+    const int64_t time = MAX(reading->time, 1);
+    const ShareKey key = {writing->exporter->origin, DEFAULT_LABEL};
+    Build *build = object_add_build(object, &reading->dump.layout, reading->dump.stamp, &notes);
+    build_add_dump(build, key, &reading->dump, time);
+    build_find_share(build, key)->sequence = (uint64_t)time;
+    return 0;
+}
+
+static int write_entry(const Writing *writing, const ProfileEntry *entry)
+{
+    if (!archive_path_is_valid(entry->path))
+        return fail(EINVAL, "%s: %s is not a path that an object can have", writing->profile->name,
+                    entry->path);
+    g_autoptr(Object) object = object_new();
+    TRY(entry->object ? copy_stored(writing, entry, object) : copy_plain(writing, entry, object));
+    if (object->builds->len || object->on_disk.size)
+        archive_write_object(writing->writer, entry->path, object);
+    return 0;
+}
+
+int exporter_write(const Exporter *exporter, int fd, const char *out)
+{
+    const Profile *profile = exporter->profile;
+    g_autoptr(Labels) labels = labels_new();
+    g_autofree LabelId *ids = renumber_labels(profile, labels);
+    g_autoptr(Settings) defaults = settings_new();
+    g_autoptr(ArchiveWriter) writer = archive_writer_new(fd);
+    g_auto(Reading) reading = {0};
+    archive_write_head(writer, profile->lens.settings ? profile->lens.settings : defaults, labels);
+    FOR_EACH (const ProfileEntry, entry, profile->entries)
+        TRY(write_entry(&(Writing){exporter, profile, writer, ids, &reading}, entry));
+    const int status = archive_write_end(writer);
+    return status < 0 ? fail(-status, "cannot write %s: %s", out, g_strerror(-status)) : 0;
+}
+
+int exporter_write_to_memory(const Exporter *exporter)
+{
+    auto_fd fd = memfd_create("archive", MFD_CLOEXEC);
+    if (fd < 0)
+        return fail_errno("cannot make an archive");
+    TRY(exporter_write(exporter, fd, "an archive"));
+    return steal_fd(&fd);
+}

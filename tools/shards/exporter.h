@@ -1,0 +1,31 @@
+// Makes an archive of any profile.
+#pragma once
+
+#include "tools/profile/profile.h"
+
+#define AS_OPTION                                                                      \
+    {                                                                                  \
+        "as", 0, "NAME", "what a plain directory counts as; the same NAME replaces it" \
+    }
+
+// Start from {0}. The functions return 0, or say why not and return -errno.
+typedef struct {
+    Profile *profile;
+    // For a gcdafs directory.
+    char *shard;     // the name of its store among shards
+    Origin unsealed; // of the dumps that came after it was opened
+    // For plain files.
+    char *plain; // the name that they count as
+    Origin origin;
+} Exporter;
+
+// `as` may be NULL, and is only for plain files. A store goes on under a new origin.
+int exporter_open(Exporter *exporter, const char *name, const char *as);
+void exporter_clear(Exporter *exporter);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Exporter, exporter_clear)
+
+// `fd` is an empty file, which messages call `out`.
+int exporter_write(const Exporter *exporter, int fd, const char *out);
+
+// The same, to a file in memory. Returns its descriptor.
+int exporter_write_to_memory(const Exporter *exporter);

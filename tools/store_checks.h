@@ -1,8 +1,0 @@
-// The checks that only a gcdafs directory allows: what it rejected, and what compilers missed.
-#pragma once
-
-#include "tools/findings.h"
-#include "tools/profile.h"
-
-// Does nothing for other profiles. Returns 0, or says why not and returns -errno.
-int store_checks_run(const Profile *profile, Findings *findings);
