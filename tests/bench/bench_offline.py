@@ -4,7 +4,7 @@ import shutil
 import subprocess
 
 import gcda
-from label_memory import build_program
+from bench_labels import build_program
 from measure import SCALE, Row, compare, cost
 from support import GCC, GCDAFS, gcdafs, gcdafs_json, profiles, run, run_all
 
