@@ -150,6 +150,10 @@ static Fault parse_counters(Parser *parser, uint32_t length, Span payload)
     if (distance % TAG_COUNTER_STEP || kind >= parser->dialect->kind_count)
         return fault_here(parser, FAULT_UNKNOWN_RECORD);
 
+    if (length == 0 && parser->function && kind >= parser->lowest_kind) { // most, in a PGO build
+        append_record(parser, (Record){kind, 0}, NULL);
+        return NO_FAULT;
+    }
     const bool omitted = is_omitted(parser->dialect, length);
     const uint64_t bytes = (uint64_t)(omitted ? 0 - length : length) * parser->dialect->length_unit;
     if (bytes % COUNTER || !parser->function || kind < parser->lowest_kind)

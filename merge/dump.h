@@ -38,6 +38,17 @@ static inline uint64_t payload_counter(const uint8_t *payload, size_t index)
 void dump_clear(Dump *dump);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Dump, dump_clear)
 
+// The first counter from `at` on that is not zero, or `end`.
+static inline const uint8_t *payload_skip_zeros(const uint8_t *at, const uint8_t *end)
+{
+    static const uint8_t stretch[32 * sizeof(uint64_t)];
+    while ((size_t)(end - at) >= sizeof stretch && memcmp(at, stretch, sizeof stretch) == 0)
+        at += sizeof stretch;
+    while (at < end && load_counter(at) == 0)
+        at += sizeof(uint64_t);
+    return at;
+}
+
 // For an image that arrives in pieces: whether it now reaches its terminator. `cursor` starts at 0
 // and remembers how far earlier calls came. An image of unknown version never ends, nor does a
 // gmon.out file, which has no terminator.

@@ -22,16 +22,6 @@ static uint64_t counters_in(const Layout *layout, Record record, const uint8_t *
     return at;
 }
 
-static const uint8_t *skip_zeros(const uint8_t *at, const uint8_t *end)
-{
-    static const uint8_t stretch[32 * COUNTER];
-    while ((size_t)(end - at) >= sizeof stretch && memcmp(at, stretch, sizeof stretch) == 0)
-        at += sizeof stretch;
-    while (at < end && load_counter(at) == 0)
-        at += COUNTER;
-    return at;
-}
-
 static uint8_t *pack_payload(uint8_t *out, const uint8_t *at, const uint8_t *end)
 {
     while (at < end) {
@@ -41,7 +31,7 @@ static uint8_t *pack_payload(uint8_t *out, const uint8_t *at, const uint8_t *end
         out = wire_encode(out, counter);
         if (counter)
             continue;
-        at = skip_zeros(at, end);
+        at = payload_skip_zeros(at, end);
         out = wire_encode(out, (uint64_t)(at - start) / COUNTER);
     }
     return out;

@@ -82,6 +82,15 @@ bool build_has_label(const Build *build, LabelId label)
     return share && share->key.label == label;
 }
 
+bool object_has_fresh(const Object *object)
+{
+    FOR_EACH (const Build, build, object->builds)
+        FOR_EACH (const Share, share, build->shares)
+            if (share->key.fresh)
+                return true;
+    return false;
+}
+
 bool object_has_label(const Object *object, LabelId label)
 {
     FOR_EACH (const Build, build, object->builds)

@@ -69,6 +69,7 @@ typedef bool ShareFilter(const Build *build, const Share *share, const void *con
 ShareFilter share_is_fresh;
 uint32_t object_drop(Object *object, ShareFilter *doomed, const void *context);
 
+bool object_has_fresh(const Object *object);
 bool object_has_label(const Object *object, LabelId label);
 
 // Folds each fresh share into its written-out twin. Returns whether there was any.

@@ -51,6 +51,19 @@ void totals_add(Totals *totals, Totals other, uint64_t weight)
     totals->arcs = count_add(totals->arcs, count_times(other.arcs, weight));
 }
 
+// A large function that ran is mostly zeros. They are only read, and a stretch between vectorises.
+static void add_counters(uint64_t *restrict counters, const uint8_t *restrict payload, size_t size)
+{
+    enum { STRETCH = 64 };
+    const uint8_t *end = payload + size * sizeof(uint64_t);
+    for (size_t i = 0; i < size;) {
+        for (const size_t stop = MIN(size, i + STRETCH); i < stop; i++)
+            counters[i] = count_add(counters[i], load_counter(payload + i * sizeof(uint64_t)));
+        i = (size_t)(payload_skip_zeros(payload + i * sizeof(uint64_t), end) - payload) /
+            sizeof(uint64_t);
+    }
+}
+
 static void add_payload(Tally *tally, uint32_t index, const uint8_t *restrict payload)
 {
     const Record record = tally->layout->records[index];
@@ -61,9 +74,8 @@ static void add_payload(Tally *tally, uint32_t index, const uint8_t *restrict pa
         const ListShape shape = dialects[tally->layout->dialect].lists;
         for (uint32_t site = 0; site < record.size; site++)
             payload = value_list_read(&block.lists[site], shape, payload);
-    } else if (rule == RULE_ADD) { // nearly all counters: a loop of its own vectorises
-        for (size_t i = 0; i < record.size; i++)
-            counters[i] = count_add(counters[i], load_counter(payload + i * sizeof(uint64_t)));
+    } else if (rule == RULE_ADD) {
+        add_counters(counters, payload, record.size);
     } else {
         for (size_t i = 0; i < record.size; i++)
             counters[i] =

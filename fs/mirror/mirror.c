@@ -73,14 +73,8 @@ int mirror_open_locked(int parent, const char *name, int flags)
 
 void mirror_settle(Engine *engine, const Node *node)
 {
-    FOR_EACH (const Build, build, node->object->builds) {
-        FOR_EACH (const Share, share, build->shares) {
-            if (share->key.fresh) {
-                engine_apply(engine, (Change){.op = OP_SETTLE, .node = node->id});
-                return;
-            }
-        }
-    }
+    if (object_has_fresh(node->object))
+        engine_apply(engine, (Change){.op = OP_SETTLE, .node = node->id});
 }
 
 static int mirror(Engine *engine, MirrorScope scope, bool write)

@@ -61,7 +61,8 @@ static int overwrite(int fd, size_t old_size, Span image)
 }
 
 // In place and under the runtimes' lock: one that waits for the lock has this very file open.
-static int write_counts(Pass *pass, const Node *node, const char *path, GBytes **bytes)
+static int write_counts(Pass *pass, const Node *node, const char *path, GBytes **bytes,
+                        uint64_t version)
 {
     Engine *engine = pass->engine;
     auto_fd parent = open_parent(engine->home->directory, path, true);
@@ -78,22 +79,25 @@ static int write_counts(Pass *pass, const Node *node, const char *path, GBytes *
         *bytes = mirror_render(engine, node);
         if (!*bytes)
             return 0;
+        version = fingerprint_of(span_of_bytes(*bytes));
     }
     const Span image = span_of_bytes(*bytes);
     TRY(overwrite(fd, (size_t)status.st_size, image));
     if (pass->scope == MIRROR_ALL)
         give_to_owner(fd, node);
-    return record(engine, path, fd, WRITTEN_COUNTS, fingerprint_of(image));
+    return record(engine, path, fd, WRITTEN_COUNTS, version);
 }
 
 static int mirror_counts(Pass *pass, const Node *node, const char *path)
 {
+    if (pass->dry && object_has_fresh(node->object))
+        return -EAGAIN;
     g_autoptr(GBytes) bytes = node->damaged ? NULL : mirror_render(pass->engine, node);
     if (bytes || node->damaged)
         g_hash_table_add(pass->shown, g_strdup(path));
-    if (bytes && written_get(pass->engine->state.facts, path).version !=
-                     fingerprint_of(span_of_bytes(bytes)))
-        TRY(pass->dry ? -EAGAIN : write_counts(pass, node, path, &bytes));
+    const uint64_t version = bytes ? fingerprint_of(span_of_bytes(bytes)) : 0;
+    if (bytes && written_get(pass->engine->state.facts, path).version != version)
+        TRY(pass->dry ? -EAGAIN : write_counts(pass, node, path, &bytes, version));
     if (!pass->dry)
         mirror_settle(pass->engine, node);
     return 0;

@@ -164,7 +164,11 @@ static int resize(Mount *mount, const Caller *caller, const Spot *spot, NewAttri
         return 0;
     handle->unsettled = true;
     handle->cursor = 0;
-    return handles_resize_image(mount->handles, handle, size);
+    const size_t before = handle_image(handle).size;
+    TRY(handles_resize_image(mount->handles, handle, size));
+    if (size > before)
+        memset(handle->image->data + before, 0, size - before);
+    return 0;
 }
 
 // The directory under the mount decides at the next start, so it must change too.

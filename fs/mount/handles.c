@@ -10,6 +10,8 @@ struct Handles {
     GHashTable *by_id;
     GHashTable *by_ino; // -> OpenInode
     size_t buffered;
+    // The buffer of a finished dump, while others are open. A new one would fault in every page.
+    GByteArray *spare;
 };
 
 static void handle_free(void *data)
@@ -36,6 +38,7 @@ Handles *handles_new(void)
 
 void handles_free(Handles *handles)
 {
+    g_clear_pointer(&handles->spare, g_byte_array_unref);
     g_hash_table_unref(handles->by_ino);
     g_hash_table_unref(handles->by_id);
     g_free(handles);
@@ -68,6 +71,8 @@ void handles_remove(Handles *handles, Handle *handle)
         g_hash_table_remove(handles->by_ino, &handle->ino);
     handles->buffered -= handle_image(handle).size;
     g_hash_table_remove(handles->by_id, &handle->id);
+    if (g_hash_table_size(handles->by_id) == 0)
+        g_clear_pointer(&handles->spare, g_byte_array_unref);
 }
 
 Handle *handles_find(const Handles *handles, HandleId id)
@@ -101,13 +106,14 @@ int handles_resize_image(Handles *handles, Handle *handle, uint64_t size)
         return -ENOMEM;
     handles->buffered += size - before;
     if (size == 0) {
-        g_clear_pointer(&handle->image, g_byte_array_unref);
+        if (handles->spare)
+            g_clear_pointer(&handle->image, g_byte_array_unref);
+        else
+            handles->spare = g_steal_pointer(&handle->image);
         return 0;
     }
     if (!handle->image)
-        handle->image = g_byte_array_new();
+        handle->image = handles->spare ? g_steal_pointer(&handles->spare) : g_byte_array_new();
     g_byte_array_set_size(handle->image, (guint)size);
-    if (size > before)
-        memset(handle->image->data + before, 0, size - before);
     return 0;
 }

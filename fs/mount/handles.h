@@ -54,7 +54,7 @@ Handle *handles_find(const Handles *handles, HandleId id);
 const Handle *handles_held_by(const Handles *handles, Ino ino, pid_t pid);
 const Handle *handles_any_on(const Handles *handles, Ino ino);
 
-// Sets the length of the image, filling with zeros. -EFBIG or -ENOMEM past the limits.
+// Sets the length of the image; the caller fills what is added. -EFBIG or -ENOMEM past the limits.
 int handles_resize_image(Handles *handles, Handle *handle, uint64_t size);
 
 static inline HandleKind handle_kind(HandleId id)
