@@ -72,7 +72,7 @@ static bool summarize(const Run *run, const json_t *counts)
     const uint64_t without_notes = json_count_at(counts, "without_notes");
     const uint64_t direct = json_count_at(counts, "direct");
     if (objects + rejected == 0)
-        say("no dump arrived. Perhaps the programs were built without --coverage or "
+        say("no dump arrived. If programs ran, perhaps they were built without --coverage or "
             "-fprofile-generate, ended by _exit or a signal, are statically linked or setuid, or "
             "were started with LD_PRELOAD cleared");
     if (direct)

@@ -150,8 +150,12 @@ static int open_named(Profile *profile, const json_t *settings)
     if (stat(profile->name, &status) < 0) {
         const int error = errno;
         g_auto(StoreAddress) address = store_address_of_snapshot(profile->name);
-        return address.home ? profile_store_load(profile, &address, NULL, settings)
-                            : fail(error, "cannot open %s: %s", profile->name, g_strerror(error));
+        if (address.home)
+            return profile_store_load(profile, &address, NULL, settings);
+        return fail(error, "cannot open %s: %s%s", profile->name, g_strerror(error),
+                    strstr(profile->name, ".snapshots/")
+                        ? "; without a mount, name a snapshot as DIR@NAME"
+                        : "");
     }
     if (S_ISREG(status.st_mode))
         return file_is_archive(profile->name) ? profile_archive_load(profile, settings)
