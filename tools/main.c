@@ -1,3 +1,4 @@
+#include "fs/base/system.h"
 #include "tools/cli/help.h"
 
 static const Command *find_command(const char *name)
@@ -34,8 +35,18 @@ static int dispatch(int argc, char **argv)
     return EXIT_FINE;
 }
 
+// Or a file of ours would take the place of a closed stream. What `run` starts still finds it
+// closed.
+static void fill_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDWR | O_CLOEXEC);
+}
+
 int main(int argc, char **argv)
 {
+    fill_closed_streams();
     const int status = dispatch(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout))
         return exit_status(fail_errno("cannot write the output"));

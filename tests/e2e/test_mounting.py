@@ -83,6 +83,14 @@ def test_foreground_mount_stays_until_it_is_unmounted(mounts):
     assert profiles(mount) == {"x.gcda": A}
 
 
+def test_mount_works_with_its_standard_streams_closed(mounts):
+    mount = mounts()
+    run("sh", "-c", '"$0" mount "$1" <&- >&- 2>&-', GCDAFS, mount)
+    dump(mount.watch() / "x.gcda", A)
+    mount.kill(signal.SIGTERM)
+    assert profiles(mount) == {"x.gcda": A}
+
+
 def test_a_busy_mount_is_not_unmounted(mount):
     dump(mount / "x.gcda", A)
     with open(mount / "x.gcda", "rb") as file:

@@ -72,20 +72,6 @@ static void tell_launcher(void *pipe)
     close_fd(pipe);
 }
 
-// A pipe of make's or of a CI runner's would stay open as long as the mount.
-static void close_inherited_files(void)
-{
-    auto_fd table = open("/proc/self/fd", O_PATH | O_CLOEXEC);
-    g_autoptr(GPtrArray) entries = NULL;
-    if (list_directory(table, &entries) < 0)
-        return;
-    FOR_EACH (const DirectoryEntry, entry, entries) {
-        const int fd = (int)g_ascii_strtoll(entry->name, NULL, 10);
-        if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0)
-            close(fd);
-    }
-}
-
 static int mount_in_background(Home *home, MountOptions options)
 {
     int ends[2];
@@ -97,7 +83,10 @@ static int mount_in_background(Home *home, MountOptions options)
     if (daemon == 0) {
         if (setsid() < 0 || chdir("/") < 0)
             return fail_errno("cannot start the daemon");
-        close_inherited_files();
+        // A pipe of make's or of a CI runner's would stay open as long as the mount.
+        const int kept[] = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, home->directory,
+                            home->store,  home->lock,    ready};
+        close_all_but(kept, G_N_ELEMENTS(kept));
         options.on_ready = tell_launcher;
         options.context = &ready;
         return supervisor_run(home, &options);

@@ -124,20 +124,11 @@ static int run_command_in(Run *run, ChildEnd *end)
     return run->guest || !end->started ? 0 : end_session(run);
 }
 
-// Or a file of ours would take the place of a closed stream. The command still finds it closed.
-static void fill_closed_streams(void)
-{
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        if (fcntl(fd, F_GETFD) < 0)
-            open("/dev/null", O_RDWR | O_CLOEXEC);
-}
-
 static int run_main(const Arguments *arguments)
 {
     const char *label = option_value(arguments, "label");
     if (label && strlen(label) > LABEL_SIZE_MAX)
         return usage_error(arguments->command, "a label can have at most %u bytes", LABEL_SIZE_MAX);
-    fill_closed_streams();
     Run run = {arguments, HOME_INIT, LEASE_INIT, random_id() | 1, false};
     ChildEnd end = {0};
     const int status = run_command_in(&run, &end);
