@@ -70,7 +70,9 @@ static int check_format(Store *store, StoreAccess access)
                "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 4194304;"
                "PRAGMA cache_size = -1024;");
     // SQLite quietly settles for reading a file that it could not open to write.
-    if (access == STORE_WRITE)
+    if (access == STORE_WRITE && sqlite3_db_readonly(sql->db, "main"))
+        sql_fail(sql, -EROFS);
+    if (access == STORE_WRITE) // the same, for its log
         sql_script(sql, "BEGIN IMMEDIATE; ROLLBACK");
     return store_result(store, "open");
 }
