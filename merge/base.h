@@ -39,6 +39,12 @@ static inline void *table_next(GHashTableIter *iter)
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+// Sorts an array of strings.
+static inline int by_text(gconstpointer a, gconstpointer b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
 // Bytes that someone else owns.
 typedef struct {
     const uint8_t *data;

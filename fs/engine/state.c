@@ -137,6 +137,12 @@ uint64_t state_fact_number(const State *state, const char *key)
     return wire_get(&in);
 }
 
+bool state_has_written(const State *state, const char *path)
+{
+    g_autofree char *key = g_strconcat(FACT_WRITTEN, path, NULL);
+    return state_fact(state, key).size != 0;
+}
+
 const Snapshot *state_snapshot_named(const State *state, const char *name)
 {
     FOR_EACH (const Snapshot, snapshot, state->snapshots)

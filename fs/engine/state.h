@@ -56,6 +56,9 @@ void state_set_fact(State *state, const char *key, Span value);
 Span state_fact(const State *state, const char *key);
 uint64_t state_fact_number(const State *state, const char *key);
 
+// Whether the plain directory has a file of ours at this path.
+bool state_has_written(const State *state, const char *path);
+
 // Each gives NULL if there is none.
 const Snapshot *state_snapshot_named(const State *state, const char *name);
 const Snapshot *state_snapshot_at(const State *state, uint64_t generation);

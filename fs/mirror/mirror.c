@@ -39,11 +39,6 @@ uint64_t written_signature(WrittenKind kind, const struct stat *status)
         .st_ino = status->st_mode, .st_size = status->st_size, .st_mtim = status->st_mtim});
 }
 
-static int by_text(gconstpointer a, gconstpointer b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 GPtrArray *written_paths(const Engine *engine)
 {
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);

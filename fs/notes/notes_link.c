@@ -141,8 +141,7 @@ static GPtrArray *list_candidates(const Engine *engine, const Node *node, const 
         g_ptr_array_add(paths, g_strdup(node->notes.path));
     add_below(paths, "/", flat ? flat : unmangled);
     // Here the compiler wrote them if DIR is a build tree, unless they are our own copy.
-    g_autofree char *fact = g_strconcat(FACT_WRITTEN, path, NULL);
-    if (!state_fact(&engine->state, fact).size)
+    if (!state_has_written(&engine->state, path))
         add_below(paths, engine->home->path, path);
     *certain = paths->len;
 

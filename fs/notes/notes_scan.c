@@ -206,10 +206,9 @@ static void add_never_ran(Engine *engine, const Root *root, const Naming *naming
 {
     g_autofree char *path = object_path_for(naming, engine->home, notes);
     g_autofree char *own_copy = name_of_notes(path);
-    g_autofree char *fact = g_strconcat(FACT_WRITTEN, own_copy, NULL);
     Node *node = tree_find(engine_tree(engine), path);
     if ((node && (!node->object || node->notes.path || node_has_builds(node))) ||
-        (path_below(notes, engine->home->path) && state_fact(&engine->state, fact).size))
+        (path_below(notes, engine->home->path) && state_has_written(&engine->state, own_copy)))
         return;
     g_auto(NotesFile) file = {0};
     const Writer reader = {.uid = root->reader.uid, .gid = root->reader.gid};

@@ -59,11 +59,6 @@ void exporter_clear(Exporter *exporter)
     g_free(exporter->plain);
 }
 
-static int by_text(gconstpointer a, gconstpointer b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 // Adds the labels in use to `exported`, by name, and returns the new id for each of the profile's.
 static LabelId *renumber_labels(const Profile *profile, Labels *exported)
 {
