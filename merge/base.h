@@ -76,7 +76,9 @@ static inline uint32_t load_u32(const uint8_t *at)
 // Counters are two words, low one first, whatever the byte order.
 static inline uint64_t load_counter(const uint8_t *at)
 {
-    return load_u32(at) | (uint64_t)load_u32(at + 4) << 32;
+    uint64_t value;
+    memcpy(&value, at, sizeof value);
+    return G_BYTE_ORDER == G_LITTLE_ENDIAN ? value : value << 32 | value >> 32;
 }
 
 // Counts stop at the largest value a .gcda counter holds. Unlike wrapping to a negative number,

@@ -4,17 +4,15 @@
 
 enum { WORD = 4, COUNTER = 8, RECORD_HEAD = 2 * WORD, SHORT_HEADER = 3 * WORD };
 
+// It stays in registers, which matters: a PGO file is mostly records of a few bytes.
 typedef struct {
     Dump *dump;
-    const Dialect *dialect;
+    Dialect dialect;
     Span image;
     size_t at; // the record being read
     uint32_t tag;
-    uint64_t counters;
-    // Kept here, where they stay in registers: a PGO file is mostly records of a few bytes.
-    Function *function;
-    uint32_t record_count, first_record;
-    uint32_t lowest_kind; // counters follow a full function record, in tag order
+    uint32_t function_count, record_count;
+    uint64_t counters, arcs;
     bool has_summary;
 } Parser;
 
@@ -38,31 +36,6 @@ static uint64_t payload_size(const Dialect *dialect, uint32_t length)
     return is_omitted(dialect, length) ? 0 : (uint64_t)length * dialect->length_unit;
 }
 
-static Fault parse_function(Parser *parser, Span payload)
-{
-    Dump *dump = parser->dump;
-    Layout *layout = &dump->layout;
-    if (payload.size != 0 && payload.size != 3 * (size_t)WORD)
-        return fault_here(parser, FAULT_BAD_RECORD);
-    if (layout->function_count == FUNCTIONS_MAX)
-        return fault_here(parser, FAULT_TOO_LARGE);
-    if (layout->function_count == dump->function_room) {
-        dump->function_room = MAX(64, 2 * dump->function_room);
-        layout->functions = g_renew(Function, layout->functions, dump->function_room);
-    }
-    Function *function = &layout->functions[layout->function_count++];
-    *function = (Function){.first_record = parser->record_count, .placeholder = !payload.size};
-    parser->function = function;
-    parser->first_record = parser->record_count;
-    parser->lowest_kind = payload.size ? 0 : KIND_COUNT;
-    if (payload.size) {
-        function->ident = load_u32(payload.data);
-        function->line_checksum = load_u32(payload.data + WORD);
-        function->cfg_checksum = load_u32(payload.data + COUNTER);
-    }
-    return NO_FAULT;
-}
-
 static Fault parse_summary(Parser *parser, Span payload)
 {
     Dump *dump = parser->dump;
@@ -74,17 +47,18 @@ static Fault parse_summary(Parser *parser, Span payload)
     dump->runs = load_u32(payload.data + (of_program ? COUNTER : 0));
     dump->sum_max = of_program ? 0 : load_u32(payload.data + WORD);
 
-    if (!of_program && dump->layout.function_count) { // only clang puts it last
+    if (!of_program && parser->function_count) { // only clang puts it last
         // It writes zeros out too. A file that only claims them would grow without bound.
-        if (parser->dialect->has_checksum || parser->counters > parser->at / COUNTER ||
-            dump->layout.record_count > dump->layout.function_count)
+        if (parser->dialect.has_checksum || parser->counters > parser->at / COUNTER ||
+            parser->record_count > parser->function_count)
             return fault_here(parser, FAULT_BAD_RECORD);
-        for (uint32_t i = 0; i < dump->layout.record_count; i++)
+        for (uint32_t i = 0; i < parser->record_count; i++)
             if (dump->layout.records[i].kind != KIND_ARCS)
                 return fault_here(parser, FAULT_BAD_RECORD);
         dump->layout.dialect = DIALECT_CLANG_AS_GCC;
-        parser->dialect = &dialects[DIALECT_CLANG_AS_GCC];
+        parser->dialect = dialects[DIALECT_CLANG_AS_GCC];
     }
+    parser->at += RECORD_HEAD + payload.size;
     return NO_FAULT;
 }
 
@@ -108,7 +82,7 @@ static int64_t count_sites(ListShape shape, const uint8_t *payload, uint64_t cou
 }
 
 // Returns the OR of the counters, which tells both whether any is set and whether any is negative.
-static uint64_t survey(Span payload, uint64_t *sum)
+__attribute__((noinline)) static uint64_t survey(Span payload, uint64_t *sum)
 {
     uint64_t bits = 0;
     uint64_t total = 0;
@@ -126,92 +100,159 @@ static uint64_t survey(Span payload, uint64_t *sum)
     return bits;
 }
 
-static void append_record(Parser *parser, Record record, const uint8_t *payload)
+// The kind of a counter record, or a number past all kinds for any other tag.
+static uint32_t kind_of_tag(uint32_t tag)
 {
-    Dump *dump = parser->dump;
-    Layout *layout = &dump->layout;
-    if (parser->record_count == dump->record_room) {
-        dump->record_room = MAX(64, 2 * dump->record_room);
-        layout->records = g_renew(Record, layout->records, dump->record_room);
-        dump->payloads = g_renew(const uint8_t *, dump->payloads, dump->record_room);
-    }
-    dump->payloads[parser->record_count] = payload;
-    layout->records[parser->record_count] = record;
-    layout->record_count = ++parser->record_count;
-    parser->function->record_count = (uint16_t)(parser->record_count - parser->first_record);
-    parser->lowest_kind = record.kind + 1;
+    const uint32_t distance = tag - TAG_FIRST_COUNTER;
+    return distance / TAG_COUNTER_STEP +
+           distance % TAG_COUNTER_STEP * (UINT32_MAX / TAG_COUNTER_STEP + 1);
 }
 
-static Fault parse_counters(Parser *parser, uint32_t length, Span payload)
+static Fault cut_short(Span image)
 {
-    Dump *dump = parser->dump;
-    const uint32_t distance = parser->tag - TAG_FIRST_COUNTER;
-    const uint32_t kind = distance / TAG_COUNTER_STEP;
-    if (distance % TAG_COUNTER_STEP || kind >= parser->dialect->kind_count)
-        return fault_here(parser, FAULT_UNKNOWN_RECORD);
+    return (Fault){FAULT_CUT_SHORT, 0, image.size};
+}
 
-    if (length == 0 && parser->function && kind >= parser->lowest_kind) { // most, in a PGO build
-        append_record(parser, (Record){kind, 0}, NULL);
-        return NO_FAULT;
-    }
-    const bool omitted = is_omitted(parser->dialect, length);
-    const uint64_t bytes = (uint64_t)(omitted ? 0 - length : length) * parser->dialect->length_unit;
-    if (bytes % COUNTER || !parser->function || kind < parser->lowest_kind)
+// The bytes after the head of the record being read.
+static Span rest_of_image(const Parser *parser)
+{
+    const size_t start = parser->at + RECORD_HEAD;
+    return (Span){parser->image.data + start, parser->image.size - start};
+}
+
+// For a record that is not empty. Fills in the size of `record`, and `counters` unless all are
+// zero.
+static Fault parse_counters(Parser *parser, uint32_t length, Record *record,
+                            const uint8_t **counters)
+{
+    const bool omitted = is_omitted(&parser->dialect, length);
+    const uint64_t bytes = (uint64_t)(omitted ? 0 - length : length) * parser->dialect.length_unit;
+    const Span payload = {rest_of_image(parser).data, bytes};
+    if (!omitted && bytes > rest_of_image(parser).size)
+        return cut_short(parser->image);
+    if (bytes % COUNTER)
         return fault_here(parser, FAULT_BAD_RECORD);
     parser->counters += bytes / COUNTER;
     if (parser->counters > COUNTERS_MAX)
         return fault_here(parser, FAULT_TOO_LARGE);
 
+    const MergeRule rule = kinds[record->kind].rule;
     int64_t size = (int64_t)(bytes / COUNTER);
-    if (kinds[kind].rule == RULE_VALUES)
-        size = omitted ? -1 : count_sites(parser->dialect->lists, payload.data, bytes / COUNTER);
+    if (rule == RULE_VALUES)
+        size = omitted ? -1 : count_sites(parser->dialect.lists, payload.data, bytes / COUNTER);
     if (size < 0)
         return fault_here(parser, FAULT_BAD_RECORD);
+    record->size = (uint32_t)size;
+    if (omitted)
+        return NO_FAULT;
 
     uint64_t sum;
     const uint64_t bits = survey(payload, &sum);
-    if (bits > COUNT_MAX && kinds[kind].rule == RULE_ADD)
+    if (bits > COUNT_MAX && rule == RULE_ADD)
         return fault_here(parser, FAULT_NEGATIVE_COUNT);
-    if (kind == KIND_ARCS)
-        dump->arcs = count_add(dump->arcs, sum);
-    append_record(parser, (Record){kind, (uint32_t)size}, bits ? payload.data : NULL);
+    if (record->kind == KIND_ARCS)
+        parser->arcs = count_add(parser->arcs, sum);
+    *counters = bits ? payload.data : NULL;
+    parser->at += bytes;
     return NO_FAULT;
 }
 
-static Fault parse_record(Parser *parser, uint32_t length, Span payload)
+// The counter records that follow a function, in tag order.
+static Fault parse_blocks(Parser *parser)
 {
+    Record *records = parser->dump->layout.records;
+    const uint8_t **payloads = parser->dump->payloads;
+    for (uint32_t lowest = 0; parser->at + RECORD_HEAD <= parser->image.size;
+         parser->at += RECORD_HEAD) {
+        parser->tag = load_u32(parser->image.data + parser->at);
+        Record record = {kind_of_tag(parser->tag), 0};
+        if (record.kind >= parser->dialect.kind_count || record.kind < lowest)
+            break;
+        const uint32_t length = load_u32(parser->image.data + parser->at + WORD);
+        const uint8_t *counters = NULL;
+        if (length) {
+            const Fault fault = parse_counters(parser, length, &record, &counters);
+            if (fault.kind)
+                return fault;
+        }
+        records[parser->record_count] = record;
+        payloads[parser->record_count++] = counters;
+        lowest = record.kind + 1;
+    }
+    return NO_FAULT;
+}
+
+static void make_room_for_function(Dump *dump, uint32_t functions, uint32_t records)
+{
+    if (functions == dump->function_room) {
+        dump->function_room = MAX(64, 2 * functions);
+        dump->layout.functions = g_renew(Function, dump->layout.functions, dump->function_room);
+    }
+    if (records + KIND_COUNT > dump->record_room) {
+        dump->record_room = MAX(64, 2 * records);
+        dump->layout.records = g_renew(Record, dump->layout.records, dump->record_room);
+        dump->payloads = g_renew(const uint8_t *, dump->payloads, dump->record_room);
+    }
+}
+
+static Fault parse_function(Parser *parser, uint32_t length)
+{
+    const uint8_t *identity = rest_of_image(parser).data;
+    const size_t size = (size_t)length * parser->dialect.length_unit;
+    if (size != 0 && size != 3 * (size_t)WORD)
+        return fault_here(parser, FAULT_BAD_RECORD);
+    if (parser->function_count == FUNCTIONS_MAX)
+        return fault_here(parser, FAULT_TOO_LARGE);
+    make_room_for_function(parser->dump, parser->function_count, parser->record_count);
+    Function *function = &parser->dump->layout.functions[parser->function_count++];
+    const uint32_t first = parser->record_count;
+    if (size == 0) {
+        *function = (Function){.first_record = first, .placeholder = true};
+        parser->at += RECORD_HEAD;
+        return NO_FAULT;
+    }
+    parser->at += RECORD_HEAD + 3 * (size_t)WORD;
+    const Fault fault = parse_blocks(parser);
+    *function = (Function){load_u32(identity),
+                           load_u32(identity + WORD),
+                           load_u32(identity + COUNTER),
+                           first,
+                           (uint16_t)(parser->record_count - first),
+                           false};
+    return fault;
+}
+
+static Fault parse_record(Parser *parser)
+{
+    const uint32_t length = load_u32(parser->image.data + parser->at + WORD);
+    const Span payload = {rest_of_image(parser).data, payload_size(&parser->dialect, length)};
+    if (payload.size > rest_of_image(parser).size)
+        return cut_short(parser->image);
     if (parser->tag == TAG_FUNCTION)
-        return length > INT32_MAX ? fault_here(parser, FAULT_BAD_RECORD)
-                                  : parse_function(parser, payload);
+        return parse_function(parser, length);
     if (parser->tag == TAG_OBJECT_SUMMARY || parser->tag == TAG_PROGRAM_SUMMARY)
         return parse_summary(parser, payload);
-    return parse_counters(parser, length, payload);
+    const bool out_of_place = kind_of_tag(parser->tag) < parser->dialect.kind_count;
+    return fault_here(parser, out_of_place ? FAULT_BAD_RECORD : FAULT_UNKNOWN_RECORD);
 }
 
 static Fault parse_records(Parser *parser)
 {
     const Span image = parser->image;
-    const Fault cut_short = {FAULT_CUT_SHORT, 0, image.size};
     for (;;) {
         if (parser->at + WORD > image.size)
-            return cut_short;
+            return cut_short(image);
         parser->tag = load_u32(image.data + parser->at);
         if (parser->tag == 0) {
             // Without the summary that ends clang's files, this is a zeroed tail.
-            const bool whole = parser->has_summary || !parser->dialect->clang;
+            const bool whole = parser->has_summary || !parser->dialect.clang;
             return whole ? NO_FAULT : (Fault){FAULT_CUT_SHORT, 0, parser->at};
         }
         if (parser->at + RECORD_HEAD > image.size)
-            return cut_short;
-        const uint32_t length = load_u32(image.data + parser->at + WORD);
-        const uint64_t size = payload_size(parser->dialect, length);
-        if (size > image.size - parser->at - RECORD_HEAD)
-            return cut_short;
-        const Fault fault =
-            parse_record(parser, length, (Span){image.data + parser->at + RECORD_HEAD, size});
+            return cut_short(image);
+        const Fault fault = parse_record(parser);
         if (fault.kind)
             return fault;
-        parser->at += RECORD_HEAD + size;
     }
 }
 
@@ -225,14 +266,13 @@ static Span swap_words(Dump *dump, Span image)
     return (Span){dump->converted, image.size};
 }
 
-Fault dump_parse(Dump *dump, Span image)
+__attribute__((flatten)) Fault dump_parse(Dump *dump, Span image)
 {
     Layout *layout = &dump->layout;
-    const Fault cut_short = {FAULT_CUT_SHORT, 0, image.size};
     if (image.size > IMAGE_SIZE_MAX)
         return (Fault){FAULT_TOO_LARGE, 0, 0};
     if (image.size < WORD)
-        return cut_short;
+        return cut_short(image);
     if (is_gmon(image))
         return gmon_parse(dump, image);
     const uint32_t magic = load_u32(image.data);
@@ -242,7 +282,7 @@ Fault dump_parse(Dump *dump, Span image)
     else if (magic != GCDA_MAGIC)
         return (Fault){FAULT_BAD_MAGIC, magic, 0};
     if (image.size < SHORT_HEADER + WORD)
-        return cut_short;
+        return cut_short(image);
 
     layout->version = load_u32(image.data + WORD);
     layout->dialect = dialect_of_version(layout->version);
@@ -250,17 +290,15 @@ Fault dump_parse(Dump *dump, Span image)
         return (Fault){FAULT_UNKNOWN_VERSION, layout->version, WORD};
     const Dialect *dialect = &dialects[layout->dialect];
     layout->checksum = dialect->has_checksum ? load_u32(image.data + SHORT_HEADER) : 0;
-    layout->function_count = layout->record_count = 0;
     dump->stamp = load_u32(image.data + COUNTER);
     dump->runs = dump->sum_max = 0;
-    dump->arcs = 0;
 
-    Parser parser = {.dump = dump,
-                     .dialect = dialect,
-                     .image = image,
-                     .at = header_size(dialect),
-                     .lowest_kind = KIND_COUNT};
-    return parse_records(&parser);
+    Parser parser = {.dump = dump, .dialect = *dialect, .image = image, .at = header_size(dialect)};
+    const Fault fault = parse_records(&parser);
+    layout->function_count = parser.function_count;
+    layout->record_count = parser.record_count;
+    dump->arcs = parser.arcs;
+    return fault;
 }
 
 DumpArcs dump_arcs(const Dump *dump, const Function *function)

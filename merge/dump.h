@@ -35,15 +35,29 @@ static inline uint64_t payload_counter(const uint8_t *payload, size_t index)
     return payload ? load_counter(payload + index * sizeof(uint64_t)) : 0;
 }
 
+// The first record from `record` on that is not all zero, or the number of records.
+static inline uint32_t dump_next_payload(const Dump *dump, uint32_t record)
+{
+    while (record < dump->layout.record_count && !dump->payloads[record])
+        record++;
+    return record;
+}
+
 void dump_clear(Dump *dump);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Dump, dump_clear)
 
 // The first counter from `at` on that is not zero, or `end`.
 static inline const uint8_t *payload_skip_zeros(const uint8_t *at, const uint8_t *end)
 {
-    static const uint8_t stretch[32 * sizeof(uint64_t)];
-    while ((size_t)(end - at) >= sizeof stretch && memcmp(at, stretch, sizeof stretch) == 0)
-        at += sizeof stretch;
+    enum { STRETCH = 16 };
+    for (; (size_t)(end - at) >= STRETCH * sizeof(uint64_t) && !load_counter(at);
+         at += STRETCH * sizeof(uint64_t)) {
+        uint64_t bits = 0;
+        for (size_t i = 0; i < STRETCH; i++)
+            bits |= load_counter(at + i * sizeof(uint64_t));
+        if (bits)
+            break;
+    }
     while (at < end && load_counter(at) == 0)
         at += sizeof(uint64_t);
     return at;

@@ -89,25 +89,27 @@ bool layout_stamp_is_unique(const Layout *layout, uint32_t stamp)
 
 void layout_encode(const Layout *layout, GByteArray *out)
 {
-    wire_put(out, layout->dialect);
-    wire_put(out, layout->swapped);
-    wire_put(out, layout->version);
-    wire_put(out, layout->checksum);
-    wire_put(out, layout->function_count);
-    wire_put(out, layout->record_count);
+    WireBatch batch = {out};
+    wire_batch_put(&batch, layout->dialect);
+    wire_batch_put(&batch, layout->swapped);
+    wire_batch_put(&batch, layout->version);
+    wire_batch_put(&batch, layout->checksum);
+    wire_batch_put(&batch, layout->function_count);
+    wire_batch_put(&batch, layout->record_count);
     for (uint32_t i = 0; i < layout->function_count; i++) {
         const Function *function = &layout->functions[i];
-        wire_put(out, function->placeholder ? 0 : function->record_count + 1U);
+        wire_batch_put(&batch, function->placeholder ? 0 : function->record_count + 1U);
         if (function->placeholder)
             continue;
-        wire_put(out, function->ident);
-        wire_put(out, function->line_checksum);
-        wire_put(out, function->cfg_checksum);
+        wire_batch_put(&batch, function->ident);
+        wire_batch_put(&batch, function->line_checksum);
+        wire_batch_put(&batch, function->cfg_checksum);
     }
     for (uint32_t i = 0; i < layout->record_count; i++) {
-        wire_put(out, layout->records[i].kind);
-        wire_put(out, layout->records[i].size);
+        wire_batch_put(&batch, layout->records[i].kind);
+        wire_batch_put(&batch, layout->records[i].size);
     }
+    wire_batch_flush(&batch);
 }
 
 static void decode_functions(Wire *in, Layout *layout)

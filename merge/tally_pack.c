@@ -2,50 +2,47 @@
 
 enum { FLAG_LOSSY = 1, FLAG_OVERFLOWED = 2, FLAG_BITS = 2 };
 
-static void pack_counters(const uint64_t *counters, uint32_t size, GByteArray *out)
+static void pack_list(const ValueList *list, WireBatch *batch)
 {
-    enum { STRETCH = 256 };
-    uint8_t bytes[STRETCH * WIRE_NUMBER_MAX];
-    for (uint32_t start = 0; start < size; start += STRETCH) {
-        uint8_t *end = bytes;
-        for (uint32_t i = start; i < MIN(size, start + STRETCH); i++)
-            end = wire_encode(end, counters[i]);
-        wire_put_raw(out, bytes, (size_t)(end - bytes));
+    wire_batch_put(batch, list->total);
+    wire_batch_put(batch, list->length << FLAG_BITS | (list->lossy ? FLAG_LOSSY : 0) |
+                              (list->overflowed ? FLAG_OVERFLOWED : 0));
+    for (uint32_t i = 0; i < list->length; i++) {
+        wire_batch_put(batch, list->pairs[i].value);
+        wire_batch_put(batch, list->pairs[i].count);
     }
 }
 
-static void pack_list(const ValueList *list, GByteArray *out)
+static void pack_block(Record record, Block block, WireBatch *batch)
 {
-    wire_put(out, list->total);
-    wire_put(out, list->length << FLAG_BITS | (list->lossy ? FLAG_LOSSY : 0) |
-                      (list->overflowed ? FLAG_OVERFLOWED : 0));
-    for (uint32_t i = 0; i < list->length; i++) {
-        wire_put(out, list->pairs[i].value);
-        wire_put(out, list->pairs[i].count);
-    }
+    if (kinds[record.kind].rule == RULE_VALUES)
+        for (uint32_t site = 0; site < record.size; site++)
+            pack_list(&block.lists[site], batch);
+    else
+        for (uint32_t i = 0; i < record.size; i++)
+            wire_batch_put(batch, block.counters[i]);
 }
 
 void tally_pack(const Tally *tally, GByteArray *out)
 {
-    const Totals totals = tally->totals;
-    pack_counters((const uint64_t[]){totals.runs, totals.sum_max, totals.arcs}, 3, out);
+    WireBatch batch = {out};
+    wire_batch_put(&batch, tally->totals.runs);
+    wire_batch_put(&batch, tally->totals.sum_max);
+    wire_batch_put(&batch, tally->totals.arcs);
     uint32_t previous = 0;
     for (uint32_t f = 0; f < tally->layout->function_count; f++) {
         const Function *function = &tally->layout->functions[f];
         for (uint32_t r = 0; r < function->record_count; r++) {
-            const Record record = tally->layout->records[function->first_record + r];
             const Block block = tally->blocks[function->first_record + r];
             if (!block.counters)
                 continue;
-            pack_counters((const uint64_t[]){f - previous, r}, 2, out);
+            wire_batch_put(&batch, f - previous);
+            wire_batch_put(&batch, r);
+            pack_block(tally->layout->records[function->first_record + r], block, &batch);
             previous = f;
-            if (kinds[record.kind].rule != RULE_VALUES)
-                pack_counters(block.counters, record.size, out);
-            else
-                for (uint32_t site = 0; site < record.size; site++)
-                    pack_list(&block.lists[site], out);
         }
     }
+    wire_batch_flush(&batch);
 }
 
 static Totals get_totals(Wire *in)

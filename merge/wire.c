@@ -22,20 +22,6 @@ void wire_put_text(GByteArray *out, const char *text)
     wire_put_span(out, (Span){(const uint8_t *)text, text ? strlen(text) + 1 : 0});
 }
 
-uint64_t wire_get_up_to(Wire *in, uint64_t limit)
-{
-    const uint64_t number = wire_get(in);
-    if (number <= limit)
-        return number;
-    wire_fail(in);
-    return 0;
-}
-
-uint32_t wire_get_u32(Wire *in)
-{
-    return (uint32_t)wire_get_up_to(in, UINT32_MAX);
-}
-
 uint32_t wire_get_length(Wire *in)
 {
     const uint32_t length = wire_get_u32(in);

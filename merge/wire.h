@@ -19,6 +19,27 @@ void wire_put_raw(GByteArray *out, const void *data, size_t size);
 void wire_put_span(GByteArray *out, Span span);
 void wire_put_text(GByteArray *out, const char *text); // NULL is allowed
 
+// For many numbers in a row, since each append to an array is slow. Set only `out`, and end with
+// wire_batch_flush.
+typedef struct {
+    GByteArray *out;
+    size_t used;
+    uint8_t bytes[512];
+} WireBatch;
+
+static inline void wire_batch_flush(WireBatch *batch)
+{
+    wire_put_raw(batch->out, batch->bytes, batch->used);
+    batch->used = 0;
+}
+
+static inline void wire_batch_put(WireBatch *batch, uint64_t number)
+{
+    if (batch->used > sizeof batch->bytes - WIRE_NUMBER_MAX)
+        wire_batch_flush(batch);
+    batch->used = (size_t)(wire_encode(batch->bytes + batch->used, number) - batch->bytes);
+}
+
 // After the first bad read, `failed` stays set and every read gives zero or nothing. Callers read
 // a whole structure and check once.
 typedef struct {
@@ -55,8 +76,20 @@ static inline uint64_t wire_get(Wire *in)
     return 0;
 }
 
-uint64_t wire_get_up_to(Wire *in, uint64_t limit);
-uint32_t wire_get_u32(Wire *in);
+static inline uint64_t wire_get_up_to(Wire *in, uint64_t limit)
+{
+    const uint64_t number = wire_get(in);
+    if (number <= limit)
+        return number;
+    wire_fail(in);
+    return 0;
+}
+
+static inline uint32_t wire_get_u32(Wire *in)
+{
+    return (uint32_t)wire_get_up_to(in, UINT32_MAX);
+}
+
 // The length of a list whose items take a byte or more each, so it is safe to allocate for.
 uint32_t wire_get_length(Wire *in);
 void wire_get_raw(Wire *in, void *data, size_t size);
