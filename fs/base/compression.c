@@ -3,33 +3,40 @@
 
 #include <libdeflate.h>
 
-enum { FASTEST = 1, DEFLATE_RATIO_MAX = 1032 };
+enum { AS_IS = 0, FASTEST = 1, DEFLATE_RATIO_MAX = 1032 };
+
+// Building the codes takes as long as storing a record does, and saves little on a small one.
+enum { WORTH_COMPRESSING = 512 };
 
 struct Compressor {
-    struct libdeflate_compressor *tables;
+    struct libdeflate_compressor *as_is, *fastest;
 };
 
 Compressor *compressor_new(void)
 {
     Compressor *compressor = g_new(Compressor, 1);
-    compressor->tables = libdeflate_alloc_compressor(FASTEST);
-    if (!compressor->tables)
+    *compressor =
+        (Compressor){libdeflate_alloc_compressor(AS_IS), libdeflate_alloc_compressor(FASTEST)};
+    if (!compressor->as_is || !compressor->fastest)
         g_error("no memory to compress");
     return compressor;
 }
 
 void compressor_free(Compressor *compressor)
 {
-    libdeflate_free_compressor(compressor->tables);
+    libdeflate_free_compressor(compressor->as_is);
+    libdeflate_free_compressor(compressor->fastest);
     g_free(compressor);
 }
 
 GBytes *compressor_run(Compressor *compressor, Span plain)
 {
-    const size_t room = libdeflate_zlib_compress_bound(compressor->tables, plain.size);
+    struct libdeflate_compressor *tables =
+        plain.size < WORTH_COMPRESSING ? compressor->as_is : compressor->fastest;
+    const size_t room = libdeflate_zlib_compress_bound(tables, plain.size);
     uint8_t *packed = g_malloc(room);
-    const size_t size = libdeflate_zlib_compress(
-        compressor->tables, plain.size ? plain.data : packed, plain.size, packed, room);
+    const size_t size = libdeflate_zlib_compress(tables, plain.size ? plain.data : packed,
+                                                 plain.size, packed, room);
     return g_bytes_new_take(g_realloc(packed, size), size);
 }
 

@@ -3,8 +3,6 @@
 #include "merge/names.h"
 
 #include <limits.h>
-#include <linux/openat2.h>
-#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
 enum { SYMLINKS_MAX = 40 };
@@ -131,9 +129,8 @@ uint64_t outside_signature(const Home *home, User user, const char *resolved)
     struct stat status;
     if (is_trusted(user) && !(home->device && path_below(resolved, home->path))) {
         // A directory on the way may have become a symlink since, and lead into our mount.
-        const struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
-        auto_fd direct = (int)syscall(SYS_openat2, AT_FDCWD, resolved, &how, sizeof how);
-        if (direct >= 0 || errno == ENOENT)
+        auto_fd direct = open_without_symlinks(AT_FDCWD, resolved, O_PATH | O_CLOEXEC);
+        if (direct >= 0 || direct == -ENOENT)
             return direct >= 0 && fstat(direct, &status) == 0 ? file_signature(&status) : 0;
     }
     auto_fd fd = outside_open(home, user, resolved, &status, NULL);

@@ -1,6 +1,8 @@
 #include "fs/base/system.h"
 
 #include <dirent.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
 #include <time.h>
 
 void close_all_but(const int *kept, size_t count)
@@ -129,9 +131,20 @@ int list_directory(int directory, GPtrArray **entries)
     return 0;
 }
 
+int open_without_symlinks(int directory, const char *path, int flags)
+{
+    const struct open_how how = {.flags = (unsigned)flags, .resolve = RESOLVE_NO_SYMLINKS};
+    const int fd = (int)syscall(SYS_openat2, directory, path, &how, sizeof how);
+    return fd < 0 ? -errno : fd;
+}
+
 int open_parent(int directory, const char *path, bool create)
 {
     const int flags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+    g_autofree char *above = g_path_get_dirname(path);
+    const int at_once = open_without_symlinks(directory, above, flags);
+    if (at_once >= 0)
+        return at_once;
     auto_fd current = fcntl(directory, F_DUPFD_CLOEXEC, 0);
     for (const char *slash; current >= 0 && (slash = strchr(path, '/')); path = slash + 1) {
         g_autofree char *name = g_strndup(path, (size_t)(slash - path));

@@ -68,6 +68,10 @@ typedef struct {
 } DirectoryEntry;
 int list_directory(int directory, GPtrArray **entries);
 
+// Fails if there is a symlink on the way, and also where the kernel or a sandbox lacks the call.
+// Returns the descriptor or -errno.
+int open_without_symlinks(int directory, const char *path, int flags);
+
 // Opens the directory that holds a relative `path`, following no symlink on the way, and makes the
 // missing ones if asked. Returns the descriptor or -errno.
 int open_parent(int directory, const char *path, bool create);

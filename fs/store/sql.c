@@ -17,9 +17,10 @@ static int keep_path(sqlite3_vfs *vfs, const char *path, int size, char *out)
     return SQLITE_OK;
 }
 
-static void register_vfs(void)
+static void set_up_sqlite(void)
 {
     static sqlite3_vfs vfs;
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); // or each allocation takes a lock
     vfs = *sqlite3_vfs_find("unix");
     vfs.zName = VFS_NAME;
     vfs.xFullPathname = keep_path;
@@ -55,7 +56,7 @@ static void finalize(void *statement)
 int sql_open(Sql *sql, int directory, const char *name, SqlMode mode)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, register_vfs);
+    pthread_once(&once, set_up_sqlite);
     *sql = (Sql){.statements = g_hash_table_new_full(NULL, NULL, NULL, finalize)};
     static const char *const options[] = {[SQL_CREATE] = "mode=rwc",
                                           [SQL_EXISTING] = "mode=rw",
