@@ -133,3 +133,9 @@ uint64_t record_checksum(const NodeRow *row, uint64_t size, Span compressed)
                                            strlen(row->name));
     return libdeflate_crc32(head, compressed.data, compressed.size);
 }
+
+uint32_t blob_checksum(const Digest *digest, Span compressed)
+{
+    const uint32_t head = libdeflate_crc32(0, digest->bytes, sizeof digest->bytes);
+    return GUINT32_TO_LE(libdeflate_crc32(head, compressed.data, compressed.size));
+}

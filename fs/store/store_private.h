@@ -29,3 +29,6 @@ uint64_t record_checksum(const NodeRow *row, uint64_t size, Span compressed);
 
 // NULL if it is damaged, or if there is a pending error.
 GBytes *store_read_record(Store *store, const NodeRow *row);
+
+// Follows a blob's zlib stream, little-endian. It is many times as fast to check as the digest.
+uint32_t blob_checksum(const Digest *digest, Span compressed);

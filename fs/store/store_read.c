@@ -84,15 +84,26 @@ int store_load_events(Store *store, GPtrArray **events)
     return 0;
 }
 
+// NULL if it is damaged. The checksum is optional, and without a right one the digest decides.
+static GBytes *unpack_blob(const Digest *digest, Span data, uint64_t size)
+{
+    const Span stream = {data.data, data.size - MIN(data.size, sizeof(uint32_t))};
+    if (stream.size && blob_checksum(digest, stream) == load_u32(data.data + stream.size))
+        return decompress(stream, size);
+    g_autoptr(GBytes) plain = decompress(data, size);
+    const Digest found = plain ? digest_of(span_of_bytes(plain)) : (Digest){0};
+    return digest_equal(&found, digest) ? g_steal_pointer(&plain) : NULL;
+}
+
 int store_read_blob(Store *store, const Digest *digest, GBytes **bytes)
 {
     g_auto(Query) query = sql_query(&store->sql, "SELECT size, data FROM blob WHERE digest = ?",
                                     "s", (Span){digest->bytes, sizeof *digest});
     g_autoptr(GBytes) plain =
-        query_next(&query) ? decompress(query_span(&query, 1), query_number(&query, 0)) : NULL;
+        query_next(&query) ? unpack_blob(digest, query_span(&query, 1), query_number(&query, 0))
+                           : NULL;
     TRY(store_result(store, "read"));
-    const Digest found = plain ? digest_of(span_of_bytes(plain)) : (Digest){0};
-    if (!plain || !digest_equal(&found, digest))
+    if (!plain)
         return fail(EIO, "blob %.16s in the store of %s is damaged or missing",
                     digest_hex(digest).text, store->home->path);
     *bytes = g_steal_pointer(&plain);

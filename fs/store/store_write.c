@@ -17,11 +17,13 @@ static void write_references(Sql *sql, const Row *row, uint64_t version, Compres
             continue;
         // Even if it is there: that mends a damaged copy.
         const Span plain = span_of_bytes(reference->bytes);
-        g_autoptr(GBytes) packed = compressor_run(compressor, plain);
+        g_autoptr(GByteArray) packed = g_bytes_unref_to_array(compressor_run(compressor, plain));
+        const uint32_t checksum = blob_checksum(&reference->digest, span_of(packed));
+        wire_put_raw(packed, &checksum, sizeof checksum);
         sql_run(sql,
                 "INSERT INTO blob VALUES (?, ?, ?) ON CONFLICT DO UPDATE"
                 " SET size = excluded.size, data = excluded.data WHERE data != excluded.data",
-                "sis", digest, (uint64_t)plain.size, span_of_bytes(packed));
+                "sis", digest, (uint64_t)plain.size, span_of(packed));
     }
 }
 

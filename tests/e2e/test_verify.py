@@ -3,6 +3,7 @@
 import errno
 import os
 import sqlite3
+import zlib
 from contextlib import closing
 
 import pytest
@@ -12,6 +13,7 @@ from support import dump, profiles, run, sample
 OF_NODE = "version IN (SELECT version FROM node WHERE name = '{}')"
 OF_BLOB = f"digest IN (SELECT digest FROM reference WHERE {OF_NODE.format('text')})"
 FLIPPED = "CAST(substr(data, 1, 9) || '?' || substr(data, 11) AS BLOB)"
+OTHER_TEXT = zlib.compress(b"more words\n" * 100)
 
 
 @pytest.fixture
@@ -58,8 +60,9 @@ def test_a_whole_store_passes_and_stays_untouched(stored):
     (f"DELETE FROM record WHERE {OF_NODE.format('x.gcda')}", "d/x.gcda"),
     ("UPDATE node SET name = 'z.gcda' WHERE name = 'x.gcda'", "d/z.gcda"),
     (f"UPDATE blob SET data = {FLIPPED} WHERE {OF_BLOB}", "text"),
+    (f"UPDATE blob SET data = x'{OTHER_TEXT.hex()}' WHERE {OF_BLOB}", "text"),
     (f"DELETE FROM blob WHERE {OF_BLOB}", "text"),
-], ids=["record", "size", "no record", "name", "blob", "no blob"])
+], ids=["record", "size", "no record", "name", "blob", "other blob", "no blob"])
 def test_damage_is_named_and_gives_eio(stored, statement, path):
     tamper(stored, statement)
     [damage] = stored.json("verify", status=1)["damage"]
