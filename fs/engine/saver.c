@@ -69,10 +69,15 @@ uint64_t saver_cut(Saver *saver)
     return saver->cut_frame;
 }
 
+bool saver_has_notes_due(const Saver *saver)
+{
+    return saver->engine->state.next->notes_size >= CHECKPOINT_NOTES;
+}
+
 static bool checkpoint_is_due(const Saver *saver)
 {
     return journal_bytes_since_rotation(saver->engine->journal) >= CHECKPOINT_BYTES ||
-           saver->engine->state.next->notes_size >= CHECKPOINT_NOTES;
+           saver_has_notes_due(saver);
 }
 
 void saver_notice(Saver *saver)

@@ -21,6 +21,9 @@ int saver_wait(Saver *saver, uint64_t frame);
 // For bulk writers: waits while the saver is far behind.
 void saver_throttle(Saver *saver);
 
+// Notes stay in memory until they are stored. Whoever brings many should now flush and throttle.
+bool saver_has_notes_due(const Saver *saver);
+
 // An error if the store cannot be written and too much is waiting for it.
 int saver_check_backlog(const Saver *saver);
 

@@ -262,6 +262,7 @@ static int take_file_or_say(Survey *survey, int parent, const DirectoryEntry *en
     int status = take_file(survey, parent, entry, path);
     if (status == 0)
         status = engine_flush(survey->engine);
+    saver_throttle(survey->engine->saver);
     return status < 0 ? fail(-status, "cannot take in %s/%s: %s", survey->home->path, path,
                              status == -EBUSY ? "a program holds it locked" : strerror(-status))
                       : 0;

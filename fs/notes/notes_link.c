@@ -36,19 +36,23 @@ static void set_link(Engine *engine, const Node *node, NotesLink link, const Not
                   id);
 }
 
+static bool identifies(const NotesId *id, const NotesFile *file)
+{
+    if (id->stamp != file->notes.stamp || id->size != g_bytes_get_size(file->bytes))
+        return false;
+    const Digest digest = digest_of(span_of_bytes(file->bytes));
+    return digest_equal(&id->file, &digest);
+}
+
 // What was learned of these very notes before: the sources were then nearer to what was compiled.
 static const NotesId *known_id(const Node *node, const NotesFile *file)
 {
-    const Digest digest = digest_of(span_of_bytes(file->bytes));
     const NotesId *on_disk = &node->object->on_disk;
     FOR_EACH (const Build, build, node->object->builds)
-        if (digest_equal(&build->notes.file, &digest) &&
-            layout_stamp_is_unique(build->layout, build->stamp))
+        if (layout_stamp_is_unique(build->layout, build->stamp) && identifies(&build->notes, file))
             return &build->notes;
-    return digest_equal(&on_disk->file, &digest) &&
-                   on_disk->compiled == time_of(file->status.st_mtim)
-               ? on_disk
-               : NULL;
+    return on_disk->compiled == time_of(file->status.st_mtim) && identifies(on_disk, file) ? on_disk
+                                                                                           : NULL;
 }
 
 void notes_link(Engine *engine, Node *node, const NotesFile *file, const char *scan_root)
