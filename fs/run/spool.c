@@ -19,7 +19,7 @@ struct Spool {
     int bell_fd; // locked, which tells the library that the engine lives
     SpoolBell *bell;
     GArray *slots; // of SlotReader, by number
-    GByteArray *buffer;
+    GByteArray *buffer, *image;
     uint32_t serving;   // the bell's bits while the journal can be written
     _Atomic bool stuck; // it cannot, and records are waiting
     pthread_t thread;
@@ -54,7 +54,7 @@ static bool open_slot(Spool *spool, SlotReader *slot)
     return true;
 }
 
-static int take_record(Engine *engine, const Handover *handover)
+static int take_record(Spool *spool, const Handover *handover)
 {
     const SpoolRecord *record = &handover->record;
     Writer writer = {.run = record->run,
@@ -66,16 +66,20 @@ static int take_record(Engine *engine, const Handover *handover)
                      .linked = record->linked > 0 ? record->linked : INT64_MAX,
                      .session = record->session,
                      .starts_run = record->starts_run};
-    const int status = intake_dump(engine, &writer, handover->path, handover->image);
+    const int status =
+        intake_dump(spool->engine, &writer, handover->path, handover_image(handover, spool->image));
     return status == -EINVAL ? 0 : status;
 }
 
+// Returns -EINPROGRESS to let the saver catch up.
 static int take_batch(Spool *spool, SlotReader *slot)
 {
     Span rest = span_of(spool->buffer);
     for (Handover handover; handover_parse(rest, slot->cursor, &handover) == HANDOVER_WHOLE;) {
-        TRY(take_record(spool->engine, &handover));
+        TRY(take_record(spool, &handover));
         slot->cursor += handover.size;
+        if (saver_has_notes_due(spool->engine->saver))
+            return -EINPROGRESS;
         rest = (Span){rest.data + handover.size, rest.size - handover.size};
     }
     return 0;
@@ -122,7 +126,7 @@ static int drain_slots(Spool *spool)
     return 0;
 }
 
-void spool_drain_fully(Spool *spool)
+static int drain_once(Spool *spool)
 {
     // In this order, a reader always finds one of the two bits set until DIR has caught up.
     if (spool->bell->state & BELL_NEWS)
@@ -130,19 +134,26 @@ void spool_drain_fully(Spool *spool)
     spool->bell->state &= ~(uint32_t)(BELL_NEWS | BELL_URGENT);
     const uint64_t dumps = spool->engine->state.counters.dumps;
     GPtrArray *captured = log_capture(NULL); // no fault of the request that happens to be first
-    const bool stuck = drain_slots(spool) < 0;
+    const int status = drain_slots(spool);
     log_capture(captured);
     if (dumps != spool->engine->state.counters.dumps)
         spool->bell->state |= BELL_UNWRITTEN;
+    return status;
+}
+
+void spool_drain_fully(Spool *spool)
+{
+    int status;
+    while ((status = drain_once(spool)) == -EINPROGRESS) {
+        spool->bell->state |= BELL_NEWS; // for those who enter meanwhile
+        saver_throttle(spool->engine->saver);
+    }
+    const bool stuck = status < 0;
     if (stuck != spool->stuck) { // or programs would wait for room in the spool for ever
         spool->stuck = stuck;
         if (stuck)
             spool->bell->state &= ~(uint32_t)BELL_SERVING;
         spool_ring(spool->bell, stuck ? BELL_URGENT : spool->serving);
-    }
-    if (spool->buffer->len > 2 * MIB) {
-        g_byte_array_unref(spool->buffer);
-        spool->buffer = g_byte_array_new();
     }
 }
 
@@ -162,15 +173,28 @@ void spool_written_out(Spool *spool)
     spool->bell->state &= ~(uint32_t)BELL_UNWRITTEN;
 }
 
-// Returns when one of `bits` is set, or after `nanoseconds` unless that is 0.
-static void await_bell(Spool *spool, uint32_t bits, int64_t nanoseconds)
+// Returns true when one of `bits` is set, or false after `nanoseconds` unless that is 0.
+static bool await_bell(Spool *spool, uint32_t bits, int64_t nanoseconds)
 {
     const struct timespec limit = timespec_of(g_get_monotonic_time() * 1000 + nanoseconds);
     for (uint32_t state; !((state = spool->bell->state) & (bits | BELL_CLOSING));)
         if (syscall(SYS_futex, &spool->bell->state, FUTEX_WAIT_BITSET, state,
                     nanoseconds ? &limit : NULL, NULL, FUTEX_BITSET_MATCH_ANY) < 0 &&
             errno == ETIMEDOUT)
-            return;
+            return false;
+    return true;
+}
+
+// New buffers fault in every page, so they are let go only when dumps have stopped coming.
+static void await_news(Spool *spool)
+{
+    if (await_bell(spool, BELL_NEWS | BELL_URGENT, NS_PER_SECOND))
+        return;
+    engine_step_in(spool->engine);
+    g_free(g_byte_array_steal(spool->buffer, NULL));
+    g_free(g_byte_array_steal(spool->image, NULL));
+    engine_leave(spool->engine, 0);
+    await_bell(spool, BELL_NEWS | BELL_URGENT, 0);
 }
 
 static void *serve(void *context)
@@ -180,7 +204,7 @@ static void *serve(void *context)
         if (spool->stuck)
             await_bell(spool, 0, NS_PER_SECOND);
         else
-            await_bell(spool, BELL_NEWS | BELL_URGENT, 0);
+            await_news(spool);
         engine_step_in(spool->engine);
         saver_throttle(spool->engine->saver);
         spool_drain_fully(spool);
@@ -196,6 +220,7 @@ static void spool_free(Spool *spool)
         slot_reader_close(&g_array_index(spool->slots, SlotReader, i));
     g_array_unref(spool->slots);
     g_byte_array_unref(spool->buffer);
+    g_byte_array_unref(spool->image);
     if (spool->bell)
         munmap(spool->bell, sizeof *spool->bell);
     close_fd(&spool->bell_fd);
@@ -233,7 +258,8 @@ static int spool_open(Engine *engine, Spool **opened)
                      .directory = -1,
                      .bell_fd = -1,
                      .slots = g_array_new(FALSE, FALSE, sizeof(SlotReader)),
-                     .buffer = g_byte_array_new()};
+                     .buffer = g_byte_array_new(),
+                     .image = g_byte_array_new()};
     const int status = open_bell(spool);
     if (status < 0) {
         spool_free(spool);

@@ -19,10 +19,10 @@ void spool_stop(Engine *engine);
 
 // The rest need the engine's lock.
 
-// Costs one load if there is no news.
+// Costs one load if there is no news. Waits.
 void spool_drain(Spool *spool);
 
-// Looks at every slot, and so also finds the dumps whose writers died in them.
+// Looks at every slot, and so also finds the dumps whose writers died in them. Waits.
 void spool_drain_fully(Spool *spool);
 
 bool spool_is_mounted(const Spool *spool);

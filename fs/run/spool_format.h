@@ -21,7 +21,7 @@
 
 #define SPOOL_DIRECTORY "spool"
 #define SPOOL_BELL "bell"
-#define SPOOL_VERSION 1U
+#define SPOOL_VERSION 2U
 
 // "SESSION:DIR", with the session in hexadecimal and DIR free of symlinks.
 #define SPOOL_VARIABLE "GCDAFS_RUN"
@@ -54,17 +54,25 @@ typedef struct {
     _Atomic uint64_t tail; // the one field that the engine writes without owning the slot
 } SpoolSlot;
 
-// Followed by label, command and path, each with its NUL, and then the image. The texts together
-// and the image are each padded to 8 bytes.
+// Followed by label, command and path, each with its NUL, and then the stored image. The texts
+// together and the image are each padded to 8 bytes.
 typedef struct {
     uint64_t position; // so that bytes from before a rewind never pass for a record
     uint64_t session, run;
     int64_t linked;
     uint32_t pid, uid, gid;
-    uint32_t image_size; // 0 until the dump is finished
+    uint32_t stored_size; // 0 until the dump is finished
+    uint32_t image_size;  // with its gaps filled
+    uint32_t first_gap;   // an offset in the stored image, or 0 if there is none
     uint16_t label_size, command_size, path_size;
     uint16_t starts_run; // 1 in the first record of a run
 } SpoolRecord;
+
+// Stands in a stored image for a stretch of zero bytes.
+typedef struct {
+    uint32_t zeros;
+    uint32_t next; // the offset of the next gap, or 0
+} SpoolGap;
 
 static inline size_t spool_padded(size_t size)
 {

@@ -11,10 +11,13 @@ typedef struct {
     SpoolRecord record;
     const char *label, *command;
     const char *path; // plain, relative to DIR, and ends in .gcda
-    Span image;       // not validated
+    Span stored;      // see handover_image
     size_t size;      // of the record with its padding
 } Handover;
 
 // `bytes` start at `position` of their slot. For HANDOVER_PARTIAL only `size` is set, to the number
 // of bytes that it takes to get further.
 HandoverState handover_parse(Span bytes, uint64_t position, Handover *handover);
+
+// The image of a whole record, not validated. If it has gaps, it is put together in `room`.
+Span handover_image(const Handover *handover, GByteArray *room);

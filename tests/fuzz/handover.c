@@ -6,7 +6,8 @@
 static void seed_with_dump(Span image)
 {
     static const char texts[] = "label\0command\0d/x.gcda";
-    const SpoolRecord record = {.image_size = (uint32_t)image.size,
+    const SpoolRecord record = {.stored_size = (uint32_t)image.size,
+                                .image_size = (uint32_t)image.size,
                                 .label_size = sizeof "label",
                                 .command_size = sizeof "command",
                                 .path_size = sizeof "d/x.gcda"};
@@ -34,12 +35,14 @@ void fuzz_one(Span input)
     if (!slot_reader_open(&slot, directory))
         return;
     g_autoptr(GByteArray) buffer = g_byte_array_new();
+    g_autoptr(GByteArray) room = g_byte_array_new();
     const uint64_t head = slot_reader_head(&slot);
     while (slot.cursor != head && slot_reader_fetch(&slot, head, buffer) == 0) {
         Handover handover;
         g_assert(handover_parse(span_of(buffer), slot.cursor, &handover) == HANDOVER_WHOLE);
         g_assert(path_is_plain(handover.path));
-        g_assert(handover.image.data + handover.image.size <= buffer->data + buffer->len);
+        g_assert(handover.stored.data + handover.stored.size <= buffer->data + buffer->len);
+        g_assert(handover_image(&handover, room).size == handover.record.image_size);
         slot.cursor += handover.size;
     }
     slot_reader_close(&slot);

@@ -107,13 +107,12 @@ static ssize_t append(void *cookie, const char *bytes, size_t size)
     (void)cookie;
     Process *own = &process;
     const int saved_errno = errno;
-    if (!own->slot.at || own->failed || !slot_reserve(&own->slot, size)) {
+    if (!own->slot.at || own->failed || !slot_append(&own->slot, bytes, size)) {
         own->failed = true;
         own->slot.end = own->slot.at;
         errno = ENOSPC;
         return 0;
     }
-    own->slot.at = mempcpy(own->slot.at, bytes, size);
     errno = saved_errno;
     return (ssize_t)size;
 }
@@ -129,7 +128,7 @@ static ssize_t read_nothing(void *cookie, char *bytes, size_t size)
 static int seek_nowhere(void *cookie, off64_t *offset, int whence)
 {
     (void)cookie;
-    const off64_t size = process.slot.at ? process.slot.at - slot_image(&process.slot) : 0;
+    const off64_t size = process.slot.at ? (off64_t)slot_image_size(&process.slot) : 0;
     *offset += whence == SEEK_SET ? 0 : size;
     return *offset == size ? 0 : -1;
 }

@@ -2,7 +2,16 @@
 # with few mappings and page faults.
 preload = shared_library(
   'gcdafs-preload',
-  files('dumps.c', 'files.c', 'place.c', 'runtime.c', 'setting.c', 'slot.c', 'write_out.c'),
+  files(
+    'dumps.c',
+    'files.c',
+    'gaps.c',
+    'place.c',
+    'runtime.c',
+    'setting.c',
+    'slot.c',
+    'write_out.c',
+  ),
   include_directories: root,
   c_args: ['-fno-sanitize=all', '-fno-profile-arcs', '-fno-delete-null-pointer-checks'],
   link_args: ['-fno-sanitize=all'] + cc.get_supported_link_arguments('-Wl,-z,noseparate-code'),

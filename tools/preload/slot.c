@@ -62,16 +62,22 @@ static int open_slot(uint32_t number, int flags)
     return open_in_store(name, O_RDWR | flags);
 }
 
-// With its blocks allocated, a full disk is an error here and not a SIGBUS later.
-static bool allocate(int fd, size_t size)
+// With its blocks reserved, a full disk is an error here and not a SIGBUS later. Unlike fallocate,
+// writing also leaves the file cached in folios of this size, which a recent kernel maps whole:
+// four times as fast as single pages, and ten times as fast as larger folios.
+static bool lengthen(int fd, size_t from, size_t to)
 {
+    static uint8_t zeros[1 << 16];
     struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur)
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && to > limit.rlim_cur)
         return false; // that would be a SIGXFSZ
-    int error;
-    while ((error = posix_fallocate(fd, 0, (off_t)size)) == EINTR)
-        continue;
-    return error == 0;
+    for (ssize_t written; from < to; from += (size_t)written) {
+        written =
+            TEMP_FAILURE_RETRY(pwrite(fd, zeros, smaller(sizeof zeros, to - from), (off_t)from));
+        if (written <= 0)
+            return false;
+    }
+    return true;
 }
 
 // The bytes in use, after rewinding the slot if the engine has caught up.
@@ -95,7 +101,8 @@ static Claim claim_file(Slot *slot, int fd, uint64_t run)
     struct stat status;
     if (flock(fd, LOCK_EX | LOCK_NB) < 0)
         return errno == EWOULDBLOCK ? BUSY : UNUSABLE;
-    if (fstat(fd, &status) < 0 || (status.st_size < FIRST_SIZE && !allocate(fd, FIRST_SIZE)))
+    if (fstat(fd, &status) < 0 ||
+        (status.st_size < FIRST_SIZE && !lengthen(fd, (size_t)status.st_size, FIRST_SIZE)))
         return UNUSABLE;
     if (status.st_nlink == 0)
         return BUSY;
@@ -156,7 +163,7 @@ static bool grow(Slot *slot, size_t needed)
         return false;
     struct stat status;
     const bool allocated =
-        fstat(fd, &status) == 0 && status.st_ino == slot->inode && allocate(fd, size);
+        fstat(fd, &status) == 0 && status.st_ino == slot->inode && lengthen(fd, slot->size, size);
     close(fd);
     void *moved = allocated ? mremap(slot->shared, slot->size, size, MREMAP_MAYMOVE) : MAP_FAILED;
     if (moved == MAP_FAILED)
@@ -169,8 +176,9 @@ static bool grow(Slot *slot, size_t needed)
 static void point_at(Slot *slot, size_t offset)
 {
     slot->at = (uint8_t *)slot->shared + offset;
-    slot->end =
-        (uint8_t *)slot->shared + smaller(slot->mapped_to, slot->image_offset + SPOOL_IMAGE_MAX);
+    const size_t window_end =
+        smaller(slot->gaps.examined + GAPS_WINDOW, SPOOL_IMAGE_MAX - slot->gaps.saved);
+    slot->end = (uint8_t *)slot->shared + smaller(slot->mapped_to, slot->image_offset + window_end);
 }
 
 // One call for many pages costs less than their faults. The more a process has written, the further
@@ -217,19 +225,38 @@ bool slot_begin(Slot *slot, SpoolRecord record, const char *command, const char 
     at = mempcpy(at, setting()->label, record.label_size);
     at = mempcpy(at, command, record.command_size);
     memcpy(at, place, record.path_size);
+    slot->gaps = (Gaps){0};
     point_at(slot, slot->image_offset);
     slot->shared->begun = position_of(slot, slot->image_offset);
     spool_ring(slot->bell, BELL_NEWS);
     return true;
 }
 
-bool slot_reserve(Slot *slot, size_t size)
+// Makes room for one byte or more, unless the image has reached its limit.
+static bool make_room(Slot *slot, size_t wanted)
 {
-    const size_t used = (size_t)(slot->at - slot_image(slot));
-    if (size > SPOOL_IMAGE_MAX - used || !grow(slot, slot->image_offset + used + size))
-        return false;
-    map_ahead(slot, slot->image_offset + used + size);
-    point_at(slot, slot->image_offset + used);
+    size_t stored = (size_t)(slot->at - slot_image(slot));
+    if (stored == slot->gaps.examined + GAPS_WINDOW) {
+        gaps_make(&slot->gaps, slot_image(slot));
+        stored = slot->gaps.examined;
+    }
+    const size_t offset = slot->image_offset + stored;
+    const size_t needed = offset + smaller(wanted, GAPS_WINDOW);
+    const bool grown = grow(slot, needed);
+    if (grown)
+        map_ahead(slot, needed);
+    point_at(slot, offset);
+    return grown && slot->at < slot->end;
+}
+
+bool slot_append(Slot *slot, const void *bytes, size_t size)
+{
+    for (size_t done = 0, piece; done < size; done += piece) {
+        if (slot->at == slot->end && !make_room(slot, size - done))
+            return false;
+        piece = smaller(size - done, (size_t)(slot->end - slot->at));
+        slot->at = mempcpy(slot->at, (const uint8_t *)bytes + done, piece);
+    }
     return true;
 }
 
@@ -238,8 +265,10 @@ void slot_commit(Slot *slot, int64_t linked)
     SpoolSlot *shared = slot->shared;
     SpoolRecord *record = (SpoolRecord *)((uint8_t *)shared + slot->record_offset);
     record->linked = linked;
-    record->image_size = (uint32_t)(slot->at - slot_image(slot));
-    shared->head = position_of(slot, slot->image_offset + record->image_size);
+    record->stored_size = (uint32_t)(slot->at - slot_image(slot));
+    record->image_size = (uint32_t)slot_image_size(slot);
+    record->first_gap = slot->gaps.first;
+    shared->head = position_of(slot, slot->image_offset + record->stored_size);
     slot->at = slot->end = NULL;
     const bool full = shared->head - shared->tail >= FULL_TO_CLAIM;
     spool_ring(slot->bell, full ? BELL_NEWS | BELL_URGENT : BELL_NEWS);
