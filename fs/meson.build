@@ -33,6 +33,7 @@ fs_sources = files(
   'mount/fuse_loop.c',
   'mount/fuse_ops.c',
   'mount/handles.c',
+  'mount/lanes.c',
   'mount/listing.c',
   'mount/lookup.c',
   'mount/mount.c',

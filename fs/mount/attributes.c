@@ -4,6 +4,7 @@
 #include "fs/engine/edit.h"
 #include "fs/engine/snapshots.h"
 #include "fs/mount/access.h"
+#include "fs/mount/lanes.h"
 
 // stdio writes a dump in pieces of this size, up to 8192 bytes, and each is a round trip.
 enum { BLOCK_SIZE_SHOWN = 128 * 1024 };
@@ -64,10 +65,13 @@ int mount_describe_sized(Mount *mount, const Spot *spot, size_t size, Entry *ent
     const mode_t type = spot_type(spot);
     const Node *owner = spot->role > ROLE_NOTES ? engine_tree(mount->engine)->root : node;
     const struct timespec mtime = timespec_of(modified(mount, spot));
-    Ino ino;
-    TRY(spot_ino(mount, spot, &ino));
+    Spot first_lane = *spot; // cp and tar take a change of number for a change of file
+    first_lane.place.lane = 0;
+    Ino number;
+    TRY(spot_ino(mount, &first_lane, &number));
+    TRY(spot_ino(mount, spot, &entry->ino));
     entry->attributes = (struct stat){
-        .st_ino = ino,
+        .st_ino = number,
         .st_mode = type | (type == S_IFLNK ? ACCESSPERMS : owner->mode),
         .st_nlink = node->parent || node->id == ROOT_ID, // 1 in a directory means "unknown" to find
         .st_uid = owner->uid,
@@ -85,7 +89,8 @@ int mount_describe_sized(Mount *mount, const Spot *spot, size_t size, Entry *ent
     entry->name_is_brief = false;
     entry->name_lasts = spot_is_frozen(spot) || spot->role == ROLE_STORE ||
                         spot->role == ROLE_SNAPSHOTS ||
-                        (spot_is_writable(spot) && spot->role == ROLE_NODE && !spot->place.alias);
+                        (spot_is_writable(spot) && spot->role == ROLE_NODE && !spot->place.alias &&
+                         !lanes_apply(spot));
     return 0;
 }
 
@@ -102,6 +107,7 @@ int mount_describe(Mount *mount, const Spot *spot, Entry *entry)
         g_autoptr(GBytes) bytes = NULL;
         TRY(mount_content(mount, spot, false, &bytes));
         size = g_bytes_get_size(bytes);
+        lanes_note_size(spot, size);
     }
     return mount_describe_sized(mount, spot, size, entry);
 }

@@ -6,9 +6,12 @@
 #include "fs/engine/intake.h"
 #include "fs/engine/saver.h"
 #include "fs/mount/access.h"
+#include "fs/mount/lanes.h"
 #include "merge/names.h"
 
 #define KERNEL_EXEC_FLAG 040 // set in the flags when execve opens a file
+
+enum { OFFERED_MAX = 50000 };
 
 static bool writes(int flags)
 {
@@ -44,6 +47,8 @@ static Handle *add_writer(Mount *mount, const Spot *spot, Ino ino, HandleId id, 
     handle->process = process;
     handle->path = spot->place.alias ? g_strdup(spot->place.alias) : node_path(spot->node);
     handle->unsettled = is_dump(kind);
+    handle->large = lanes_apply(spot);
+    mount->large_dumps += handle->large;
     return handle;
 }
 
@@ -67,6 +72,19 @@ static int open_object_to_write(Mount *mount, const Caller *caller, const Spot *
     return 0;
 }
 
+// Profiles are read whole, so the first open of a frozen one brings the kernel its content. That
+// saves the reads, which are most of the requests.
+static GBytes *content_to_offer(Mount *mount, const Spot *spot, Ino ino)
+{
+    if (g_hash_table_contains(mount->offered, &ino) || handles_any_on(mount->handles, ino))
+        return NULL;
+    if (g_hash_table_size(mount->offered) == OFFERED_MAX)
+        g_hash_table_remove_all(mount->offered);
+    g_hash_table_add(mount->offered, g_memdup2(&ino, sizeof ino));
+    GBytes *content = NULL;
+    return mount_content(mount, spot, true, &content) == 0 ? content : NULL;
+}
+
 static int open_to_read(Mount *mount, const Caller *caller, const Spot *spot, Ino ino, int flags,
                         Opened *opened)
 {
@@ -80,10 +98,12 @@ static int open_to_read(Mount *mount, const Caller *caller, const Spot *spot, In
     if (derived && !spot_is_frozen(spot))
         TRY(mount_content(mount, spot, true, &bytes));
     TRY(memory_for_reading(sizeof(Handle) + (bytes ? g_bytes_get_size(bytes) : 0)));
+    GBytes *content =
+        derived && !bytes && !writes(flags) ? content_to_offer(mount, spot, ino) : NULL;
     Handle *handle =
         handles_add(mount->handles, 0, derived ? HANDLE_READ : HANDLE_ORDINARY, ino, caller->pid);
-    *opened =
-        (Opened){handle->id, .direct = bytes || writes(flags), .keep_cache = spot_is_frozen(spot)};
+    *opened = (Opened){handle->id, .direct = bytes || writes(flags),
+                       .keep_cache = spot_is_frozen(spot), .content = content};
     handle->bytes = g_steal_pointer(&bytes);
     return 0;
 }
@@ -112,8 +132,16 @@ int mount_detach_notes(Mount *mount, const Caller *caller, const Spot *spot)
     return -ESTALE;
 }
 
+// The first dump of a build brings its notes, and a program has thousands of them.
+static void await_room_for_notes(const Mount *mount, int flags)
+{
+    if (writes(flags) && saver_has_notes_due(mount->engine->saver))
+        saver_throttle(mount->engine->saver);
+}
+
 int mount_open(Mount *mount, const Caller *caller, Ino ino, int flags, Opened *opened)
 {
+    await_room_for_notes(mount, flags);
     Spot spot;
     TRY(spot_resolve(mount, ino, &spot));
     if (spot_type(&spot) != S_IFREG)
@@ -154,8 +182,8 @@ static int create_gmon_dump(Mount *mount, const Caller *caller, const Spot *dire
     TRY(edit_object_at(mount->engine, &process->writer, path, &spot.node));
     TRY(mount_describe_sized(mount, &spot, 0, entry));
     entry->name_lasts = false;
-    const Handle *handle = add_writer(mount, &spot, entry->attributes.st_ino, 0, HANDLE_GMON,
-                                      g_steal_pointer(&process));
+    const Handle *handle =
+        add_writer(mount, &spot, entry->ino, 0, HANDLE_GMON, g_steal_pointer(&process));
     *opened = (Opened){handle->id, .direct = true, .wants_flush = true};
     return 0;
 }
@@ -171,7 +199,7 @@ static int create(Mount *mount, const Caller *caller, Ino parent, const char *na
     // It may have come since the kernel looked.
     if (mount_find(mount, &directory, name, &spot) && !mount_hides_from(&spot, caller)) {
         TRY(flags & O_EXCL ? -EEXIST : mount_describe(mount, &spot, entry));
-        return mount_open(mount, caller, entry->attributes.st_ino, flags, opened);
+        return mount_open(mount, caller, entry->ino, flags, opened);
     }
     const bool object = name_is_object(name);
     TRY(object ? access_top(mount, caller, W_OK)
@@ -187,7 +215,7 @@ static int create(Mount *mount, const Caller *caller, Ino parent, const char *na
     spot.node->copied_by = flags & O_EXCL && (flags & O_ACCMODE) == O_WRONLY ? caller->pid : 0;
     // Until its first dump is accepted, nobody else finds an object.
     entry->name_lasts = !object;
-    const Ino ino = entry->attributes.st_ino;
+    const Ino ino = entry->ino;
     return object ? open_object_to_write(mount, caller, &spot, ino, flags, opened)
                   : open_ordinary(mount, caller, &spot, ino, flags & ~O_TRUNC, opened);
 }
@@ -195,6 +223,7 @@ static int create(Mount *mount, const Caller *caller, Ino parent, const char *na
 int mount_create(Mount *mount, const Caller *caller, Ino parent, const char *name, mode_t mode,
                  int flags, Entry *entry, Opened *opened)
 {
+    await_room_for_notes(mount, flags);
     const int status = create(mount, caller, parent, name, mode, flags, entry, opened);
     const bool dumps = name_is_object(name) && (flags & O_ACCMODE) == O_RDWR;
     return dumps || opens_gmon_dump(name, flags) ? intake_note_refusal(mount->engine, status)
@@ -364,6 +393,7 @@ void mount_release(Mount *mount, HandleId id)
                       "its program ended before closing it");
     else if (handle->unsettled)
         take_image(mount, handle, handle_image(handle));
+    mount->large_dumps -= handle->large;
     const Ino ino = handle->ino;
     const bool wrote_object = handle->path != NULL;
     handles_remove(mount->handles, handle);

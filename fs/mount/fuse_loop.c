@@ -7,13 +7,18 @@
 
 #define SIGNAL_INTERRUPT SIGURG
 
-enum { READERS_MAX = 8 };
+enum {
+    READERS_MAX = 8,
+    SPARE_READER_REQUESTS = 16, // so that a reader lasts from one file of a dump to the next
+};
 
 struct FuseLoop {
     struct fuse_session *session;
     Served *served;
     SavedInit *init;
     atomic_bool stopping;
+    unsigned fewest_readers, most_readers;
+    atomic_uint reading;  // readers that are not relieved
     pthread_mutex_t lock; // guards the two below; taken after the engine's
     pthread_cond_t ended;
     GPtrArray *readers;
@@ -22,8 +27,9 @@ struct FuseLoop {
 typedef struct {
     FuseLoop *loop;
     pthread_t thread;
-    bool relieved; // a successor reads in its place
-    bool done;     // guarded by the loop's lock
+    bool relieved;      // it reads no further request
+    unsigned spare_for; // requests
+    bool done;          // guarded by the loop's lock
 } RequestReader;
 
 static _Thread_local RequestReader *current_reader;
@@ -35,6 +41,23 @@ static void remember_init(SavedInit *init, const struct fuse_buf *buffer)
         memcpy(init->request, buffer->mem, buffer->size);
         init->size = buffer->size;
     }
+}
+
+static bool start_reader(FuseLoop *loop);
+
+// For small dumps, more readers cost more in waking than they bring. Large ones keep a reader each
+// busy, and without one the scheduler piles their writers onto one processor.
+static void adjust_readers(RequestReader *reader)
+{
+    FuseLoop *loop = reader->loop;
+    const unsigned wanted =
+        CLAMP(mount_large_dumps(loop->served->mount), loop->fewest_readers, loop->most_readers);
+    unsigned reading = loop->reading;
+    reader->spare_for = reading > wanted ? reader->spare_for + 1 : 0;
+    if (reading < wanted && atomic_compare_exchange_strong(&loop->reading, &reading, reading + 1))
+        loop->reading -= !start_reader(loop);
+    else if (reader->spare_for > SPARE_READER_REQUESTS)
+        reader->relieved = atomic_compare_exchange_strong(&loop->reading, &reading, reading - 1);
 }
 
 static void *read_requests(void *context)
@@ -52,6 +75,8 @@ static void *read_requests(void *context)
         }
         remember_init(loop->init, &buffer);
         fuse_session_process_buf(loop->session, &buffer);
+        if (!reader->relieved)
+            adjust_readers(reader);
     }
     free(buffer.mem);
     pthread_mutex_lock(&loop->lock);
@@ -120,22 +145,28 @@ int fuse_loop_start(int device, SavedInit *init, Served *served, FuseLoop **loop
 {
     struct fuse_session *session = NULL;
     TRY(open_session(device, served, &session));
+    served->session = session;
     if (init->size)
         fuse_session_process_buf(session,
                                  &(struct fuse_buf){.size = init->size, .mem = init->request});
     sigaction(SIGNAL_INTERRUPT, &(struct sigaction){.sa_handler = do_nothing}, NULL);
 
+    const unsigned processors = g_get_num_processors();
+    const unsigned readers = CLAMP(processors / 2, 1, READERS_MAX);
     *loop = g_new(FuseLoop, 1);
     **loop = (FuseLoop){.session = session,
                         .served = served,
                         .init = init,
+                        .fewest_readers = readers,
+                        .most_readers = MIN(processors, READERS_MAX),
+                        .reading = readers,
                         .readers = g_ptr_array_new_with_free_func(g_free)};
     pthread_mutex_init(&(*loop)->lock, NULL);
     pthread_cond_init(&(*loop)->ended, NULL);
     engine_step_in(served->engine);
     served->engine->before_waiting = relieve_current_reader;
     engine_leave(served->engine, 0);
-    for (guint left = CLAMP(g_get_num_processors() / 2, 1, READERS_MAX); left > 0; left--)
+    for (unsigned left = readers; left > 0; left--)
         if (!start_reader(*loop))
             g_error("cannot start a thread");
     return 0;

@@ -51,7 +51,7 @@ static void end_with_status(const Call *call, int status)
 static struct fuse_entry_param entry_param(const Entry *entry)
 {
     const double name_timeout = entry->name_is_brief ? (double)BRIEF_NAME_US / 1e6 : LONG_TIMEOUT;
-    return (struct fuse_entry_param){.ino = entry->attributes.st_ino,
+    return (struct fuse_entry_param){.ino = entry->ino,
                                      .attr = entry->attributes,
                                      .attr_timeout = entry->attributes_last ? LONG_TIMEOUT : 0,
                                      .entry_timeout = entry->name_lasts ? name_timeout : 0};
@@ -179,12 +179,24 @@ static void on_readdir(fuse_req_t request, fuse_ino_t ino, size_t size, off_t of
         fuse_reply_buf(request, reply, used);
 }
 
+// If that fails, the kernel reads the file as usual.
+static void fill_page_cache(fuse_req_t request, fuse_ino_t ino, GBytes *content)
+{
+    const Served *served = fuse_req_userdata(request);
+    struct fuse_bufvec buffers = FUSE_BUFVEC_INIT(g_bytes_get_size(content));
+    buffers.buf[0].mem = (void *)g_bytes_get_data(content, NULL);
+    fuse_lowlevel_notify_store(served->session, ino, 0, &buffers, 0);
+}
+
 static void on_open(fuse_req_t request, fuse_ino_t ino, struct fuse_file_info *file)
 {
     const Call call = begin(request);
     Opened opened = {0};
-    end_with_handle(&call, mount_open(call.mount, &call.caller, ino, file->flags, &opened), &opened,
-                    NULL);
+    const int status = mount_open(call.mount, &call.caller, ino, file->flags, &opened);
+    g_autoptr(GBytes) content = opened.content;
+    if (content)
+        fill_page_cache(request, ino, content);
+    end_with_handle(&call, status, &opened, NULL);
 }
 
 static void on_create(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode,

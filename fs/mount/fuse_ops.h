@@ -10,6 +10,7 @@
 typedef struct {
     Engine *engine;
     Mount *mount;
+    struct fuse_session *session;
 } Served;
 
 extern const struct fuse_lowlevel_ops fuse_ops;

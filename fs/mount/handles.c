@@ -10,8 +10,8 @@ struct Handles {
     GHashTable *by_id;
     GHashTable *by_ino; // -> OpenInode
     size_t buffered;
-    // The buffer of a finished dump, while others are open. A new one would fault in every page.
-    GByteArray *spare;
+    GPtrArray *spares; // the buffers of finished dumps; a new one would fault in every page
+    guint idle_spares; // the first so many were not needed since the last tidying
 };
 
 static void handle_free(void *data)
@@ -32,13 +32,14 @@ Handles *handles_new(void)
         .serial = random_id() >> (HANDLE_KIND_BITS + 1),
         .by_id = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, handle_free),
         .by_ino = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free),
+        .spares = g_ptr_array_new_with_free_func((GDestroyNotify)g_byte_array_unref),
     };
     return handles;
 }
 
 void handles_free(Handles *handles)
 {
-    g_clear_pointer(&handles->spare, g_byte_array_unref);
+    g_ptr_array_unref(handles->spares);
     g_hash_table_unref(handles->by_ino);
     g_hash_table_unref(handles->by_id);
     g_free(handles);
@@ -71,8 +72,6 @@ void handles_remove(Handles *handles, Handle *handle)
         g_hash_table_remove(handles->by_ino, &handle->ino);
     handles->buffered -= handle_image(handle).size;
     g_hash_table_remove(handles->by_id, &handle->id);
-    if (g_hash_table_size(handles->by_id) == 0)
-        g_clear_pointer(&handles->spare, g_byte_array_unref);
 }
 
 Handle *handles_find(const Handles *handles, HandleId id)
@@ -97,6 +96,15 @@ const Handle *handles_any_on(const Handles *handles, Ino ino)
     return open ? open->handles.head->data : NULL;
 }
 
+static GByteArray *take_buffer(Handles *handles)
+{
+    if (handles->spares->len == 0)
+        return g_byte_array_new();
+    const guint last = handles->spares->len - 1;
+    handles->idle_spares = MIN(handles->idle_spares, last);
+    return g_ptr_array_steal_index(handles->spares, last);
+}
+
 int handles_resize_image(Handles *handles, Handle *handle, uint64_t size)
 {
     const size_t before = handle_image(handle).size;
@@ -106,14 +114,19 @@ int handles_resize_image(Handles *handles, Handle *handle, uint64_t size)
         return -ENOMEM;
     handles->buffered += size - before;
     if (size == 0) {
-        if (handles->spare)
-            g_clear_pointer(&handle->image, g_byte_array_unref);
-        else
-            handles->spare = g_steal_pointer(&handle->image);
+        if (handle->image)
+            g_ptr_array_add(handles->spares, g_steal_pointer(&handle->image));
         return 0;
     }
     if (!handle->image)
-        handle->image = handles->spare ? g_steal_pointer(&handles->spare) : g_byte_array_new();
+        handle->image = take_buffer(handles);
     g_byte_array_set_size(handle->image, (guint)size);
     return 0;
+}
+
+void handles_tidy(Handles *handles)
+{
+    if (handles->idle_spares)
+        g_ptr_array_remove_range(handles->spares, 0, handles->idle_spares);
+    handles->idle_spares = handles->spares->len;
 }

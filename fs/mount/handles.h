@@ -31,6 +31,7 @@ typedef struct {
     Process *process;
     char *path;
     GByteArray *image;
+    bool large;     // counted in mount_large_dumps
     size_t cursor;  // for dump_is_complete
     bool unsettled; // the image has been neither taken nor rejected since it last changed
     bool finished;  // a dump that has been: what still follows is ignored
@@ -56,6 +57,10 @@ const Handle *handles_any_on(const Handles *handles, Ino ino);
 
 // Sets the length of the image; the caller fills what is added. -EFBIG or -ENOMEM past the limits.
 int handles_resize_image(Handles *handles, Handle *handle, uint64_t size);
+
+// The memory of an image that has become empty is kept for the next. This frees what none has
+// needed since the last call.
+void handles_tidy(Handles *handles);
 
 static inline HandleKind handle_kind(HandleId id)
 {

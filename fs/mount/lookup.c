@@ -4,6 +4,7 @@
 #include "fs/engine/edit.h"
 #include "fs/engine/snapshots.h"
 #include "fs/mount/access.h"
+#include "fs/mount/lanes.h"
 #include "merge/names.h"
 
 #include <inttypes.h>
@@ -240,6 +241,8 @@ int mount_lookup(Mount *mount, const Caller *caller, Ino parent, const char *nam
         return -ENOENT;
     if (found.role == ROLE_NODE && (found.node->content || found.node->target))
         TRY(access_spot(mount, caller, &directory, X_OK));
+    if (lanes_apply(&found))
+        return lanes_describe_free(mount, &found, caller->pid, entry);
     TRY(mount_describe(mount, &found, entry));
     entry->name_is_brief = directory.role == ROLE_SNAPSHOTS;
     return 0;

@@ -6,9 +6,11 @@ Mount *mount_new(Engine *engine, const char *store_link)
     *mount = (Mount){
         .engine = engine,
         .store_link = g_strdup(store_link),
+        .processors = g_get_num_processors(),
         .places = places_new(),
         .handles = handles_new(),
         .processes = processes_new(),
+        .offered = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
         .missed =
             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)json_decref),
     };
@@ -19,9 +21,20 @@ void mount_free(Mount *mount)
 {
     g_bytes_unref(mount->rendered.bytes);
     g_hash_table_unref(mount->missed);
+    g_hash_table_unref(mount->offered);
     handles_free(mount->handles);
     g_hash_table_unref(mount->processes);
     places_free(mount->places);
     g_free(mount->store_link);
     g_free(mount);
+}
+
+void mount_tidy(Mount *mount)
+{
+    handles_tidy(mount->handles);
+}
+
+unsigned mount_large_dumps(const Mount *mount)
+{
+    return mount->large_dumps;
 }

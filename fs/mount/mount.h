@@ -26,9 +26,10 @@ typedef struct Caller {
 enum { BRIEF_NAME_US = 20000 };
 
 typedef struct {
-    struct stat attributes; // st_ino is the Ino
-    bool name_lasts;        // the kernel may remember the name
-    bool name_is_brief;     // but only for BRIEF_NAME_US
+    Ino ino;
+    struct stat attributes;
+    bool name_lasts;    // the kernel may remember the name
+    bool name_is_brief; // but only for BRIEF_NAME_US
     bool attributes_last;
 } Entry;
 
@@ -37,6 +38,9 @@ typedef struct {
     bool direct;      // bypass the page cache, which all who have the file open would share
     bool keep_cache;  // the content never changes
     bool wants_flush; // closing can fail
+    // If set, the caller frees it, and may put it into the page cache while it holds the engine's
+    // lock: until then nobody has the file open, so no page is locked for a read.
+    GBytes *content;
 } Opened;
 
 typedef struct {
@@ -59,6 +63,12 @@ typedef struct {
 // `store_link` is a path through which other processes reach the store.
 Mount *mount_new(Engine *engine, const char *store_link);
 void mount_free(Mount *mount);
+
+// Call it a few times a second. Frees the memory that is kept only to be used again.
+void mount_tidy(Mount *mount);
+
+// How many dumps of large objects are under way. It needs no lock.
+unsigned mount_large_dumps(const Mount *mount);
 
 int mount_lookup(Mount *mount, const Caller *caller, Ino parent, const char *name, Entry *entry);
 int mount_getattr(Mount *mount, const Caller *caller, Ino ino, Entry *entry);

@@ -4,6 +4,8 @@
 #include "fs/mount/handles.h"
 #include "fs/mount/spot.h"
 
+#include <stdatomic.h>
+
 typedef struct {
     pid_t pid;
     int64_t trusts_until; // the last search for notes
@@ -15,7 +17,10 @@ struct Mount {
     Places *places;
     Handles *handles;
     GHashTable *processes;
-    GHashTable *missed; // a key -> json_t
+    GHashTable *missed;  // a key -> json_t
+    GHashTable *offered; // the Ino of each file whose content went along with an open
+    unsigned processors;
+    atomic_uint large_dumps;
 
     // The last object rendered: a reader's lookup, stat and open come in a row.
     struct {

@@ -21,7 +21,7 @@ struct Places {
 static guint place_hash(gconstpointer key)
 {
     const Place *place = key;
-    return (guint)(place->snapshot * 1000003 + place->label + place->build) +
+    return (guint)(place->snapshot * 1000003 + place->label + place->build + place->lane) +
            (place->alias ? g_str_hash(place->alias) : 0);
 }
 
@@ -30,7 +30,7 @@ static gboolean place_equal(gconstpointer a, gconstpointer b)
     const Place *x = a;
     const Place *y = b;
     return x->snapshot == y->snapshot && x->label == y->label && x->build == y->build &&
-           x->doubled == y->doubled && g_strcmp0(x->alias, y->alias) == 0;
+           x->doubled == y->doubled && x->lane == y->lane && g_strcmp0(x->alias, y->alias) == 0;
 }
 
 static void known_place_free(void *data)

@@ -25,6 +25,7 @@ typedef struct {
     uint64_t build;    // its build_id, or 0
     const char *alias; // the path by which it was found, if that is not its own
     bool doubled;      // reached as DIR/DIR
+    uint8_t lane;      // which of the inodes of a large object; see lanes.h
 } Place;
 
 #define LIVE_PLACE ((Place){.label = NO_LABEL})

@@ -70,7 +70,7 @@ static int prepare(const Worker *worker, Engine *engine)
 
 // Searches for notes soon after new builds have run, since the tree may be cleaned before anyone
 // asks for a report. That gets a tenth of the time at most. Returns the signal that ends the mount.
-static int scan_until_signal(Engine *engine)
+static int tend_until_signal(Engine *engine, Mount *mount)
 {
     const sigset_t signals = daemon_signals();
     for (int64_t took = 0;;) {
@@ -79,6 +79,7 @@ static int scan_until_signal(Engine *engine)
         if (received > 0 && received != SIGCHLD)
             return received;
         engine_step_in(engine);
+        mount_tidy(mount);
         const int64_t start = now();
         if (engine->scan_due)
             notes_scan(engine);
@@ -100,7 +101,7 @@ static int serve(const Worker *worker, Engine *engine)
             home_leave_terminal(worker->home);
         kill(worker->supervisor, SIGNAL_READY);
 
-        if (scan_until_signal(engine) != SIGNAL_UNMOUNTED)
+        if (tend_until_signal(engine, context.served.mount) != SIGNAL_UNMOUNTED)
             kill(worker->supervisor, SIGTERM); // it detaches the mount
         fuse_loop_stop(loop, CLOSING_GRACE);
         control_stop(control);

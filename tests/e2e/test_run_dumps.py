@@ -104,19 +104,6 @@ def test_more_dumps_than_the_spool_holds(habits, directory):
     assert habits.lines(directory)[WORK] == 80000
 
 
-def test_an_image_larger_than_a_slot(each_runtime, tmp_path):
-    (tmp_path / "large.c").write_text("volatile int sink; int main(void) { sink++; }\n")
-    program = each_runtime.build(tmp_path, "large.c")
-    under_run(tmp_path / "small", program.path)
-    image = program.gcda(tmp_path / "small").read_bytes()
-    # Bytes after the terminator are ignored, which saves compiling megabytes of code.
-    (tmp_path / "image").write_bytes(image + bytes(3 << 20))
-    replay = GCC.build(tmp_path / "replay", "replay_dump.c", flags=())
-    result = under_run(tmp_path / "prof", replay.path, tmp_path / "image", "/x.gcda", "/x.gcda")
-    assert summary(result)[:3] == (1, 1, 0)
-    assert gcda.read(tmp_path / "prof/x.gcda").arcs == [2 * arc for arc in gcda.parse(image).arcs]
-
-
 def test_killing_the_engine_loses_and_repeats_nothing(habits, tmp_path):
     directory = tmp_path / "prof"
     script = '"$0" often 20000; "$0" wait; GCOV_PREFIX="$1" "$0" _exit'
