@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from measure import Row, compare, cost, daemon_pids, peak_megabytes
+from measure import ROUNDS, Row, compare, cost, daemon_pids, peak_megabytes
 from support import GCDAFS, Mount, run
 from workloads import HELPERS, check_counts, small_objects, three_programs
 
@@ -25,13 +25,13 @@ def null_server(directory):
         assert int(server.stdout.readline()) > 0
 
 
-def beside_null(scratch, name, workload):
+def beside_null(scratch, name, workload, each_jobs=(1, 2, 8)):
     one_run = workload.one_run(scratch / "one")
     workload = replace(workload, count=max(workload.count // 12, 16))
     turns = []
     with Mount(scratch / name, patience=3600).start() as mount, null_server(scratch / "null") as null:
         pids = daemon_pids(mount)
-        for jobs in (1, 2, 8):
+        for jobs in each_jobs:
             def ours():
                 turns.append(workload.count)
                 return cost(lambda: workload.repeat(jobs, into=mount), pids, workload.count)
@@ -41,7 +41,7 @@ def beside_null(scratch, name, workload):
                             workload.count)
 
             yield compare(f"mount, {workload.name}, {jobs} at a time", "null FUSE server", ours,
-                          theirs, at_most=1.15, cpu=True)
+                          theirs, at_most=1.15, cpu=True, rounds=2 * ROUNDS + 1)
         check_counts(mount, one_run, sum(turns))
 
 

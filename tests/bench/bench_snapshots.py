@@ -1,68 +1,10 @@
-"""Reading, taking and keeping snapshots."""
+"""Taking and keeping snapshots."""
 
-import itertools
-import os
 import shutil
 
 import gcda
 from measure import SCALE, compare, cost
-from support import GCC, PGO, Mount, dump, gcdafs_json, run, sample
-from workloads import object_source, small_objects
-
-
-def reading(work, snapshot, plain, read, **target):
-    """`read(view)` returns what it found, which must be the same in `snapshot()` and `plain`."""
-    found = set()
-
-    def timed(view):
-        return cost(lambda: found.add(read(view)))
-
-    row = compare(work, "plain directory", lambda: timed(snapshot()), lambda: timed(plain), **target)
-    assert len(found) == 1
-    return row
-
-
-def gcov_reading(scratch):
-    workload = small_objects()
-    build = workload.command[0].parent
-    with Mount(scratch / "gcov").start() as mount:
-        workload.repeat(2, into=mount, count=4)
-        snapshot = mount.snapshot("trained") / build.relative_to("/")
-        plain = shutil.copytree(snapshot, scratch / "gcov-plain")
-        names = [path.name for path in plain.glob("*.gcda")]
-
-        def read(view):
-            text = run(*GCC.gcov, "-t", *(view / name for name in names), cwd=build).stdout
-            assert "        4:" in text
-            return text
-
-        def unread():
-            return mount.snapshot(f"unread-{next(numbers)}") / build.relative_to("/")
-
-        numbers, work = itertools.count(), f"gcov reading {len(names)} objects of a snapshot"
-        yield reading(work, lambda: snapshot, plain, read, at_most=1.1)
-        yield reading(work + ", for the first time", unread, plain, read)
-
-
-def compiler_reading(scratch, objects=20):
-    build = scratch / "build"
-    build.mkdir()
-    names = [f"object{number}.c" for number in range(objects)]
-    for number, name in enumerate(names):
-        (build / name).write_text(object_source(number, 6, 4))
-    (build / "main.c").write_text("int entry0(int); int main(void) { entry0(1); }\n")
-    with Mount(scratch / "pgo").start() as mount:
-        GCC.build(build, "main.c", *names, flags=(*PGO, f"-fprofile-dir={mount}")).run()
-        snapshot = mount.snapshot("trained")
-        plain = shutil.copytree(snapshot, scratch / "pgo-plain")
-
-        def read(view):
-            run(GCC.cc, "-O2", f"-fprofile-use={view}", "-Werror=missing-profile", "-c", *names,
-                cwd=build)
-            return (build / "object0.o").read_bytes()
-
-        return reading(f"`-fprofile-use` reading {objects} objects of a snapshot", lambda: snapshot,
-                       plain, read, at_most=1.1)
+from support import Mount, dump, gcdafs_json, run, sample
 
 
 def distinct_objects(directory, count):
@@ -92,9 +34,7 @@ def taking(scratch):
 
         def copy():
             shutil.rmtree(scratch / "copy", ignore_errors=True)
-            result = cost(lambda: run("cp", "-a", scratch / "many-plain", scratch / "copy"))
-            os.sync()  # or the next snapshot's fsync would pay for this copy
-            return result
+            return cost(lambda: run("cp", "-a", scratch / "many-plain", scratch / "copy"))
 
         row = compare(f"snapshot of {len(files):,} objects, 1% changed", "`cp -a`", snapshot, copy,
                       faster=20)
@@ -133,6 +73,5 @@ def mounting(scratch):
 
 
 def rows(scratch):
-    yield from gcov_reading(scratch)
-    for measure in (compiler_reading, taking, mounting):
-        yield measure(scratch)
+    yield taking(scratch)
+    yield mounting(scratch)

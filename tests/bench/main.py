@@ -19,7 +19,7 @@ def parse_arguments():
     parser.add_argument("names", nargs="*", metavar="NAME", help="any of " + ", ".join(NAMES))
     parser.add_argument("--markdown", action="store_true", help="print the table as Markdown")
     parser.add_argument("--scale", type=int, default=1, help="multiply the size of the work")
-    parser.add_argument("--rounds", type=int, default=3, help="measure each row this often")
+    parser.add_argument("--rounds", type=int, default=5, help="measure each row this often")
     arguments = parser.parse_args()
     for name in set(arguments.names) - set(NAMES):
         parser.error(f"there is no benchmark '{name}'")

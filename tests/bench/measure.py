@@ -1,6 +1,6 @@
 """What benchmarks share. A file bench_NAME.py here has `rows(scratch)`, which yields Rows.
 
-It checks the result of whatever it times, and takes well under a minute at `SCALE` 1.
+It checks the result of whatever it times.
 """
 
 import ctypes
@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 SCALE = int(os.environ.get("BENCH_SCALE", 1))  # multiplies the size of the work
-ROUNDS = int(os.environ.get("BENCH_ROUNDS", 3))
+ROUNDS = int(os.environ.get("BENCH_ROUNDS", 5))
 
 
 @dataclass
@@ -73,7 +73,11 @@ def compare(work, beside, ours, theirs, faster=None, at_most=None, cpu=False, ro
     The target is for the median of the rounds' ratios: `faster` times as fast, or `at_most` times
     as slow. With `cpu`, it must hold for CPU time as well.
     """
-    pairs = [(ours(), theirs()) for _ in range(rounds + 1)][1:]
+    def turn(side):
+        os.sync()  # or one side's fsync would pay for what the other wrote
+        return side()
+
+    pairs = [(turn(ours), turn(theirs)) for _ in range(rounds + 1)][1:]
     results, met = [], True
     for clock in ("wall", "cpu") if cpu else ("wall",):
         ratios = [getattr(our, clock) / getattr(their, clock) for our, their in pairs]

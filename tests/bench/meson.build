@@ -1,2 +1,3 @@
 executable('null-server', 'null_server.c', dependencies: dependency('fuse3'))
 executable('repeat', 'repeat.c')
+shared_module('no-dumps', 'no_dumps.c', name_prefix: '')

@@ -9,7 +9,7 @@ from pathlib import Path
 import binutils
 import gcda
 from measure import SCALE
-from support import CACHE, COVERAGE, GCC, GCDAFS, environment, parallel, profiles, run
+from support import CACHE, COMPILERS, COVERAGE, GCC, GCDAFS, environment, parallel, profiles, run
 
 HELPERS = GCDAFS.parent.parent / "tests/bench"
 
@@ -55,9 +55,18 @@ def object_source(number, functions, branches):
             + "; }\n")
 
 
-def generated(objects, functions, branches, compiler=GCC):
-    sources = {f"object{number}.c": object_source(number, functions, branches)
-               for number in range(objects)}
+def shallow_source(number, functions, branches, step):
+    """`entry` calls one function in `step`, and each gets through all of its branches."""
+    tests = "".join(f"if (x & {1 << bit % 5}) s += {bit + 1};" for bit in range(branches))
+    return ("".join(f"int f{number}_{index}(int x) {{ int s = 0; {tests} return s; }}\n"
+                    for index in range(functions))
+            + f"int entry{number}(int x) {{ int s = 0;\n"
+            + "".join(f"s += f{number}_{index}(x + {index});\n" for index in range(0, functions, step))
+            + "return s; }\n")
+
+
+def generated(objects, *shape, source=object_source, compiler=GCC):
+    sources = {f"object{number}.c": source(number, *shape) for number in range(objects)}
     sources["main.c"] = ("".join(f"int entry{number}(int);\n" for number in range(objects))
                          + "int main(int argc, char **argv) {\n"
                          + "".join(f"entry{number}(argc);\n" for number in range(objects)) + "}\n")
@@ -76,7 +85,7 @@ def generated(objects, functions, branches, compiler=GCC):
 def small_objects(compiler=GCC):
     count = 429 * SCALE
     name = f"{count} small objects" + ("" if compiler == GCC else f", {compiler}")
-    return Workload(name, generated(count - 1, 6, 4, compiler), max(400 // SCALE, 100))
+    return Workload(name, generated(count - 1, 6, 4, compiler=compiler), max(400 // SCALE, 100))
 
 
 def objdump():
@@ -88,6 +97,16 @@ def large_objects():
     """Each .gcda is just over 1 MB."""
     count = 3 * SCALE
     return Workload(f"{count} objects of 1 MB", generated(count, 520, 500), max(100 // SCALE, 30))
+
+
+def other_large_objects():
+    """The same size as `large_objects` at SCALE 1, from other code or other compilers."""
+    shapes = {"36,000 functions each": generated(3, 36000, 3, 50, source=shallow_source),
+              "every branch run": generated(3, 1300, 100, 1, source=shallow_source)}
+    for compiler in COMPILERS:
+        if compiler.name in ("gcc-11", "clang-19"):  # these runtimes write whole blocks
+            shapes[f"every branch run, {compiler}"] = generated(3, 1300, 100, 1, source=shallow_source, compiler=compiler)
+    return [Workload(f"3 objects of 1 MB, {name}", command, 100) for name, command in shapes.items()]
 
 
 def three_programs():

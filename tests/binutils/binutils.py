@@ -7,7 +7,7 @@ from support import CACHE, COVERAGE, PGO, run
 
 ROOT = (CACHE / "binutils").resolve()
 PROGRAMS = ("objdump", "readelf", "nm-new", "size", "strings")
-FLAGS = {"coverage": COVERAGE, "pgo": PGO}
+FLAGS = {"coverage": COVERAGE, "pgo": PGO, "report": COVERAGE}  # no test recompiles the last
 
 
 def compile_tree(name, *flags):
@@ -25,7 +25,7 @@ def keep_programs(name, directory):
 
 
 def instrumented(name):
-    """The directory of the programs built for "coverage" or "pgo". Builds them the first time."""
+    """The directory of the programs built with FLAGS[name]. Builds them the first time."""
     directory = ROOT / f"{name}-bin"
     if not (directory / PROGRAMS[-1]).exists():
         compile_tree(name, *FLAGS[name])
