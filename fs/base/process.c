@@ -10,8 +10,6 @@
 #define PROC_FILE_MAX (64 * MIB)
 #define DELETED " (deleted)"
 
-enum { PROCESSES_MAX = 384 };
-
 static void process_clear(void *data)
 {
     Process *process = data;
@@ -25,9 +23,9 @@ void process_unref(Process *process)
     g_rc_box_release_full(process, process_clear);
 }
 
-GHashTable *processes_new(void)
+Process *process_ref(Process *process)
 {
-    return g_hash_table_new_full(g_int_hash, g_int_equal, NULL, (GDestroyNotify)process_unref);
+    return g_rc_box_acquire(process);
 }
 
 static int open_in_proc(pid_t pid, const char *name)
@@ -52,7 +50,7 @@ char *process_link(pid_t pid, const char *link)
     return target;
 }
 
-static char *read_command(pid_t pid)
+char *process_command(pid_t pid)
 {
     g_autofree char *program = process_link(pid, "exe");
     if (program)
@@ -85,7 +83,7 @@ static Process *look_at(pid_t pid, uid_t uid, gid_t gid)
     Process *process = g_rc_box_new(Process);
     const int environment = open_in_proc(pid, "environ");
     *process =
-        (Process){{random_id(), pid, uid, gid, read_command(pid), read_label(environment), 0},
+        (Process){{random_id(), pid, uid, gid, process_command(pid), read_label(environment), 0},
                   environment,
                   now()};
     char first;
@@ -94,25 +92,23 @@ static Process *look_at(pid_t pid, uid_t uid, gid_t gid)
     return process;
 }
 
-Process *process_get(GHashTable *processes, pid_t pid, uid_t uid, gid_t gid)
+bool process_is_in_mid_dump(const Process *process)
 {
-    Process *known = g_hash_table_lookup(processes, &pid);
     const int64_t time = now();
-    const bool in_mid_dump =
-        known && time >= known->dumped && time - known->dumped < SHORTER_THAN_EXEC;
-    if (known && (known->writer.uid != uid || !(in_mid_dump || process_is_alive(known))))
-        known = NULL;
-    if (known && time - known->seen < TRUSTED_FOR)
-        return g_rc_box_acquire(known);
+    return time >= process->dumped && time - process->dumped < SHORTER_THAN_EXEC &&
+           time - process->seen < TRUSTED_FOR;
+}
 
+Process *process_look(pid_t pid, uid_t uid, gid_t gid, Process *known)
+{
+    const bool lives = known && process_is_alive(known);
+    if (lives && now() - known->seen < TRUSTED_FOR)
+        return process_ref(known);
     Process *process = look_at(pid, uid, gid);
-    if (known && g_strcmp0(known->writer.command, process->writer.command) == 0 &&
+    if (lives && g_strcmp0(known->writer.command, process->writer.command) == 0 &&
         g_strcmp0(known->writer.label, process->writer.label) == 0)
         process->writer.run = known->writer.run;
-    if (g_hash_table_size(processes) >= PROCESSES_MAX)
-        g_hash_table_remove_all(processes);
-    g_hash_table_replace(processes, &process->writer.pid, process);
-    return g_rc_box_acquire(process);
+    return process;
 }
 
 int64_t process_linked(const Home *home, const Writer *writer)

@@ -1,4 +1,5 @@
-// Who is behind a request: a process's label and program, from /proc.
+// Who is behind a request: a process's label and program, from /proc. See fs/mount/callers.h
+// for when reading those can block.
 #pragma once
 
 #include "fs/engine/engine.h"
@@ -12,19 +13,24 @@ typedef struct {
     int64_t dumped; // when it last finished a dump
 } Process;
 
-// Remembers processes, as each dumps hundreds of files in a row.
-GHashTable *processes_new(void);
-
-// Never NULL: one that cannot be looked at has no command and the default label.
-Process *process_get(GHashTable *processes, pid_t pid, uid_t uid, gid_t gid);
+// Never NULL: one that cannot be looked at has no command and the default label. `known` is what an
+// earlier call found under this pid, or NULL. The caller owns the result, which may be `known`.
+Process *process_look(pid_t pid, uid_t uid, gid_t gid, Process *known);
+Process *process_ref(Process *process);
 void process_unref(Process *process);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Process, process_unref)
+
+// Whether it finished a dump so recently that there is no need to look again.
+bool process_is_in_mid_dump(const Process *process);
 
 // Whether it still has its memory. One that is killed loses that before its files are closed.
 bool process_is_alive(const Process *process);
 
 // For Writer.linked. INT64_MAX if it cannot be told.
 int64_t process_linked(const Home *home, const Writer *writer);
+
+// The name of its program, or NULL. The caller frees it.
+char *process_command(pid_t pid);
 
 // Where /proc/PID/`link` points, or NULL. The caller frees it.
 char *process_link(pid_t pid, const char *link);

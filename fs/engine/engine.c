@@ -94,7 +94,7 @@ int engine_open(const Home *home, Engine **engine)
     opened->home = home;
     opened->packed = g_byte_array_new();
     opened->sessions = sessions_new();
-    opened->self = (Writer){random_id(), getpid(), geteuid(), getegid(), "gcdafs", NULL, 0};
+    opened->self = (Writer){random_id(), getpid(), geteuid(), getegid(), "gcdafs", NULL, INT64_MAX};
     opened->source_hashes = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     const int status = recover(opened);
     if (status < 0)

@@ -1,7 +1,6 @@
 #include "fs/engine/intake.h"
 
 #include "fs/base/log.h"
-#include "fs/base/process.h"
 #include "fs/engine/dropped.h"
 #include "fs/engine/edit.h"
 #include "fs/notes/notes_link.h"
@@ -101,10 +100,9 @@ static bool is_candidate(const Build *build, const Dump *dump)
 // Where the stamp stays the same from one compilation to the next, an edit can leave no trace in
 // the dump. The notes on disk tell that there was one, and the age of the program which side it is
 // on.
-static Target find_among_equal_stamps(Engine *engine, Node *node, Writer *writer, const Dump *dump)
+static Target find_among_equal_stamps(Engine *engine, Node *node, const Writer *writer,
+                                      const Dump *dump)
 {
-    if (!writer->linked)
-        writer->linked = process_linked(engine->home, writer);
     if (writer->linked >= node->notes_checked)
         notes_refresh(engine, node);
     if (node->object->on_disk.size && !node->notes.path) // imported, so no witness of this dump
@@ -132,7 +130,7 @@ static Target find_among_equal_stamps(Engine *engine, Node *node, Writer *writer
     return fits && !outdated ? (Target){current, true} : (Target){earlier, false};
 }
 
-static Target find_build(Engine *engine, Node *node, Writer *writer, const Dump *dump)
+static Target find_build(Engine *engine, Node *node, const Writer *writer, const Dump *dump)
 {
     if (!layout_stamp_is_unique(&dump->layout, dump->stamp))
         return find_among_equal_stamps(engine, node, writer, dump);
@@ -159,7 +157,7 @@ static void shorten(Engine *engine, const Node *node, Change *change)
 }
 
 // The image is parsed, in the state's scratch.
-static int merge(Engine *engine, Writer *writer, Node *node, Change change)
+static int merge(Engine *engine, const Writer *writer, Node *node, Change change)
 {
     const Dump *dump = &engine->state.scratch;
     const Target target = find_build(engine, node, writer, dump);
@@ -197,7 +195,7 @@ static bool label_is_usable(const Labels *labels, const char *label)
            (labels_count(labels) < LABELS_MAX && strlen(label) <= LABEL_SIZE_MAX);
 }
 
-int intake_dump(Engine *engine, Writer *writer, const char *path, Span image)
+int intake_dump(Engine *engine, const Writer *writer, const char *path, Span image)
 {
     if (!label_is_usable(engine->state.labels, writer->label)) {
         g_autofree char *cause = g_strdup_printf(
@@ -206,6 +204,9 @@ int intake_dump(Engine *engine, Writer *writer, const char *path, Span image)
     }
     Node *node = NULL;
     TRY(admit(engine, writer, path, image, &node));
+    const Dump *dump = &engine->state.scratch;
+    if (!writer->linked && !layout_stamp_is_unique(&dump->layout, dump->stamp))
+        return INTAKE_NEEDS_LINKED;
     return merge(engine, writer, node,
                  (Change){.data = image,
                           .label = writer->label,

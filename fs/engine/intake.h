@@ -7,9 +7,12 @@
 #define REJECTED_SIZE_MAX (4 * MIB) // of one kept image
 enum { REJECTED_KEPT = 64 };
 
+// Only some dumps need Writer.linked, which is slow to look up.
+#define INTAKE_NEEDS_LINKED (-ENODATA)
+
 // `path` is relative to DIR. -EINVAL means that the dump was rejected, and that is final. After any
 // other error, such as a full disk, nothing has changed and it may be offered again.
-int intake_dump(Engine *engine, Writer *writer, const char *path, Span image);
+int intake_dump(Engine *engine, const Writer *writer, const char *path, Span image);
 
 // Makes the image the object's only tally. With `from_disk`, it takes the place only of what was
 // last written out, and `time` is the file's; otherwise `time` is 0. Once the store has exported or

@@ -42,7 +42,7 @@ int mount_mkdir(Mount *mount, const Caller *caller, Ino parent, const char *name
     // Runtimes make the directories above their dumps, so the rule for dumps holds here.
     TRY(access_top(mount, caller, W_OK));
     if (is_snapshots_directory(mount, parent)) {
-        g_autoptr(Process) process = mount_process(mount, caller);
+        g_autoptr(Process) process = caller_process(mount, caller);
         g_autofree char *taken = NULL;
         TRY(snapshot_take(mount->engine, &process->writer, name, &taken));
         return mount_lookup(mount, caller, parent, name, entry);
@@ -84,13 +84,13 @@ static void remove_ordinary(Mount *mount, const Node *node)
 
 int mount_unlink(Mount *mount, const Caller *caller, Ino parent, const char *name)
 {
+    g_autoptr(Process) process = caller_process(mount, caller);
     Spot directory;
     Spot found;
     TRY(mount_resolve_for_edit(mount, parent, name, &directory));
     TRY(find_to_remove(mount, caller, &directory, name, &found));
     if (found.node->children)
         return -EISDIR;
-    g_autoptr(Process) process = mount_process(mount, caller);
     if (found.role == ROLE_NOTES) {
         edit_remove_notes(mount->engine, found.node);
         mount_put_off_scan(mount, caller); // in the middle of `rm -r`, it would bring them back
@@ -122,12 +122,12 @@ int mount_rmdir(Mount *mount, const Caller *caller, Ino parent, const char *name
 {
     if (is_snapshots_directory(mount, parent))
         return delete_snapshot(mount, caller, name);
+    g_autoptr(Process) process = caller_process(mount, caller);
     Spot directory;
     Spot found;
     TRY(mount_resolve_for_edit(mount, parent, name, &directory));
     TRY(find_to_remove(mount, caller, &directory, name, &found));
     TRY(check_removable(mount, found.node));
-    g_autoptr(Process) process = mount_process(mount, caller);
     edit_remove_directory(mount->engine, &process->writer, found.node);
     return 0;
 }
@@ -234,13 +234,13 @@ static int check_move(const Move *move, const Caller *caller, const Spot *to, bo
 int mount_rename(Mount *mount, const Caller *caller, Ino parent, const char *name, Ino new_parent,
                  const char *new_name, bool may_replace)
 {
+    g_autoptr(Process) process = caller_process(mount, caller);
     Spot from;
     Spot to;
     TRY(mount_resolve_for_edit(mount, parent, name, &from));
     TRY(mount_resolve_for_edit(mount, new_parent, new_name, &to));
     if (from.place.doubled != to.place.doubled)
         return -EXDEV;
-    g_autoptr(Process) process = mount_process(mount, caller);
     Move move = {
         .mount = mount, .writer = &process->writer, .directory = to.node, .name = new_name};
     TRY(find_to_remove(mount, caller, &from, name, &move.source));

@@ -9,7 +9,7 @@ struct Handles {
     uint64_t serial; // starts at random, so that a restarted worker repeats no number
     GHashTable *by_id;
     GHashTable *by_ino; // -> OpenInode
-    size_t buffered;
+    size_t buffered, mappable;
     GPtrArray *spares; // the buffers of finished dumps; a new one would fault in every page
     guint idle_spares; // the first so many were not needed since the last tidying
 };
@@ -45,6 +45,11 @@ void handles_free(Handles *handles)
     g_free(handles);
 }
 
+static bool is_mappable(const Handle *handle)
+{
+    return handle->kind != HANDLE_DIRECTORY && !handle_is_dump(handle);
+}
+
 Handle *handles_add(Handles *handles, HandleId id, HandleKind kind, Ino ino, pid_t pid)
 {
     Handle *handle = g_new(Handle, 1);
@@ -54,6 +59,7 @@ Handle *handles_add(Handles *handles, HandleId id, HandleKind kind, Ino ino, pid
                        .pid = pid,
                        .link = {.data = handle}};
     g_hash_table_insert(handles->by_id, &handle->id, handle);
+    handles->mappable += is_mappable(handle);
     OpenInode *open = g_hash_table_lookup(handles->by_ino, &ino);
     if (!open) {
         open = g_new(OpenInode, 1);
@@ -71,6 +77,7 @@ void handles_remove(Handles *handles, Handle *handle)
     if (open->handles.length == 0)
         g_hash_table_remove(handles->by_ino, &handle->ino);
     handles->buffered -= handle_image(handle).size;
+    handles->mappable -= is_mappable(handle);
     g_hash_table_remove(handles->by_id, &handle->id);
 }
 
@@ -94,6 +101,11 @@ const Handle *handles_any_on(const Handles *handles, Ino ino)
 {
     const OpenInode *open = g_hash_table_lookup(handles->by_ino, &ino);
     return open ? open->handles.head->data : NULL;
+}
+
+bool handles_any_mappable(const Handles *handles)
+{
+    return handles->mappable > 0;
 }
 
 static GByteArray *take_buffer(Handles *handles)

@@ -55,6 +55,9 @@ Handle *handles_find(const Handles *handles, HandleId id);
 const Handle *handles_held_by(const Handles *handles, Ino ino, pid_t pid);
 const Handle *handles_any_on(const Handles *handles, Ino ino);
 
+// Whether any open file can be mapped into memory.
+bool handles_any_mappable(const Handles *handles);
+
 // Sets the length of the image; the caller fills what is added. -EFBIG or -ENOMEM past the limits.
 int handles_resize_image(Handles *handles, Handle *handle, uint64_t size);
 
@@ -65,6 +68,11 @@ void handles_tidy(Handles *handles);
 static inline HandleKind handle_kind(HandleId id)
 {
     return (HandleKind)(id & ((1 << HANDLE_KIND_BITS) - 1));
+}
+
+static inline bool handle_is_dump(const Handle *handle)
+{
+    return handle->kind == HANDLE_DUMP || handle->kind == HANDLE_GMON;
 }
 
 static inline Span handle_image(const Handle *handle)

@@ -200,8 +200,7 @@ static void note_miss(Mount *mount, const Caller *caller, const Spot *directory,
     static const char *const compilers[] = {"cc1",  "cc1plus", "cc1obj", "cc1objplus",
                                             "f951", "lto1",    "d21",    "gnat1",
                                             "go1",  "cc1gm2",  "crab1",  NULL};
-    g_autoptr(Process) process = mount_process(mount, caller);
-    const char *command = process->writer.command;
+    g_autofree char *command = process_command(caller->pid);
     if (!command || !g_strv_contains(compilers, command) ||
         g_hash_table_size(mount->missed) >= MISSED_MAX)
         return;

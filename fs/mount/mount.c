@@ -1,6 +1,6 @@
 #include "fs/mount/mount_private.h"
 
-Mount *mount_new(Engine *engine, const char *store_link)
+Mount *mount_new(Engine *engine, const char *store_link, bool restarted)
 {
     Mount *mount = g_new(Mount, 1);
     *mount = (Mount){
@@ -9,7 +9,8 @@ Mount *mount_new(Engine *engine, const char *store_link)
         .processors = g_get_num_processors(),
         .places = places_new(),
         .handles = handles_new(),
-        .processes = processes_new(),
+        .callers = callers_new(),
+        .restarted = restarted,
         .offered = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
         .missed =
             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)json_decref),
@@ -23,7 +24,7 @@ void mount_free(Mount *mount)
     g_hash_table_unref(mount->missed);
     g_hash_table_unref(mount->offered);
     handles_free(mount->handles);
-    g_hash_table_unref(mount->processes);
+    g_hash_table_unref(mount->callers);
     places_free(mount->places);
     g_free(mount->store_link);
     g_free(mount);

@@ -61,7 +61,7 @@ typedef struct {
 } NewAttributes;
 
 // `store_link` is a path through which other processes reach the store.
-Mount *mount_new(Engine *engine, const char *store_link);
+Mount *mount_new(Engine *engine, const char *store_link, bool restarted);
 void mount_free(Mount *mount);
 
 // Call it a few times a second. Frees the memory that is kept only to be used again.

@@ -1,6 +1,7 @@
 // Shared by the files that make up the mount.
 #pragma once
 
+#include "fs/mount/callers.h"
 #include "fs/mount/handles.h"
 #include "fs/mount/spot.h"
 
@@ -16,7 +17,8 @@ struct Mount {
     char *store_link;
     Places *places;
     Handles *handles;
-    GHashTable *processes;
+    GHashTable *callers;
+    bool restarted;      // so files may be open that it has no handle for
     GHashTable *missed;  // a key -> json_t
     GHashTable *offered; // the Ino of each file whose content went along with an open
     unsigned processors;
@@ -32,11 +34,6 @@ struct Mount {
     // A report lists many directories, and needs one search for notes.
     Lister listers[16];
 };
-
-static inline Process *mount_process(Mount *mount, const Caller *caller)
-{
-    return process_get(mount->processes, caller->pid, caller->uid, caller->gid);
-}
 
 // The visible entry of a directory that has this very name.
 bool mount_find(Mount *mount, const Spot *directory, const char *name, Spot *found);
@@ -72,6 +69,10 @@ int mount_describe_sized(Mount *mount, const Spot *spot, size_t size, Entry *ent
 // Resolves a directory of the live tree in which `name` may be made or removed, and reserves room
 // in the journal.
 int mount_resolve_for_edit(Mount *mount, Ino ino, const char *name, Spot *directory);
+
+// The handle goes by path, so a reset meanwhile does not lose the dump.
+Handle *mount_add_writer(Mount *mount, const Spot *spot, Ino ino, HandleId id, HandleKind kind,
+                         Process *process);
 
 // Makes an ordinary file of the notes at `spot`. Gives -ESTALE, so that the caller finds that file.
 int mount_detach_notes(Mount *mount, const Caller *caller, const Spot *spot);

@@ -92,7 +92,7 @@ static int serve(const Worker *worker, Engine *engine)
 {
     g_autofree char *store_link =
         g_strdup_printf("/proc/%d/fd/%d", worker->supervisor, worker->home->store);
-    Context context = {worker, {engine, mount_new(engine, store_link)}};
+    Context context = {worker, {engine, mount_new(engine, store_link, worker->restarts > 0)}};
     FuseLoop *loop = NULL;
     const int status = fuse_loop_start(worker->device, worker->init, &context.served, &loop);
     if (status == 0) {

@@ -10,10 +10,11 @@ import subprocess
 
 import pytest
 
+import gcda
 import hardship
 from conftest import require
 from hardship import dump_load, dump_until_refused, image_claiming
-from support import GCDAFS, dump, profiles, run, sample
+from support import GCC, GCDAFS, SAMPLES, dump, profiles, run, sample
 
 __all__ = ["dump_load"]
 
@@ -69,6 +70,14 @@ def test_a_stopped_writer_holds_up_no_snapshot_and_no_command(mount):
         writer.send_signal(signal.SIGCONT)
         assert writer.wait() == 0
     assert (mount / "x.gcda").read_bytes() == image
+
+
+@pytest.mark.parametrize("case", ["gcc12/coverage", "clang19/coverage"])
+def test_a_writer_whose_other_threads_map_a_file_of_the_mount_does_not_hang_it(mount, tmp_path, case):
+    program = GCC.build(tmp_path / "build", "map_and_dump.c", flags=(), link=["-pthread"])
+    (mount / "data").write_bytes(bytes(1 << 20))
+    run(program.path, mount / "data", mount / "x.gcda", SAMPLES / case / "run-a.gcda", 5000)
+    assert gcda.read(mount / "x.gcda").runs == 5000
 
 
 def test_a_tiny_file_that_claims_many_counters_takes_no_memory(mount):

@@ -1,0 +1,60 @@
+#include "fs/mount/callers.h"
+
+#include "fs/mount/mount_private.h"
+
+enum { PROCESSES_MAX = 384 };
+
+GHashTable *callers_new(void)
+{
+    return g_hash_table_new_full(g_int_hash, g_int_equal, NULL, (GDestroyNotify)process_unref);
+}
+
+// Stepping out costs a thread. Without it no file can be opened meanwhile, and so none mapped.
+static bool begin_looking(const Mount *mount)
+{
+    const bool may_block = mount->restarted || handles_any_mappable(mount->handles);
+    if (may_block)
+        engine_step_out(mount->engine);
+    return may_block;
+}
+
+static void end_looking(const Mount *mount, bool stepped_out)
+{
+    if (stepped_out)
+        engine_step_in(mount->engine);
+}
+
+Process *caller_process(Mount *mount, const Caller *caller)
+{
+    Process *found = g_hash_table_lookup(mount->callers, &caller->pid);
+    g_autoptr(Process) known =
+        found && found->writer.uid == caller->uid ? process_ref(found) : NULL;
+    if (known && process_is_in_mid_dump(known))
+        return g_steal_pointer(&known);
+
+    const bool stepped_out = begin_looking(mount);
+    Process *process = process_look(caller->pid, caller->uid, caller->gid, known);
+    end_looking(mount, stepped_out);
+    if (process == known)
+        return process;
+    if (g_hash_table_size(mount->callers) >= PROCESSES_MAX)
+        g_hash_table_remove_all(mount->callers);
+    g_hash_table_replace(mount->callers, &process->writer.pid, process_ref(process));
+    return process;
+}
+
+bool caller_is_alive(Mount *mount, const Process *process)
+{
+    const bool stepped_out = begin_looking(mount);
+    const bool alive = process_is_alive(process);
+    end_looking(mount, stepped_out);
+    return alive;
+}
+
+void caller_find_linked(Mount *mount, Process *process)
+{
+    const bool stepped_out = begin_looking(mount);
+    const int64_t linked = process_linked(mount->engine->home, &process->writer);
+    end_looking(mount, stepped_out);
+    process->writer.linked = linked;
+}

@@ -1,0 +1,20 @@
+// Who is behind a request.
+//
+// To read a process's environment or maps, the kernel takes the lock on its memory. Another of its
+// threads may hold that lock until we answer a page fault. So while any file of the mount can be
+// mapped, all of these wait: call them before resolving a Spot.
+#pragma once
+
+#include "fs/base/process.h"
+#include "fs/mount/mount.h"
+
+// Remembers processes, as each dumps hundreds of files in a row.
+GHashTable *callers_new(void);
+
+// The caller owns the result.
+Process *caller_process(Mount *mount, const Caller *caller);
+
+bool caller_is_alive(Mount *mount, const Process *process);
+
+// Fills in Writer.linked.
+void caller_find_linked(Mount *mount, Process *process);

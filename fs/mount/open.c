@@ -1,0 +1,228 @@
+// Opening and creating files. The flags of an open tell a dump from a read or a copy.
+#include "fs/mount/mount_private.h"
+
+#include "fs/base/memory.h"
+#include "fs/engine/edit.h"
+#include "fs/engine/intake.h"
+#include "fs/engine/saver.h"
+#include "fs/mount/access.h"
+#include "fs/mount/lanes.h"
+#include "merge/names.h"
+
+#define KERNEL_EXEC_FLAG 040 // set in the flags when execve opens a file
+
+enum { OFFERED_MAX = 50000 };
+
+static bool writes(int flags)
+{
+    return (flags & O_ACCMODE) != O_RDONLY || flags & O_TRUNC;
+}
+
+static int access_mask(int flags)
+{
+    if (flags & KERNEL_EXEC_FLAG)
+        return X_OK;
+    return ((flags & O_ACCMODE) != O_WRONLY ? R_OK : 0) | (writes(flags) ? W_OK : 0);
+}
+
+static HandleKind kind_of_write(const Process *process, int flags)
+{
+    if ((flags & O_ACCMODE) != O_RDWR || flags & O_TRUNC)
+        return HANDLE_REPLACE;
+    // Up to GCC 12 it opens its inputs as a runtime opens a dump.
+    const char *command = process->writer.command;
+    return command && strstr(command, "gcov-tool") ? HANDLE_REWRITE : HANDLE_DUMP;
+}
+
+Handle *mount_add_writer(Mount *mount, const Spot *spot, Ino ino, HandleId id, HandleKind kind,
+                         Process *process)
+{
+    Handle *handle = handles_add(mount->handles, id, kind, ino, process->writer.pid);
+    handle->process = process_ref(process);
+    handle->path = spot->place.alias ? g_strdup(spot->place.alias) : node_path(spot->node);
+    handle->unsettled = handle_is_dump(handle);
+    handle->large = lanes_apply(spot);
+    mount->large_dumps += handle->large;
+    return handle;
+}
+
+static int open_object_to_write(Mount *mount, const Caller *caller, const Spot *spot, Ino ino,
+                                int flags, Process *process, Opened *opened)
+{
+    const HandleKind kind = kind_of_write(process, flags);
+    TRY(access_top(mount, caller, W_OK));
+    TRY(intake_note_refusal(mount->engine, engine_afford(mount->engine, 0)));
+    if (kind != HANDLE_DUMP && node_has_builds(spot->node)) {
+        const Spot directory = spot_at(spot, ROLE_NODE, spot->node->parent);
+        TRY(access_removal(mount, caller, &directory, spot->node));
+    }
+    g_autoptr(GBytes) counts = NULL;
+    if (kind == HANDLE_REWRITE && spot_is_visible(spot))
+        TRY(mount_content(mount, spot, true, &counts));
+    Handle *handle = mount_add_writer(mount, spot, ino, 0, kind, process);
+    handle->bytes = g_steal_pointer(&counts);
+    *opened = (Opened){handle->id, .direct = true, .wants_flush = kind != HANDLE_DUMP};
+    return 0;
+}
+
+// Profiles are read whole, so the first open of a frozen one brings the kernel its content. That
+// saves the reads, which are most of the requests.
+static GBytes *content_to_offer(Mount *mount, const Spot *spot, Ino ino)
+{
+    if (g_hash_table_contains(mount->offered, &ino) || handles_any_on(mount->handles, ino))
+        return NULL;
+    if (g_hash_table_size(mount->offered) == OFFERED_MAX)
+        g_hash_table_remove_all(mount->offered);
+    g_hash_table_add(mount->offered, g_memdup2(&ino, sizeof ino));
+    GBytes *content = NULL;
+    return mount_content(mount, spot, true, &content) == 0 ? content : NULL;
+}
+
+static int open_to_read(Mount *mount, const Caller *caller, const Spot *spot, Ino ino, int flags,
+                        Opened *opened)
+{
+    spot_refresh(mount, spot);
+    if (!spot_is_visible(spot))
+        return -ESTALE;
+    if (spot->node->damaged)
+        return -EIO;
+    g_autoptr(GBytes) bytes = NULL;
+    const bool derived = spot->node->object != NULL;
+    if (derived && !spot_is_frozen(spot))
+        TRY(mount_content(mount, spot, true, &bytes));
+    TRY(memory_for_reading(sizeof(Handle) + (bytes ? g_bytes_get_size(bytes) : 0)));
+    GBytes *content =
+        derived && !bytes && !writes(flags) ? content_to_offer(mount, spot, ino) : NULL;
+    Handle *handle =
+        handles_add(mount->handles, 0, derived ? HANDLE_READ : HANDLE_ORDINARY, ino, caller->pid);
+    *opened = (Opened){handle->id, .direct = bytes || writes(flags),
+                       .keep_cache = spot_is_frozen(spot), .content = content};
+    handle->bytes = g_steal_pointer(&bytes);
+    return 0;
+}
+
+static int open_ordinary(Mount *mount, const Caller *caller, const Spot *spot, Ino ino, int flags,
+                         Opened *opened)
+{
+    if (flags & O_TRUNC) {
+        TRY(engine_reserve(mount->engine, 0));
+        TRY(engine_apply(mount->engine, (Change){.op = OP_RESIZE, .node = spot->node->id}));
+    }
+    if (spot->node->damaged)
+        return -EIO;
+    *opened = (Opened){handles_add(mount->handles, 0, HANDLE_ORDINARY, ino, caller->pid)->id};
+    return 0;
+}
+
+int mount_detach_notes(Mount *mount, const Caller *caller, const Spot *spot)
+{
+    const Spot directory = spot_at(spot, ROLE_NODE, spot->node->parent);
+    if (spot->place.alias)
+        return -EROFS;
+    TRY(access_removal(mount, caller, &directory, spot->node));
+    TRY(edit_detach_notes(mount->engine, &(Writer){.uid = caller->uid, .gid = caller->gid},
+                          spot->node));
+    return -ESTALE;
+}
+
+// Waits, also for the store: the first dump of a build brings its notes, and a program has
+// thousands.
+static Process *admit_writer(Mount *mount, const Caller *caller)
+{
+    if (saver_has_notes_due(mount->engine->saver))
+        saver_throttle(mount->engine->saver);
+    return caller_process(mount, caller);
+}
+
+int mount_open(Mount *mount, const Caller *caller, Ino ino, int flags, Opened *opened)
+{
+    Spot spot;
+    TRY(spot_resolve(mount, ino, &spot));
+    g_autoptr(Process) process =
+        spot.node->object && writes(flags) ? admit_writer(mount, caller) : NULL;
+    if (process)
+        TRY(spot_resolve(mount, ino, &spot));
+    if (spot_type(&spot) != S_IFREG)
+        return -EISDIR;
+    if (!spot_is_writable(&spot)) {
+        // O_RDWR passes, and its writes fail: gcov-tool opens its inputs that way.
+        if ((flags & O_ACCMODE) == O_WRONLY || flags & O_TRUNC)
+            return -EROFS;
+        TRY(access_spot(mount, caller, &spot, access_mask(flags) & ~W_OK));
+        return open_to_read(mount, caller, &spot, ino, flags, opened);
+    }
+    if (spot.node->object && process)
+        return spot.role == ROLE_NOTES
+                   ? mount_detach_notes(mount, caller, &spot)
+                   : open_object_to_write(mount, caller, &spot, ino, flags, process, opened);
+    TRY(access_spot(mount, caller, &spot, access_mask(flags)));
+    return spot.node->object ? open_to_read(mount, caller, &spot, ino, flags, opened)
+                             : open_ordinary(mount, caller, &spot, ino, flags, opened);
+}
+
+// The gmon.PID files of a program fold into PROGRAM/gmon.out. Unlike cp, glibc asks for O_NOFOLLOW.
+static bool opens_gmon_dump(const char *name, int flags)
+{
+    return name_is_gmon_dump(name) && (flags & (O_ACCMODE | O_TRUNC | O_NOFOLLOW | O_EXCL)) ==
+                                          (O_WRONLY | O_TRUNC | O_NOFOLLOW);
+}
+
+static int create_gmon_dump(Mount *mount, const Caller *caller, const Spot *directory,
+                            Process *process, Entry *entry, Opened *opened)
+{
+    TRY(access_top(mount, caller, W_OK));
+    const char *command = process->writer.command;
+    g_autofree char *name =
+        g_strconcat(node_name_is_valid(command) ? command : "unknown", "/" GMON_NAME, NULL);
+    g_autofree char *path = node_child_path(directory->node, name);
+    Spot spot = {LIVE_PLACE, ROLE_NODE, directory->view, NULL};
+    TRY(edit_object_at(mount->engine, &process->writer, path, &spot.node));
+    TRY(mount_describe_sized(mount, &spot, 0, entry));
+    entry->name_lasts = false;
+    const Handle *handle = mount_add_writer(mount, &spot, entry->ino, 0, HANDLE_GMON, process);
+    *opened = (Opened){handle->id, .direct = true, .wants_flush = true};
+    return 0;
+}
+
+static int create(Mount *mount, const Caller *caller, Ino parent, const char *name, mode_t mode,
+                  int flags, Entry *entry, Opened *opened)
+{
+    const bool object = name_is_object(name);
+    const bool gmon = opens_gmon_dump(name, flags);
+    g_autoptr(Process) process = object || gmon ? admit_writer(mount, caller) : NULL;
+    Spot directory;
+    Spot spot;
+    TRY(mount_resolve_for_edit(mount, parent, name, &directory));
+    if (gmon)
+        return create_gmon_dump(mount, caller, &directory, process, entry, opened);
+    // It may have come since the kernel looked.
+    if (mount_find(mount, &directory, name, &spot) && !mount_hides_from(&spot, caller)) {
+        TRY(flags & O_EXCL ? -EEXIST : mount_describe(mount, &spot, entry));
+        return mount_open(mount, caller, entry->ino, flags, opened);
+    }
+    TRY(object ? access_top(mount, caller, W_OK)
+               : access_spot(mount, caller, &directory, W_OK | X_OK));
+    if (object && !writes(flags))
+        return -EINVAL;
+    spot = (Spot){LIVE_PLACE, ROLE_NODE, directory.view, node_child(directory.node, name)};
+    if (!spot.node)
+        TRY(edit_make(mount->engine, &(Writer){.uid = caller->uid, .gid = caller->gid},
+                      directory.node, name, object ? NODE_OBJECT : NODE_FILE, mode & ALLPERMS, NULL,
+                      &spot.node));
+    TRY(mount_describe_sized(mount, &spot, 0, entry));
+    spot.node->copied_by = flags & O_EXCL && (flags & O_ACCMODE) == O_WRONLY ? caller->pid : 0;
+    // Until its first dump is accepted, nobody else finds an object.
+    entry->name_lasts = !object;
+    const Ino ino = entry->ino;
+    return object ? open_object_to_write(mount, caller, &spot, ino, flags, process, opened)
+                  : open_ordinary(mount, caller, &spot, ino, flags & ~O_TRUNC, opened);
+}
+
+int mount_create(Mount *mount, const Caller *caller, Ino parent, const char *name, mode_t mode,
+                 int flags, Entry *entry, Opened *opened)
+{
+    const int status = create(mount, caller, parent, name, mode, flags, entry, opened);
+    const bool dumps = name_is_object(name) && (flags & O_ACCMODE) == O_RDWR;
+    return dumps || opens_gmon_dump(name, flags) ? intake_note_refusal(mount->engine, status)
+                                                 : status;
+}
