@@ -1,5 +1,6 @@
 fs_sources = files(
   'base/compression.c',
+  'base/daemon.c',
   'base/home.c',
   'base/json.c',
   'base/log.c',

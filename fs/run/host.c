@@ -2,6 +2,7 @@
 // is gone, so a `run` either joins in time or waits and starts the next host.
 #include "fs/run/host.h"
 
+#include "fs/base/daemon.h"
 #include "fs/base/log.h"
 #include "fs/control/client.h"
 #include "fs/control/control.h"
@@ -10,7 +11,6 @@
 #include "fs/run/spool.h"
 
 #include <signal.h>
-#include <stdlib.h>
 #include <sys/wait.h>
 
 #define LEASES_NAME "leases"
@@ -43,7 +43,7 @@ static json_t *answer(const json_t *request, void *context)
     return reply;
 }
 
-static int serve(Engine *engine, int ready)
+static int serve(Engine *engine, int *ready)
 {
     const Home *home = engine->home;
     engine_step_in(engine);
@@ -56,7 +56,7 @@ static int serve(Engine *engine, int ready)
     TRY(spool_start(engine, false));
     Control *control = control_start(listener, answer, engine);
     home_leave_terminal(home);
-    TEMP_FAILURE_RETRY(write(ready, "", 1));
+    daemon_announce(ready);
 
     await_lock(leases, F_WRLCK);
     control_stop(control);
@@ -64,37 +64,22 @@ static int serve(Engine *engine, int ready)
     return mirror_catch_up(engine);
 }
 
-G_NORETURN static void become_host(const Home *home, int ready)
+static int host(Home *home, int *ready, void *context)
 {
-    setsid();
+    (void)context;
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    const int kept[] = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, home->directory,
-                        home->store,  home->lock,    ready};
-    close_all_but(kept, G_N_ELEMENTS(kept));
     Engine *engine = NULL;
-    if (chdir("/") < 0 || engine_open(home, &engine) < 0)
-        exit(EXIT_FAILURE);
+    TRY(engine_open(home, &engine));
     const int served = serve(engine, ready);
-    exit(engine_close(engine) < 0 || served < 0);
+    const int closed = engine_close(engine);
+    return served < 0 ? served : closed;
 }
 
-// The host says itself why it could not start.
 static int start_host(Lease *lease, Home *home)
 {
-    int ready[2];
-    if (pipe2(ready, O_CLOEXEC) < 0)
-        return fail_errno("cannot make a pipe");
-    lease->host = fork();
-    if (lease->host == 0)
-        become_host(home, ready[1]);
-    int status = lease->host < 0 ? fail_errno("cannot start a process") : 0;
-    close_fd(&home->lock);
-    close(ready[1]);
-    if (status == 0 && TEMP_FAILURE_RETRY(read(ready[0], &(char){0}, 1)) != 1)
-        status = fail(EIO, "cannot start the engine for %s", home->path);
-    close(ready[0]);
-    return status;
+    lease->host = daemon_start(home, host, NULL);
+    return lease->host < 0 ? fail(EIO, "cannot start the engine for %s", home->path) : 0;
 }
 
 int lease_take(Lease *lease, Home *home)

@@ -1,3 +1,4 @@
+#include "fs/base/daemon.h"
 #include "fs/control/client.h"
 #include "fs/control/control.h"
 #include "fs/mirror/mirror.h"
@@ -7,8 +8,6 @@
 #include "tools/cli/status_text.h"
 #include "tools/commands/all.h"
 #include "tools/launch/service.h"
-
-#include <sys/wait.h>
 
 // A daemon that has just been unmounted may answer a moment longer.
 #define PREDECESSOR_PATIENCE (3 * NS_PER_SECOND)
@@ -65,38 +64,17 @@ static void announce_in_foreground(void *home)
     service_notify_ready();
 }
 
-static void tell_launcher(void *pipe)
+static void tell_launcher(void *ready)
 {
-    if (write(*(int *)pipe, "", 1) < 0)
-        say("the command that started the mount has ended");
-    close_fd(pipe);
+    daemon_announce(ready);
 }
 
-static int mount_in_background(Home *home, MountOptions options)
+static int supervise(Home *home, int *ready, void *context)
 {
-    int ends[2];
-    const pid_t daemon = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
-    if (daemon < 0)
-        return fail_errno("cannot start the daemon");
-    auto_fd ready = ends[daemon == 0];
-    close(ends[daemon != 0]);
-    if (daemon == 0) {
-        if (setsid() < 0 || chdir("/") < 0)
-            return fail_errno("cannot start the daemon");
-        // A pipe of make's or of a CI runner's would stay open as long as the mount.
-        const int kept[] = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, home->directory,
-                            home->store,  home->lock,    ready};
-        close_all_but(kept, G_N_ELEMENTS(kept));
-        options.on_ready = tell_launcher;
-        options.context = &ready;
-        return supervisor_run(home, &options);
-    }
-    close_fd(&home->lock);
-    char byte;
-    if (TEMP_FAILURE_RETRY(read(ready, &byte, 1)) == 1)
-        return announce(home->path);
-    waitpid(daemon, NULL, 0); // it has said why
-    return -EIO;
+    MountOptions *options = context;
+    options->on_ready = tell_launcher;
+    options->context = ready;
+    return supervisor_run(home, options);
 }
 
 static int mount_home(Home *home, MountOptions options)
@@ -107,8 +85,10 @@ static int mount_home(Home *home, MountOptions options)
     if (status < 0 && home->newly_linked)
         unlinkat(home->directory, STORE_NAME, 0);
     TRY(status);
-    if (!options.foreground)
-        return mount_in_background(home, options);
+    if (!options.foreground) {
+        TRY(daemon_start(home, supervise, &options));
+        return announce(home->path);
+    }
     options.on_ready = announce_in_foreground;
     options.context = home;
     return supervisor_run(home, &options);
