@@ -108,7 +108,7 @@ static Event *event_of(State *state, EventKind kind, const Change *change)
 {
     Event *event = batch_event(state->next, kind, change->key);
     if (!event->time) {
-        event->time = (int64_t)change->time;
+        event->time = MAX(1, (int64_t)change->time);
         event->pid = (pid_t)change->pid;
         event->command = g_strdup(change->command);
         event->label = g_strdup(change->label);

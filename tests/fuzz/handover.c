@@ -3,11 +3,17 @@
 #include "merge/names.h"
 #include "tests/fuzz/support.h"
 
-static void seed_with_dump(Span image)
+// Its terminator is a gap.
+static void seed_with_dump(Span dump)
 {
+    const SpoolGap gap = {.zeros = 64};
+    const size_t kept = dump.size - sizeof(uint32_t);
+    g_autoptr(GByteArray) stored = g_byte_array_append(g_byte_array_new(), dump.data, (guint)kept);
+    const Span image = span_of(g_byte_array_append(stored, (const uint8_t *)&gap, sizeof gap));
     static const char texts[] = "label\0command\0d/x.gcda";
     const SpoolRecord record = {.stored_size = (uint32_t)image.size,
-                                .image_size = (uint32_t)image.size,
+                                .image_size = (uint32_t)kept + gap.zeros,
+                                .first_gap = (uint32_t)kept,
                                 .label_size = sizeof "label",
                                 .command_size = sizeof "command",
                                 .path_size = sizeof "d/x.gcda"};
