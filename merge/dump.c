@@ -198,7 +198,7 @@ static void make_room_for_function(Dump *dump, uint32_t functions, uint32_t reco
 static Fault parse_function(Parser *parser, uint32_t length)
 {
     const uint8_t *identity = rest_of_image(parser).data;
-    const size_t size = (size_t)length * parser->dialect.length_unit;
+    const uint64_t size = (uint64_t)length * parser->dialect.length_unit;
     if (size != 0 && size != 3 * (size_t)WORD)
         return fault_here(parser, FAULT_BAD_RECORD);
     if (parser->function_count == FUNCTIONS_MAX)

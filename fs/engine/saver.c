@@ -69,15 +69,20 @@ uint64_t saver_cut(Saver *saver)
     return saver->cut_frame;
 }
 
-bool saver_has_notes_due(const Saver *saver)
+static bool notes_are_due(const Saver *saver)
 {
     return saver->engine->state.next->notes_size >= CHECKPOINT_NOTES;
+}
+
+bool saver_has_notes_due(const Saver *saver)
+{
+    return notes_are_due(saver) && !saver->error;
 }
 
 static bool checkpoint_is_due(const Saver *saver)
 {
     return journal_bytes_since_rotation(saver->engine->journal) >= CHECKPOINT_BYTES ||
-           saver_has_notes_due(saver);
+           notes_are_due(saver);
 }
 
 void saver_notice(Saver *saver)

@@ -22,6 +22,7 @@ int saver_wait(Saver *saver, uint64_t frame);
 void saver_throttle(Saver *saver);
 
 // Notes stay in memory until they are stored. Whoever brings many should now flush and throttle.
+// Never while the store cannot be written, since then that would not help.
 bool saver_has_notes_due(const Saver *saver);
 
 // An error if the store cannot be written and too much is waiting for it.

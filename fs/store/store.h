@@ -46,7 +46,7 @@ int store_load_settings(Store *store, uint64_t generation, Settings **settings);
 int store_load_view(Store *store, uint64_t generation, const Labels *labels, uint32_t label_count,
                     View **view);
 
-// Checks the content against its name: -EIO, with a message, if it is damaged or missing.
+// -EIO, with a message, if it is damaged or missing.
 int store_read_blob(Store *store, const Digest *digest, GBytes **bytes);
 
 // All or nothing, and durable on success. The rows are captured and compressed.
