@@ -59,19 +59,21 @@ static int64_t modified(const Mount *mount, const Spot *spot)
     return build ? build->last_dump : spot->node->mtime;
 }
 
+static bool differs_for_a_reader(const Mount *mount, Ino ino, size_t size)
+{
+    GBytes *read = handles_bytes_read(mount->handles, ino);
+    return read && g_bytes_get_size(read) != size;
+}
+
 int mount_describe_sized(Mount *mount, const Spot *spot, size_t size, Entry *entry)
 {
     const Node *node = spot->node;
     const mode_t type = spot_type(spot);
     const Node *owner = spot->role > ROLE_NOTES ? engine_tree(mount->engine)->root : node;
     const struct timespec mtime = timespec_of(modified(mount, spot));
-    Spot first_lane = *spot; // cp and tar take a change of number for a change of file
-    first_lane.place.lane = 0;
-    Ino number;
-    TRY(spot_ino(mount, &first_lane, &number));
     TRY(spot_ino(mount, spot, &entry->ino));
     entry->attributes = (struct stat){
-        .st_ino = number,
+        .st_ino = spot_first_lane(mount, entry->ino),
         .st_mode = type | (type == S_IFLNK ? ACCESSPERMS : owner->mode),
         .st_nlink = node->parent || node->id == ROOT_ID, // 1 in a directory means "unknown" to find
         .st_uid = owner->uid,
@@ -90,7 +92,8 @@ int mount_describe_sized(Mount *mount, const Spot *spot, size_t size, Entry *ent
     entry->name_lasts = spot_is_frozen(spot) || spot->role == ROLE_STORE ||
                         spot->role == ROLE_SNAPSHOTS ||
                         (spot_is_writable(spot) && spot->role == ROLE_NODE && !spot->place.alias &&
-                         !lanes_apply(spot));
+                         !spot->place.lane && !lanes_is_large(spot));
+    entry->size_is_personal = differs_for_a_reader(mount, entry->ino, size);
     return 0;
 }
 
@@ -118,14 +121,17 @@ static size_t size_through(const Handle *handle)
 }
 
 // An object that was reset lives on for those who have it open.
-static int describe_gone(const Handle *handle, const Caller *caller, Entry *entry)
+static int describe_gone(Mount *mount, const Handle *handle, const Caller *caller, Entry *entry)
 {
-    *entry = (Entry){.attributes = {.st_ino = handle->ino,
-                                    .st_mode = S_IFREG | 0644,
-                                    .st_uid = caller->uid,
-                                    .st_gid = caller->gid,
-                                    .st_size = (off_t)size_through(handle),
-                                    .st_blksize = BLOCK_SIZE_SHOWN}};
+    *entry =
+        (Entry){.ino = handle->ino,
+                .size_is_personal = differs_for_a_reader(mount, handle->ino, size_through(handle)),
+                .attributes = {.st_ino = spot_first_lane(mount, handle->ino),
+                               .st_mode = S_IFREG | 0644,
+                               .st_uid = caller->uid,
+                               .st_gid = caller->gid,
+                               .st_size = (off_t)size_through(handle),
+                               .st_blksize = BLOCK_SIZE_SHOWN}};
     return 0;
 }
 
@@ -135,7 +141,7 @@ int mount_getattr(Mount *mount, const Caller *caller, Ino ino, Entry *entry)
     const int resolved = spot_resolve_lightly(mount, ino, &spot);
     const Handle *handle = handles_held_by(mount->handles, ino, caller->pid);
     if (handle && (handle->path || handle->bytes))
-        return resolved < 0 ? describe_gone(handle, caller, entry)
+        return resolved < 0 ? describe_gone(mount, handle, caller, entry)
                             : mount_describe_sized(mount, &spot, size_through(handle), entry);
     TRY(resolved);
     spot_refresh(mount, &spot);

@@ -1,7 +1,7 @@
 // Who is behind a request.
 //
 // To read a process's environment or maps, the kernel takes the lock on its memory. Another of its
-// threads may hold that lock until we answer a page fault. So while any file of the mount can be
+// threads may hold that lock until we answer a page fault. So while a file of the mount may be
 // mapped, all of these wait: call them before resolving a Spot.
 #pragma once
 

@@ -189,7 +189,7 @@ void mount_release(Mount *mount, HandleId id)
     const bool wrote_object = handle->path != NULL;
     handles_remove(mount->handles, handle);
 
-    const Node *node = tree_node(engine_tree(engine), ino);
+    const Node *node = tree_node(engine_tree(engine), spot_first_lane(mount, ino));
     if (!node || handles_any_on(mount->handles, ino))
         return;
     if (node->content && !node->parent)

@@ -7,6 +7,7 @@
 // One request, from entering the engine to the reply.
 typedef struct {
     fuse_req_t request;
+    struct fuse_session *session;
     Engine *engine;
     Mount *mount;
     Caller caller;
@@ -28,6 +29,7 @@ static Call begin(fuse_req_t request)
     const struct fuse_ctx *context = fuse_req_ctx(request);
     engine_enter(served->engine);
     return (Call){request,
+                  served->session,
                   served->engine,
                   served->mount,
                   {context->pid, context->uid, context->gid, in_group, request}};
@@ -57,10 +59,34 @@ static struct fuse_entry_param entry_param(const Entry *entry)
                                      .entry_timeout = entry->name_lasts ? name_timeout : 0};
 }
 
+// The kernel passes on the attributes in a reply that this overtakes, but does not keep them.
+static void outdate_replies(const Call *call, Ino ino)
+{
+    fuse_lowlevel_notify_inval_inode(call->session, ino, -1, 0);
+}
+
+static void hand_over_tail(const Call *call, Ino ino, Opened *opened)
+{
+    g_autoptr(GBytes) tail = g_steal_pointer(&opened->tail);
+    if (!tail)
+        return;
+    if (opened->direct) // a writer's size may still be on its way
+        outdate_replies(call, ino);
+    struct fuse_bufvec buffers = FUSE_BUFVEC_INIT(g_bytes_get_size(tail));
+    buffers.buf[0].mem = (void *)g_bytes_get_data(tail, NULL);
+    if (opened->tail_may_block)
+        engine_step_out(call->engine);
+    fuse_lowlevel_notify_store(call->session, ino, opened->tail_offset, &buffers, 0);
+    if (opened->tail_may_block)
+        engine_step_in(call->engine);
+}
+
 static void end_with_entry(const Call *call, int status, const Entry *entry)
 {
     if (!end(call, status))
         return;
+    if (entry->size_is_personal)
+        outdate_replies(call, entry->ino);
     const struct fuse_entry_param param = entry_param(entry);
     fuse_reply_entry(call->request, &param);
 }
@@ -109,10 +135,13 @@ static void on_lookup(fuse_req_t request, fuse_ino_t parent, const char *name)
 
 static void on_getattr(fuse_req_t request, fuse_ino_t ino, struct fuse_file_info *file)
 {
-    (void)file;
     const Call call = begin(request);
     Entry entry;
-    end_with_attributes(&call, mount_getattr(call.mount, &call.caller, ino, &entry), &entry);
+    const int status = mount_getattr(call.mount, &call.caller, ino, &entry);
+    if (status == 0 && entry.size_is_personal &&
+        !file) // with a file it is lseek, which uses the kept size
+        outdate_replies(&call, ino);
+    end_with_attributes(&call, status, &entry);
 }
 
 static void on_setattr(fuse_req_t request, fuse_ino_t ino, struct stat *given, int fields,
@@ -179,23 +208,12 @@ static void on_readdir(fuse_req_t request, fuse_ino_t ino, size_t size, off_t of
         fuse_reply_buf(request, reply, used);
 }
 
-// If that fails, the kernel reads the file as usual.
-static void fill_page_cache(fuse_req_t request, fuse_ino_t ino, GBytes *content)
-{
-    const Served *served = fuse_req_userdata(request);
-    struct fuse_bufvec buffers = FUSE_BUFVEC_INIT(g_bytes_get_size(content));
-    buffers.buf[0].mem = (void *)g_bytes_get_data(content, NULL);
-    fuse_lowlevel_notify_store(served->session, ino, 0, &buffers, 0);
-}
-
 static void on_open(fuse_req_t request, fuse_ino_t ino, struct fuse_file_info *file)
 {
     const Call call = begin(request);
     Opened opened = {0};
     const int status = mount_open(call.mount, &call.caller, ino, file->flags, &opened);
-    g_autoptr(GBytes) content = opened.content;
-    if (content)
-        fill_page_cache(request, ino, content);
+    hand_over_tail(&call, ino, &opened);
     end_with_handle(&call, status, &opened, NULL);
 }
 
@@ -207,6 +225,7 @@ static void on_create(fuse_req_t request, fuse_ino_t parent, const char *name, m
     Opened opened = {0};
     const int status =
         mount_create(call.mount, &call.caller, parent, name, mode, file->flags, &entry, &opened);
+    g_bytes_unref(opened.tail); // the entry has the size
     end_with_handle(&call, status, &opened, &entry);
 }
 

@@ -103,6 +103,17 @@ const Handle *handles_any_on(const Handles *handles, Ino ino)
     return open ? open->handles.head->data : NULL;
 }
 
+GBytes *handles_bytes_read(const Handles *handles, Ino ino)
+{
+    const OpenInode *open = handles->mappable ? g_hash_table_lookup(handles->by_ino, &ino) : NULL;
+    for (const GList *link = open ? open->handles.head : NULL; link; link = link->next) {
+        const Handle *handle = link->data;
+        if (handle->kind == HANDLE_READ)
+            return handle->bytes;
+    }
+    return NULL;
+}
+
 bool handles_any_mappable(const Handles *handles)
 {
     return handles->mappable > 0;

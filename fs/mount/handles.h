@@ -55,7 +55,10 @@ Handle *handles_find(const Handles *handles, HandleId id);
 const Handle *handles_held_by(const Handles *handles, Ino ino, pid_t pid);
 const Handle *handles_any_on(const Handles *handles, Ino ino);
 
-// Whether any open file can be mapped into memory.
+// What the newest reader of the inode sees, or NULL.
+GBytes *handles_bytes_read(const Handles *handles, Ino ino);
+
+// Whether any file is open other than for a dump, which no runtime maps into memory.
 bool handles_any_mappable(const Handles *handles);
 
 // Sets the length of the image; the caller fills what is added. -EFBIG or -ENOMEM past the limits.

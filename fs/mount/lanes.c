@@ -2,7 +2,10 @@
 
 #include "fs/mount/mount_private.h"
 
-enum { LARGE = 256 * 1024 };
+enum {
+    LARGE = 256 * 1024,
+    TURNED_AWAY_MAX = 4096, // only those who were killed stay
+};
 
 static bool is_live_object(const Spot *spot)
 {
@@ -10,7 +13,7 @@ static bool is_live_object(const Spot *spot)
            !spot->place.alias;
 }
 
-bool lanes_apply(const Spot *spot)
+bool lanes_is_large(const Spot *spot)
 {
     return is_live_object(spot) && spot->node->shown_size >= LARGE;
 }
@@ -21,18 +24,38 @@ void lanes_note_size(const Spot *spot, size_t size)
         spot->node->shown_size = size;
 }
 
-int lanes_describe_free(Mount *mount, const Spot *spot, pid_t caller, Entry *entry)
+static int choose_among(Mount *mount, unsigned lanes, pid_t caller, Spot *spot)
 {
-    // More would be no faster, and each dump under way takes memory.
-    const unsigned lanes = MIN(mount->processors, UINT8_MAX);
-    Spot lane = *spot;
-    for (; lane.place.lane < lanes; lane.place.lane++) {
+    for (spot->place.lane = 0; spot->place.lane < lanes; spot->place.lane++) {
         Ino ino;
-        TRY(spot_ino(mount, &lane, &ino));
+        TRY(spot_ino(mount, spot, &ino));
         if (!handles_any_on(mount->handles, ino))
-            break;
+            return 0;
     }
-    if (lane.place.lane == lanes)
-        lane.place.lane = (uint8_t)((unsigned)caller % lanes);
-    return mount_describe_sized(mount, &lane, spot->node->shown_size, entry);
+    spot->place.lane = (uint8_t)((unsigned)caller % lanes);
+    return 0;
+}
+
+int lanes_choose(Mount *mount, pid_t caller, Spot *spot)
+{
+    if (!spot->node->object || spot_type(spot) != S_IFREG || spot_is_frozen(spot))
+        return 0;
+    if (g_hash_table_contains(mount->turned_away, &caller))
+        return choose_among(mount, LANES_MAX, caller, spot);
+    // More writers than processors would be no faster, and each takes memory.
+    return lanes_is_large(spot)
+               ? choose_among(mount, MIN(mount->processors, LANES_MAX), caller, spot)
+               : 0;
+}
+
+int lanes_admit_reader(Mount *mount, pid_t caller, Ino ino, GBytes *bytes)
+{
+    GBytes *held = handles_bytes_read(mount->handles, ino);
+    const bool second_try = g_hash_table_remove(mount->turned_away, &caller);
+    if (second_try || !caller || !held || g_bytes_equal(held, bytes))
+        return 0;
+    if (g_hash_table_size(mount->turned_away) == TURNED_AWAY_MAX)
+        g_hash_table_remove_all(mount->turned_away);
+    g_hash_table_add(mount->turned_away, g_memdup2(&caller, sizeof caller));
+    return -ESTALE;
 }

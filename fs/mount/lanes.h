@@ -1,16 +1,22 @@
-// Lets the writers of a large object dump side by side.
+// The kernel keeps locks, the size and cached pages by inode, but here each open of a live object
+// has bytes of its own. Where that would matter, the object has several inodes, its lanes.
 //
-// A runtime locks the file while it dumps, and the kernel keeps locks by inode. Dumps need no lock
-// here, since each has an image of its own. So a large object has several inodes, its lanes, and
-// each lookup gets one that nobody has open, if there is one. That costs a lookup with every open,
-// which only a dump of many writes is worth.
+// - A runtime locks the file while it dumps, which a dump into an image of its own does not need.
+// So
+//   each lookup of a large object gets a lane that nobody has open, if there is one. That costs a
+//   lookup with every open, which only a dump of many writes is worth.
+// - mmap and sendfile go through the cached pages. So a reader who would get other bytes than one
+//   who is already there is turned away, and the kernel's second try gets a free lane.
 #pragma once
 
 #include "fs/mount/spot.h"
 
 // Whether the spot is a live object that was large when last shown.
-bool lanes_apply(const Spot *spot);
+bool lanes_is_large(const Spot *spot);
 void lanes_note_size(const Spot *spot, size_t size);
 
-// For a lookup. The size is the last known, since the kernel asks again before it uses one.
-int lanes_describe_free(Mount *mount, const Spot *spot, pid_t caller, Entry *entry);
+// For a lookup: sets the lane of what it found.
+int lanes_choose(Mount *mount, pid_t caller, Spot *spot);
+
+// -ESTALE turns the reader away.
+int lanes_admit_reader(Mount *mount, pid_t caller, Ino ino, GBytes *bytes);

@@ -240,9 +240,10 @@ int mount_lookup(Mount *mount, const Caller *caller, Ino parent, const char *nam
         return -ENOENT;
     if (found.role == ROLE_NODE && (found.node->content || found.node->target))
         TRY(access_spot(mount, caller, &directory, X_OK));
-    if (lanes_apply(&found))
-        return lanes_describe_free(mount, &found, caller->pid, entry);
-    TRY(mount_describe(mount, &found, entry));
+    TRY(lanes_choose(mount, caller->pid, &found));
+    // Making a large file is slow, and stat and open both put the size right.
+    TRY(lanes_is_large(&found) ? mount_describe_sized(mount, &found, found.node->shown_size, entry)
+                               : mount_describe(mount, &found, entry));
     entry->name_is_brief = directory.role == ROLE_SNAPSHOTS;
     return 0;
 }

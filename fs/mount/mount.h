@@ -31,6 +31,9 @@ typedef struct {
     bool name_lasts;    // the kernel may remember the name
     bool name_is_brief; // but only for BRIEF_NAME_US
     bool attributes_last;
+    // The size is for this caller alone. If the kernel kept it, that would cut short the file for a
+    // reader who uses mmap or sendfile.
+    bool size_is_personal;
 } Entry;
 
 typedef struct {
@@ -38,9 +41,11 @@ typedef struct {
     bool direct;      // bypass the page cache, which all who have the file open would share
     bool keep_cache;  // the content never changes
     bool wants_flush; // closing can fail
-    // If set, the caller frees it, and may put it into the page cache while it holds the engine's
-    // lock: until then nobody has the file open, so no page is locked for a read.
-    GBytes *content;
+    // If set, the end of the file, from `tail_offset` on. The caller frees it, and hands it to the
+    // kernel while it holds the engine's lock: until then no page is locked for a read.
+    GBytes *tail;
+    off_t tail_offset;
+    bool tail_may_block; // one may be after all, so step out of the engine for it
 } Opened;
 
 typedef struct {

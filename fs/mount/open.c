@@ -41,7 +41,7 @@ Handle *mount_add_writer(Mount *mount, const Spot *spot, Ino ino, HandleId id, H
     handle->process = process_ref(process);
     handle->path = spot->place.alias ? g_strdup(spot->place.alias) : node_path(spot->node);
     handle->unsettled = handle_is_dump(handle);
-    handle->large = lanes_apply(spot);
+    handle->large = lanes_is_large(spot);
     mount->large_dumps += handle->large;
     return handle;
 }
@@ -67,15 +67,25 @@ static int open_object_to_write(Mount *mount, const Caller *caller, const Spot *
 
 // Profiles are read whole, so the first open of a frozen one brings the kernel its content. That
 // saves the reads, which are most of the requests.
-static GBytes *content_to_offer(Mount *mount, const Spot *spot, Ino ino)
+static void offer_content(Mount *mount, const Spot *spot, Ino ino, Opened *opened)
 {
     if (g_hash_table_contains(mount->offered, &ino) || handles_any_on(mount->handles, ino))
-        return NULL;
+        return;
     if (g_hash_table_size(mount->offered) == OFFERED_MAX)
         g_hash_table_remove_all(mount->offered);
     g_hash_table_add(mount->offered, g_memdup2(&ino, sizeof ino));
-    GBytes *content = NULL;
-    return mount_content(mount, spot, true, &content) == 0 ? content : NULL;
+    mount_content(mount, spot, true, &opened->tail); // if that fails, so will the read
+}
+
+// sendfile stops at the size that the kernel last heard, which may be a dump's. The last byte
+// raises it.
+static void offer_size(const Mount *mount, Ino ino, GBytes *bytes, Opened *opened)
+{
+    if (handles_bytes_read(mount->handles, ino))
+        return;
+    opened->tail_may_block = mount->restarted;
+    opened->tail_offset = (off_t)g_bytes_get_size(bytes) - 1;
+    opened->tail = g_bytes_new_from_bytes(bytes, (gsize)opened->tail_offset, 1);
 }
 
 static int open_to_read(Mount *mount, const Caller *caller, const Spot *spot, Ino ino, int flags,
@@ -88,16 +98,20 @@ static int open_to_read(Mount *mount, const Caller *caller, const Spot *spot, In
         return -EIO;
     g_autoptr(GBytes) bytes = NULL;
     const bool derived = spot->node->object != NULL;
-    if (derived && !spot_is_frozen(spot))
+    if (derived && !spot_is_frozen(spot)) {
         TRY(mount_content(mount, spot, true, &bytes));
+        TRY(lanes_admit_reader(mount, caller->pid, ino, bytes));
+    }
     TRY(memory_for_reading(sizeof(Handle) + (bytes ? g_bytes_get_size(bytes) : 0)));
-    GBytes *content =
-        derived && !bytes && !writes(flags) ? content_to_offer(mount, spot, ino) : NULL;
+    *opened = (Opened){.direct = bytes || writes(flags), .keep_cache = spot_is_frozen(spot)};
+    if (bytes)
+        offer_size(mount, ino, bytes, opened);
+    else if (derived && !opened->direct)
+        offer_content(mount, spot, ino, opened);
     Handle *handle =
         handles_add(mount->handles, 0, derived ? HANDLE_READ : HANDLE_ORDINARY, ino, caller->pid);
-    *opened = (Opened){handle->id, .direct = bytes || writes(flags),
-                       .keep_cache = spot_is_frozen(spot), .content = content};
     handle->bytes = g_steal_pointer(&bytes);
+    opened->handle = handle->id;
     return 0;
 }
 

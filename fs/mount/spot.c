@@ -42,9 +42,9 @@ static void known_place_free(void *data)
 Places *places_new(void)
 {
     Places *places = g_new(Places, 1);
-    *places =
-        (Places){1 + random_id() % PLACES_MAX, g_ptr_array_new_with_free_func(known_place_free),
-                 g_hash_table_new(place_hash, place_equal)};
+    *places = (Places){LANES_MAX + random_id() % (PLACES_MAX - LANES_MAX),
+                       g_ptr_array_new_with_free_func(known_place_free),
+                       g_hash_table_new(place_hash, place_equal)};
     return places;
 }
 
@@ -55,38 +55,67 @@ void places_free(Places *places)
     g_free(places);
 }
 
-int spot_ino(Mount *mount, const Spot *spot, Ino *ino)
+static int number_of(Places *places, Place place, uint64_t *number)
 {
-    Places *places = mount->places;
-    *ino = (uint64_t)spot->role << NODE_ID_BITS | spot->node->id;
-    if (place_equal(&spot->place, &LIVE_PLACE))
+    Place live = LIVE_PLACE;
+    *number = live.lane = place.lane;
+    if (place_equal(&place, &live))
         return 0;
-    KnownPlace *known = g_hash_table_lookup(places->set, &spot->place);
+    KnownPlace *known = g_hash_table_lookup(places->set, &place);
     if (!known) {
         if (places->by_number->len == PLACES_MAX)
             return -ENOSPC;
         known = g_new(KnownPlace, 1);
-        *known = (KnownPlace){spot->place, places->first + places->by_number->len};
-        known->place.alias = g_strdup(spot->place.alias);
+        *known = (KnownPlace){place, places->first + places->by_number->len};
+        known->place.alias = g_strdup(place.alias);
         g_ptr_array_add(places->by_number, known);
         g_hash_table_add(places->set, known);
     }
-    *ino |= known->number << PLACE_SHIFT;
+    *number = known->number;
     return 0;
+}
+
+static int place_of(const Places *places, Ino ino, Place *place)
+{
+    const uint64_t number = ino >> PLACE_SHIFT;
+    *place = LIVE_PLACE;
+    if (number < LANES_MAX)
+        place->lane = (uint8_t)number;
+    else if (number - places->first < places->by_number->len)
+        *place = ((const KnownPlace *)places->by_number->pdata[number - places->first])->place;
+    else
+        return -ESTALE;
+    return 0;
+}
+
+int spot_ino(Mount *mount, const Spot *spot, Ino *ino)
+{
+    uint64_t number;
+    const int status = number_of(mount->places, spot->place, &number);
+    *ino = number << PLACE_SHIFT | (uint64_t)spot->role << NODE_ID_BITS | spot->node->id;
+    return status;
+}
+
+Ino spot_first_lane(Mount *mount, Ino ino)
+{
+    Place place;
+    uint64_t number;
+    if (place_of(mount->places, ino, &place) < 0 || place.lane == 0)
+        return ino;
+    place.lane = 0;
+    return number_of(mount->places, place, &number) < 0
+               ? ino
+               : number << PLACE_SHIFT | (ino & ((UINT64_C(1) << PLACE_SHIFT) - 1));
 }
 
 static int resolve(Mount *mount, Ino ino, bool lightly, Spot *spot)
 {
-    const Places *places = mount->places;
-    const uint64_t number = ino >> PLACE_SHIFT;
     const NodeId id = ino & ((UINT64_C(1) << NODE_ID_BITS) - 1);
     *spot = (Spot){LIVE_PLACE, (Role)(ino >> NODE_ID_BITS & ((1 << ROLE_BITS) - 1)),
                    mount->engine->state.live, NULL};
-    if (spot->role >= ROLE_COUNT || (number && number - places->first >= places->by_number->len))
+    if (spot->role >= ROLE_COUNT)
         return -ESTALE;
-    if (number)
-        spot->place = ((const KnownPlace *)places->by_number->pdata[number - places->first])->place;
-
+    TRY(place_of(mount->places, ino, &spot->place));
     if (spot_is_frozen(spot) && !state_snapshot_at(&mount->engine->state, spot->place.snapshot))
         return -ESTALE;
     if (spot_is_frozen(spot) && !(lightly && id == ROOT_ID)) {

@@ -1,6 +1,6 @@
 // What an inode number stands for. It packs a place, a role and a node:
 //
-//   place  which view, and through which name; 0 is the live view
+//   place  which view, and through which name; the first numbers are the lanes of the live view
 //   role   which of the things that one node can show as
 #pragma once
 
@@ -25,8 +25,10 @@ typedef struct {
     uint64_t build;    // its build_id, or 0
     const char *alias; // the path by which it was found, if that is not its own
     bool doubled;      // reached as DIR/DIR
-    uint8_t lane;      // which of the inodes of a large object; see lanes.h
+    uint8_t lane;      // which of the inodes of an object; see lanes.h
 } Place;
+
+enum { LANES_MAX = UINT8_MAX };
 
 #define LIVE_PLACE ((Place){.label = NO_LABEL})
 
@@ -51,6 +53,10 @@ int spot_resolve_lightly(Mount *mount, Ino ino, Spot *spot);
 
 // -ENOSPC when there are too many places.
 int spot_ino(Mount *mount, const Spot *spot, Ino *ino);
+
+// The number of the same file in its first lane, which is the one that stat shows: cp and tar would
+// take a change for another file.
+Ino spot_first_lane(Mount *mount, Ino ino);
 
 static inline Spot spot_at(const Spot *near, Role role, Node *node)
 {

@@ -1,6 +1,7 @@
 """Crashes, load and full disks, in any size: the quick tests and the long ones share them."""
 
 import errno
+import fcntl
 import json
 import os
 import random
@@ -149,16 +150,20 @@ class KillRounds:
             run("fusermount3", "-uz", self.mount, status=None)
 
 
+def crash_worker(mount, pause=0):
+    worker = os.pidfd_open(mount.status()["worker_pid"])
+    time.sleep(pause)
+    signal.pidfd_send_signal(worker, signal.SIGKILL)
+    select.select([worker], [], [])
+    os.close(worker)
+
+
 def crash_workers(mount, program, crashes, writers=8):
     """Returns how many dumps were tried, how many failed, and how many of those were lost."""
     pauses = random.Random(SEED)
     load = Load(program, mount, 10_000_000, writers=writers, objects=16)
     for _ in range(crashes):
-        worker = os.pidfd_open(mount.status()["worker_pid"])
-        time.sleep(pauses.uniform(0, 0.03))
-        signal.pidfd_send_signal(worker, signal.SIGKILL)
-        select.select([worker], [], [])
-        os.close(worker)
+        crash_worker(mount, pauses.uniform(0, 0.03))
     assert mount.status()["restarts"] == crashes
     load.finish(early=True)
     counts = counts_in(mount)
@@ -192,6 +197,30 @@ def image_claiming(zeros, functions=1):
     head = struct.pack("<8I", gcda.MAGIC, 0x4232322A, 7, 9, gcda.SUMMARY, 8, 1, 0)
     return head + b"".join(struct.pack("<6Ii", gcda.FUNCTION, 12, ident, 2, 3, gcda.ARCS, -8 * zeros)
                            for ident in range(functions)) + bytes(4)
+
+
+def image_of(*functions):
+    """A file of GCC 12 with these lists of arc counters."""
+    head = struct.pack("<8I", gcda.MAGIC, 0x4232322A, 7, 9, gcda.SUMMARY, 8, 1, 0)
+    return head + b"".join(
+        struct.pack(f"<7I{len(arcs)}q", gcda.FUNCTION, 12, ident, 2, 3, gcda.ARCS, 8 * len(arcs), *arcs)
+        for ident, arcs in enumerate(functions)) + bytes(4)
+
+
+def times(image, factor):
+    return [arc * factor for arc in gcda.parse(image).arcs]
+
+
+@contextmanager
+def half_a_dump(path, image):
+    """Holds the runtime's lock in mid-dump, and finishes on leaving."""
+    with open(os.open(path, os.O_RDWR | os.O_CREAT), "r+b", buffering=0) as file:
+        # Unlike the runtime's own, this kind also stops the process that holds it.
+        fcntl.fcntl(file, fcntl.F_OFD_SETLK, struct.pack("hh4x3q", fcntl.F_WRLCK, 0, 0, 0, 0))
+        assert os.fstat(file.fileno()).st_size == 0
+        file.write(image[:len(image) // 2])
+        yield file
+        file.write(image[len(image) // 2:])
 
 
 @contextmanager

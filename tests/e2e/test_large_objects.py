@@ -1,28 +1,19 @@
 """Objects of a megabyte or so, which take paths of their own through the spool and the mount."""
 
-import fcntl
 import mmap
 import os
 import random
 import struct
-from contextlib import contextmanager
 
 import pytest
 
 import gcda
 from conftest import require
+from hardship import crash_worker, half_a_dump, image_of, times
 from running import summary, under_run
 from support import GCC, dump, parallel, profiles, run
 
 PIECES = [4, 4096, 1001, 1 << 20]  # GCC 12, GCC 11, and writes that end in the middle of a word
-
-
-def image_of(*functions):
-    """A file of GCC 12 with these lists of arc counters."""
-    head = struct.pack("<8I", gcda.MAGIC, 0x4232322A, 7, 9, gcda.SUMMARY, 8, 1, 0)
-    return head + b"".join(
-        struct.pack(f"<7I{len(arcs)}q", gcda.FUNCTION, 12, ident, 2, 3, gcda.ARCS, 8 * len(arcs), *arcs)
-        for ident, arcs in enumerate(functions)) + bytes(4)
 
 
 def patchy_image(seed, functions=40):
@@ -36,10 +27,6 @@ def patchy_image(seed, functions=40):
         yield from [0] * generator.choice([0, 8, 2000])
 
     return image_of(*(list(arcs()) for _ in range(functions)))
-
-
-def times(image, factor):
-    return [arc * factor for arc in gcda.parse(image).arcs]
 
 
 @pytest.fixture(scope="module")
@@ -92,23 +79,11 @@ def test_sparse_objects_of_every_compiler_equal_the_runtimes(wide, tmp_path):
         assert (ours.runs, ours.functions) == (3, native.functions)
 
 
-@contextmanager
-def half_a_dump(path, image):
-    """Holds the runtime's lock in mid-dump, and finishes on leaving."""
-    with open(os.open(path, os.O_RDWR | os.O_CREAT), "r+b", buffering=0) as file:
-        # Unlike the runtime's own, this kind also stops the process that holds it.
-        fcntl.fcntl(file, fcntl.F_OFD_SETLK, struct.pack("hh4x3q", fcntl.F_WRLCK, 0, 0, 0, 0))
-        assert os.fstat(file.fileno()).st_size == 0
-        file.write(image[:len(image) // 2])
-        yield file
-        file.write(image[len(image) // 2:])
-
-
 @pytest.fixture
 def large(mount):
     """The image of which x.gcda holds one run."""
     require(len(os.sched_getaffinity(0)) > 1, "two processors")
-    dump(mount / "x.gcda", image := patchy_image(2))
+    dump(mount / "x.gcda", image := patchy_image(2, 10))
     assert (mount / "x.gcda").stat().st_size == len(image)
     return image
 
@@ -131,6 +106,15 @@ def test_a_reset_in_mid_dump_loses_only_what_was_there(mount, large):
         (mount / "x.gcda").unlink()
         assert profiles(mount) == {}
     assert gcda.read(mount / "x.gcda").arcs == times(large, 2)
+
+
+def test_dumps_that_were_opened_before_the_worker_crashed_arrive(mount, large):
+    writers = [os.open(mount / "x.gcda", os.O_RDWR) for _ in range(2)]
+    crash_worker(mount)
+    for writer in writers:
+        assert os.write(writer, large) == len(large)
+        os.close(writer)
+    assert gcda.read(mount / "x.gcda").arcs == times(large, 3)
 
 
 def test_it_can_be_renamed_and_replaced_by_a_small_one(mount, large):
