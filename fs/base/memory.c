@@ -61,8 +61,6 @@ static void find_caps(void)
         else if (g_strv_length(fields) == 3 && g_str_equal(fields[1], "memory"))
             lower_to_group("/sys/fs/cgroup/memory", fields[2], "/memory.limit_in_bytes");
     }
-    if (caps[MAPPED] < INT64_MAX)
-        mallopt(M_ARENA_MAX, 1); // each further one maps 64 MiB, used or not
 }
 
 uint64_t memory_cap(void)

@@ -2,8 +2,8 @@
 
 #include "fs/base/outside.h"
 
-// The child of a vfork keeps its parent's environment alive past its own exec, so even one that
-// still reads is looked at again after this long.
+// The child of a vfork keeps its parent's memory alive past its own exec, so even one that seems
+// alive is looked at again after this long.
 #define TRUSTED_FOR (NS_PER_SECOND / 50)
 // No program starts and ends this fast, so between two files of one dump there is no need to check.
 #define SHORTER_THAN_EXEC (NS_PER_SECOND / 20000)
@@ -13,7 +13,7 @@
 static void process_clear(void *data)
 {
     Process *process = data;
-    close_fd(&process->environment);
+    close_fd(&process->memory);
     g_free((char *)process->writer.command);
     g_free((char *)process->writer.label);
 }
@@ -59,10 +59,10 @@ char *process_command(pid_t pid)
     return name ? g_strchomp(g_strdup(g_bytes_get_data(name, NULL))) : NULL;
 }
 
-static char *read_label(int environment)
+static char *read_label(pid_t pid)
 {
-    g_autoptr(GBytes) bytes = NULL;
-    if (read_all(environment, PROC_FILE_MAX, &bytes) < 0)
+    g_autoptr(GBytes) bytes = read_in_proc(pid, "environ");
+    if (!bytes)
         return NULL;
     const Span all = span_of_bytes(bytes);
     const char *end = (const char *)all.data + all.size;
@@ -72,40 +72,29 @@ static char *read_label(int environment)
     return NULL;
 }
 
+// Once the memory is gone, a read finds the end. Until then one that is not of whole entries is
+// refused, before the kernel takes any lock.
 bool process_is_alive(const Process *process)
 {
-    char first;
-    return process->environment < 0 || pread(process->environment, &first, 1, 0) == 1;
+    return pread(process->memory, &(char){0}, 1, 0) != 0;
 }
 
-static Process *look_at(pid_t pid, uid_t uid, gid_t gid)
-{
-    Process *process = g_rc_box_new(Process);
-    const int environment = open_in_proc(pid, "environ");
-    *process =
-        (Process){{random_id(), pid, uid, gid, process_command(pid), read_label(environment), 0},
-                  environment,
-                  now()};
-    char first;
-    if (!process->writer.label && pread(environment, &first, 1, 0) != 1)
-        close_fd(&process->environment); // `env -i` leaves nothing to watch
-    return process;
-}
-
-bool process_is_in_mid_dump(const Process *process)
+bool process_is_current(const Process *process)
 {
     const int64_t time = now();
-    return time >= process->dumped && time - process->dumped < SHORTER_THAN_EXEC &&
-           time - process->seen < TRUSTED_FOR;
+    const bool in_mid_dump = time >= process->dumped && time - process->dumped < SHORTER_THAN_EXEC;
+    return time - process->seen < TRUSTED_FOR &&
+           (in_mid_dump || (process->memory >= 0 && process_is_alive(process)));
 }
 
-Process *process_look(pid_t pid, uid_t uid, gid_t gid, Process *known)
+Process *process_look(pid_t pid, uid_t uid, gid_t gid, const Process *known)
 {
-    const bool lives = known && process_is_alive(known);
-    if (lives && now() - known->seen < TRUSTED_FOR)
-        return process_ref(known);
-    Process *process = look_at(pid, uid, gid);
-    if (lives && g_strcmp0(known->writer.command, process->writer.command) == 0 &&
+    Process *process = g_rc_box_new(Process);
+    *process = (Process){{random_id(), pid, uid, gid, process_command(pid), read_label(pid), 0},
+                         open_in_proc(pid, "pagemap"),
+                         now()};
+    if (known && process_is_alive(known) &&
+        g_strcmp0(known->writer.command, process->writer.command) == 0 &&
         g_strcmp0(known->writer.label, process->writer.label) == 0)
         process->writer.run = known->writer.run;
     return process;

@@ -8,22 +8,23 @@
 
 typedef struct {
     Writer writer;
-    int environment; // reads nothing once the process has called exec or ended
+    int memory; // its pagemap, which stays with the memory from before an exec; -1 if unreadable
     int64_t seen;
     int64_t dumped; // when it last finished a dump
 } Process;
 
 // Never NULL: one that cannot be looked at has no command and the default label. `known` is what an
-// earlier call found under this pid, or NULL. The caller owns the result, which may be `known`.
-Process *process_look(pid_t pid, uid_t uid, gid_t gid, Process *known);
+// earlier call found under this pid, or NULL. The caller owns the result.
+Process *process_look(pid_t pid, uid_t uid, gid_t gid, const Process *known);
 Process *process_ref(Process *process);
 void process_unref(Process *process);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Process, process_unref)
 
-// Whether it finished a dump so recently that there is no need to look again.
-bool process_is_in_mid_dump(const Process *process);
+// Whether it is sure to be as it was found. This and the next never block.
+bool process_is_current(const Process *process);
 
 // Whether it still has its memory. One that is killed loses that before its files are closed.
+// True if that cannot be told.
 bool process_is_alive(const Process *process);
 
 // For Writer.linked. INT64_MAX if it cannot be told.

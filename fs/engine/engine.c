@@ -88,6 +88,8 @@ int engine_open(const Home *home, Engine **engine)
     // Left alone, glibc raises both after one large file, and then holds on to tens of megabytes.
     mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK);
     mallopt(M_TRIM_THRESHOLD, LARGE_BLOCK);
+    // Threads take turns anyway. Each further arena would keep what it frees, and map 64 MiB.
+    mallopt(M_ARENA_MAX, 1);
     Engine *opened = g_new0(Engine, 1);
     pthread_mutex_init(&opened->lock, NULL);
     pthread_cond_init(&opened->progress, NULL);

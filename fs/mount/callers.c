@@ -29,26 +29,17 @@ Process *caller_process(Mount *mount, const Caller *caller)
     Process *found = g_hash_table_lookup(mount->callers, &caller->pid);
     g_autoptr(Process) known =
         found && found->writer.uid == caller->uid ? process_ref(found) : NULL;
-    if (known && process_is_in_mid_dump(known))
+    if (known && process_is_current(known))
         return g_steal_pointer(&known);
 
     const bool stepped_out = begin_looking(mount);
     Process *process = process_look(caller->pid, caller->uid, caller->gid, known);
     end_looking(mount, stepped_out);
-    if (process == known)
-        return process;
+
     if (g_hash_table_size(mount->callers) >= PROCESSES_MAX)
         g_hash_table_remove_all(mount->callers);
     g_hash_table_replace(mount->callers, &process->writer.pid, process_ref(process));
     return process;
-}
-
-bool caller_is_alive(Mount *mount, const Process *process)
-{
-    const bool stepped_out = begin_looking(mount);
-    const bool alive = process_is_alive(process);
-    end_looking(mount, stepped_out);
-    return alive;
 }
 
 void caller_find_linked(Mount *mount, Process *process)

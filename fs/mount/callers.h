@@ -2,7 +2,7 @@
 //
 // To read a process's environment or maps, the kernel takes the lock on its memory. Another of its
 // threads may hold that lock until we answer a page fault. So while a file of the mount may be
-// mapped, all of these wait: call them before resolving a Spot.
+// mapped, both functions wait: call them before resolving a Spot.
 #pragma once
 
 #include "fs/base/process.h"
@@ -13,8 +13,6 @@ GHashTable *callers_new(void);
 
 // The caller owns the result.
 Process *caller_process(Mount *mount, const Caller *caller);
-
-bool caller_is_alive(Mount *mount, const Process *process);
 
 // Fills in Writer.linked.
 void caller_find_linked(Mount *mount, Process *process);

@@ -164,9 +164,8 @@ int mount_flush(Mount *mount, HandleId id)
     if (!handle || !handle->unsettled || handle->kind == HANDLE_DUMP)
         return 0;
     if (handle->kind == HANDLE_GMON)
-        return caller_is_alive(mount, handle->process) && handle->unsettled
-                   ? take_image(mount, handle, handle_image(handle))
-                   : 0;
+        return process_is_alive(handle->process) ? take_image(mount, handle, handle_image(handle))
+                                                 : 0;
     // Another copy of the descriptor may go on writing, so only the release rejects it.
     if (dump_parse(&mount->engine->state.scratch, handle_image(handle)).kind)
         return -EINVAL;

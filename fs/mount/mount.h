@@ -39,7 +39,7 @@ typedef struct {
 typedef struct {
     HandleId handle;
     bool direct;      // bypass the page cache, which all who have the file open would share
-    bool keep_cache;  // the content never changes
+    bool keep_cache;  // the pages that are cached stay good
     bool wants_flush; // closing can fail
     // If set, the end of the file, from `tail_offset` on. The caller frees it, and hands it to the
     // kernel while it holds the engine's lock: until then no page is locked for a read.

@@ -61,7 +61,8 @@ static int open_object_to_write(Mount *mount, const Caller *caller, const Spot *
         TRY(mount_content(mount, spot, true, &counts));
     Handle *handle = mount_add_writer(mount, spot, ino, 0, kind, process);
     handle->bytes = g_steal_pointer(&counts);
-    *opened = (Opened){handle->id, .direct = true, .wants_flush = kind != HANDLE_DUMP};
+    *opened = (Opened){handle->id, .direct = true, .keep_cache = kind == HANDLE_DUMP,
+                       .wants_flush = kind != HANDLE_DUMP};
     return 0;
 }
 
