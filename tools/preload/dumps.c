@@ -236,14 +236,15 @@ __attribute__((noinline)) static size_t write_slowly(const void *bytes, size_t s
     return append(NULL, bytes, size * count) ? count : 0;
 }
 
-// From GCC 12 on, this is called for every word of a dump.
+// From GCC 12 on, this is called for every word of a dump. It fits one cache line.
+__attribute__((aligned(64)))
 HOOK(size_t, fwrite, (const void *bytes, size_t size, size_t count, FILE *file))
 {
     if (file != stream || size * count != sizeof(uint32_t))
         return write_slowly(bytes, size, count, file);
     Slot *slot = &process.slot;
     uint8_t *at = slot->at;
-    if (slot->end - at < (ptrdiff_t)sizeof(uint32_t))
+    if ((uintptr_t)at + sizeof(uint32_t) > (uintptr_t)slot->end)
         return write_slowly(bytes, size, count, file);
     memcpy(at, bytes, sizeof(uint32_t));
     slot->at = at + sizeof(uint32_t);

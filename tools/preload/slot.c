@@ -10,7 +10,7 @@
 
 enum {
     FIRST_SIZE = 1 << 20,
-    FULL_TO_CLAIM = 1 << 19, // a slot that holds this much takes no new process
+    FULL_TO_CLAIM = 2 << 20, // a slot that holds this much takes no new process
     FULL_TO_KEEP = 8 << 20,  // and one that holds this much takes no new dump
     AHEAD_MAX = 1 << 17,
     FULL_SLOTS_MAX = 8, // with this many, processes wait for the engine
