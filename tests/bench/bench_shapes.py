@@ -39,7 +39,7 @@ def single_run(scratch, workload, first):
                   "plain directory", lambda: timed(scratch / "ours", through_run),
                   lambda: timed(scratch / "theirs", plain))
     check_counts(scratch / "ours", one_run, 1 if first else len(peaks))
-    return replace(row, result=f"{row.result}, peak {peaks[-1]:.0f} MB")
+    return replace(row, result=f"{row.result}, peak {max(peaks):.0f} MB") if first else row
 
 
 def rows(scratch):
