@@ -188,8 +188,9 @@ void mount_release(Mount *mount, HandleId id)
     const bool wrote_object = handle->path != NULL;
     handles_remove(mount->handles, handle);
 
-    const Node *node = tree_node(engine_tree(engine), spot_first_lane(mount, ino));
-    if (!node || handles_any_on(mount->handles, ino))
+    const Ino first = spot_first_lane(mount, ino);
+    const Node *node = tree_node(engine_tree(engine), first);
+    if (!node || handles_any_on(mount->handles, ino) || handles_any_on(mount->handles, first))
         return;
     if (node->content && !node->parent)
         engine_apply(engine, (Change){.op = OP_REMOVE, .node = node->id});

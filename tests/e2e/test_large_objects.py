@@ -127,6 +127,17 @@ def test_it_can_be_renamed_and_replaced_by_a_small_one(mount, large):
     assert profiles(mount) == {"x.gcda": image_of([5])}
 
 
+def test_a_reader_in_another_lane_does_not_end_an_unlinked_file(mount, large):
+    with open(mount / "x.gcda", "rb"):
+        in_second_lane = open(mount / "x.gcda", "rb")
+    (mount / "x.gcda").rename(mount / "plain")
+    with open(mount / "plain", "rb") as file:
+        (mount / "plain").unlink()
+        in_second_lane.close()
+        mount.status()  # by now the daemon has heard of the close
+        assert file.read() == large
+
+
 def test_many_writers_beside_a_reader_give_exact_counts(mount, large, replay, tmp_path):
     (tmp_path / "image").write_bytes(large)
     one_run = sum(times(large, 1))
