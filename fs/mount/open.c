@@ -153,8 +153,9 @@ int mount_open(Mount *mount, const Caller *caller, Ino ino, int flags, Opened *o
 {
     Spot spot;
     TRY(spot_resolve(mount, ino, &spot));
-    g_autoptr(Process) process =
-        spot.node->object && writes(flags) ? admit_writer(mount, caller) : NULL;
+    g_autoptr(Process) process = spot.node->object && writes(flags) && spot_is_writable(&spot)
+                                     ? admit_writer(mount, caller)
+                                     : NULL;
     if (process)
         TRY(spot_resolve(mount, ino, &spot));
     if (spot_type(&spot) != S_IFREG)
@@ -228,9 +229,8 @@ static int create(Mount *mount, const Caller *caller, Ino parent, const char *na
     spot.node->copied_by = flags & O_EXCL && (flags & O_ACCMODE) == O_WRONLY ? caller->pid : 0;
     // Until its first dump is accepted, nobody else finds an object.
     entry->name_lasts = !object;
-    const Ino ino = entry->ino;
-    return object ? open_object_to_write(mount, caller, &spot, ino, flags, process, opened)
-                  : open_ordinary(mount, caller, &spot, ino, flags & ~O_TRUNC, opened);
+    return object ? open_object_to_write(mount, caller, &spot, entry->ino, flags, process, opened)
+                  : open_ordinary(mount, caller, &spot, entry->ino, flags & ~O_TRUNC, opened);
 }
 
 int mount_create(Mount *mount, const Caller *caller, Ino parent, const char *name, mode_t mode,
