@@ -13,6 +13,12 @@ Digest digest_of(Span span)
     return digest;
 }
 
+bool digest_is_of(const Digest *digest, Span span)
+{
+    const Digest found = digest_of(span);
+    return digest_equal(&found, digest);
+}
+
 DigestHex digest_hex(const Digest *digest)
 {
     DigestHex hex = {{0}};

@@ -12,6 +12,7 @@ typedef struct {
 } DigestHex;
 
 Digest digest_of(Span span);
+bool digest_is_of(const Digest *digest, Span span);
 DigestHex digest_hex(const Digest *digest);
 
 // The first 64 bits of the digest, for telling apart things that nobody forges.

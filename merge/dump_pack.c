@@ -45,9 +45,8 @@ void dump_pack(const Dump *dump, size_t image_size, GByteArray *out)
         wire_encode(wire_encode(wire_encode(out->data, dump->runs), dump->sum_max), dump->arcs);
     const uint8_t *const *payloads = dump->payloads;
     const uint32_t record_count = dump->layout.record_count;
-    for (uint32_t index = 0, previous = 0; index < record_count; index++) {
-        if (!payloads[index])
-            continue;
+    for (uint32_t index = 0, previous = 0; (index = dump_next_payload(dump, index)) < record_count;
+         index++) {
         const uint64_t counters =
             counters_in(&dump->layout, dump->layout.records[index], payloads[index], COUNTERS_MAX);
         end = wire_encode(wire_encode(end, index - previous), counters);

@@ -56,7 +56,6 @@ static void add_counters(uint64_t *restrict counters, const uint8_t *restrict pa
 {
     enum { STRETCH = 64 };
     const uint8_t *end = payload + size * sizeof(uint64_t);
-
     for (size_t i = 0; i < size;) {
         for (const size_t stop = MIN(size, i + STRETCH); i < stop; i++)
             counters[i] = count_add(counters[i], load_counter(payload + i * sizeof(uint64_t)));
@@ -89,8 +88,7 @@ void tally_add_dump(Tally *tally, const Dump *dump)
     totals_add(&tally->totals, (Totals){dump->runs, dump->sum_max, dump->arcs}, 1);
     const uint32_t records = dump->layout.record_count;
     if (records == tally->layout->record_count) { // so no placeholder has shifted them
-        for (uint32_t r = dump_next_payload(dump, 0); r < records;
-             r = dump_next_payload(dump, r + 1))
+        for (uint32_t r = 0; (r = dump_next_payload(dump, r)) < records; r++)
             add_payload(tally, r, dump->payloads[r]);
         return;
     }

@@ -29,24 +29,29 @@ static int answer_save(Engine *engine, const Writer *writer, const json_t *reque
     return engine_save(engine);
 }
 
+// Takes the name that was asked for, or NULL, and gives that of the snapshot it used.
+typedef int SnapshotAction(Engine *engine, const Writer *writer, const char *name, char **used);
+
+static int answer_by_name(SnapshotAction *act, Engine *engine, const Writer *writer,
+                          const json_t *request, json_t *result)
+{
+    g_autofree char *name = json_exact_at(request, "name");
+    g_autofree char *used = NULL;
+    TRY(act(engine, writer, name, &used));
+    json_object_set_new(result, "name", json_text(used));
+    return 0;
+}
+
 static int answer_snapshot(Engine *engine, const Writer *writer, const json_t *request,
                            json_t *result)
 {
-    g_autofree char *name = json_exact_at(request, "name");
-    g_autofree char *taken = NULL;
-    TRY(snapshot_take(engine, writer, name, &taken));
-    json_object_set_new(result, "name", json_text(taken));
-    return 0;
+    return answer_by_name(snapshot_take, engine, writer, request, result);
 }
 
 static int answer_restore(Engine *engine, const Writer *writer, const json_t *request,
                           json_t *result)
 {
-    g_autofree char *name = json_exact_at(request, "name");
-    g_autofree char *restored = NULL;
-    TRY(snapshot_restore(engine, writer, name, &restored));
-    json_object_set_new(result, "name", json_text(restored));
-    return 0;
+    return answer_by_name(snapshot_restore, engine, writer, request, result);
 }
 
 static int answer_reset(Engine *engine, const Writer *writer, const json_t *request, json_t *result)

@@ -138,8 +138,8 @@ static void on_getattr(fuse_req_t request, fuse_ino_t ino, struct fuse_file_info
     const Call call = begin(request);
     Entry entry;
     const int status = mount_getattr(call.mount, &call.caller, ino, &entry);
-    if (status == 0 && entry.size_is_personal &&
-        !file) // with a file it is lseek, which uses the kept size
+    // With a file it is lseek, which uses the size that the kernel keeps.
+    if (status == 0 && entry.size_is_personal && !file)
         outdate_replies(&call, ino);
     end_with_attributes(&call, status, &entry);
 }

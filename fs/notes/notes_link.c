@@ -38,10 +38,8 @@ static void set_link(Engine *engine, const Node *node, NotesLink link, const Not
 
 static bool identifies(const NotesId *id, const NotesFile *file)
 {
-    if (id->stamp != file->notes.stamp || id->size != g_bytes_get_size(file->bytes))
-        return false;
-    const Digest digest = digest_of(span_of_bytes(file->bytes));
-    return digest_equal(&id->file, &digest);
+    return id->stamp == file->notes.stamp && id->size == g_bytes_get_size(file->bytes) &&
+           digest_is_of(&id->file, span_of_bytes(file->bytes));
 }
 
 // What was learned of these very notes before: the sources were then nearer to what was compiled.

@@ -195,8 +195,7 @@ static char *open_records(Span file, Wire *records)
     if (format == 0 || wire_left(records) < sizeof(Digest))
         return g_strdup("it is damaged or cut short");
     records->end -= sizeof(Digest);
-    const Digest digest = digest_of((Span){file.data, file.size - sizeof(Digest)});
-    if (!digest_equal(&digest, records->end))
+    if (!digest_is_of((const Digest *)records->end, (Span){file.data, file.size - sizeof(Digest)}))
         return g_strdup("it is damaged or cut short: the checksum is wrong");
     return check_sizes(*records);
 }

@@ -91,8 +91,7 @@ static GBytes *unpack_blob(const Digest *digest, Span data, uint64_t size)
     if (stream.size && blob_checksum(digest, stream) == load_u32(data.data + stream.size))
         return decompress(stream, size);
     g_autoptr(GBytes) plain = decompress(data, size);
-    const Digest found = plain ? digest_of(span_of_bytes(plain)) : (Digest){0};
-    return digest_equal(&found, digest) ? g_steal_pointer(&plain) : NULL;
+    return plain && digest_is_of(digest, span_of_bytes(plain)) ? g_steal_pointer(&plain) : NULL;
 }
 
 int store_read_blob(Store *store, const Digest *digest, GBytes **bytes)

@@ -54,9 +54,8 @@ static bool blob_is_whole(Check *check, const Digest *digest)
     g_autoptr(GPtrArray) said = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GBytes) bytes = NULL;
     GPtrArray *outer = log_capture(said); // the files that need it are named instead
-    const bool read = store_read_blob(check->store, digest, &bytes) == 0;
-    const Digest found = read ? digest_of(span_of_bytes(bytes)) : (Digest){0};
-    whole = GINT_TO_POINTER(read && digest_equal(&found, digest));
+    whole = GINT_TO_POINTER(store_read_blob(check->store, digest, &bytes) == 0 &&
+                            digest_is_of(digest, span_of_bytes(bytes)));
     log_capture(outer);
     g_hash_table_insert(check->blobs, g_memdup2(digest, sizeof *digest), whole);
     check->verdict->blobs++;

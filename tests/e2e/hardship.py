@@ -20,6 +20,7 @@ import gcda
 from support import GCC, GCDAFS, Mount, dump, profiles, run, sample
 
 SEED = int(os.environ.get("GCDAFS_SEED", 1))
+HEAD = struct.pack("<8I", gcda.MAGIC, 0x4232322A, 7, 9, gcda.SUMMARY, 8, 1, 0)  # GCC 12, one run
 
 
 @pytest.fixture(scope="session")
@@ -194,15 +195,13 @@ def load_in_passes(mount, program, passes, dumps, writers, objects):
 
 def image_claiming(zeros, functions=1):
     """A small file of GCC 12 whose functions each claim that many counters, all zero."""
-    head = struct.pack("<8I", gcda.MAGIC, 0x4232322A, 7, 9, gcda.SUMMARY, 8, 1, 0)
-    return head + b"".join(struct.pack("<6Ii", gcda.FUNCTION, 12, ident, 2, 3, gcda.ARCS, -8 * zeros)
+    return HEAD + b"".join(struct.pack("<6Ii", gcda.FUNCTION, 12, ident, 2, 3, gcda.ARCS, -8 * zeros)
                            for ident in range(functions)) + bytes(4)
 
 
 def image_of(*functions):
     """A file of GCC 12 with these lists of arc counters."""
-    head = struct.pack("<8I", gcda.MAGIC, 0x4232322A, 7, 9, gcda.SUMMARY, 8, 1, 0)
-    return head + b"".join(
+    return HEAD + b"".join(
         struct.pack(f"<7I{len(arcs)}q", gcda.FUNCTION, 12, ident, 2, 3, gcda.ARCS, 8 * len(arcs), *arcs)
         for ident, arcs in enumerate(functions)) + bytes(4)
 

@@ -146,8 +146,7 @@ const Command run_command = {
     .details =
         "Preloads a library that hands the dumps of COMMAND and its children straight to the "
         "engine, which is faster than a mount and, for short processes, than a plain directory. A "
-        "dump aimed below DIR keeps "
-        "its path; any other goes to its absolute path below DIR.\n\n"
+        "dump aimed below DIR keeps its path; any other goes to its absolute path below DIR.\n\n"
         "DIR may be a mount, a build tree or any other directory. If it is not mounted, its .gcda "
         "files are brought up to date when COMMAND ends, and before anything inside COMMAND reads "
         "them.\n\n"
