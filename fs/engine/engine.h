@@ -25,6 +25,8 @@ typedef struct {
     int64_t linked;   // when its newest executable or library was written; 0 if not looked up
     uint64_t session; // of the `gcdafs run` whose library took the dump; 0 for other ways in
     bool starts_run;
+    // Its working directory and executable, or NULL if only /proc can tell.
+    const char *directory, *program;
 } Writer;
 
 typedef struct {
