@@ -13,6 +13,7 @@
 
 #define LOCK_NAME "lock"
 #define LOG_NAME "daemon.log"
+#define IGNORE_NAME ".gitignore"
 
 MountState home_mount_state(const char *path)
 {
@@ -161,6 +162,15 @@ int home_check_owner(const Home *home)
     return 0;
 }
 
+// Otherwise `git add -A` would take the store, and `git clean -fd` would remove it. The store works
+// without this file, so a failure is left for the next opening to make up.
+static void hide_from_git(const Home *home)
+{
+    auto_fd fd = openat(home->store, IGNORE_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd >= 0 && write_all(fd, span_of_text("*\n"), 0) < 0)
+        unlinkat(home->store, IGNORE_NAME, 0);
+}
+
 int home_lock(Home *home)
 {
     TRY(home_check_owner(home));
@@ -171,6 +181,7 @@ int home_lock(Home *home)
         return errno == EWOULDBLOCK ? -EWOULDBLOCK
                                     : fail_errno("cannot lock the store of %s", home->path);
     home->lock = steal_fd(&lock);
+    hide_from_git(home);
     return 0;
 }
 

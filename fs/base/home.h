@@ -42,7 +42,8 @@ int home_check_owner(const Home *home);
 // busy.
 int home_unmount(const Home *home, bool lazily);
 
-// Takes the right to run the engine. Quietly gives -EWOULDBLOCK if another process has it.
+// Takes the right to run the engine, and makes git ignore the store. Quietly gives -EWOULDBLOCK if
+// another process has that right.
 int home_lock(Home *home);
 
 // Unless an engine runs, keeps any from starting, and so opens `lock`. It writes nothing.

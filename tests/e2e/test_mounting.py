@@ -162,6 +162,24 @@ def test_a_store_in_use_is_refused(mounts, tmp_path):
     assert profiles(first.start("--store", tmp_path / "store")) == {"x.gcda": A}
 
 
+@pytest.mark.parametrize("store", ["prof/.gcdafs", "elsewhere"])
+def test_git_leaves_the_store_alone(mounts, tmp_path, store):
+    def untracked():
+        return run("git", "ls-files", "--others", "--exclude-standard", cwd=tmp_path).stdout.split()
+
+    run("git", "init", "-q", tmp_path)
+    linked = store == "elsewhere"
+    mount = mounts().start(*["--store", tmp_path / store] * linked)
+    mount.snapshot("kept")
+    mount.unmount()
+    assert untracked() == ["prof/.gcdafs"] * linked
+    (tmp_path / store / ".gitignore").unlink()  # as in a store of an earlier version
+    mount.command("snapshot", "later")
+    assert untracked() == ["prof/.gcdafs"] * linked
+    run("git", "clean", "-fd", cwd=tmp_path)
+    assert (mount.start("--store", tmp_path / store) / ".snapshots/kept").is_dir()
+
+
 def test_a_newer_store_is_refused_untouched(mount):
     mount.unmount()
     [database] = [path for path in (mount / ".gcdafs").iterdir()
