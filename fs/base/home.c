@@ -202,15 +202,10 @@ int home_await_release(const Home *home)
 
 void home_leave_terminal(const Home *home)
 {
-    struct stat old;
-    if (fstatat(home->store, LOG_NAME, &old, 0) == 0 && (size_t)old.st_size > MIB)
-        renameat(home->store, LOG_NAME, home->store, LOG_NAME ".old");
     auto_fd nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-    auto_fd log = openat(home->store, LOG_NAME, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-    dup2(nothing, STDIN_FILENO);
-    dup2(nothing, STDOUT_FILENO);
-    dup2(log >= 0 ? log : nothing, STDERR_FILENO);
-    log_with_times();
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        dup2(nothing, fd);
+    log_to_file(home->store, LOG_NAME);
 }
 
 uint64_t home_identity(const Home *home)

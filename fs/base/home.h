@@ -52,7 +52,8 @@ void home_keep_at_rest(Home *home);
 // Returns once no process has that right.
 int home_await_release(const Home *home);
 
-// For a process that goes into the background: its messages go to a log in the store.
+// For a process that goes into the background: its messages go to a log in the store. Call it
+// again if the store was made anew.
 void home_leave_terminal(const Home *home);
 
 // Differs in a copy of the store, and after a reboot.

@@ -4,15 +4,19 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <stdatomic.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <time.h>
 
-enum { LOG_LINES_MAX = 10000 };
+#define LOG_SIZE_MAX MIB
 
 static _Thread_local GPtrArray *captured;
-static atomic_bool with_times;
-static atomic_ulong lines_logged;
+
+static struct {
+    pthread_mutex_t lock; // guards the rest, and what stderr refers to
+    int directory;
+    const char *name; // NULL while messages go to the stderr that the process was given
+} file = {PTHREAD_MUTEX_INITIALIZER, -1, NULL};
 
 GPtrArray *log_capture(GPtrArray *lines)
 {
@@ -21,9 +25,45 @@ GPtrArray *log_capture(GPtrArray *lines)
     return before;
 }
 
-void log_with_times(void)
+// Several processes share the file. The first to find it full moves it aside, and each of the
+// others comes here at its next message, because what it has open is still full.
+static void open_file(void)
 {
-    with_times = true;
+    struct stat status;
+    if (fstatat(file.directory, file.name, &status, 0) == 0 &&
+        (size_t)status.st_size >= LOG_SIZE_MAX) {
+        g_autofree char *old = g_strconcat(file.name, ".old", NULL);
+        renameat(file.directory, file.name, file.directory, old);
+    }
+    auto_fd fd = openat(file.directory, file.name, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    if (fd >= 0)
+        dup2(fd, STDERR_FILENO);
+}
+
+void log_to_file(int directory, const char *name)
+{
+    pthread_mutex_lock(&file.lock);
+    close_fd(&file.directory);
+    file.directory = fcntl(directory, F_DUPFD_CLOEXEC, 0);
+    file.name = name;
+    open_file();
+    pthread_mutex_unlock(&file.lock);
+}
+
+static bool needs_another_file(void)
+{
+    struct stat status;
+    return fstat(STDERR_FILENO, &status) < 0 || !S_ISREG(status.st_mode) || status.st_nlink == 0 ||
+           (size_t)status.st_size >= LOG_SIZE_MAX;
+}
+
+static void write_line(const char *line)
+{
+    pthread_mutex_lock(&file.lock);
+    if (file.name && needs_another_file())
+        open_file();
+    fprintf(stderr, "%s: %s\n", file.name ? time_text(now()).text : "gcdafs", line);
+    pthread_mutex_unlock(&file.lock);
 }
 
 static bool is_printable(gunichar character)
@@ -61,9 +101,9 @@ void say(const char *format, ...)
     va_end(arguments);
     if (captured) {
         g_ptr_array_add(captured, g_steal_pointer(&message));
-    } else if (!with_times || lines_logged++ < LOG_LINES_MAX) {
+    } else {
         g_autofree char *line = printable(message);
-        fprintf(stderr, "%s: %s\n", with_times ? time_text(now()).text : "gcdafs", line);
+        write_line(line);
     }
     errno = saved;
 }

@@ -17,8 +17,9 @@ int fail_errno(const char *format, ...) G_GNUC_PRINTF(1, 2);
 // went before.
 GPtrArray *log_capture(GPtrArray *lines);
 
-// From now on each line starts with the time, and their number is bounded, as suits a log file.
-void log_with_times(void);
+// From now on stderr is this file, and each line starts with the time. At 1 MiB the file becomes
+// NAME.old and a new one begins. `name` must last. A later call takes the place of this one.
+void log_to_file(int directory, const char *name);
 
 // Any bytes as valid UTF-8 with no control character: the others become \xNN. The caller frees it.
 char *printable(const char *text);

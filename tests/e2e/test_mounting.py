@@ -5,11 +5,12 @@ import re
 import signal
 import sqlite3
 import subprocess
+from pathlib import Path
 
 import pytest
 
 import gcda
-from support import GCDAFS, dump, gcdafs, profiles, run, sample
+from support import GCDAFS, dump, eventually, gcdafs, profiles, run, sample
 
 A, B, C, ABC = (sample(name) for name in ("run-a", "run-b", "run-c", "native-abc"))
 COMMANDS = ["mount", "unmount", "status", "snapshot", "snapshots", "set", "reset", "restore"]
@@ -178,6 +179,20 @@ def test_git_leaves_the_store_alone(mounts, tmp_path, store):
     assert untracked() == ["prof/.gcdafs"] * linked
     run("git", "clean", "-fd", cwd=tmp_path)
     assert (mount.start("--store", tmp_path / store) / ".snapshots/kept").is_dir()
+
+
+def test_the_log_keeps_its_newest_lines_in_bounded_space(mount):
+    invalid = A[:16] + b"\xff" * 8 + bytes(4)
+    for number in range(10_100):
+        with pytest.raises(OSError):
+            dump(mount / f"{'x' * 150}-{number}.gcda", invalid)
+    store = Path(os.readlink(mount / ".gcdafs"))
+    os.kill(mount.status()["worker_pid"], signal.SIGKILL)  # the supervisor writes there too
+    eventually(lambda: "starting another" in (store / "daemon.log").read_text())
+    logs = [(store / name).read_text() for name in ("daemon.log.old", "daemon.log")]
+    assert all(len(log) < 2**20 + 1000 for log in logs)
+    numbers = [int(number) for number in re.findall(r"x-(\d+)\.gcda", "".join(logs))]
+    assert numbers == list(range(numbers[0], 10_100)) and 0 < numbers[0] < 8000
 
 
 def test_a_newer_store_is_refused_untouched(mount):
