@@ -22,7 +22,7 @@ def free_ports(count):
 
 def await_port(server, port):
     while True:
-        assert server.poll() is None, "SeaweedFS has ended"
+        assert server.poll() is None, "the server has ended"
         with socket.socket() as probe:
             if probe.connect_ex((HOST, port)) == 0:
                 return

@@ -1,5 +1,6 @@
 """Shards that meet in an object store add up to what one machine would have collected."""
 
+import importlib.util
 import os
 import shutil
 import signal
@@ -10,6 +11,7 @@ import pytest
 
 from conftest import require
 from s3 import WEED, s3_server
+from sftp import sftp_server
 from sharding import ODD, collect
 from support import GCDAFS, environment, gcdafs, gcdafs_json, parallel, profiles, run
 
@@ -69,6 +71,38 @@ def test_a_killed_push_spares_the_shard_on_a_disk(program, tmp_path):
     kill_a_push(collect(machine, program, 20), remote)
     gcdafs("pull", tmp_path / "total", remote)
     assert program.lines(tmp_path / "total")[ODD] == 1
+
+
+@pytest.mark.parametrize("kind", ["rclone", "asyncssh"])
+def test_pushing_again_over_sftp_replaces_the_shard(program, tmp_path, kind):
+    require(importlib.util.find_spec("asyncssh"), "python3-asyncssh")
+    machine, total = tmp_path / "machine", tmp_path / "total"
+    with sftp_server(tmp_path / "server", kind) as env:
+        for rounds in (2, 20):
+            result = gcdafs("push", collect(machine, program, rounds), "sftp:run", env=env)
+            assert result.stderr == ""
+        gcdafs("pull", total, "sftp:run", env=env)
+    assert len(os.listdir(tmp_path / "server/root/run")) == 1
+    assert program.lines(total)[ODD] == 11
+
+
+def test_a_push_that_must_delete_the_old_shard_leaves_no_gap(program, tmp_path):
+    machine, remote = collect(tmp_path / "machine", program, 2), tmp_path / "remote"
+    shard = gcdafs_json("push", machine, remote)["shard"]
+    # This rclone cannot rename onto a file, and is cut short once it has deleted the old shard.
+    (tmp_path / "rclone").write_text(f"""#!/bin/bash
+        [[ $* == *--no-check-dest* ]] && exit 1
+        [[ ${{!#}} == "{shard}" ]] && rm "{shard}" && exit 1
+        exec {shutil.which("rclone")} "$@"
+    """)
+    (tmp_path / "rclone").chmod(0o755)
+    gcdafs("push", collect(machine, program, 20), remote, status=1,
+           env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    gcdafs("pull", tmp_path / "total", remote)
+    assert program.lines(tmp_path / "total")[ODD] == 11
+    gcdafs("push", collect(machine, program, 200), remote)
+    gcdafs("pull", tmp_path / "anew", remote)
+    assert program.lines(tmp_path / "anew")[ODD] == 111
 
 
 def test_a_push_after_a_reset_is_a_new_shard(mount, program, tmp_path):

@@ -63,7 +63,7 @@ const Command push_command = {
     .details =
         "Each DIR has an object of its own, so any number of machines can push at once. "
         "Pushing again replaces it; after a reset or restore, DIR is a new shard and the old "
-        "one stays. A push that is cut short changes no shard.\n\n" REMOTE_DETAILS,
+        "one stays. A push that is cut short loses no shard.\n\n" REMOTE_DETAILS,
     .options = (const Option[]){AS_OPTION, JSON_OPTION, {0}},
     .run = run,
 };

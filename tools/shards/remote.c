@@ -38,6 +38,25 @@ char *remote_path(const char *remote, const char *name)
     return g_strconcat(remote, is_open_ended ? "" : "/", name, NULL);
 }
 
+// One step, where the backend can rename onto a file. Failure is no news, so it says nothing.
+static bool rename_at_once(const char *from, const char *to)
+{
+    const char *argv[] = {"rclone", "moveto", "--no-check-dest", "--retries=1", "--", from,
+                          to,       NULL};
+    int status = -1;
+    g_spawn_sync(NULL, (char **)argv, NULL,
+                 G_SPAWN_SEARCH_PATH | G_SPAWN_CHILD_INHERITS_STDIN | G_SPAWN_STDOUT_TO_DEV_NULL |
+                     G_SPAWN_STDERR_TO_DEV_NULL,
+                 NULL, NULL, NULL, NULL, &status, NULL);
+    return status == 0;
+}
+
+static int delete_and_rename(const char *from, const char *to, const char *remote)
+{
+    return run_rclone((const char *[]){"rclone", "moveto", "--ignore-times", "--", from, to, NULL},
+                      -1, STDERR_FILENO, remote);
+}
+
 int remote_put(const char *remote, const char *name, int fd)
 {
     g_autofree char *path = remote_path(remote, name);
@@ -45,9 +64,13 @@ int remote_put(const char *remote, const char *name, int fd)
     g_autofree char *partial = g_strconcat(path, ".partial", NULL);
     TRY(run_rclone((const char *[]){"rclone", "rcat", "--", partial, NULL}, fd, STDERR_FILENO,
                    remote));
-    return run_rclone(
-        (const char *[]){"rclone", "moveto", "--no-check-dest", "--", partial, path, NULL}, -1,
-        STDERR_FILENO, remote);
+    if (rename_at_once(partial, path))
+        return 0;
+    // SFTP renames only onto a free name. While the old shard is gone, a pull finds the new one
+    // under this name, and to find both does no harm.
+    g_autofree char *next = g_strconcat(path, ".next" ARCHIVE_SUFFIX, NULL);
+    TRY(delete_and_rename(partial, next, remote));
+    return delete_and_rename(next, path, remote);
 }
 
 static int by_name(gconstpointer a, gconstpointer b)

@@ -13,7 +13,8 @@ typedef struct {
     char name[];
 } RemoteShard;
 
-// Replaces the shard of this name with the content of `fd`. If it is cut short, the old one stays.
+// Replaces the shard of this name with the content of `fd`. If it is cut short, a pull finds the
+// old one, the new one or both.
 int remote_put(const char *remote, const char *name, int fd);
 
 // Of RemoteShard, sorted by name.
