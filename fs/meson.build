@@ -34,6 +34,7 @@ fs_sources = files(
   'mount/files.c',
   'mount/fuse_loop.c',
   'mount/fuse_ops.c',
+  'mount/fuse_options.c',
   'mount/handles.c',
   'mount/lanes.c',
   'mount/listing.c',

@@ -2,6 +2,7 @@
 
 #include "fs/base/log.h"
 #include "fs/control/control.h"
+#include "fs/mount/fuse_options.h"
 #include "fs/mount/prerequisites.h"
 #include "fs/mount/worker.h"
 
@@ -38,15 +39,9 @@ static int explain_failure(const Home *home, const MountOptions *options)
 static int attach(Supervisor *supervisor, Home *home)
 {
     const MountOptions *options = supervisor->options;
-    g_autofree char *list =
-        g_strconcat("-ofsname=gcdafs,subtype=gcdafs", options->allow_other ? ",allow_other" : "",
-                    options->fuse_options ? "," : NULL, options->fuse_options, NULL);
-    struct fuse_args arguments = FUSE_ARGS_INIT(2, ((char *[]){(char *)"gcdafs", list}));
-    supervisor->session = fuse_session_new(&arguments, &fuse_ops, sizeof fuse_ops, NULL);
-    fuse_opt_free_args(&arguments);
+    supervisor->session = fuse_options_new_session(options->fuse_options, options->allow_other);
     if (!supervisor->session)
-        return fail(EINVAL, "bad mount options '%s'; 'man mount.fuse3' lists them",
-                    options->fuse_options);
+        return -EINVAL;
     if (fuse_session_mount(supervisor->session, home->path) != 0)
         return explain_failure(home, options);
     supervisor->worker.device = fuse_session_fd(supervisor->session);

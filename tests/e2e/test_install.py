@@ -87,6 +87,26 @@ def test_fstab(as_root, prefix, program, tmp_path, kind):
     assert (directory / ".gcdafs").readlink() == tmp_path / "store"
 
 
+@pytest.mark.parametrize("words, complaint", [
+    ("-o relatime,nodiratime,lazytime,iversion,silent,nosuid,nodev,async,rw", ""),
+    ("-o strictatime,diratime,nolazytime,noiversion,nomand,loud,symfollow,_netdev,nouser", ""),
+    ("-o atime,norelatime,nostrictatime -n -w", ""),
+    ("-s -o nonsense", "nonsense"),
+])
+def test_mount_helper_takes_generic_options(as_root, prefix, tmp_path, words, complaint):
+    script = """mount -t gcdafs $1 -o noexec a,b "$0"; findmnt -rno SOURCE,OPTIONS "$0"
+        "$2" unmount "$0" >/dev/null"""
+    result = run(*as_if_installed(prefix), "sh", "-ec", script, tmp_path, words, GCDAFS)
+    source, options = result.stdout.split()
+    assert source == "a,b" and "noexec" in options.split(",")
+    assert complaint in result.stderr and (complaint or result.stderr == "")
+
+
+def test_mount_helper_mounts_in_the_namespace_that_is_named(as_root, prefix, tmp_path):
+    script = """unshare -m mount -N $$ -t gcdafs gcdafs "$0"; "$1" unmount "$0" """
+    assert "Unmounted" in run(*as_if_installed(prefix), "sh", "-ec", script, tmp_path, GCDAFS).stdout
+
+
 @pytest.mark.parametrize("option, cause", [("policy=best", "best"), ("nonsense", "nonsense")])
 def test_mount_helper_reports_a_bad_option(as_root, prefix, tmp_path, option, cause):
     result = run(*as_if_installed(prefix), "mount", "-t", "gcdafs", "-o", option, "gcdafs", tmp_path,

@@ -131,7 +131,9 @@ const Command mount_command = {
     "The command returns once the mount answers. After a crash, the same command recovers every "
     "dump that was finished.\n\n"
     "For 'mount -t gcdafs' and /etc/fstab, the options are store=, policy=, set=, config=, "
-    "allow_other and those of FUSE. A systemd service, also for --user, is named after DIR and "
+    "allow_other, those of FUSE and the generic ones, such as relatime. With sloppy, or 'mount "
+    "-s', an unknown option is named and left out. A systemd service, also for --user, is named "
+    "after DIR and "
     "counts as started once the mount answers:\n\n"
     "  gcdafs /srv/prof gcdafs allow_other,set=snapshot-every=1h 0 0\n"
     "  systemctl enable --now gcdafs@$(systemd-escape --path /srv/prof)",
