@@ -28,6 +28,7 @@ fs_sources = files(
   'mirror/mirror_repair.c',
   'mirror/mirror_write.c',
   'mount/access.c',
+  'mount/attachment.c',
   'mount/attributes.c',
   'mount/callers.c',
   'mount/entries.c',

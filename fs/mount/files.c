@@ -197,3 +197,16 @@ void mount_release(Mount *mount, HandleId id)
     else if (node->object && wrote_object)
         edit_remove_if_blank(engine, node);
 }
+
+void mount_abandon_writes(Mount *mount)
+{
+    g_autoptr(GList) all = handles_all(mount->handles);
+    for (const GList *link = all; link; link = link->next) {
+        Handle *handle = link->data;
+        if (handle->unsettled)
+            intake_reject(mount->engine, &handle->process->writer, handle->path,
+                          handle_image(handle), "the mount ended before it was finished");
+        handle->unsettled = false;
+        mount_release(mount, handle->id);
+    }
+}

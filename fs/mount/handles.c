@@ -86,6 +86,16 @@ Handle *handles_find(const Handles *handles, HandleId id)
     return g_hash_table_lookup(handles->by_id, &id);
 }
 
+size_t handles_count(const Handles *handles)
+{
+    return g_hash_table_size(handles->by_id);
+}
+
+GList *handles_all(const Handles *handles)
+{
+    return g_hash_table_get_values(handles->by_id);
+}
+
 const Handle *handles_held_by(const Handles *handles, Ino ino, pid_t pid)
 {
     const OpenInode *open = g_hash_table_lookup(handles->by_ino, &ino);

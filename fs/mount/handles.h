@@ -49,6 +49,10 @@ void handles_free(Handles *handles);
 Handle *handles_add(Handles *handles, HandleId id, HandleKind kind, Ino ino, pid_t pid);
 void handles_remove(Handles *handles, Handle *handle);
 Handle *handles_find(const Handles *handles, HandleId id);
+size_t handles_count(const Handles *handles);
+
+// The caller frees the list.
+GList *handles_all(const Handles *handles);
 
 // The newest handle that this thread has on the inode, other than a finished dump. fstat carries no
 // handle, so this is how a dumping thread is shown an empty file.

@@ -37,6 +37,11 @@ void mount_tidy(Mount *mount)
     handles_tidy(mount->handles);
 }
 
+bool mount_has_open_files(const Mount *mount)
+{
+    return handles_count(mount->handles) > 0;
+}
+
 unsigned mount_large_dumps(const Mount *mount)
 {
     return mount->large_dumps;

@@ -72,6 +72,11 @@ void mount_free(Mount *mount);
 // Call it a few times a second. Frees the memory that is kept only to be used again.
 void mount_tidy(Mount *mount);
 
+bool mount_has_open_files(const Mount *mount);
+
+// When no more requests will come: rejects the dumps and copies that are unfinished.
+void mount_abandon_writes(Mount *mount);
+
 // How many dumps of large objects are under way. It needs no lock.
 unsigned mount_large_dumps(const Mount *mount);
 

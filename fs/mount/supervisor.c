@@ -2,6 +2,7 @@
 
 #include "fs/base/log.h"
 #include "fs/control/control.h"
+#include "fs/mount/attachment.h"
 #include "fs/mount/fuse_options.h"
 #include "fs/mount/prerequisites.h"
 #include "fs/mount/worker.h"
@@ -9,7 +10,6 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/sysmacros.h>
 #include <sys/wait.h>
 
 // Workers that die before they serve, in a row, until the mount is given up.
@@ -45,18 +45,15 @@ static int attach(Supervisor *supervisor, Home *home)
     if (fuse_session_mount(supervisor->session, home->path) != 0)
         return explain_failure(home, options);
     supervisor->worker.device = fuse_session_fd(supervisor->session);
-
-    // With nothing asked for, the kernel answers alone; there is no worker yet.
-    struct statx top;
-    if (statx(AT_FDCWD, home->path, AT_STATX_DONT_SYNC, 0, &top) < 0)
-        return fail_errno("%s", home->path);
-    home->device = makedev(top.stx_dev_major, top.stx_dev_minor);
-    return 0;
+    home->device = attachment_device(home);
+    return home->device ? 0 : fail_errno("%s", home->path);
 }
 
+// libfuse unmounts by path. If ours has gone from there, it would take the filesystem below.
 static void detach(Supervisor *supervisor)
 {
-    if (!supervisor->stopping)
+    const Home *home = supervisor->worker.home;
+    if (!supervisor->stopping && attachment_device(home) == home->device)
         fuse_session_unmount(supervisor->session);
     supervisor->stopping = true;
 }
@@ -142,7 +139,8 @@ int supervisor_run(Home *home, const MountOptions *options)
     if (init == MAP_FAILED)
         return fail_errno("cannot start");
 
-    // Static, because a worker keeps its copy of the session: only unmounting frees all of it.
+    // Static, because the session lasts as long as the process: libfuse frees all of it only when
+    // it does the unmounting itself.
     static Supervisor supervisor;
     supervisor = (Supervisor){
         .options = options,
@@ -151,10 +149,8 @@ int supervisor_run(Home *home, const MountOptions *options)
     int status = attach(&supervisor, home);
     if (status == 0)
         status = supervise(&supervisor);
-    if (supervisor.session && getpid() == supervisor.worker.supervisor) {
+    if (supervisor.session && getpid() == supervisor.worker.supervisor)
         detach(&supervisor);
-        fuse_session_destroy(supervisor.session);
-    }
     munmap(init, sizeof *init);
     return status;
 }

@@ -13,6 +13,6 @@ typedef struct {
     void *context;
 } MountOptions;
 
-// The caller holds the home's lock and has no other thread. Returns when the mount has ended; in a
-// worker too, after which that process should exit.
+// The caller holds the home's lock and has no other thread. Returns when the mount has ended, in a
+// worker too. The process should then exit.
 int supervisor_run(Home *home, const MountOptions *options);

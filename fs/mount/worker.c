@@ -6,6 +6,7 @@
 #include "fs/engine/edit.h"
 #include "fs/engine/snapshots.h"
 #include "fs/mirror/mirror.h"
+#include "fs/mount/attachment.h"
 #include "fs/notes/notes_scan.h"
 #include "fs/run/spool.h"
 
@@ -38,8 +39,12 @@ static json_t *answer(const json_t *request, void *data)
     const Context *context = data;
     Engine *engine = context->served.engine;
     const char *verb = json_text_at(request, "verb");
-    if (g_strcmp0(verb, "unmount") == 0)
-        return requests_answer_with(engine, request, answer_unmount);
+    if (g_strcmp0(verb, "unmount") == 0) {
+        const bool connected = attachment_is_connected(context->worker->device);
+        json_t *reply = requests_answer_with(engine, request, answer_unmount);
+        json_object_set_new(json_object_get(reply, "result"), "connected", json_boolean(connected));
+        return reply;
+    }
     json_t *reply = requests_answer(engine, request);
     if (g_strcmp0(verb, "prune") == 0) // until the kernel, whose clock is coarse, has forgotten
         g_usleep(2UL * BRIEF_NAME_US);
@@ -73,12 +78,19 @@ static int prepare(const Worker *worker, Engine *engine)
 static int tend_until_signal(Engine *engine, Mount *mount)
 {
     const sigset_t signals = daemon_signals();
+    g_auto(AttachmentWatch) attachment = attachment_watch(engine->home);
     for (int64_t took = 0;;) {
         const struct timespec pause = timespec_of(MAX(NS_PER_SECOND / 4, 10 * took));
         const int received = sigtimedwait(&signals, NULL, &pause);
         if (received > 0 && received != SIGCHLD)
             return received;
+        const bool unmounted = attachment_is_gone(&attachment);
         engine_step_in(engine);
+        // After `umount -l`, those who have files open may go on.
+        if (unmounted && !mount_has_open_files(mount)) {
+            engine_leave(engine, 0);
+            return SIGNAL_UNMOUNTED;
+        }
         mount_tidy(mount);
         const int64_t start = now();
         if (engine->scan_due)
@@ -104,6 +116,13 @@ static int serve(const Worker *worker, Engine *engine)
         if (tend_until_signal(engine, context.served.mount) != SIGNAL_UNMOUNTED)
             kill(worker->supervisor, SIGTERM); // it detaches the mount
         fuse_loop_stop(loop, CLOSING_GRACE);
+        if (attachment_is_connected(worker->device))
+            say("%s is still in use, or mounted in another place or namespace; dumps that go there "
+                "now fail",
+                worker->home->path);
+        engine_step_in(engine);
+        mount_abandon_writes(context.served.mount);
+        engine_leave(engine, 0);
         control_stop(control);
     }
     mount_free(context.served.mount);

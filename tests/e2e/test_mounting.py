@@ -5,12 +5,13 @@ import re
 import signal
 import sqlite3
 import subprocess
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
 
 import gcda
-from support import GCDAFS, dump, eventually, gcdafs, profiles, run, sample
+from support import GCDAFS, SAMPLES, dump, eventually, gcdafs, profiles, run, sample
 
 A, B, C, ABC = (sample(name) for name in ("run-a", "run-b", "run-c", "native-abc"))
 COMMANDS = ["mount", "unmount", "status", "snapshot", "snapshots", "set", "reset", "restore"]
@@ -97,6 +98,50 @@ def test_a_busy_mount_is_not_unmounted(mount):
     with open(mount / "x.gcda", "rb") as file:
         assert re.search("busy|in use", mount.command("unmount", status=1).stderr)
         assert file.read() == A
+
+
+@contextmanager
+def other_namespace():
+    """Yields the root directory of a mount namespace that has copies of the present mounts."""
+    with subprocess.Popen(["unshare", "--mount", "sh", "-c", "echo; read line"],
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        assert holder.stdout.readline()
+        yield f"/proc/{holder.pid}/root"
+
+
+def test_unmount_ends_the_copy_in_another_namespace(as_root, mount):
+    dump(mount / "x.gcda", A)
+    with other_namespace() as root:
+        dump(f"{root}{mount}/x.gcda", B)
+        dump(f"{root}{mount}/x.gcda", C)
+        unfinished = os.open(f"{root}{mount}/y.gcda", os.O_RDWR | os.O_CREAT)
+        os.write(unfinished, A[:100])
+        said = mount.command("unmount", timeout=30).stderr
+        assert "namespace" in said and "dumps were lost" in said
+        assert profiles(mount) == {"x.gcda": ABC}
+        with pytest.raises(OSError, match="not connected"):
+            dump(f"{root}{mount}/x.gcda", A)
+        with suppress(OSError):
+            os.close(unfinished)
+    [rejected] = mount.json("log", "--kind", "reject")
+    assert rejected["detail"].startswith("y.gcda: the mount ended")
+
+
+def test_umount_saves_while_another_namespace_has_a_copy(as_root, mount):
+    dump(mount / "x.gcda", A)
+    with other_namespace():
+        run("umount", mount)
+        mount.wait()
+    assert profiles(mount) == {"x.gcda": A}
+    assert "namespace" in (mount / ".gcdafs/daemon.log").read_text()
+
+
+def test_unmount_ends_a_bind_mount_and_spares_the_filesystem_below(as_root, tmp_path):
+    script = """mkdir prof copy; mount -t tmpfs below prof; "$0" mount prof; mount --bind prof copy
+        cp "$1" copy/x.gcda; timeout 30 "$0" unmount prof; cmp "$1" prof/x.gcda; mountpoint prof"""
+    result = run("unshare", "--mount", "sh", "-ec", script, GCDAFS,
+                 SAMPLES / "gcc12/coverage/run-a.gcda", cwd=tmp_path)
+    assert "another place" in result.stderr
 
 
 def test_mount_takes_in_existing_profiles(mounts):

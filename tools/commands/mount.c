@@ -10,7 +10,7 @@
 #include "tools/launch/service.h"
 
 // A daemon that has just been unmounted may answer a moment longer.
-#define PREDECESSOR_PATIENCE (3 * NS_PER_SECOND)
+#define PREDECESSOR_PATIENCE (5 * NS_PER_SECOND)
 
 static int refuse_if_mounted(const Home *home)
 {

@@ -1,4 +1,5 @@
 #include "fs/control/client.h"
+#include "fs/control/control.h"
 #include "tools/cli/output.h"
 #include "tools/cli/status_text.h"
 #include "tools/commands/all.h"
@@ -7,6 +8,18 @@
 
 // Programs that are dumping keep the mount busy for moments only.
 #define BUSY_PATIENCE NS_PER_SECOND
+
+// The daemon ends by itself unless a copy of the mount is left. So no reply is a good one.
+static void end_other_copies(const Client *client)
+{
+    g_autoptr(json_t) request = json_pack("{ss si}", "verb", "unmount", "pid", getpid());
+    g_autoptr(json_t) reply =
+        control_send(client->socket, request) == 0 ? control_receive(client->socket) : NULL;
+    if (json_flag_at(json_object_get(reply, "result"), "connected"))
+        say("%s was also mounted in another place or mount namespace, such as a container's; "
+            "dumps that go there will fail",
+            client->home.path);
+}
 
 static int detach(Client *client, bool force)
 {
@@ -23,10 +36,14 @@ static int detach(Client *client, bool force)
                     "%s is busy: a program has a file open in it, or works there; end that "
                     "program, or use --force",
                     home->path);
-    return status < 0 ? fail(-status, "cannot unmount %s: %s", home->path, g_strerror(-status)) : 0;
+    if (status < 0)
+        return fail(-status, "cannot unmount %s: %s", home->path, g_strerror(-status));
+    end_other_copies(client);
+    return 0;
 }
 
-static int end_daemon(const char *directory, bool force)
+// `before` gets the daemon's last status, if it was alive.
+static int end_daemon(const char *directory, bool force, json_t **before)
 {
     g_auto(Client) client = CLIENT_INIT;
     TRY(home_open(&client.home, directory, (HomeOptions){.clear_dead = true}));
@@ -34,6 +51,7 @@ static int end_daemon(const char *directory, bool force)
         return fail(EINVAL, "%s is not mounted", client.home.path);
     if (client.home.mount == MOUNT_LIVE) {
         TRY(client_reach(&client.home, &client.socket));
+        TRY(client_call(&client, "status", json_pack("{sb}", "quick", true), before));
         TRY(detach(&client, force));
         close_fd(&client.socket);
     }
@@ -41,7 +59,7 @@ static int end_daemon(const char *directory, bool force)
 }
 
 // Opening the store again finishes whatever the daemon could not, and says what stands in the way.
-static int confirm_saved(const char *directory)
+static int confirm_saved(const char *directory, const json_t *before)
 {
     g_auto(Client) client = CLIENT_INIT;
     g_autoptr(json_t) status = NULL;
@@ -50,6 +68,8 @@ static int confirm_saved(const char *directory)
     TRY(client_finish(&client));
     g_autofree char *counts = status_counts_text(status);
     print_line("Unmounted %s: %s.", client.home.path, counts);
+    if (before && json_count_at(status, "rejected") > json_count_at(before, "rejected"))
+        say("some dumps were lost as the mount ended; 'gcdafs log --kind reject' names them");
     const uint64_t left_out = json_count_at(status, "long_names");
     if (left_out)
         say("%" PRIu64 " object%s stayed in the store, with a name too long for the disk; mount %s "
@@ -61,9 +81,10 @@ static int confirm_saved(const char *directory)
 static int run(const Arguments *arguments)
 {
     const char *directory = arguments->operands[0];
-    if (end_daemon(directory, option_given(arguments, "force")) < 0)
+    g_autoptr(json_t) before = NULL;
+    if (end_daemon(directory, option_given(arguments, "force"), &before) < 0)
         return EXIT_FAILED;
-    return exit_status(confirm_saved(directory));
+    return exit_status(confirm_saved(directory, before));
 }
 
 const Command unmount_command = {
@@ -74,7 +95,9 @@ const Command unmount_command = {
     "save, and leave the merged files in DIR",
     "Returns once all is on disk. DIR is then a plain directory that any tool reads, with the "
     "store "
-    "in DIR/.gcdafs. SIGTERM, SIGINT, umount and 'fusermount3 -u' save too, but do not wait.",
+    "in DIR/.gcdafs. SIGTERM, SIGINT, umount and 'fusermount3 -u' save too, but do not wait.\n\n"
+    "Copies of the mount, which bind mounts and containers hold, end with it. Programs there get "
+    "two seconds to finish, and then ENOTCONN.",
     (const Option[]){
         {"force", 0, NULL, "even if it is busy; open files get two seconds to finish"},
         {0},
