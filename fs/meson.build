@@ -1,6 +1,7 @@
 fs_sources = files(
   'base/compression.c',
   'base/daemon.c',
+  'base/environment.c',
   'base/home.c',
   'base/json.c',
   'base/log.c',

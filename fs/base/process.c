@@ -28,15 +28,15 @@ Process *process_ref(Process *process)
     return g_rc_box_acquire(process);
 }
 
-static int open_in_proc(pid_t pid, const char *name)
+int process_open(pid_t pid, const char *name)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
     return open(path, O_RDONLY | O_CLOEXEC);
 }
 
-static GBytes *read_in_proc(pid_t pid, const char *name)
+GBytes *process_read(pid_t pid, const char *name)
 {
-    auto_fd fd = open_in_proc(pid, name);
+    auto_fd fd = process_open(pid, name);
     GBytes *bytes = NULL;
     return read_all(fd, PROC_FILE_MAX, &bytes) == 0 ? bytes : NULL;
 }
@@ -55,21 +55,8 @@ char *process_command(pid_t pid)
     g_autofree char *program = process_link(pid, "exe");
     if (program)
         return g_strdup(last_component(program));
-    g_autoptr(GBytes) name = read_in_proc(pid, "comm");
+    g_autoptr(GBytes) name = process_read(pid, "comm");
     return name ? g_strchomp(g_strdup(g_bytes_get_data(name, NULL))) : NULL;
-}
-
-static char *read_label(pid_t pid)
-{
-    g_autoptr(GBytes) bytes = read_in_proc(pid, "environ");
-    if (!bytes)
-        return NULL;
-    const Span all = span_of_bytes(bytes);
-    const char *end = (const char *)all.data + all.size;
-    for (const char *entry = (const char *)all.data; entry < end; entry += strlen(entry) + 1)
-        if (g_str_has_prefix(entry, LABEL_VARIABLE "="))
-            return g_strdup(entry + sizeof LABEL_VARIABLE);
-    return NULL;
 }
 
 // Once the memory is gone, a read finds the end. Until then one that is not of whole entries is
@@ -89,20 +76,40 @@ bool process_is_current(const Process *process)
 
 Process *process_look(pid_t pid, uid_t uid, gid_t gid, const Process *known)
 {
+    char *label = NULL;
     Process *process = g_rc_box_new(Process);
-    *process = (Process){{random_id(), pid, uid, gid, process_command(pid), read_label(pid), 0},
-                         open_in_proc(pid, "pagemap"),
-                         now()};
-    if (known && process_is_alive(known) &&
+    *process =
+        (Process){.writer = {.pid = pid, .uid = uid, .gid = gid, .command = process_command(pid)},
+                  .environment = environment_read(pid, LABEL_VARIABLE "=", &label),
+                  .memory = process_open(pid, "pagemap"),
+                  .seen = now()};
+    const bool overwritten = process->environment == ENVIRONMENT_OVERWRITTEN;
+    if (known && process_is_alive(known) && (known->memory < 0) == (process->memory < 0) &&
         g_strcmp0(known->writer.command, process->writer.command) == 0 &&
-        g_strcmp0(known->writer.label, process->writer.label) == 0)
+        (overwritten || g_strcmp0(known->writer.label, label) == 0)) {
         process->writer.run = known->writer.run;
+        process->environment = known->environment;
+        process->logged = known->logged;
+        if (overwritten)
+            label = g_strdup(known->writer.label);
+    } else {
+        process->writer.run = random_id();
+        process->needs_closer_look = overwritten;
+    }
+    process->writer.label = label;
     return process;
+}
+
+void process_look_closer(Process *process)
+{
+    char *label = NULL;
+    process->environment = environment_search(process->writer.pid, LABEL_VARIABLE "=", &label);
+    process->writer.label = label;
 }
 
 int64_t process_linked(const Home *home, const Writer *writer)
 {
-    g_autoptr(GBytes) maps = writer->pid == getpid() ? NULL : read_in_proc(writer->pid, "maps");
+    g_autoptr(GBytes) maps = writer->pid == getpid() ? NULL : process_read(writer->pid, "maps");
     g_autofree char *program = g_strdup_printf("/proc/%d/exe", writer->pid);
     struct statx own;
     if (!maps || statx(AT_FDCWD, program, AT_STATX_DONT_SYNC, STATX_MTIME, &own) < 0)

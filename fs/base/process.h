@@ -2,20 +2,28 @@
 // for when reading those can block.
 #pragma once
 
+#include "fs/base/environment.h"
 #include "fs/engine/engine.h"
 
 #define LABEL_VARIABLE "GCDAFS_LABEL"
 
 typedef struct {
     Writer writer;
+    EnvironmentState environment; // unless it is known, neither is the label
+    bool needs_closer_look;
+    struct {
+        bool unknown_label;
+    } logged;   // what the log says once for each process
     int memory; // its pagemap, which stays with the memory from before an exec; -1 if unreadable
     int64_t seen;
     int64_t dumped; // when it last finished a dump
 } Process;
 
-// Never NULL: one that cannot be looked at has no command and the default label. `known` is what an
+// Never NULL: one that cannot be looked at has no command and no label. `known` is what an
 // earlier call found under this pid, or NULL. The caller owns the result.
 Process *process_look(pid_t pid, uid_t uid, gid_t gid, const Process *known);
+// For the few that need it, before any other use. It is slow, and can block.
+void process_look_closer(Process *process);
 Process *process_ref(Process *process);
 void process_unref(Process *process);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Process, process_unref)
@@ -32,6 +40,10 @@ int64_t process_linked(const Home *home, const Writer *writer);
 
 // The name of its program, or NULL. The caller frees it.
 char *process_command(pid_t pid);
+
+// The file /proc/PID/`name`, to read. They give -1 and NULL if that is not possible.
+int process_open(pid_t pid, const char *name);
+GBytes *process_read(pid_t pid, const char *name);
 
 // Where /proc/PID/`link` points, or NULL. The caller frees it.
 char *process_link(pid_t pid, const char *link);

@@ -1,5 +1,6 @@
 #include "fs/mount/callers.h"
 
+#include "fs/base/log.h"
 #include "fs/mount/mount_private.h"
 
 enum { PROCESSES_MAX = 384 };
@@ -35,6 +36,11 @@ Process *caller_process(Mount *mount, const Caller *caller)
     const bool stepped_out = begin_looking(mount);
     Process *process = process_look(caller->pid, caller->uid, caller->gid, known);
     end_looking(mount, stepped_out);
+    if (process->needs_closer_look) {
+        engine_step_out(mount->engine);
+        process_look_closer(process);
+        engine_step_in(mount->engine);
+    }
 
     if (g_hash_table_size(mount->callers) >= PROCESSES_MAX)
         g_hash_table_remove_all(mount->callers);
@@ -48,4 +54,20 @@ void caller_find_linked(Mount *mount, Process *process)
     const int64_t linked = process_linked(mount->engine->home, &process->writer);
     end_looking(mount, stepped_out);
     process->writer.linked = linked;
+}
+
+void caller_note_unknown_label(Mount *mount, Process *process)
+{
+    mount->unknown_labels++;
+    if (process->logged.unknown_label || engine_reserve(mount->engine, 0) < 0)
+        return;
+    process->logged.unknown_label = true;
+    Writer writer = process->writer;
+    writer.label = "(unknown)";
+    engine_log(mount->engine, EVENT_RUN, &writer, NULL, 0);
+    say("the label of %s (pid %d, user %u) is unknown, so it counts as 'default': %s",
+        writer.command ? writer.command : "?", writer.pid, writer.uid,
+        process->environment == ENVIRONMENT_OVERWRITTEN
+            ? "it has overwritten its environment, and no whole copy was found"
+            : "the daemon may not read its environment");
 }

@@ -2,7 +2,7 @@
 //
 // To read a process's environment or maps, the kernel takes the lock on its memory. Another of its
 // threads may hold that lock until we answer a page fault. So while a file of the mount may be
-// mapped, both functions wait: call them before resolving a Spot.
+// mapped, the functions that look wait: call them before resolving a Spot.
 #pragma once
 
 #include "fs/base/process.h"
@@ -16,3 +16,6 @@ Process *caller_process(Mount *mount, const Caller *caller);
 
 // Fills in Writer.linked.
 void caller_find_linked(Mount *mount, Process *process);
+
+// Call it before a dump that has no label only because the process's could not be found.
+void caller_note_unknown_label(Mount *mount, Process *process);

@@ -49,6 +49,8 @@ int mount_read(Mount *mount, Ino ino, HandleId id, uint64_t offset, size_t size,
 // Waits. `image` is the handle's own, or the request's if it has none.
 static int take_dump(Mount *mount, const Handle *handle, Span image)
 {
+    if (handle->process->environment != ENVIRONMENT_KNOWN)
+        caller_note_unknown_label(mount, handle->process);
     const Writer *writer = &handle->process->writer;
     const int status = intake_dump(mount->engine, writer, handle->path, image);
     if (status != INTAKE_NEEDS_LINKED)

@@ -37,6 +37,11 @@ void mount_tidy(Mount *mount)
     handles_tidy(mount->handles);
 }
 
+uint64_t mount_unknown_labels(const Mount *mount)
+{
+    return mount->unknown_labels;
+}
+
 bool mount_has_open_files(const Mount *mount)
 {
     return handles_count(mount->handles) > 0;

@@ -72,6 +72,9 @@ void mount_free(Mount *mount);
 // Call it a few times a second. Frees the memory that is kept only to be used again.
 void mount_tidy(Mount *mount);
 
+// How many dumps went under `default` because their label could not be found.
+uint64_t mount_unknown_labels(const Mount *mount);
+
 bool mount_has_open_files(const Mount *mount);
 
 // When no more requests will come: rejects the dumps and copies that are unfinished.

@@ -22,6 +22,7 @@ struct Mount {
     GHashTable *missed;      // a key -> json_t
     GHashTable *offered;     // the Ino of each file whose content went along with an open
     GHashTable *turned_away; // the pid of each reader who is to get another lane
+    uint64_t unknown_labels; // dumps
     unsigned processors;
     atomic_uint large_dumps;
 

@@ -51,12 +51,13 @@ static json_t *answer(const json_t *request, void *data)
     if (g_strcmp0(verb, "status") == 0) {
         engine_step_in(engine);
         json_t *missed = mount_missed(context->served.mount);
+        json_t *unknown = json_count(mount_unknown_labels(context->served.mount));
         engine_leave(engine, 0);
         json_object_update_new(json_object_get(reply, "result"),
-                               json_pack("{sb si si so so}", "mounted", true, "pid",
+                               json_pack("{sb si si so so so}", "mounted", true, "pid",
                                          context->worker->supervisor, "worker_pid", getpid(),
                                          "restarts", json_count(context->worker->restarts),
-                                         "missed", missed));
+                                         "missed", missed, "unknown_labels", unknown));
     }
     return reply;
 }

@@ -3,8 +3,10 @@
 import os
 from urllib.parse import unquote_to_bytes
 
+import pytest
+
 import gcda
-from support import lcov_report, parallel, profiles
+from support import COVERAGE, GCC, lcov_report, parallel, profiles
 
 
 def test_each_label_equals_its_test_run_alone(mount, each_runtime, tmp_path):
@@ -46,6 +48,28 @@ def test_the_label_is_found_in_a_large_environment(mount, program):
     padding = {f"PADDING_{number}": "x" * 50_000 for number in range(4)}
     program.run(into=mount, label="last", env={"NOT_GCDAFS_LABEL": "decoy"} | padding)
     assert os.listdir(mount / ".labels") == ["last"]
+
+
+@pytest.mark.parametrize("link", ["-pie -s", "-no-pie -s", "-static -s", "-static-pie"])
+def test_the_label_survives_a_changed_process_title(mount, tmp_path, link):
+    program = GCC.build(tmp_path / "build", "retitle.c", flags=(*COVERAGE, "-fPIE"), link=link.split())
+    for style in ("redis", "nginx"):
+        program.run(style, into=mount, label=f"{style} test")
+        program.run(style, into=mount)
+    runs = {view.name: gcda.read(program.gcda(view)).runs for view in (mount / ".labels").iterdir()}
+    assert runs == {"redis test": 2, "nginx test": 2, "default": 4}
+    assert mount.status()["unknown_labels"] == 0
+
+
+@pytest.mark.parametrize("style", ["forget", "two-labels"])
+def test_a_label_that_cannot_be_found_is_said_to_be_unknown(mount, tmp_path, style):
+    program = GCC.build(tmp_path / "build", "retitle.c")
+    program.run(style, into=mount, label="lost")
+    assert os.listdir(mount / ".labels") == ["default"] and gcda.read(program.gcda(mount)).runs == 2
+    assert mount.status()["unknown_labels"] == 2
+    assert [(run["label"], run["objects"]) for run in mount.json("log")] == [("(unknown)", 1)] * 2
+    assert "2 dumps went under 'default'" in mount.command("unmount").stderr
+    assert "label of retitle" in (mount / ".gcdafs/daemon.log").read_text()
 
 
 def test_any_text_is_a_label(mount, program):

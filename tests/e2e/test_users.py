@@ -59,6 +59,14 @@ def test_every_user_adds_counts_whatever_the_first_umask(shared, public, each_ru
     assert as_user(BOB, "cmp", program.gcda(shared), program.gcda(shared / ".labels/..")).stdout == ""
 
 
+@pytest.mark.parametrize("style", ["redis", "nginx"])
+def test_a_retitled_worker_that_drops_root_keeps_its_label(shared, public, each_runtime, style):
+    program = each_runtime.build(public / "build", "retitle.c")
+    program.run(style, ALICE, into=shared, label="server")
+    assert os.listdir(shared / ".labels") == ["server"]
+    assert [run["label"] for run in shared.json("log")] == ["server"] * 2
+
+
 def test_the_mode_of_the_directory_decides_who_is_admitted(shared, branches):
     os.chown(shared, 0, TEAM)
     os.chmod(shared, 0o770)

@@ -70,6 +70,11 @@ static int confirm_saved(const char *directory, const json_t *before)
     print_line("Unmounted %s: %s.", client.home.path, counts);
     if (before && json_count_at(status, "rejected") > json_count_at(before, "rejected"))
         say("some dumps were lost as the mount ended; 'gcdafs log --kind reject' names them");
+    const uint64_t unknown = json_count_at(before, "unknown_labels");
+    if (unknown)
+        say("%" PRIu64 " dump%s went under 'default' because the label could not be read; "
+            "%s/" STORE_NAME "/daemon.log says why",
+            unknown, plural(unknown), client.home.path);
     const uint64_t left_out = json_count_at(status, "long_names");
     if (left_out)
         say("%" PRIu64 " object%s stayed in the store, with a name too long for the disk; mount %s "
