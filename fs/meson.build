@@ -2,6 +2,7 @@ fs_sources = files(
   'base/compression.c',
   'base/daemon.c',
   'base/environment.c',
+  'base/gcov_tool.c',
   'base/home.c',
   'base/json.c',
   'base/log.c',

@@ -1,5 +1,6 @@
 #include "fs/base/process.h"
 
+#include "fs/base/gcov_tool.h"
 #include "fs/base/outside.h"
 
 // The child of a vfork keeps its parent's memory alive past its own exec, so even one that seems
@@ -89,12 +90,14 @@ Process *process_look(pid_t pid, uid_t uid, gid_t gid, const Process *known)
         (overwritten || g_strcmp0(known->writer.label, label) == 0)) {
         process->writer.run = known->writer.run;
         process->environment = known->environment;
+        process->is_gcov_tool = known->is_gcov_tool;
         process->logged = known->logged;
         if (overwritten)
             label = g_strdup(known->writer.label);
     } else {
         process->writer.run = random_id();
-        process->needs_closer_look = overwritten;
+        process->is_gcov_tool = gcov_tool_has_arguments(pid);
+        process->needs_closer_look = overwritten || process->is_gcov_tool;
     }
     process->writer.label = label;
     return process;
@@ -102,9 +105,14 @@ Process *process_look(pid_t pid, uid_t uid, gid_t gid, const Process *known)
 
 void process_look_closer(Process *process)
 {
-    char *label = NULL;
-    process->environment = environment_search(process->writer.pid, LABEL_VARIABLE "=", &label);
-    process->writer.label = label;
+    Writer *writer = &process->writer;
+    if (process->is_gcov_tool)
+        process->is_gcov_tool = gcov_tool_is_program(writer->pid, writer->command);
+    if (process->environment == ENVIRONMENT_OVERWRITTEN) {
+        char *label = NULL;
+        process->environment = environment_search(writer->pid, LABEL_VARIABLE "=", &label);
+        writer->label = label;
+    }
 }
 
 int64_t process_linked(const Home *home, const Writer *writer)

@@ -10,7 +10,8 @@
 typedef struct {
     Writer writer;
     EnvironmentState environment; // unless it is known, neither is the label
-    bool needs_closer_look;
+    bool is_gcov_tool;
+    bool needs_closer_look; // until then, those two and the label are provisional
     struct {
         bool unknown_label;
     } logged;   // what the log says once for each process

@@ -30,8 +30,7 @@ static HandleKind kind_of_write(const Process *process, int flags)
     if ((flags & O_ACCMODE) != O_RDWR || flags & O_TRUNC)
         return HANDLE_REPLACE;
     // Up to GCC 12 it opens its inputs as a runtime opens a dump.
-    const char *command = process->writer.command;
-    return command && strstr(command, "gcov-tool") ? HANDLE_REWRITE : HANDLE_DUMP;
+    return process->is_gcov_tool ? HANDLE_REWRITE : HANDLE_DUMP;
 }
 
 Handle *mount_add_writer(Mount *mount, const Spot *spot, Ino ino, HandleId id, HandleKind kind,

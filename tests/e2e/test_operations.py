@@ -218,17 +218,27 @@ def test_frozen_views_are_read_only(mount, merged, name):
     assert profiles(view) == profiles(mount) == {"x.gcda": ABC}
 
 
-@pytest.mark.parametrize("tool", ["gcov-tool-11", "gcov-tool-12"])
-def test_gcov_tool_reads_and_writes_as_on_a_plain_directory(mount, tmp_path, tool):
-    case = f"gcc{tool[-2:]}/coverage"
+@pytest.mark.parametrize("major", [11, 12])
+@pytest.mark.parametrize("name", ["gcov-tool", "renamed"])
+def test_gcov_tool_reads_and_writes_as_on_a_plain_directory(mount, tmp_path, major, name):
+    case = f"gcc{major}/coverage"
+    tool = shutil.copy(shutil.which(f"gcov-tool-{major}"), tmp_path / name)
     for root in (mount, tmp_path / "plain"):
-        for name in "ab":
-            (root / name).mkdir(parents=True)
-            dump(root / name / "x.gcda", sample(f"run-{name}", case))
+        for side in "ab":
+            (root / side).mkdir(parents=True)
+            dump(root / side / "x.gcda", sample(f"run-{side}", case))
         for _ in range(2):
             run(tool, "merge", root / "a", root / "b", "-o", root / "out")
     assert len(profiles(mount)) == 3
     assert profiles(mount) == profiles(tmp_path / "plain")
+
+
+def test_a_program_that_is_only_named_like_gcov_tool_dumps(mount, tmp_path, each_runtime):
+    program = each_runtime.build(tmp_path / "build", "branches.c", name="test-gcov-tool")
+    program.run(4, into=mount, label="first")
+    program.run(6, "merge", into=mount, label="second")
+    assert [program.lines(mount / ".labels" / label)["on_odd();"]
+            for label in ("first", "second")] == [2, 3]
 
 
 @pytest.mark.parametrize("output", ["x.o", "sub/x.o", "./x.o", "../x.o"])
