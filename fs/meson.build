@@ -39,6 +39,7 @@ fs_sources = files(
   'mount/fuse_ops.c',
   'mount/fuse_options.c',
   'mount/handles.c',
+  'mount/label_directories.c',
   'mount/lanes.c',
   'mount/listing.c',
   'mount/lookup.c',

@@ -90,7 +90,7 @@ int mount_describe_sized(Mount *mount, const Spot *spot, size_t size, Entry *ent
     entry->attributes_last = spot_is_frozen(spot);
     entry->name_is_brief = false;
     entry->name_lasts = spot_is_frozen(spot) || spot->role == ROLE_STORE ||
-                        spot->role == ROLE_SNAPSHOTS ||
+                        spot->role == ROLE_SNAPSHOTS || spot->role == ROLE_LABELS ||
                         (spot_is_writable(spot) && spot->role == ROLE_NODE && !spot->place.alias &&
                          !spot->place.lane && !lanes_is_large(spot));
     entry->size_is_personal = differs_for_a_reader(mount, entry->ino, size);

@@ -5,19 +5,29 @@
 #include "fs/engine/intake.h"
 #include "fs/engine/snapshots.h"
 #include "fs/mount/access.h"
+#include "fs/mount/label_directories.h"
 #include "fs/notes/notes_link.h"
 #include "merge/names.h"
 
-int mount_resolve_for_edit(Mount *mount, Ino ino, const char *name, Spot *directory)
+static int prepare_entry(Mount *mount, const Spot *directory, const char *name)
 {
-    TRY(spot_resolve_lightly(mount, ino, directory));
-    if (!spot_is_writable(directory))
-        return -EROFS;
     if (!directory->node->children)
         return -ENOTDIR;
     if (directory->node->id == ROOT_ID && name_is_reserved(name))
         return -EPERM;
     return engine_reserve(mount->engine, 0);
+}
+
+int mount_resolve_for_edit(Mount *mount, Ino ino, const char *name, Spot *directory)
+{
+    TRY(spot_resolve_lightly(mount, ino, directory));
+    return spot_is_writable(directory) ? prepare_entry(mount, directory, name) : -EROFS;
+}
+
+int mount_resolve_for_dump(Mount *mount, Ino ino, const char *name, Spot *directory)
+{
+    TRY(spot_resolve_lightly(mount, ino, directory));
+    return spot_takes_dumps(directory) ? prepare_entry(mount, directory, name) : -EROFS;
 }
 
 static bool is_snapshots_directory(Mount *mount, Ino ino)
@@ -48,7 +58,13 @@ int mount_mkdir(Mount *mount, const Caller *caller, Ino parent, const char *name
         return mount_lookup(mount, caller, parent, name, entry);
     }
     Spot directory;
-    TRY(mount_resolve_for_edit(mount, parent, name, &directory));
+    TRY(spot_resolve_lightly(mount, parent, &directory));
+    if (directory.role == ROLE_LABELS && !spot_is_frozen(&directory)) {
+        Spot made;
+        TRY(label_directory_make(mount, &directory, name, &made));
+        return mount_describe(mount, &made, entry);
+    }
+    TRY(mount_resolve_for_dump(mount, parent, name, &directory));
     return make(mount, caller, &directory, name, NODE_DIRECTORY, mode, NULL, entry);
 }
 

@@ -46,20 +46,27 @@ int mount_read(Mount *mount, Ino ino, HandleId id, uint64_t offset, size_t size,
     return 0;
 }
 
+static void reject(Mount *mount, const Handle *handle, const char *cause)
+{
+    const Writer writer = handle_writer(handle);
+    intake_reject(mount->engine, &writer, handle->path, handle_image(handle), cause);
+}
+
 // Waits. `image` is the handle's own, or the request's if it has none.
 static int take_dump(Mount *mount, const Handle *handle, Span image)
 {
-    if (handle->process->environment != ENVIRONMENT_KNOWN)
+    if (!handle->label && handle->process->environment != ENVIRONMENT_KNOWN)
         caller_note_unknown_label(mount, handle->process);
-    const Writer *writer = &handle->process->writer;
-    const int status = intake_dump(mount->engine, writer, handle->path, image);
+    Writer writer = handle_writer(handle);
+    const int status = intake_dump(mount->engine, &writer, handle->path, image);
     if (status != INTAKE_NEEDS_LINKED)
         return status;
     const bool own = handle->image != NULL;
     caller_find_linked(mount, handle->process);
     if (handle->finished) // by an asynchronous write meanwhile
         return 0;
-    return intake_dump(mount->engine, writer, handle->path, own ? handle_image(handle) : image);
+    writer = handle_writer(handle);
+    return intake_dump(mount->engine, &writer, handle->path, own ? handle_image(handle) : image);
 }
 
 static int take_image(Mount *mount, Handle *handle, Span image)
@@ -120,8 +127,7 @@ static int write_image(Mount *mount, Handle *handle, uint64_t offset, Span bytes
     if (status == 0 || status == -EINVAL || !handle_is_dump(handle))
         return status;
     if (status == -EFBIG)
-        intake_reject(mount->engine, &handle->process->writer, handle->path, handle_image(handle),
-                      "it is larger than the limit of 256 MiB");
+        reject(mount, handle, "it is larger than the limit of 256 MiB");
     handles_resize_image(mount->handles, handle, 0);
     handle->unsettled = false;
     handle->error = status;
@@ -181,8 +187,7 @@ void mount_release(Mount *mount, HandleId id)
     if (!handle)
         return;
     if (handle->unsettled && handle->kind == HANDLE_GMON)
-        intake_reject(engine, &handle->process->writer, handle->path, handle_image(handle),
-                      "its program ended before closing it");
+        reject(mount, handle, "its program ended before closing it");
     else if (handle->unsettled)
         take_image(mount, handle, handle_image(handle));
     mount->large_dumps -= handle->large;
@@ -191,7 +196,7 @@ void mount_release(Mount *mount, HandleId id)
     handles_remove(mount->handles, handle);
 
     const Ino first = spot_first_lane(mount, ino);
-    const Node *node = tree_node(engine_tree(engine), first);
+    const Node *node = tree_node(engine_tree(engine), wrote_object ? spot_node_id(ino) : first);
     if (!node || handles_any_on(mount->handles, ino) || handles_any_on(mount->handles, first))
         return;
     if (node->content && !node->parent)
@@ -206,8 +211,7 @@ void mount_abandon_writes(Mount *mount)
     for (const GList *link = all; link; link = link->next) {
         Handle *handle = link->data;
         if (handle->unsettled)
-            intake_reject(mount->engine, &handle->process->writer, handle->path,
-                          handle_image(handle), "the mount ended before it was finished");
+            reject(mount, handle, "the mount ended before it was finished");
         handle->unsettled = false;
         mount_release(mount, handle->id);
     }

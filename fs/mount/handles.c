@@ -22,6 +22,7 @@ static void handle_free(void *data)
     g_clear_pointer(&handle->process, process_unref);
     g_clear_pointer(&handle->image, g_byte_array_unref);
     g_free(handle->path);
+    g_free(handle->label);
     g_free(handle);
 }
 

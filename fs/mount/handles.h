@@ -30,6 +30,7 @@ typedef struct {
     // Of those that write an object.
     Process *process;
     char *path;
+    char *label; // NULL unless it was opened below a label's directory
     GByteArray *image;
     bool large;     // counted in mount_large_dumps
     size_t cursor;  // for dump_is_complete
@@ -80,6 +81,18 @@ static inline HandleKind handle_kind(HandleId id)
 static inline bool handle_is_dump(const Handle *handle)
 {
     return handle->kind == HANDLE_DUMP || handle->kind == HANDLE_GMON;
+}
+
+// A label in the path comes before the process's own.
+static inline Writer handle_writer(const Handle *handle)
+{
+    Writer writer = handle->process->writer;
+    if (handle->label) {
+        writer.label = handle->label;
+        // Processes that cannot be told apart still get a line of the log for each label.
+        writer.run ^= g_str_hash(handle->label);
+    }
+    return writer;
 }
 
 static inline Span handle_image(const Handle *handle)

@@ -4,6 +4,7 @@
 #include "fs/engine/edit.h"
 #include "fs/engine/snapshots.h"
 #include "fs/mount/access.h"
+#include "fs/mount/label_directories.h"
 #include "fs/mount/lanes.h"
 #include "merge/names.h"
 
@@ -64,7 +65,7 @@ static bool find_respelled(Mount *mount, const Spot *directory, const char *name
             !found->node->object)
             return false;
         // A write through this name goes to this name, so it needs an inode of its own.
-        if (spot_is_writable(found))
+        if (spot_is_writable(found) || spot_takes_dumps(found))
             found->place.alias = *alias = node_child_path(directory->node, name);
         return true;
     }
@@ -98,7 +99,7 @@ static bool find_doubled_top(const Mount *mount, const Spot *directory, const ch
                              Spot *found)
 {
     const char *home = mount->engine->home->path;
-    if (!spot_is_writable(directory) || directory->place.doubled ||
+    if (!spot_takes_dumps(directory) || directory->place.doubled ||
         !g_str_equal(name, last_component(home)))
         return false;
     g_autofree char *path = node_child_path(directory->node, name);
@@ -124,13 +125,6 @@ static bool find_snapshot(const Mount *mount, const Spot *directory, const char 
     *found = spot_at(directory, latest ? ROLE_LATEST : ROLE_NODE, directory->node);
     found->place.snapshot = snapshot && !latest ? snapshot->generation : 0;
     return snapshot != NULL;
-}
-
-static bool find_label(const Spot *directory, const char *name, Spot *found)
-{
-    *found = spot_at(directory, ROLE_NODE, directory->node);
-    found->place.label = labels_find_directory(directory->view->labels, name);
-    return found->place.label != NO_LABEL && view_has_label(directory->view, found->place.label);
 }
 
 bool mount_has_other_builds(const Spot *spot, Node *node)
@@ -179,7 +173,7 @@ static bool find(Mount *mount, const Spot *directory, const char *name, Spot *fo
     case ROLE_SNAPSHOTS:
         return find_snapshot(mount, directory, name, found);
     case ROLE_LABELS:
-        return find_label(directory, name, found);
+        return label_directory_find(mount, directory, name, found);
     case ROLE_BUILDS:
         return find_under_builds(mount, directory, name, found);
     case ROLE_BUILD:

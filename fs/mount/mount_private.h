@@ -22,6 +22,7 @@ struct Mount {
     GHashTable *missed;      // a key -> json_t
     GHashTable *offered;     // the Ino of each file whose content went along with an open
     GHashTable *turned_away; // the pid of each reader who is to get another lane
+    GHashTable *made_labels; // each label whose directory was made by mkdir
     uint64_t unknown_labels; // dumps
     unsigned processors;
     atomic_uint large_dumps;
@@ -71,6 +72,9 @@ int mount_describe_sized(Mount *mount, const Spot *spot, size_t size, Entry *ent
 // Resolves a directory of the live tree in which `name` may be made or removed, and reserves room
 // in the journal.
 int mount_resolve_for_edit(Mount *mount, Ino ino, const char *name, Spot *directory);
+
+// The same for what runtimes make, which they may also do below a label.
+int mount_resolve_for_dump(Mount *mount, Ino ino, const char *name, Spot *directory);
 
 // The handle goes by path, so a reset meanwhile does not lose the dump.
 Handle *mount_add_writer(Mount *mount, const Spot *spot, Ino ino, HandleId id, HandleKind kind,

@@ -25,9 +25,14 @@ static int access_mask(int flags)
     return ((flags & O_ACCMODE) != O_WRONLY ? R_OK : 0) | (writes(flags) ? W_OK : 0);
 }
 
+static bool opens_like_a_runtime(int flags)
+{
+    return (flags & (O_ACCMODE | O_TRUNC)) == O_RDWR;
+}
+
 static HandleKind kind_of_write(const Process *process, int flags)
 {
-    if ((flags & O_ACCMODE) != O_RDWR || flags & O_TRUNC)
+    if (!opens_like_a_runtime(flags))
         return HANDLE_REPLACE;
     // Up to GCC 12 it opens its inputs as a runtime opens a dump.
     return process->is_gcov_tool ? HANDLE_REWRITE : HANDLE_DUMP;
@@ -39,6 +44,8 @@ Handle *mount_add_writer(Mount *mount, const Spot *spot, Ino ino, HandleId id, H
     Handle *handle = handles_add(mount->handles, id, kind, ino, process->writer.pid);
     handle->process = process_ref(process);
     handle->path = spot->place.alias ? g_strdup(spot->place.alias) : node_path(spot->node);
+    if (spot->place.label != NO_LABEL)
+        handle->label = g_strdup(labels_name(spot->view->labels, spot->place.label));
     handle->unsettled = handle_is_dump(handle);
     handle->large = lanes_is_large(spot);
     mount->large_dumps += handle->large;
@@ -152,14 +159,17 @@ int mount_open(Mount *mount, const Caller *caller, Ino ino, int flags, Opened *o
 {
     Spot spot;
     TRY(spot_resolve(mount, ino, &spot));
-    g_autoptr(Process) process = spot.node->object && writes(flags) && spot_is_writable(&spot)
-                                     ? admit_writer(mount, caller)
-                                     : NULL;
+    const bool may_write = spot_is_writable(&spot)
+                               ? writes(flags)
+                               : spot_takes_dumps(&spot) && opens_like_a_runtime(flags);
+    g_autoptr(Process) process =
+        spot.node->object && may_write ? admit_writer(mount, caller) : NULL;
     if (process)
         TRY(spot_resolve(mount, ino, &spot));
     if (spot_type(&spot) != S_IFREG)
         return -EISDIR;
-    if (!spot_is_writable(&spot)) {
+    const bool dumps = spot.node->object && process && !process->is_gcov_tool;
+    if (!spot_is_writable(&spot) && !dumps) {
         // O_RDWR passes, and its writes fail: gcov-tool opens its inputs that way.
         if ((flags & O_ACCMODE) == O_WRONLY || flags & O_TRUNC)
             return -EROFS;
@@ -190,7 +200,7 @@ static int create_gmon_dump(Mount *mount, const Caller *caller, const Spot *dire
     g_autofree char *name =
         g_strconcat(node_name_is_valid(command) ? command : "unknown", "/" GMON_NAME, NULL);
     g_autofree char *path = node_child_path(directory->node, name);
-    Spot spot = {LIVE_PLACE, ROLE_NODE, directory->view, NULL};
+    Spot spot = spot_of_file(directory, NULL);
     TRY(edit_object_at(mount->engine, &process->writer, path, &spot.node));
     TRY(mount_describe_sized(mount, &spot, 0, entry));
     entry->name_lasts = false;
@@ -207,7 +217,9 @@ static int create(Mount *mount, const Caller *caller, Ino parent, const char *na
     g_autoptr(Process) process = object || gmon ? admit_writer(mount, caller) : NULL;
     Spot directory;
     Spot spot;
-    TRY(mount_resolve_for_edit(mount, parent, name, &directory));
+    const bool dumps = gmon || (object && kind_of_write(process, flags) == HANDLE_DUMP);
+    TRY(dumps ? mount_resolve_for_dump(mount, parent, name, &directory)
+              : mount_resolve_for_edit(mount, parent, name, &directory));
     if (gmon)
         return create_gmon_dump(mount, caller, &directory, process, entry, opened);
     // It may have come since the kernel looked.
@@ -219,7 +231,9 @@ static int create(Mount *mount, const Caller *caller, Ino parent, const char *na
                : access_spot(mount, caller, &directory, W_OK | X_OK));
     if (object && !writes(flags))
         return -EINVAL;
-    spot = (Spot){LIVE_PLACE, ROLE_NODE, directory.view, node_child(directory.node, name)};
+    spot = spot_of_file(&directory, node_child(directory.node, name));
+    if (object && spot.node && !spot.node->object) // a label's view hides other kinds of file
+        return -EEXIST;
     if (!spot.node)
         TRY(edit_make(mount->engine, &(Writer){.uid = caller->uid, .gid = caller->gid},
                       directory.node, name, object ? NODE_OBJECT : NODE_FILE, mode & ALLPERMS, NULL,

@@ -29,8 +29,9 @@ static gboolean place_equal(gconstpointer a, gconstpointer b)
 {
     const Place *x = a;
     const Place *y = b;
-    return x->snapshot == y->snapshot && x->label == y->label && x->build == y->build &&
-           x->doubled == y->doubled && x->lane == y->lane && g_strcmp0(x->alias, y->alias) == 0;
+    return x->snapshot == y->snapshot && x->label == y->label && x->spelling == y->spelling &&
+           x->build == y->build && x->doubled == y->doubled && x->lane == y->lane &&
+           g_strcmp0(x->alias, y->alias) == 0;
 }
 
 static void known_place_free(void *data)
@@ -110,7 +111,7 @@ Ino spot_first_lane(Mount *mount, Ino ino)
 
 static int resolve(Mount *mount, Ino ino, bool lightly, Spot *spot)
 {
-    const NodeId id = ino & ((UINT64_C(1) << NODE_ID_BITS) - 1);
+    const NodeId id = spot_node_id(ino);
     *spot = (Spot){LIVE_PLACE, (Role)(ino >> NODE_ID_BITS & ((1 << ROLE_BITS) - 1)),
                    mount->engine->state.live, NULL};
     if (spot->role >= ROLE_COUNT)

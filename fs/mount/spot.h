@@ -22,6 +22,7 @@ typedef enum {
 typedef struct {
     uint64_t snapshot; // its generation, or 0
     LabelId label;     // or NO_LABEL
+    guint spelling;    // a hash of the label's directory name, unless that is the listed one
     uint64_t build;    // its build_id, or 0
     const char *alias; // the path by which it was found, if that is not its own
     bool doubled;      // reached as DIR/DIR
@@ -73,6 +74,26 @@ static inline bool spot_is_writable(const Spot *spot)
 {
     return !spot_is_frozen(spot) && spot->place.label == NO_LABEL && !spot->place.build &&
            spot->role <= ROLE_NOTES;
+}
+
+// Whether it is in the live tree, or in the live view of one label.
+static inline bool spot_takes_dumps(const Spot *spot)
+{
+    return !spot_is_frozen(spot) && !spot->place.build && spot->role == ROLE_NODE;
+}
+
+// A file in the same view as `directory`. Unlike a directory, it has one inode however it is
+// reached.
+static inline Spot spot_of_file(const Spot *directory, Node *node)
+{
+    Spot file = spot_at(directory, ROLE_NODE, node);
+    file.place.doubled = false;
+    return file;
+}
+
+static inline NodeId spot_node_id(Ino ino)
+{
+    return ino & ((UINT64_C(1) << NODE_ID_BITS) - 1);
 }
 
 mode_t spot_type(const Spot *spot);

@@ -1,12 +1,13 @@
 """Per-test coverage from one parallel run."""
 
 import os
+from collections import Counter
 from urllib.parse import unquote_to_bytes
 
 import pytest
 
 import gcda
-from support import COVERAGE, GCC, lcov_report, parallel, profiles
+from support import COVERAGE, GCC, PGO, dump, lcov_report, parallel, profiles, run, sample
 
 
 def test_each_label_equals_its_test_run_alone(mount, each_runtime, tmp_path):
@@ -67,7 +68,7 @@ def test_a_label_that_cannot_be_found_is_said_to_be_unknown(mount, tmp_path, sty
     program.run(style, into=mount, label="lost")
     assert os.listdir(mount / ".labels") == ["default"] and gcda.read(program.gcda(mount)).runs == 2
     assert mount.status()["unknown_labels"] == 2
-    assert [(run["label"], run["objects"]) for run in mount.json("log")] == [("(unknown)", 1)] * 2
+    assert [(line["label"], line["objects"]) for line in mount.json("log")] == [("(unknown)", 1)] * 2
     assert "2 dumps went under 'default'" in mount.command("unmount").stderr
     assert "label of retitle" in (mount / ".gcdafs/daemon.log").read_text()
 
@@ -105,3 +106,63 @@ def test_reset_drops_one_label_after_a_snapshot(mount, program):
     [snapshot] = (mount / ".snapshots").iterdir()
     assert program.lines(snapshot)["on_odd();"] == 55
     assert "nobody" in mount.command("reset", "--label", "nobody", status=1).stderr
+
+
+def test_a_prefix_below_a_label_dumps_under_that_label(mount, compiler, tmp_path):
+    program = compiler.build(tmp_path / "build/deep/down", "branches.c")
+    runs = [(f"test-{number % 3}", (number,)) for number in range(12)]
+    parallel(lambda each: program.run(*each[1], into=mount / ".labels" / each[0], label="loses"), runs)
+    for label, arguments in runs:
+        program.run(*arguments, into=tmp_path / "plain" / label)
+        program.run(*arguments, into=tmp_path / "all")
+    assert profiles(mount / ".labels") == profiles(tmp_path / "plain")
+    mount.kill()
+    assert profiles(mount.start() / ".labels") == profiles(tmp_path / "plain")
+    assert profiles(mount) == profiles(tmp_path / "all")
+
+
+def test_the_name_of_a_label_directory_is_unescaped(mount, program):
+    long = "x" * 300
+    spellings = {"a/b": ["a%2Fb", "a%2fb", "%61%2Fb"], "100%": ["100%", "100%25"],
+                 ".x": [".x", "%2Ex"], "default": ["default"], long: [long]}
+    parallel(lambda name: program.run(into=mount / ".labels" / name),
+             4 * sum(spellings.values(), []))
+    [shortened] = (mount / ".labels").glob("x*")
+    program.run(into=shortened)
+    assert Counter(line["label"] for line in mount.json("log")) == {
+        label: 4 * len(names) + (label == long) for label, names in spellings.items()}
+    assert set(os.listdir(mount / ".labels")) == {"a%2Fb", "100%25", "%2Ex", "default", shortened.name}
+
+
+def test_a_label_directory_takes_dumps_again_after_a_reset(mount, program):
+    for rounds in (100, 4):
+        mount.command("reset")
+        program.run(rounds, into=mount / ".labels/test")
+    assert program.lines(mount)["on_odd();"] == program.lines(mount / ".labels/test")["on_odd();"] == 2
+    assert not (mount / ".labels/other").exists()
+
+
+def test_a_label_directory_on_top_of_profile_dir(mount, tmp_path):
+    program = GCC.build(tmp_path / "build", "branches.c", flags=(*PGO, f"-fprofile-dir={mount}"))
+    program.run()
+    program.run(into=mount / ".labels/test")
+    [(name, image)] = profiles(mount).items()
+    assert gcda.parse(image).runs == 2 and gcda.read(mount / ".labels/test" / name).runs == 1
+
+
+def test_a_label_directory_takes_nothing_but_dumps(mount, tmp_path):
+    view, image = mount / ".labels/test", sample("run-a")
+    view.mkdir()
+    dump(view / "x.gcda", image)
+    for attempt in ((view / "x.gcda").unlink, (view / "new").touch, view.rmdir,
+                    lambda: (view / "x.gcda").write_bytes(image),
+                    lambda: (view / "y.gcda").write_bytes(image),
+                    lambda: dump(view / "z.gcda", image[:16] + b"\xff" * 8 + bytes(4)),
+                    lambda: (view / "x.gcda").rename(mount / "y.gcda"),
+                    (mount.snapshot("one") / ".labels/new").mkdir):
+        with pytest.raises(OSError):
+            attempt()
+    run("gcov-tool-12", "merge", view, view, "-o", tmp_path / "sum")
+    assert gcda.read(tmp_path / "sum/x.gcda").runs == 2
+    run("gcov-tool-12", "rewrite", tmp_path / "sum", "-o", view / "out", status=None)
+    assert profiles(view) == profiles(mount) == {"x.gcda": image}

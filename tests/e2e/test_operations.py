@@ -202,7 +202,7 @@ def test_dot_directories_are_entered_but_not_listed(mount, merged, tmp_path):
     assert profiles(tmp_path / "copy") == {"x.gcda": ABC}
 
 
-@pytest.mark.parametrize("name", [".snapshots/one", ".labels/default"])
+@pytest.mark.parametrize("name", [".snapshots/one", ".snapshots/one/.labels/default"])
 def test_frozen_views_are_read_only(mount, merged, name):
     mount.snapshot("one")
     view = mount / name

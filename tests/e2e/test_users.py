@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from conftest import require
+from installing import AS_NOBODY, NOBODY, isolated, private_devices
 from support import GCC, GCDAFS, Mount, dump, profiles, run, sample
 
 ALICE, BOB, TEAM = 60001, 60002, 60010
@@ -65,6 +66,25 @@ def test_a_retitled_worker_that_drops_root_keeps_its_label(shared, public, each_
     program.run(style, ALICE, into=shared, label="server")
     assert os.listdir(shared / ".labels") == ["server"]
     assert [run["label"] for run in shared.json("log")] == ["server"] * 2
+
+
+def test_a_daemon_that_is_not_root_takes_labels_from_the_path(public, each_runtime):
+    program = each_runtime.build(public / "build", "branches.c")
+    (public / "prof").mkdir()
+    (public / "prof").chmod(0o777)
+    os.chown(public / "prof", NOBODY, NOBODY)
+    (public / "fuse.conf").write_text("user_allow_other\n")
+    setup = private_devices(666) + f"; mount --bind {public}/fuse.conf /etc/fuse.conf"
+    script = f"""owner="{" ".join(AS_NOBODY)} ./gcdafs"
+        bob="setpriv --reuid={BOB} --regid={BOB} --clear-groups"
+        $owner mount --allow-other prof >/dev/null; trap '$owner unmount prof >/dev/null' EXIT
+        GCOV_PREFIX=$PWD/prof/.labels/bob $bob "$0" 4
+        GCOV_PREFIX=$PWD/prof GCDAFS_LABEL=lost $bob "$0" 4
+        $owner log --json prof"""
+    result = run(*isolated(setup), "sh", "-ec", script, program.path, cwd=public)
+    assert [line["label"] for line in json.loads(result.stdout)] == ["bob", "(unknown)"]
+    assert "1 dump went under 'default'" in result.stderr
+    assert program.lines(public / "prof")[ODD] == 4
 
 
 def test_the_mode_of_the_directory_decides_who_is_admitted(shared, branches):
