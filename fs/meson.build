@@ -46,6 +46,7 @@ fs_sources = files(
   'mount/mount.c',
   'mount/open.c',
   'mount/prerequisites.c',
+  'mount/refusals.c',
   'mount/spot.c',
   'mount/supervisor.c',
   'mount/worker.c',

@@ -13,7 +13,7 @@ typedef struct {
     bool is_gcov_tool;
     bool needs_closer_look; // until then, those two and the label are provisional
     struct {
-        bool unknown_label;
+        bool unknown_label, refusal;
     } logged;   // what the log says once for each process
     int memory; // its pagemap, which stays with the memory from before an exec; -1 if unreadable
     int64_t seen;

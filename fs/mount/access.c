@@ -31,18 +31,46 @@ int access_top(const Mount *mount, const Caller *caller, int mask)
     return by_mode(caller, engine_tree(mount->engine)->root, mask | X_OK);
 }
 
-int access_spot(const Mount *mount, const Caller *caller, const Spot *spot, int mask)
+static int by_usual_rules(const Mount *mount, const Caller *caller, const Node *node, int mask)
 {
-    const Node *node = spot->node;
-    if (node->id == ROOT_ID || spot->role > ROLE_NOTES)
-        return by_mode(caller, engine_tree(mount->engine)->root, mask);
-    if (node->object)
-        return mask & X_OK ? -EACCES : access_top(mount, caller, mask);
     // The kernel remembers names for all users at once, so a lookup may never have come to us.
     TRY(access_top(mount, caller, 0));
     for (const Node *above = node->parent; above && above->parent; above = above->parent)
         TRY(by_mode(caller, above, X_OK));
     return by_mode(caller, node, mask);
+}
+
+int access_spot(const Mount *mount, const Caller *caller, const Spot *spot, int mask)
+{
+    const Node *node = spot->node;
+    if (node->id == ROOT_ID || spot->role > ROLE_NOTES)
+        return by_mode(caller, engine_tree(mount->engine)->root, mask);
+    if (node->object && mask & X_OK)
+        return -EACCES;
+    if (node->object && access_top(mount, caller, mask) == 0)
+        return 0;
+    // The mode of the notes on disk is not kept, and may have been stricter than the object's.
+    if (spot->role == ROLE_NOTES && caller->uid != node->uid)
+        return -EACCES;
+    return by_usual_rules(mount, caller, node, mask);
+}
+
+int access_dump(const Mount *mount, const Caller *caller, const Node *node)
+{
+    if (access_top(mount, caller, W_OK) == 0 ||
+        (node_has_builds(node) && by_usual_rules(mount, caller, node, W_OK) == 0))
+        return 0;
+    return by_usual_rules(mount, caller, node->object ? node->parent : node, W_OK | X_OK);
+}
+
+int access_new_label(const Mount *mount, const Caller *caller)
+{
+    if (access_top(mount, caller, W_OK) == 0)
+        return 0;
+    FOR_EACH_VALUE (const Node, node, engine_tree(mount->engine)->nodes)
+        if (node->children && access_dump(mount, caller, node) == 0)
+            return 0;
+    return -EACCES;
 }
 
 int access_removal(const Mount *mount, const Caller *caller, const Spot *directory,

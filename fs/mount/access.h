@@ -1,7 +1,7 @@
 // Who may do what. The kernel is not asked to check, as that would cost a round trip per dump.
 //
-// Counts follow the mode of the top directory alone: whoever may write there may dump to any
-// object, whatever the umask of the program that dumped first. All else follows the usual rules.
+// The usual rules hold. Beyond them, whoever may write in the top directory may dump to any object,
+// whatever the umask of the program that dumped first, and whoever may read there may read it.
 #pragma once
 
 #include "fs/mount/spot.h"
@@ -9,6 +9,12 @@
 // Each gives 0, -EACCES or -EPERM. `mask` is of R_OK, W_OK and X_OK.
 int access_top(const Mount *mount, const Caller *caller, int mask);
 int access_spot(const Mount *mount, const Caller *caller, const Spot *spot, int mask);
+
+// To dump to an object, or to make an object or a directory in a directory.
+int access_dump(const Mount *mount, const Caller *caller, const Node *node);
+
+// To make the directory of a label, which takes the right to dump somewhere.
+int access_new_label(const Mount *mount, const Caller *caller);
 
 // To remove or rename `node`.
 int access_removal(const Mount *mount, const Caller *caller, const Spot *directory,

@@ -6,6 +6,7 @@
 #include "fs/engine/snapshots.h"
 #include "fs/mount/access.h"
 #include "fs/mount/label_directories.h"
+#include "fs/mount/refusals.h"
 #include "fs/notes/notes_link.h"
 #include "merge/names.h"
 
@@ -46,26 +47,34 @@ static int make(Mount *mount, const Caller *caller, const Spot *directory, const
     return mount_describe(mount, &made, entry);
 }
 
-int mount_mkdir(Mount *mount, const Caller *caller, Ino parent, const char *name, mode_t mode,
-                Entry *entry)
+// Runtimes make the directories above their dumps, so the rules for dumps hold here.
+static int make_directory(Mount *mount, const Caller *caller, Ino parent, const char *name,
+                          mode_t mode, Entry *entry)
 {
-    // Runtimes make the directories above their dumps, so the rule for dumps holds here.
-    TRY(access_top(mount, caller, W_OK));
-    if (is_snapshots_directory(mount, parent)) {
-        g_autoptr(Process) process = caller_process(mount, caller);
-        g_autofree char *taken = NULL;
-        TRY(snapshot_take(mount->engine, &process->writer, name, &taken));
-        return mount_lookup(mount, caller, parent, name, entry);
-    }
     Spot directory;
     TRY(spot_resolve_lightly(mount, parent, &directory));
     if (directory.role == ROLE_LABELS && !spot_is_frozen(&directory)) {
         Spot made;
+        TRY(access_new_label(mount, caller));
         TRY(label_directory_make(mount, &directory, name, &made));
         return mount_describe(mount, &made, entry);
     }
     TRY(mount_resolve_for_dump(mount, parent, name, &directory));
+    TRY(access_dump(mount, caller, directory.node));
     return make(mount, caller, &directory, name, NODE_DIRECTORY, mode, NULL, entry);
+}
+
+int mount_mkdir(Mount *mount, const Caller *caller, Ino parent, const char *name, mode_t mode,
+                Entry *entry)
+{
+    if (!is_snapshots_directory(mount, parent))
+        return refusal_of_dump(mount, caller, parent, name,
+                               make_directory(mount, caller, parent, name, mode, entry));
+    TRY(access_top(mount, caller, W_OK));
+    g_autoptr(Process) process = caller_process(mount, caller);
+    g_autofree char *taken = NULL;
+    TRY(snapshot_take(mount->engine, &process->writer, name, &taken));
+    return mount_lookup(mount, caller, parent, name, entry);
 }
 
 int mount_symlink(Mount *mount, const Caller *caller, Ino parent, const char *name,

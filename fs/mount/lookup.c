@@ -6,6 +6,7 @@
 #include "fs/mount/access.h"
 #include "fs/mount/label_directories.h"
 #include "fs/mount/lanes.h"
+#include "fs/mount/refusals.h"
 #include "merge/names.h"
 
 #include <inttypes.h>
@@ -219,7 +220,7 @@ int mount_lookup(Mount *mount, const Caller *caller, Ino parent, const char *nam
     Spot directory;
     Spot found;
     g_autofree char *alias = NULL;
-    TRY(access_top(mount, caller, 0));
+    TRY(refusal_of_entry(mount, caller, access_top(mount, caller, 0)));
     TRY(spot_resolve(mount, parent, &directory));
     if (spot_type(&directory) != S_IFDIR)
         return -ENOTDIR;

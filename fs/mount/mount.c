@@ -13,6 +13,7 @@ Mount *mount_new(Engine *engine, const char *store_link, bool restarted)
         .restarted = restarted,
         .turned_away = g_hash_table_new_full(g_int_hash, g_int_equal, g_free, NULL),
         .made_labels = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .shut_out = g_hash_table_new_full(g_int_hash, g_int_equal, g_free, NULL),
         .offered = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
         .missed =
             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)json_decref),
@@ -25,6 +26,7 @@ void mount_free(Mount *mount)
     g_bytes_unref(mount->rendered.bytes);
     g_hash_table_unref(mount->missed);
     g_hash_table_unref(mount->offered);
+    g_hash_table_unref(mount->shut_out);
     g_hash_table_unref(mount->made_labels);
     g_hash_table_unref(mount->turned_away);
     handles_free(mount->handles);

@@ -23,6 +23,7 @@ struct Mount {
     GHashTable *offered;     // the Ino of each file whose content went along with an open
     GHashTable *turned_away; // the pid of each reader who is to get another lane
     GHashTable *made_labels; // each label whose directory was made by mkdir
+    GHashTable *shut_out;    // the uid of each user who was refused entry
     uint64_t unknown_labels; // dumps
     unsigned processors;
     atomic_uint large_dumps;

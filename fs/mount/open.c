@@ -7,6 +7,7 @@
 #include "fs/engine/saver.h"
 #include "fs/mount/access.h"
 #include "fs/mount/lanes.h"
+#include "fs/mount/refusals.h"
 #include "merge/names.h"
 
 #define KERNEL_EXEC_FLAG 040 // set in the flags when execve opens a file
@@ -56,7 +57,7 @@ static int open_object_to_write(Mount *mount, const Caller *caller, const Spot *
                                 int flags, Process *process, Opened *opened)
 {
     const HandleKind kind = kind_of_write(process, flags);
-    TRY(access_top(mount, caller, W_OK));
+    TRY(access_dump(mount, caller, spot->node));
     TRY(intake_note_refusal(mount->engine, engine_afford(mount->engine, 0)));
     if (kind != HANDLE_DUMP && node_has_builds(spot->node)) {
         const Spot directory = spot_at(spot, ROLE_NODE, spot->node->parent);
@@ -176,10 +177,13 @@ int mount_open(Mount *mount, const Caller *caller, Ino ino, int flags, Opened *o
         TRY(access_spot(mount, caller, &spot, access_mask(flags) & ~W_OK));
         return open_to_read(mount, caller, &spot, ino, flags, opened);
     }
-    if (spot.node->object && process)
-        return spot.role == ROLE_NOTES
-                   ? mount_detach_notes(mount, caller, &spot)
-                   : open_object_to_write(mount, caller, &spot, ino, flags, process, opened);
+    if (spot.node->object && process && spot.role == ROLE_NOTES)
+        return mount_detach_notes(mount, caller, &spot);
+    if (spot.node->object && process) {
+        const int status = open_object_to_write(mount, caller, &spot, ino, flags, process, opened);
+        return opens_like_a_runtime(flags) ? refusal_of_dump(mount, caller, ino, NULL, status)
+                                           : status;
+    }
     TRY(access_spot(mount, caller, &spot, access_mask(flags)));
     return spot.node->object ? open_to_read(mount, caller, &spot, ino, flags, opened)
                              : open_ordinary(mount, caller, &spot, ino, flags, opened);
@@ -195,13 +199,14 @@ static bool opens_gmon_dump(const char *name, int flags)
 static int create_gmon_dump(Mount *mount, const Caller *caller, const Spot *directory,
                             Process *process, Entry *entry, Opened *opened)
 {
-    TRY(access_top(mount, caller, W_OK));
+    TRY(access_dump(mount, caller, directory->node));
     const char *command = process->writer.command;
     g_autofree char *name =
         g_strconcat(node_name_is_valid(command) ? command : "unknown", "/" GMON_NAME, NULL);
     g_autofree char *path = node_child_path(directory->node, name);
     Spot spot = spot_of_file(directory, NULL);
     TRY(edit_object_at(mount->engine, &process->writer, path, &spot.node));
+    TRY(access_dump(mount, caller, spot.node));
     TRY(mount_describe_sized(mount, &spot, 0, entry));
     entry->name_lasts = false;
     const Handle *handle = mount_add_writer(mount, &spot, entry->ino, 0, HANDLE_GMON, process);
@@ -227,7 +232,7 @@ static int create(Mount *mount, const Caller *caller, Ino parent, const char *na
         TRY(flags & O_EXCL ? -EEXIST : mount_describe(mount, &spot, entry));
         return mount_open(mount, caller, entry->ino, flags, opened);
     }
-    TRY(object ? access_top(mount, caller, W_OK)
+    TRY(object ? access_dump(mount, caller, directory.node)
                : access_spot(mount, caller, &directory, W_OK | X_OK));
     if (object && !writes(flags))
         return -EINVAL;
@@ -250,7 +255,9 @@ int mount_create(Mount *mount, const Caller *caller, Ino parent, const char *nam
                  int flags, Entry *entry, Opened *opened)
 {
     const int status = create(mount, caller, parent, name, mode, flags, entry, opened);
-    const bool dumps = name_is_object(name) && (flags & O_ACCMODE) == O_RDWR;
-    return dumps || opens_gmon_dump(name, flags) ? intake_note_refusal(mount->engine, status)
-                                                 : status;
+    const bool dumps =
+        (name_is_object(name) && opens_like_a_runtime(flags)) || opens_gmon_dump(name, flags);
+    return dumps ? refusal_of_dump(mount, caller, parent, name,
+                                   intake_note_refusal(mount->engine, status))
+                 : status;
 }

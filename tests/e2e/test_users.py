@@ -101,7 +101,29 @@ def test_the_mode_of_the_directory_decides_who_is_admitted(shared, branches):
         assert refused(BOB, "ls", branches.gcda(view).parent)
     assert refused(BOB, "rm", "-f", branches.gcda(shared)) or branches.gcda(shared).exists()
     assert refused(BOB, "mkdir", shared / ".snapshots/two")
+    assert (shared / ".gcdafs/daemon.log").read_text().count(f"user {BOB} may not enter") == 1
     assert branches.lines(shared)[ODD] == 5
+
+
+def test_a_user_dumps_below_a_directory_of_their_own(shared, public, each_runtime):
+    program = each_runtime.build(public / "build", "branches.c")
+    os.chmod(shared, 0o711)
+    own, labelled = shared / "own", shared / ".labels/mine/own"
+    own.mkdir()
+    os.chown(own, ALICE, ALICE)
+    for prefix in (own, own, labelled):
+        assert as_user(ALICE, program.path, 10, env={"GCOV_PREFIX": prefix}, umask=0o022).stderr == ""
+    assert (program.lines(own)[ODD], program.lines(labelled)[ODD]) == (15, 5)
+    as_user(ALICE, "cp", program.gcda(own), program.gcda(own).with_suffix(".gcno"), own)
+    assert shared.json("log", "--kind", "reject") == []
+
+    attempts = [(BOB, own), (BOB, labelled), (BOB, shared / ".labels/new"), (ALICE, shared),
+                (ALICE, shared / ".labels/mine")]
+    for uid, prefix in attempts:
+        as_user(uid, program.path, 10, env={"GCOV_PREFIX": prefix})
+    assert program.lines(own)[ODD] == 15 and len(profiles(shared)) == 2
+    assert [line["detail"].split(": ")[1] for line in shared.json("log", "--kind", "reject")] == [
+        f"user {uid} may not write there" for uid, _ in attempts]
 
 
 def test_only_the_owner_and_root_manage_the_store(shared, public):

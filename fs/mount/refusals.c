@@ -1,0 +1,38 @@
+#include "fs/mount/refusals.h"
+
+#include "fs/base/log.h"
+#include "fs/engine/edit.h"
+#include "fs/engine/intake.h"
+#include "fs/mount/access.h"
+#include "fs/mount/mount_private.h"
+
+int refusal_of_entry(Mount *mount, const Caller *caller, int status)
+{
+    if (status == -EACCES &&
+        g_hash_table_add(mount->shut_out, g_memdup2(&caller->uid, sizeof caller->uid)))
+        say("user %u may not enter %s, so any dumps of that user are refused", caller->uid,
+            mount->engine->home->path);
+    return status;
+}
+
+int refusal_of_dump(Mount *mount, const Caller *caller, Ino ino, const char *name, int status)
+{
+    if (status != -EACCES && status != -EROFS && status != -EMLINK)
+        return status;
+    if (refusal_of_entry(mount, caller, access_top(mount, caller, 0)) < 0)
+        return status;
+    g_autoptr(Process) process = caller_process(mount, caller);
+    Spot spot;
+    if (process->logged.refusal || process->is_gcov_tool || spot_resolve(mount, ino, &spot) < 0)
+        return status;
+    process->logged.refusal = true;
+    g_autofree char *path = spot.role == ROLE_LABELS ? g_strconcat(LABELS_NAME "/", name, NULL)
+                            : name                   ? node_child_path(spot.node, name)
+                                                     : node_path(spot.node);
+    g_autofree char *cause =
+        status == -EACCES  ? g_strdup_printf("user %u may not write there", caller->uid)
+        : status == -EROFS ? g_strdup("that view is read-only")
+                           : g_strdup_printf("it is past the limit of %u labels", LABELS_MAX);
+    intake_reject(mount->engine, &process->writer, path, (Span){NULL, 0}, cause);
+    return status;
+}
