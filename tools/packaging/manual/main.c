@@ -6,7 +6,8 @@
 static int save(const char *path, GString *text)
 {
     g_autoptr(GError) error = NULL;
-    if (!g_file_set_contents_full(path, text->str, -1, G_FILE_SET_CONTENTS_NONE, 0666, &error))
+    if (!g_file_set_contents_full(path, text->str, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0666,
+                                  &error))
         return fail(EIO, "%s", error->message);
     g_string_truncate(text, 0);
     return 0;
