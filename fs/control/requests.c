@@ -56,9 +56,16 @@ static int answer_restore(Engine *engine, const Writer *writer, const json_t *re
 
 static int answer_reset(Engine *engine, const Writer *writer, const json_t *request, json_t *result)
 {
-    g_autofree char *label = json_exact_at(request, "label");
+    const json_t *list = json_object_get(request, "labels");
+    g_autoptr(GPtrArray) labels = g_ptr_array_new_with_free_func(g_free);
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        char *label = json_exact_value(json_array_get(list, i));
+        g_ptr_array_add(labels, label ? label : g_strdup(""));
+    }
+    g_autofree char *only = json_exact_at(request, "label");
     uint64_t objects = 0;
-    TRY(edit_reset_all(engine, writer, label, &objects));
+    TRY(labels->len ? edit_reset_labels(engine, writer, labels, &objects)
+                    : edit_reset_all(engine, writer, only, &objects));
     json_object_set_new(result, "objects", json_count(objects));
     return 0;
 }

@@ -150,28 +150,60 @@ void edit_remove_notes(Engine *engine, Node *node)
     edit_remove_if_blank(engine, node);
 }
 
-int edit_reset_all(Engine *engine, const Writer *writer, const char *label, uint64_t *objects)
+// The objects that have counts under the label, or any counts if that is NULL.
+static GPtrArray *objects_to_reset(const Engine *engine, const char *label)
 {
     const LabelId id = label ? labels_find(engine->state.labels, label) : NO_LABEL;
-    g_autoptr(GPtrArray) doomed = g_ptr_array_new();
+    GPtrArray *nodes = g_ptr_array_new();
     FOR_EACH_VALUE (Node, node, engine_tree(engine)->nodes)
         if (node->object &&
             (label ? object_has_label(node->object, id) : has_counts_to_drop(node, 0)))
-            g_ptr_array_add(doomed, node);
-    *objects = doomed->len;
-    if (doomed->len == 0)
-        return label ? fail(ENOENT, "no counts have the label '%s'", label) : 0;
+            g_ptr_array_add(nodes, node);
+    return nodes;
+}
 
-    TRY(engine_reserve(engine, 0));
-    snapshot_before_destroying(engine, NULL, EVENT_RESET);
-    Writer labelled = *writer;
-    labelled.label = label;
-    engine_log(engine, EVENT_RESET, &labelled, NULL, doomed->len);
-    FOR_EACH (Node, node, doomed) {
+static void reset_label(Engine *engine, Writer writer, const char *label)
+{
+    g_autoptr(GPtrArray) nodes = objects_to_reset(engine, label);
+    writer.label = label;
+    if (nodes->len)
+        engine_log(engine, EVENT_RESET, &writer, NULL, nodes->len);
+    FOR_EACH (Node, node, nodes) {
         drop_keeping_notes(engine, node, label, 0);
         edit_remove_if_blank(engine, node);
     }
+}
+
+int edit_reset_labels(Engine *engine, const Writer *writer, const GPtrArray *labels,
+                      uint64_t *objects)
+{
+    g_autoptr(GHashTable) affected = g_hash_table_new(NULL, NULL);
+    FOR_EACH (const char, label, labels) {
+        g_autoptr(GPtrArray) nodes = objects_to_reset(engine, label);
+        if (label && nodes->len == 0)
+            return fail(ENOENT, "no counts have the label '%s'", label);
+        FOR_EACH (Node, node, nodes)
+            g_hash_table_add(affected, node);
+    }
+    *objects = g_hash_table_size(affected);
+    if (*objects == 0)
+        return 0;
+
+    TRY(engine_reserve(engine, 0));
+    snapshot_before_destroying(engine, NULL, EVENT_RESET);
+    Writer line = *writer;
+    FOR_EACH (const char, label, labels) {
+        reset_label(engine, line, label);
+        line.run++; // Each label gets a line of its own in the log.
+    }
     return 0;
+}
+
+int edit_reset_all(Engine *engine, const Writer *writer, const char *label, uint64_t *objects)
+{
+    g_autoptr(GPtrArray) labels = g_ptr_array_new();
+    g_ptr_array_add(labels, (char *)label);
+    return edit_reset_labels(engine, writer, labels, objects);
 }
 
 bool edit_is_removable(const Engine *engine, Node *directory)

@@ -40,6 +40,10 @@ void edit_remove_if_blank(Engine *engine, const Node *node);
 // Resets every object, or one label in all of them. `objects` is how many had such counts.
 int edit_reset_all(Engine *engine, const Writer *writer, const char *label, uint64_t *objects);
 
+// The same for several labels, under one snapshot. If one has no counts, nothing is reset.
+int edit_reset_labels(Engine *engine, const Writer *writer, const GPtrArray *labels,
+                      uint64_t *objects);
+
 // Whether a directory holds only what the user did not put there: notes that we found, and builds
 // that are not shown. Those do not stand in the way of rmdir.
 bool edit_is_removable(const Engine *engine, Node *directory);

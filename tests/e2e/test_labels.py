@@ -81,3 +81,16 @@ def test_reset_drops_one_label_after_a_snapshot(mount, program):
     [snapshot] = (mount / ".snapshots").iterdir()
     assert program.lines(snapshot)["on_odd();"] == 55
     assert "nobody" in mount.command("reset", "--label", "nobody", status=1).stderr
+
+
+def test_reset_drops_several_labels_under_one_snapshot(mount, program):
+    for label, rounds in (("kept", 10), ("a", 100), ("b", 1000)):
+        program.run(rounds, into=mount, label=label)
+    assert "'typo'" in mount.command("reset", "--label=a", "--label=typo", status=1).stderr
+    assert program.lines(mount)["on_odd();"] == 555
+    assert mount.json("reset", "--label=a", "--label=b", "--label=a") == {"objects": 1}
+    assert program.lines(mount)["on_odd();"] == 5
+    assert [line["label"] for line in mount.json("log", "--kind=reset")] == ["a", "b"]
+    assert len(mount.json("snapshots")) == 1
+    mount.command("restore", "--undo")
+    assert program.lines(mount)["on_odd();"] == 555

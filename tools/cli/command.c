@@ -72,8 +72,13 @@ int command_main(const Command *command, int argc, char **argv)
         const Option *option = option_with_code(command, code);
         if (!option)
             return refuse_option(command, code, argv[optind - 1]);
+        const char *value = option->value ? optarg : "";
+        const char *earlier = option_value(&(Arguments){command, given}, option->name);
+        if (earlier && option->repetition == GIVEN_ONCE && !g_str_equal(earlier, value))
+            return usage_error(command, "--%s takes one value, but was given '%s' and '%s'",
+                               option->name, earlier, value);
         g_ptr_array_add(given, (char *)option->name);
-        g_ptr_array_add(given, (char *)(option->value ? optarg : ""));
+        g_ptr_array_add(given, (char *)value);
     }
 
     const Arguments arguments = {command, given, argv + optind, argc - optind};
@@ -95,8 +100,10 @@ GPtrArray *option_values(const Arguments *arguments, const char *name)
 
 const char *option_value(const Arguments *arguments, const char *name)
 {
-    g_autoptr(GPtrArray) values = option_values(arguments, name);
-    return values->len ? values->pdata[values->len - 1] : NULL;
+    for (guint i = 0; i < arguments->given->len; i += 2)
+        if (g_str_equal(arguments->given->pdata[i], name))
+            return arguments->given->pdata[i + 1];
+    return NULL;
 }
 
 bool option_number(const Arguments *arguments, const char *name, uint64_t *number)

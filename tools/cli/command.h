@@ -5,11 +5,15 @@
 
 typedef enum { EXIT_FINE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 } ExitStatus;
 
+// What a second value for an option does. It never silently takes the place of the first.
+typedef enum { GIVEN_ONCE, ADDS_UP } Repetition;
+
 typedef struct {
     const char *name;
     char letter;       // or 0
     const char *value; // what it takes, such as "FILE"; NULL for a flag
     const char *help;
+    Repetition repetition;
 } Option;
 
 #define JSON_OPTION                   \
@@ -44,7 +48,7 @@ extern const Command *const commands[];
 // `argv[0]` is the command's name. Handles --help and wrong usage, and returns the exit status.
 int command_main(const Command *command, int argc, char **argv);
 
-// The last value given for an option, "" for a flag, or NULL if it was not given.
+// The value given for an option, "" for a flag, or NULL if it was not given.
 const char *option_value(const Arguments *arguments, const char *name);
 
 static inline bool option_given(const Arguments *arguments, const char *name)
@@ -52,7 +56,7 @@ static inline bool option_given(const Arguments *arguments, const char *name)
     return option_value(arguments, name) != NULL;
 }
 
-// Every value given for an option. The caller frees the array.
+// Every value given for an option that adds up. The caller frees the array.
 GPtrArray *option_values(const Arguments *arguments, const char *name);
 
 // Leaves `number` alone if the option was not given. Says what is wrong and returns false

@@ -35,6 +35,12 @@ char *help_option(const Option *option)
                        option->value, NULL);
 }
 
+char *help_effect(const Option *option)
+{
+    return g_strconcat(option->help, option->repetition == ADDS_UP ? "; may be repeated" : NULL,
+                       NULL);
+}
+
 char **help_paragraphs(const char *text)
 {
     return g_strsplit(text, "\n\n", -1);
@@ -76,6 +82,7 @@ void help_print_command(const Command *command)
         if (used > OPTION_WIDTH)
             putchar('\n');
         printf("%*s", used > OPTION_WIDTH ? OPTION_WIDTH : OPTION_WIDTH - used, "");
-        print_wrapped(option->help, OPTION_WIDTH);
+        g_autofree char *effect = help_effect(option);
+        print_wrapped(effect, OPTION_WIDTH);
     }
 }

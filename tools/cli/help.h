@@ -15,6 +15,7 @@
 char *help_synopsis(const Command *command);
 char *help_description(const Command *command);
 char *help_option(const Option *option); // "-o, --output FILE"
+char *help_effect(const Option *option);
 char **help_paragraphs(const char *text);
 
 // Whether a paragraph is an example or a table, whose lines must stay as they are.

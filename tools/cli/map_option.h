@@ -4,9 +4,9 @@
 #include "merge/path_map.h"
 #include "tools/cli/command.h"
 
-#define MAP_OPTION                                                                 \
-    {                                                                              \
-        "map", 0, "OLD=NEW", "rewrite this start of object paths; may be repeated" \
+#define MAP_OPTION                                                         \
+    {                                                                      \
+        "map", 0, "OLD=NEW", "rewrite this start of object paths", ADDS_UP \
     }
 
 // The map of all such options, which may be empty. NULL after a usage error.

@@ -6,10 +6,11 @@
 #include "tools/cli/command.h"
 
 // clang-format off
-#define CONFIG_OPTION {"config", 0, "FILE", "read settings from an INI file, a section per glob"}
+#define CONFIG_OPTION \
+    {"config", 0, "FILE", "read settings from an INI file, a section per glob", ADDS_UP}
 #define SETTINGS_OPTIONS \
     {"policy", 0, "POLICY", "sum, balanced or peak; short for --set policy=POLICY"}, \
-    {"set", 0, "KEY=VALUE", "change a setting; 'gcdafs set --help' lists them"}, \
+    {"set", 0, "KEY=VALUE", "change a setting; 'gcdafs set --help' lists them", ADDS_UP}, \
     CONFIG_OPTION
 // clang-format on
 

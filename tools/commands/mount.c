@@ -140,7 +140,7 @@ const Command mount_command = {
         SETTINGS_OPTIONS,
         {"allow-other", 0, NULL, "let in every user whom the mode of DIR admits"},
         {"foreground", 'f', NULL, "stay in the foreground, and log to stderr"},
-        {"options", 'o', "LIST", "FUSE mount options"},
+        {"options", 'o', "LIST", "FUSE mount options", ADDS_UP},
         {0},
     },
     run,

@@ -4,13 +4,25 @@
 
 #include <inttypes.h>
 
+static json_t *request_for(const Arguments *arguments)
+{
+    g_autoptr(GPtrArray) labels = option_values(arguments, "label");
+    if (labels->len == 0)
+        return NULL;
+    json_t *list = json_array();
+    FOR_EACH (const char, label, labels)
+        json_array_append_new(list, json_exact(label));
+    // An older daemon reads only "label", and would reset everything if that were missing.
+    g_ptr_array_add(labels, NULL);
+    g_autofree char *joined = g_strjoinv(", ", (char **)labels->pdata);
+    return json_pack("{so so}", "labels", list, "label", json_exact(joined));
+}
+
 static int run(const Arguments *arguments)
 {
     const char *directory = arguments->operands[0];
     g_autoptr(json_t) result = NULL;
-    if (client_request(directory, "reset",
-                       json_pack("{so}", "label", json_exact(option_value(arguments, "label"))),
-                       &result) < 0)
+    if (client_request(directory, "reset", request_for(arguments), &result) < 0)
         return EXIT_FAILED;
     const uint64_t objects = json_count_at(result, "objects");
     if (option_given(arguments, "json"))
@@ -28,9 +40,9 @@ const Command reset_command = {
     "DIR",
     1,
     1,
-    "drop all counts, or those of one label",
+    "drop all counts, or those of some labels",
     "A snapshot is taken first, unless one holds them already. Deleting a .gcda file, as 'lcov -z' "
     "does, resets that object in the same way.",
-    (const Option[]){{"label", 0, "LABEL", "only this label"}, JSON_OPTION, {0}},
+    (const Option[]){{"label", 0, "LABEL", "only this label", ADDS_UP}, JSON_OPTION, {0}},
     run,
 };

@@ -7,9 +7,9 @@
 #include "tools/cli/parallel.h"
 #include "tools/profile/profile.h"
 
-#define NOTES_OPTION                                                              \
-    {                                                                             \
-        "notes", 0, "DIR", "also look for .gcno files below DIR; may be repeated" \
+#define NOTES_OPTION                                                      \
+    {                                                                     \
+        "notes", 0, "DIR", "also look for .gcno files below DIR", ADDS_UP \
     }
 
 // The .gcno files below the directories of --notes.

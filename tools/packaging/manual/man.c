@@ -64,7 +64,8 @@ void man_command(GString *out, const Command *command)
         g_autofree char *spelling = help_option(option);
         g_string_append(out, ".TP\n.B ");
         add_text(out, spelling);
-        add_text(out, option->help);
+        g_autofree char *effect = help_effect(option);
+        add_text(out, effect);
     }
     g_string_append(out, ".SH SEE ALSO\n.BR gcdafs (1)\n");
 }

@@ -28,7 +28,8 @@ static void add_command(GString *out, const Command *command)
         g_autoptr(GString) spelling = g_string_new(spelled);
         g_string_replace(spelling, "|", "\\|", 0);
         g_string_append_printf(out, "| `%s` | ", spelling->str);
-        add_text(out, option->help, " |\n");
+        g_autofree char *effect = help_effect(option);
+        add_text(out, effect, " |\n");
     }
 }
 
