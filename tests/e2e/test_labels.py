@@ -4,7 +4,8 @@ import os
 from urllib.parse import unquote_to_bytes
 
 import gcda
-from support import lcov_report, parallel, profiles
+from offline import which
+from support import gcdafs, gcdafs_json, lcov_report, parallel, profiles
 
 
 def test_each_label_equals_its_test_run_alone(mount, each_runtime, tmp_path):
@@ -94,3 +95,38 @@ def test_reset_drops_several_labels_under_one_snapshot(mount, program):
     assert len(mount.json("snapshots")) == 1
     mount.command("restore", "--undo")
     assert program.lines(mount)["on_odd();"] == 555
+
+
+def test_views_are_profiles_without_a_mount(mount, each_runtime, tmp_path):
+    program = each_runtime.build(tmp_path / "build", "branches.c")
+    program.run(10, into=mount, label="suite/a")
+    program.run(100, into=mount, label="b")
+    mount.snapshot("first")
+    program.run(1000, into=mount, label="b")
+    program.run(into=mount, label="late")
+    file = program.gcda("")
+    odd = {".labels/suite%2Fa": 5, ".labels/b/": 550, ".snapshots/first": 55,
+           ".snapshots/latest/.labels/b": 50, f".labels/b/{file.parent}": 550,
+           f".snapshots/first/{file}": 55, f".snapshots/first/.labels/b/{file}": 50}
+
+    def answers(view, out):
+        out.mkdir(parents=True)
+        gcdafs("merge", "-o", out / "merged", view, cwd=mount)
+        gcdafs("export", "-o", f"{out}/files/", view, cwd=mount)
+        gcdafs("export", "-o", out / "archive", view, cwd=mount)
+        gcdafs("import", out / "imported", view, cwd=mount)
+        gcdafs("carry", "-o", out / "carried", view, view, cwd=mount)
+        assert sum(which(view, "on_odd", cwd=mount).values()) == odd[view]
+        shown = gcdafs_json("show", view, cwd=mount)
+        return (profiles(out), shown["runs"], shown["hottest_functions"],
+                gcdafs_json("check", view, cwd=mount),
+                gcdafs("diff", view, out / "archive", cwd=mount).returncode)
+
+    mounted = [answers(view, tmp_path / f"mounted/{n}") for n, view in enumerate(odd)]
+    mount.unmount()
+    assert [answers(view, tmp_path / f"unmounted/{n}") for n, view in enumerate(odd)] == mounted
+    for view, cause in ((".labels/c", "no such label"), (".snapshots/second", "no snapshot"),
+                        (".snapshots/first/.labels/late", "no such label"),
+                        (".labels/b/other", "no such directory"), (".labels", "cannot open")):
+        assert cause in gcdafs("show", mount / view, status=1).stderr
+    assert "already" in mount.command("import", mount / ".labels/b" / file.parent, status=1).stderr

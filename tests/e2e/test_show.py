@@ -96,7 +96,6 @@ def test_every_form_of_profile(mount, program):
     assert gcdafs_json("show", mount) == mounted
     assert labels(f"{mount}@latest") == {"a": 1}
     assert "two" in gcdafs("show", f"{mount}@two", status=1).stderr
-    assert "DIR@NAME" in gcdafs("show", mount / ".snapshots/one", status=1).stderr
 
     program.run(1, into=mount)  # behind the store's back
     assert gcdafs_json("show", mount)["runs"] == 4

@@ -133,7 +133,7 @@ static int open_file(Profile *profile)
 static int open_tree(Profile *profile, const json_t *settings)
 {
     TRY(open_directory(profile, g_strdup(profile->name)));
-    g_auto(StoreAddress) address = store_address_of_directory(profile->name);
+    g_auto(StoreAddress) address = store_address_of_existing(profile->name);
     // Settings mean nothing within one label, and whoever has some may open thousands of labels.
     if (address.home && !(settings && address.label))
         TRY(profile_store_load(profile, &address, NULL, settings));
@@ -149,13 +149,10 @@ static int open_named(Profile *profile, const json_t *settings)
     struct stat status;
     if (stat(profile->name, &status) < 0) {
         const int error = errno;
-        g_auto(StoreAddress) address = store_address_of_snapshot(profile->name);
+        g_auto(StoreAddress) address = store_address_of_missing(profile->name);
         if (address.home)
             return profile_store_load(profile, &address, NULL, settings);
-        return fail(error, "cannot open %s: %s%s", profile->name, g_strerror(error),
-                    strstr(profile->name, ".snapshots/")
-                        ? "; without a mount, name a snapshot as DIR@NAME"
-                        : "");
+        return fail(error, "cannot open %s: %s", profile->name, g_strerror(error));
     }
     if (S_ISREG(status.st_mode))
         return file_is_archive(profile->name) ? profile_archive_load(profile, settings)

@@ -27,7 +27,7 @@ typedef struct {
     GPtrArray *entries;   // of ProfileEntry, sorted by path
     bool is_file;         // one .gcda file was named
     char *directory;      // that paths are relative to, if they are on disk
-    char *real_directory; // the same, resolved
+    char *real_directory; // the same, resolved; for a view, where a mount would show it
     int directory_fd;     // or -1
     const char *prefix;   // what the paths lack of those in the store
     Lens lens;            // for entries with an object; all NULL if there are none

@@ -31,32 +31,59 @@ static char *take_view(const char **rest, const char *directory)
     return g_strndup(name, (size_t)(slash - name));
 }
 
-StoreAddress store_address_of_directory(const char *directory)
+// Takes `path`, which is absolute and has no symlinks.
+static StoreAddress address_at(char *path)
 {
-    g_autofree char *path = realpath(directory, NULL);
-    if (!path)
-        return (StoreAddress){0};
+    StoreAddress address = {.path = path};
     g_autofree char *home = g_strdup(path);
     for (struct stat status; !has_store(home, &status);) {
         char *slash = strrchr(home, '/');
         if (slash == home)
-            return (StoreAddress){0};
+            return address;
         *slash = '\0';
     }
     g_autofree char *below = g_strconcat(path + strlen(home), "/", NULL);
     const char *rest = below + 1;
-    StoreAddress address = {0};
     address.snapshot = take_view(&rest, SNAPSHOTS_NAME);
     address.label = take_view(&rest, LABELS_NAME);
     address.prefix = g_strdup(rest);
     g_autofree char *first = g_strndup(rest, strcspn(rest, "/"));
-    if (!name_is_reserved(first) && has_usable_store(home))
+    if (!name_is_reserved(first))
         address.home = g_steal_pointer(&home);
     return address;
 }
 
-StoreAddress store_address_of_snapshot(const char *name)
+StoreAddress store_address_of_existing(const char *name)
 {
+    char *path = realpath(name, NULL);
+    StoreAddress address = path ? address_at(path) : (StoreAddress){0};
+    if (address.home && !has_usable_store(address.home))
+        g_clear_pointer(&address.home, g_free);
+    return address;
+}
+
+// As realpath, but the last components need not exist. NULL if not even the first does.
+static char *resolve_what_exists(const char *name)
+{
+    g_autofree char *whole = g_strconcat(*name == '/' ? "/." : "./", name, NULL);
+    g_autofree char *start = g_strdup(whole);
+    for (char *slash; (slash = strrchr(start, '/'));) {
+        *slash = '\0';
+        g_autofree char *resolved = realpath(start, NULL);
+        const char *rest = whole + (slash - start);
+        if (resolved)
+            return g_canonicalize_filename(rest + strspn(rest, "/"), resolved);
+    }
+    return NULL;
+}
+
+StoreAddress store_address_of_missing(const char *name)
+{
+    char *path = resolve_what_exists(name);
+    StoreAddress view = path ? address_at(path) : (StoreAddress){0};
+    if (view.home && (view.snapshot || view.label))
+        return view;
+    store_address_clear(&view);
     for (const char *at = strchr(name, '@'); at; at = strchr(at + 1, '@')) {
         g_autofree char *home = g_strndup(name, (size_t)(at - name));
         if (!strchr(at, '/') && g_file_test(home, G_FILE_TEST_IS_DIR))
@@ -69,8 +96,8 @@ StoreAddress store_address_of(const char *name)
 {
     struct stat status;
     if (stat(name, &status) < 0)
-        return store_address_of_snapshot(name);
-    return S_ISDIR(status.st_mode) ? store_address_of_directory(name) : (StoreAddress){0};
+        return store_address_of_missing(name);
+    return S_ISDIR(status.st_mode) ? store_address_of_existing(name) : (StoreAddress){0};
 }
 
 void store_address_clear(StoreAddress *address)
@@ -79,6 +106,7 @@ void store_address_clear(StoreAddress *address)
     g_free(address->snapshot);
     g_free(address->label);
     g_free(address->prefix);
+    g_free(address->path);
 }
 
 static int read_notes(void *state, const Digest *digest, GBytes **notes)
@@ -107,20 +135,38 @@ const StoredProfile *profile_stored(const Profile *profile)
     return profile->source.close == close_stored ? profile->source.state : NULL;
 }
 
-static void add_nodes(Profile *profile, const StoredProfile *stored)
+static void add_node(Profile *profile, const StoredProfile *stored, const Node *node)
 {
+    g_autofree char *path = node_path(node);
+    if (!g_str_has_prefix(path, stored->prefix))
+        return;
     const bool mounted = stored->reader->client.home.mount == MOUNT_LIVE;
-    FOR_EACH_VALUE (const Node, node, stored->view->tree->nodes) {
-        if (!node->parent || node->children)
-            continue;
-        g_autofree char *path = node_path(node);
-        if (!g_str_has_prefix(path, stored->prefix))
-            continue;
-        if (node->object && !node->damaged)
-            profile_add_object(profile, path + strlen(stored->prefix), node->object);
-        else if (node->object || (mounted && profile->directory))
-            profile_add_file(profile, path + strlen(stored->prefix));
+    if (node->object && !node->damaged)
+        profile_add_object(profile, path + strlen(stored->prefix), node->object);
+    else if (node->object || (mounted && profile->directory))
+        profile_add_file(profile, path + strlen(stored->prefix));
+}
+
+// The prefix of a name that is not on disk may turn out to be that of one file, or of nothing.
+static int add_nodes(Profile *profile, StoredProfile *stored)
+{
+    Tree *tree = stored->view->tree;
+    g_autofree char *path = g_strndup(stored->prefix, MAX(strlen(stored->prefix), 1) - 1);
+    const Node *named = profile->directory ? tree->root : tree_find(tree, path);
+    if (named && named->children) {
+        FOR_EACH_VALUE (const Node, node, tree->nodes)
+            if (node->parent && !node->children)
+                add_node(profile, stored, node);
+        return 0;
     }
+    if (named && named->object) {
+        stored->prefix[last_component(path) - path] = '\0';
+        profile->is_file = true;
+        add_node(profile, stored, named);
+    }
+    return profile_count_objects(profile)
+               ? 0
+               : fail(ENOENT, "%s: there is no such directory or .gcda file", profile->name);
 }
 
 int profile_store_load(Profile *profile, const StoreAddress *address, Reader *reader,
@@ -139,13 +185,16 @@ int profile_store_load(Profile *profile, const StoreAddress *address, Reader *re
         stored->snapshot = snapshot_find(stored->reader->snapshots, address->snapshot);
 
     View *view = stored->view;
-    TRY(settings_apply_list(view->settings, settings));
+    TRY(settings_apply_list(view->settings, address->label ? NULL : settings));
     const LabelId label =
         address->label ? labels_find_directory(view->labels, address->label) : NO_LABEL;
-    if (address->label && label == NO_LABEL)
+    if (address->label && (label == NO_LABEL || !view_has_label(view, label)))
         return fail(ENOENT, "%s: there is no such label", profile->name);
     profile->lens = (Lens){view->settings, view->labels, view_balance(view), label};
     profile->prefix = stored->prefix;
-    add_nodes(profile, stored);
+    TRY(add_nodes(profile, stored));
+    if (!profile->real_directory && address->path)
+        profile->real_directory =
+            profile->is_file ? g_path_get_dirname(address->path) : g_strdup(address->path);
     return 0;
 }

@@ -10,13 +10,15 @@ typedef struct {
     char *snapshot; // NULL for the live view
     char *label;    // as its directory is spelled; NULL for all
     char *prefix;   // of the objects meant: empty, or ending in a slash
+    char *path;     // the whole name, resolved; NULL for DIR@SNAPSHOT
 } StoreAddress;
 
-// For an existing directory. It has no home if its files say all there is, or are all we may read.
-StoreAddress store_address_of_directory(const char *directory);
+// It has no home if its files say all there is, or are all we may read.
+StoreAddress store_address_of_existing(const char *name);
 
-// For a name that does not exist. It has no home unless it is DIR@SNAPSHOT.
-StoreAddress store_address_of_snapshot(const char *name);
+// It has no home unless it is DIR@SNAPSHOT, or lies in a view that a mount would show:
+// DIR/.snapshots/NAME, DIR/.labels/NAME or both.
+StoreAddress store_address_of_missing(const char *name);
 
 // Whichever of the two suits the name.
 StoreAddress store_address_of(const char *name);
@@ -34,7 +36,7 @@ typedef struct {
 } StoredProfile;
 
 // Adds the objects to a new profile. It opens a reader if `reader` is NULL. `settings`, which may
-// be NULL, are laid over those of the view.
+// be NULL, are laid over those of the view, unless that is of one label.
 int profile_store_load(Profile *profile, const StoreAddress *address, Reader *reader,
                        const json_t *settings);
 
