@@ -1,5 +1,7 @@
 #include "merge/names.h"
 
+#define OWN_DIRECTORY "proc/self/cwd/"
+
 bool name_is_gmon_dump(const char *name)
 {
     const char *dot = strrchr(name, '.');
@@ -53,6 +55,12 @@ char *name_origin(const char *name)
     return strchr(own, '#') ? name_unmangle(own + (*own == '#')) : g_strdup(own);
 }
 
+const char *path_from_own_directory(const char *path)
+{
+    const char *start = strstr(path, OWN_DIRECTORY);
+    return start && (start == path || start[-1] == '/') ? start + strlen(OWN_DIRECTORY) : NULL;
+}
+
 bool path_is_plain(const char *path)
 {
     for (const char *part = path;; part++) {
@@ -77,4 +85,9 @@ const char *path_below(const char *path, const char *directory)
 {
     const size_t length = g_str_equal(directory, "/") ? 0 : strlen(directory);
     return strncmp(path, directory, length) == 0 && path[length] == '/' ? path + length + 1 : NULL;
+}
+
+bool path_is_within(const char *path, const char *directory)
+{
+    return g_str_equal(path, directory) || path_below(path, directory);
 }

@@ -45,3 +45,10 @@ bool path_ends_with(const char *path, const char *ending);
 
 // What follows `directory` and a slash in `path`, or NULL if it lies elsewhere. Points into `path`.
 const char *path_below(const char *path, const char *directory);
+
+// Whether it is that directory or below it.
+bool path_is_within(const char *path, const char *directory);
+
+// Bazel compiles with PWD=/proc/self/cwd, so its paths mean something else to each process. This
+// gives what follows that directory in a path, or NULL.
+const char *path_from_own_directory(const char *path);

@@ -3,7 +3,9 @@
 #include "merge/names.h"
 
 #include <limits.h>
+#include <linux/magic.h>
 #include <sys/sysmacros.h>
+#include <sys/vfs.h>
 
 enum { SYMLINKS_MAX = 40 };
 
@@ -61,6 +63,10 @@ static void move_to(Walk *walk, int fd)
 
 static int follow(Walk *walk, int link, const char *after)
 {
+    // A link such as /proc/self/cwd would lead to what is ours, not to what the writer meant.
+    struct statfs filesystem;
+    if (fstatfs(link, &filesystem) == 0 && filesystem.f_type == PROC_SUPER_MAGIC)
+        return -ENOENT;
     char target[PATH_MAX] = {0};
     if (readlinkat(link, "", target, sizeof target - 1) < 0)
         return -errno;
@@ -107,10 +113,26 @@ static int walk_path(const Home *home, User user, Walk *walk, struct statx *stat
     return 0;
 }
 
+static Walk walk_start(const char *path)
+{
+    return (Walk){open("/", O_PATH | O_CLOEXEC), g_string_new(NULL), g_strdup(path)};
+}
+
+int outside_open_directory(const Home *home, User user, const char *path, char **resolved)
+{
+    g_auto(Walk) walk = walk_start(path);
+    struct statx last = {.stx_mode = S_IFDIR};
+    TRY(walk_path(home, user, &walk, &last));
+    if (S_ISREG(last.stx_mode))
+        return -ENOTDIR;
+    *resolved = g_strdup(walk.reached->len ? walk.reached->str : "/");
+    return steal_fd(&walk.fd);
+}
+
 int outside_open(const Home *home, User user, const char *path, struct stat *status,
                  char **resolved)
 {
-    g_auto(Walk) walk = {open("/", O_PATH | O_CLOEXEC), g_string_new(NULL), g_strdup(path)};
+    g_auto(Walk) walk = walk_start(path);
     struct statx last = {0};
     TRY(walk_path(home, user, &walk, &last));
     if (!S_ISREG(last.stx_mode))

@@ -9,10 +9,13 @@ typedef struct {
 } User;
 
 // Opens a regular file for reading, if that user could. It never enters our own mount, where the
-// daemon would wait for itself. Returns the descriptor or -errno. `resolved`, if not NULL, gets the
-// path without symlinks, which the caller frees.
+// daemon would wait for itself, and follows no link in /proc. Returns the descriptor or -errno.
+// `resolved`, if not NULL, gets the path without symlinks, which the caller frees.
 int outside_open(const Home *home, User user, const char *path, struct stat *status,
                  char **resolved);
+
+// The same for a directory. The descriptor is O_PATH.
+int outside_open_directory(const Home *home, User user, const char *path, char **resolved);
 
 // The file_signature of a path that outside_open resolved, or 0 if it is gone.
 uint64_t outside_signature(const Home *home, User user, const char *resolved);

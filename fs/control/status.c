@@ -25,6 +25,14 @@ static json_t *time_or_null(int64_t time)
     return time ? json_integer(time / NS_PER_SECOND) : json_null();
 }
 
+static json_t *list_of(const GPtrArray *texts)
+{
+    json_t *list = json_array();
+    FOR_EACH (const char, text, texts)
+        json_array_append_new(list, json_text(text));
+    return list;
+}
+
 void status_describe(Engine *engine, json_t *status)
 {
     const State *state = &engine->state;
@@ -57,11 +65,11 @@ void status_describe(Engine *engine, json_t *status)
 
     const Snapshot *latest = snapshot_find(state->snapshots, LATEST_NAME);
     json_object_set_new(status, "latest", json_text(latest ? latest->name : NULL));
-    g_autoptr(GPtrArray) roots = notes_scan_roots(engine);
-    json_t *searched = json_array();
-    FOR_EACH (const char, root, roots)
-        json_array_append_new(searched, json_text(root));
-    json_object_set_new(status, "notes_directories", searched);
+    g_autoptr(GPtrArray) searched = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) left_out = g_ptr_array_new_with_free_func(g_free);
+    notes_scan_roots(engine, searched, left_out);
+    json_object_set_new(status, "notes_directories", list_of(searched));
+    json_object_set_new(status, "notes_not_searched", list_of(left_out));
     json_object_set_new(status, "settings", settings_to_json(state->live->settings));
     const Balance *balance = view_balance(state->live);
     json_object_set_new(status, "balance_limited",

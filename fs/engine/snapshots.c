@@ -2,6 +2,7 @@
 
 #include "fs/base/log.h"
 #include "fs/engine/saver.h"
+#include "fs/notes/notes_move.h"
 #include "fs/notes/notes_scan.h"
 
 #include <limits.h>
@@ -144,6 +145,7 @@ int snapshot_restore(Engine *engine, const Writer *writer, const char *name, cha
     TRY(engine_reserve(engine, 0));
     snapshot_before_destroying(engine, NULL, EVENT_RESTORE);
     TRY(engine_apply(engine, (Change){.op = OP_RESTORE, .number = generation}));
+    notes_follow_restore(engine, generation);
     engine_log(engine, EVENT_RESTORE, writer, target_name, 0);
     TRY(engine_save(engine));
     *restored = g_steal_pointer(&target_name);

@@ -1,5 +1,8 @@
 #include "fs/notes/notes_file.h"
 
+#include "fs/notes/shared_directory.h"
+#include "merge/names.h"
+
 enum { SOURCE_HASHES_MAX = 50000 };
 
 bool notes_file_read(NotesFile *file, const Home *home, User reader, const char *path)
@@ -33,13 +36,19 @@ static bool exists_in(const NotesFile *file, const Home *home, const char *direc
     return fd >= 0;
 }
 
+// The path of a source from the directory of the compilation, or NULL if it is absolute.
+static const char *relative_source(const char *source)
+{
+    return *source == '/' ? path_from_own_directory(source) : source;
+}
+
 static bool looks_like_compile_directory(const NotesFile *file, const Home *home,
                                          const char *directory)
 {
     static const char *const marks[] = {"CMakeCache.txt", "build.ninja", "config.status"};
     FOR_EACH (const char, source, file->notes.sources)
-        if (*source != '/')
-            return exists_in(file, home, directory, source);
+        if (relative_source(source))
+            return exists_in(file, home, directory, relative_source(source));
     for (size_t i = 0; i < G_N_ELEMENTS(marks); i++)
         if (exists_in(file, home, directory, marks[i]))
             return true;
@@ -72,6 +81,8 @@ char *notes_file_build_directory(const NotesFile *file, const Home *home)
     bool unbroken = true; // a Makefile at every level so far
     for (char *slash; (slash = strrchr(at, '/')) != at; *slash = '\0') {
         const bool has_makefile = exists_in(file, home, at, "Makefile");
+        if (has_makefile && !g_str_equal(at, top) && directory_is_shared(home, file->reader, at))
+            break;
         if (has_makefile && exists_in(file, home, at, "CMakeCache.txt"))
             return g_steal_pointer(&at);
         if (!has_makefile && configured)
@@ -123,7 +134,9 @@ static void hash_sources(const NotesFile *file, Engine *engine, NotesId *id)
     bool all_read = file->notes.sources->len > 0;
     bool code_read = false;
     FOR_EACH (const char, source, file->notes.sources) {
-        g_autofree char *path = g_build_filename(*source == '/' ? "/" : directory, source, NULL);
+        const char *relative = relative_source(source);
+        g_autofree char *path =
+            relative ? g_build_filename(directory, relative, NULL) : g_strdup(source);
         struct stat status;
         auto_fd fd = outside_open(engine->home, file->reader, path, &status, NULL);
         const uint64_t hash = fd >= 0 ? hash_source(engine, fd, &status) : 0;

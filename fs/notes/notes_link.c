@@ -95,6 +95,26 @@ void notes_withdraw(Engine *engine, Node *node)
     set_link(engine, node, link, &node->object->on_disk, (Span){NULL, 0});
 }
 
+void notes_relocate(Engine *engine, Node *node, const char *path, const char *scan_root)
+{
+    NotesLink link = node->notes;
+    link.path = (char *)path;
+    link.scan_root = (char *)scan_root;
+    // A copy of the file has other times, but what is known of its sources still holds.
+    g_auto(NotesFile) file = {0};
+    if (outside_signature(engine->home, reader_of(node), path) != link.signature &&
+        notes_file_read(&file, engine->home, reader_of(node), path) &&
+        identifies(&node->object->on_disk, &file))
+        link.signature = file_signature(&file.status);
+    set_link(engine, node, link, &node->object->on_disk, (Span){NULL, 0});
+}
+
+void notes_let_go(Engine *engine, Node *node)
+{
+    set_link(engine, node, (NotesLink){.withdrawn = node->notes.withdrawn}, &node->object->on_disk,
+             (Span){NULL, 0});
+}
+
 void notes_refresh(Engine *engine, Node *node)
 {
     if (!node->notes.path)
@@ -130,6 +150,12 @@ static void add_near_program(GPtrArray *paths, const char *cwd, const char *prog
     }
 }
 
+// `known` is what the writer has said itself. The caller frees the result, which may be NULL.
+static char *path_of_writer(const Writer *writer, const char *known, const char *link)
+{
+    return known || writer->pid == getpid() ? g_strdup(known) : process_link(writer->pid, link);
+}
+
 // The first `*certain` are the object's notes if they exist; the others only if they fit a dump.
 static GPtrArray *list_candidates(const Engine *engine, const Node *node, const Writer *writer,
                                   guint *certain)
@@ -148,9 +174,10 @@ static GPtrArray *list_candidates(const Engine *engine, const Node *node, const 
     *certain = paths->len;
 
     // GCOV_PREFIX may add directories, and GCOV_PREFIX_STRIP or -fprofile-prefix-path drop some.
-    const bool is_self = writer->pid == getpid();
-    g_autofree char *cwd = is_self ? NULL : process_link(writer->pid, "cwd");
-    g_autofree char *program = is_self ? NULL : process_link(writer->pid, "exe");
+    g_autofree char *cwd = path_of_writer(writer, writer->directory, "cwd");
+    g_autofree char *program = path_of_writer(writer, writer->program, "exe");
+    if (path_from_own_directory(unmangled))
+        add_near_program(paths, cwd, program, path_from_own_directory(unmangled));
     add_below(paths, "/", path);
     int dropped = 0;
     for (const char *tail = unmangled; tail; tail = strchr(tail + 1, '/')) {

@@ -14,6 +14,12 @@ void notes_refresh(Engine *engine, Node *node);
 // Makes this file the object's `on_disk`. `scan_root` is NULL for an object that never ran.
 void notes_link(Engine *engine, Node *node, const NotesFile *file, const char *scan_root);
 
+// Watches `path` from now on, to which the notes were moved or copied.
+void notes_relocate(Engine *engine, Node *node, const char *path, const char *scan_root);
+
+// Stops watching the file, and shows what it showed.
+void notes_let_go(Engine *engine, Node *node);
+
 // Sets `on_disk` to notes that the store has, and goes on watching the file that is gone.
 void notes_recall(Engine *engine, Node *node, const NotesId *notes);
 

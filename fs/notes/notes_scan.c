@@ -4,6 +4,7 @@
 #include "fs/engine/edit.h"
 #include "fs/engine/saver.h"
 #include "fs/notes/notes_link.h"
+#include "fs/notes/shared_directory.h"
 #include "merge/names.h"
 
 #include <dirent.h>
@@ -76,11 +77,6 @@ static void root_free(void *data)
     g_free(root);
 }
 
-static bool is_within(const char *path, const char *directory)
-{
-    return g_str_equal(path, directory) || path_below(path, directory);
-}
-
 static void offer_root(GHashTable *roots, const char *directory, const Node *node, User reader)
 {
     Root *root = g_hash_table_lookup(roots, directory);
@@ -101,19 +97,37 @@ static void offer_root(GHashTable *roots, const char *directory, const Node *nod
     }
 }
 
-static void offer_roots_of(GHashTable *roots, const Engine *engine, const Node *node)
+static GHashTable *path_set_new(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+}
+
+// A directory that nobody named is searched only if it is a build's own. DIR itself was named.
+static bool offer_unless_shared(GHashTable *roots, GHashTable *shared, const Home *home,
+                                const char *directory, const Node *node)
 {
     const User reader = {node->notes.uid, node->notes.gid};
-    const char *home = engine->home->path;
-    const char *directory = node->notes.scan_root;
-    if (path_below(node->notes.path, home)) { // DIR is the build tree
-        offer_root(roots, is_within(directory, home) ? directory : home, node, reader);
-    } else if (!g_str_equal(directory, "/")) {
-        offer_root(roots, directory, node, reader);
+    if (g_hash_table_contains(shared, directory))
+        return false;
+    if (!g_hash_table_contains(roots, directory) && !path_is_within(directory, home->path) &&
+        directory_is_shared(home, reader, directory)) {
+        g_hash_table_add(shared, g_strdup(directory));
+        return false;
     }
-    if (!path_below(node->notes.path, directory)) {
+    offer_root(roots, directory, node, reader);
+    return true;
+}
+
+static void offer_roots_of(GHashTable *roots, GHashTable *shared, const Home *home,
+                           const Node *node)
+{
+    const char *directory = node->notes.scan_root;
+    if (path_below(node->notes.path, home->path) && !path_is_within(directory, home->path))
+        directory = home->path; // DIR is the build tree
+    if (!offer_unless_shared(roots, shared, home, directory, node) ||
+        !path_below(node->notes.path, directory)) {
         g_autofree char *own = g_path_get_dirname(node->notes.path);
-        offer_root(roots, own, node, reader);
+        offer_unless_shared(roots, shared, home, own, node);
     }
 }
 
@@ -122,7 +136,8 @@ static int by_directory(gconstpointer a, gconstpointer b)
     return strcmp((*(Root *const *)a)->directory, (*(Root *const *)b)->directory);
 }
 
-static GPtrArray *list_roots(const Engine *engine)
+// Adds to `shared` the directories that it leaves out.
+static GPtrArray *list_roots(const Engine *engine, GHashTable *shared)
 {
     g_autoptr(GHashTable) offered = g_hash_table_new(g_str_hash, g_str_equal);
     const char *chosen = settings_notes_directory(engine->state.live->settings);
@@ -132,7 +147,7 @@ static GPtrArray *list_roots(const Engine *engine)
         if (!node->notes.scan_root || !node->notes.path)
             continue;
         if (!chosen)
-            offer_roots_of(offered, engine, node);
+            offer_roots_of(offered, shared, engine->home, node);
         else if (path_below(node->notes.path, chosen))
             offer_root(offered, chosen, node, (User){engine->self.uid, engine->self.gid});
     }
@@ -146,8 +161,8 @@ static GPtrArray *list_roots(const Engine *engine)
         bool covered = false;
         FOR_EACH (const Root, kept, roots)
             covered |= path_below(root->directory, kept->directory) &&
-                       !is_within(root->directory, engine->home->path) ==
-                           !is_within(kept->directory, engine->home->path);
+                       !path_is_within(root->directory, engine->home->path) ==
+                           !path_is_within(kept->directory, engine->home->path);
         if (covered)
             root_free(root);
         else
@@ -156,13 +171,15 @@ static GPtrArray *list_roots(const Engine *engine)
     return roots;
 }
 
-GPtrArray *notes_scan_roots(const Engine *engine)
+void notes_scan_roots(const Engine *engine, GPtrArray *searched, GPtrArray *left_out)
 {
-    g_autoptr(GPtrArray) roots = list_roots(engine);
-    GPtrArray *directories = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) shared = path_set_new();
+    g_autoptr(GPtrArray) roots = list_roots(engine, shared);
     FOR_EACH (const Root, root, roots)
-        g_ptr_array_add(directories, g_strdup(root->directory));
-    return directories;
+        g_ptr_array_add(searched, g_strdup(root->directory));
+    FOR_EACH_VALUE (const char, directory, shared)
+        g_ptr_array_add(left_out, g_strdup(directory));
+    g_ptr_array_sort(left_out, by_text);
 }
 
 static void search_directory(const Home *home, int directory, const char *path, Root *root,
@@ -190,10 +207,10 @@ static void search_directory(const Home *home, int directory, const char *path, 
 
 static void search_root(const Home *home, Root *root)
 {
-    g_autofree char *resolved = realpath(root->directory, NULL);
-    if (!resolved || (home->device && is_within(resolved, home->path)))
+    g_autofree char *resolved = NULL;
+    auto_fd directory = outside_open_directory(home, root->reader, root->directory, &resolved);
+    if (directory < 0)
         return;
-    auto_fd directory = open(resolved, O_PATH | O_DIRECTORY | O_CLOEXEC);
     int budget = ENTRIES_MAX;
     search_directory(home, directory, resolved, root, &budget);
     if (budget <= 0)
@@ -244,11 +261,6 @@ static bool was_deleted(const Engine *engine, const Trees *trees, const Node *no
     return g_hash_table_contains(trees->uncleaned, path) &&
            !outside_signature(engine->home, (User){node->notes.uid, node->notes.gid},
                               node->notes.path);
-}
-
-static GHashTable *path_set_new(void)
-{
-    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 }
 
 // Notes are known by their path, and by that under each prefix. Returns whether they are new there.
@@ -319,7 +331,8 @@ void notes_scan(Engine *engine)
 {
     engine->scan_due = false;
     g_autoptr(GHashTable) known = refresh_all(engine);
-    g_autoptr(GPtrArray) roots = list_roots(engine);
+    g_autoptr(GHashTable) shared = path_set_new();
+    g_autoptr(GPtrArray) roots = list_roots(engine, shared);
     if (roots->len == 0)
         return;
     engine_step_out(engine);

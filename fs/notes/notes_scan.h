@@ -7,5 +7,6 @@
 // Also refreshes the notes of all other objects. Waits.
 void notes_scan(Engine *engine);
 
-// The directories that are searched, sorted. The caller frees the array.
-GPtrArray *notes_scan_roots(const Engine *engine);
+// Adds the directories that are searched, and those that are not although objects were compiled
+// there, such as a home directory. Both are sorted, and the caller frees the strings.
+void notes_scan_roots(const Engine *engine, GPtrArray *searched, GPtrArray *left_out);

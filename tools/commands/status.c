@@ -40,6 +40,13 @@ static void add_state(Table *table, const json_t *status)
     const json_t *searched = json_object_get(status, "notes_directories");
     for (size_t i = 0; i < json_array_size(searched); i++)
         add_row(table, i ? "" : "notes from", json_string_value(json_array_get(searched, i)));
+    const json_t *left_out = json_object_get(status, "notes_not_searched");
+    for (size_t i = 0; i < json_array_size(left_out); i++) {
+        table_cell(table, "%s", i ? "" : "not searched");
+        table_cell(table,
+                   "%s, which is no build directory; for code that never ran, set notes=BUILDDIR",
+                   json_string_value(json_array_get(left_out, i)));
+    }
 }
 
 static void add_store(Table *table, const json_t *status)

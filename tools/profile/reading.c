@@ -170,7 +170,8 @@ static void offer_notes_at(Reading *reading, const char *directory, const char *
 
 static void search_origin(Reading *reading, const char *origin)
 {
-    offer_notes_at(reading, "", origin, FIT_DAMAGED);
+    // Our working directory need not be the compiler's, so notes there must prove that they fit.
+    offer_notes_at(reading, "", origin, path_from_own_directory(origin) ? FIT_EXACT : FIT_DAMAGED);
     // The profile may be only a part of what GCOV_PREFIX made: /prefix/b for objects from /b.
     const char *ending = reading->profile->real_directory;
     while (reading->fit == FIT_NO_NOTES && ending && (ending = strchr(ending + 1, '/')))
