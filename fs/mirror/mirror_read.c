@@ -6,6 +6,7 @@
 #include "fs/engine/intake.h"
 #include "fs/engine/saver.h"
 #include "fs/engine/snapshots.h"
+#include "fs/notes/notes_move.h"
 #include "merge/names.h"
 
 #include <dirent.h>
@@ -332,6 +333,9 @@ static void follow_store(Engine *engine)
         FOR_EACH (const char, written, paths)
             written_set(engine, written, (Written){0});
     }
+    g_autofree char *old_path = last.size ? g_strndup((const char *)last.data, last.size) : NULL;
+    if (old_path && !g_str_equal(old_path, engine->home->path))
+        notes_follow_directory(engine, old_path);
     engine_set_fact(engine, FACT_DIRECTORY, path);
 }
 
