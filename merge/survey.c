@@ -9,14 +9,18 @@ Survey survey_dump(const Dump *dump)
 {
     const Layout *layout = &dump->layout;
     Survey survey = {layout->dialect, layout->version, dump->runs, dump->sum_max, dump->arcs};
+    survey.for_pgo = layout_is_for_pgo(layout);
     for (uint32_t f = 0; f < layout->function_count; f++) {
         const DumpArcs arcs = dump_arcs(dump, &layout->functions[f]);
         survey.has_main |= layout->functions[f].ident == IDENT_OF_MAIN;
         survey.functions++;
         survey.functions_reached += arcs.counters != NULL;
         survey.counters += arcs.count;
-        for (uint32_t i = 0; arcs.counters && i < arcs.count; i++)
-            survey.counters_reached += payload_counter(arcs.counters, i) != 0;
+        for (uint32_t i = 0; arcs.counters && i < arcs.count; i++) {
+            const uint64_t counter = payload_counter(arcs.counters, i);
+            survey.counters_reached += counter != 0;
+            survey.hottest = MAX(survey.hottest, counter);
+        }
     }
     for (uint32_t r = 0; r < layout->record_count; r++)
         if (dump->payloads[r] && kinds[layout->records[r].kind].rule == RULE_VALUES)

@@ -36,6 +36,7 @@ tools_sources = files(
   'inspect/comparison.c',
   'inspect/findings.c',
   'inspect/label_search.c',
+  'inspect/losses.c',
   'inspect/ranking.c',
   'inspect/records.c',
   'inspect/snapshot_summaries.c',

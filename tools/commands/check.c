@@ -1,8 +1,9 @@
 #include "fs/base/system.h"
-#include "merge/run_counts.h"
+#include "merge/names.h"
 #include "tools/cli/output.h"
 #include "tools/commands/all.h"
 #include "tools/inspect/findings.h"
+#include "tools/inspect/losses.h"
 #include "tools/inspect/ranking.h"
 #include "tools/inspect/store_checks.h"
 #include "tools/profile/symbols.h"
@@ -26,35 +27,57 @@ static void checking_clear(Checking *checking)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Checking, checking_clear)
 
+// Coverage is meant to leave out the counts of a source that has changed since. Training is not.
+static bool is_left_by_edit(const Build *hidden, const Build *shown)
+{
+    const bool same_source =
+        hidden->notes.sources > SOURCES_UNSEEN && hidden->notes.sources == shown->notes.sources;
+    return !layout_is_for_pgo(shown->layout) && !same_source;
+}
+
 static void check_builds(const Checking *checking, const ProfileEntry *entry)
 {
+    Findings *findings = checking->findings;
     const Choice choice = profile_choose(checking->profile, entry);
     const Build *shown = choice.build;
+    FOR_EACH (const Build, build, entry->object->builds)
+        if (layout_is_for_pgo(build->layout))
+            findings_are_for_pgo(findings);
     if (!shown) {
         if (entry->object->builds->len)
-            findings_add(checking->findings, FINDING_RECOMPILED, entry->path,
+            findings_add(findings, FINDING_RECOMPILED, entry->path,
                          "has not run since its code changed");
         return;
     }
     uint64_t shown_arcs = 0;
-    uint64_t hidden_arcs = 0;
+    Totals hidden = {0};
+    bool by_edits = true;
     const Build *rival = NULL;
     FOR_EACH (const Build, build, entry->object->builds) {
-        const bool included = choice_includes(&choice, build);
-        uint64_t *arcs = included ? &shown_arcs : &hidden_arcs;
-        *arcs = count_add(*arcs, build_totals(build).arcs);
-        if (!included && build->first_dump < shown->last_dump &&
-            shown->first_dump < build->last_dump)
+        if (choice_includes(&choice, build)) {
+            shown_arcs = count_add(shown_arcs, build_totals(build).arcs);
+            continue;
+        }
+        totals_add(&hidden, build_totals(build), 1);
+        by_edits &= is_left_by_edit(build, shown);
+        if (build->first_dump < shown->last_dump && shown->first_dump < build->last_dump)
             rival = build;
     }
-    if (hidden_arcs && !shown_arcs)
-        findings_add(checking->findings, FINDING_HIDDEN_COUNTS, entry->path,
-                     "is all zero, and hides another build with %" PRIu64 " counts", hidden_arcs);
+    if (hidden.arcs && !shown_arcs)
+        findings_add(findings, by_edits ? FINDING_COUNTS_BEFORE_EDIT : FINDING_HIDDEN_COUNTS,
+                     entry->path, "is all zero, and hides another build with %" PRIu64 " counts",
+                     hidden.arcs);
+    else if (hidden.arcs && !rival && layout_is_for_pgo(shown->layout))
+        findings_add(findings, FINDING_ODD_RUNS, entry->path,
+                     "leaves out %" PRIu64 " run%s of another build", hidden.runs,
+                     plural(hidden.runs));
     if (rival)
-        findings_add(checking->findings, FINDING_ALTERNATING_BUILDS, entry->path,
-                     "two builds ran by turns; the one shown has %" PRIu64
-                     " runs, the other %" PRIu64,
-                     build_totals(shown).runs, build_totals(rival).runs);
+        findings_add(
+            findings,
+            is_left_by_edit(rival, shown) ? FINDING_EDIT_UNDONE : FINDING_ALTERNATING_BUILDS,
+            entry->path,
+            "two builds ran by turns; the one shown has %" PRIu64 " runs, the other %" PRIu64,
+            build_totals(shown).runs, build_totals(rival).runs);
 }
 
 static void check_notes(const Checking *checking, const Reading *reading)
@@ -95,7 +118,10 @@ static void check_flow(const Checking *checking, Reading *reading)
     if (!first)
         return;
     g_autofree char *name = symbol_demangle(first->name);
-    findings_add(checking->findings, FINDING_NEGATIVE_FLOW, reading->entry->path,
+    // The compiler refuses such counts, but gcov reads them.
+    findings_add(checking->findings,
+                 layout_is_for_pgo(layout) ? FINDING_NEGATIVE_FLOW : FINDING_INEXACT_FLOW,
+                 reading->entry->path,
                  "the counts of %u function%s imply a negative one, first in %s at %s:%u", count,
                  plural(count), name, first->source, first->line);
 }
@@ -115,6 +141,8 @@ static void check_entry(uint32_t index, uint32_t worker, void *context)
     }
     Survey *survey = &checking->surveys[index];
     *survey = survey_dump(&reading->dump);
+    if (survey->for_pgo)
+        findings_are_for_pgo(checking->findings);
     if (survey->lossy_sites)
         findings_add(checking->findings, FINDING_LOSSY_VALUES, entry->path,
                      "%" PRIu64 " site%s saw more values than the file can list",
@@ -135,6 +163,22 @@ static const char *path_at(const Checking *checking, uint32_t index)
     return ((const ProfileEntry *)checking->profile->entries->pdata[index])->path;
 }
 
+static char *directory_at(const Checking *checking, uint32_t index)
+{
+    g_autofree char *origin = name_origin(path_at(checking, index));
+    return g_path_get_dirname(origin);
+}
+
+// The directories in which objects of this version were compiled.
+static GHashTable *directories_of(const Checking *checking, uint32_t version)
+{
+    GHashTable *directories = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (uint32_t i = 0; i < checking->profile->entries->len; i++)
+        if (checking->surveys[i].version == version)
+            g_hash_table_add(directories, directory_at(checking, i));
+    return directories;
+}
+
 static void check_compilers(const Checking *checking)
 {
     const uint32_t count = checking->profile->entries->len;
@@ -149,36 +193,37 @@ static void check_compilers(const Checking *checking)
             usual = survey;
         }
     }
+    g_autoptr(GHashTable) directories = NULL;
     for (uint32_t i = 0; usual && i < count; i++) {
         const Survey *survey = &checking->surveys[i];
-        if (survey->version && survey->version != usual->version)
-            findings_add(checking->findings, FINDING_MIXED_COMPILERS, path_at(checking, i),
-                         "is from %s, but %u other%s from %s",
-                         compiler_name(survey->dialect, survey->version).text, most,
-                         most == 1 ? " is" : "s are",
-                         compiler_name(usual->dialect, usual->version).text);
+        if (!survey->version || survey->version == usual->version)
+            continue;
+        if (!directories)
+            directories = directories_of(checking, usual->version);
+        g_autofree char *directory = directory_at(checking, i);
+        findings_add(checking->findings,
+                     g_hash_table_contains(directories, directory) ? FINDING_MIXED_COMPILERS
+                                                                   : FINDING_OTHER_COMPILER,
+                     path_at(checking, i), "is from %s, but %u other%s from %s",
+                     compiler_name(survey->dialect, survey->version).text, most,
+                     most == 1 ? " is" : "s are",
+                     compiler_name(usual->dialect, usual->version).text);
     }
 }
 
-static void check_runs(const Checking *checking)
+static int check_runs(const Checking *checking)
 {
     const uint32_t count = checking->profile->entries->len;
-    g_autofree RunsVerdict *verdicts = g_new0(RunsVerdict, count + 1);
-    const uint64_t usual = judge_run_counts(checking->surveys, count, verdicts);
+    g_autofree bool *lost = g_new0(bool, count + 1);
+    TRY(losses_find(checking->profile, checking->surveys, checking->findings, lost));
     for (uint32_t i = 0; i < count; i++) {
         const Survey *survey = &checking->surveys[i];
-        const bool all_zero = survey->version && survey->counters && !survey->arcs;
-        const FindingSort fault = all_zero ? FINDING_WIPED : FINDING_WRONG_RUNS;
-        if (verdicts[i] != RUNS_EXPLAINED)
-            findings_add(
-                checking->findings, verdicts[i] == RUNS_WRONG ? fault : FINDING_ODD_RUNS,
-                path_at(checking, i), "%shas %" PRIu64 " run%s where the others have %" PRIu64,
-                all_zero ? "is all zero, and " : "", survey->runs, plural(survey->runs), usual);
-        else if (all_zero)
+        if (!lost[i] && survey_is_all_zero(survey))
             findings_add(checking->findings, FINDING_ALL_ZERO, path_at(checking, i),
                          "none of its code ran in %" PRIu64 " run%s", survey->runs,
                          plural(survey->runs));
     }
+    return 0;
 }
 
 static void report(Checking *checking, uint64_t objects, uint64_t top, bool as_json)
@@ -212,7 +257,7 @@ static int check(const Arguments *arguments, uint64_t top)
                                  .surveys = g_new0(Survey, profile->entries->len + 1)};
     parallel_each("checking", profile->entries->len, check_entry, &checking);
     check_compilers(&checking);
-    check_runs(&checking);
+    TRY(check_runs(&checking));
     TRY(store_checks_run(profile, checking.findings));
 
     const uint64_t objects = profile_count_objects(profile);
@@ -238,14 +283,19 @@ const Command check_command = {
         "Each finding names the object, the cause and the remedy. The exit status is 1 if any is a "
         "fault, or if there are no counts at all. Notes are things that healthy profiles have "
         "too.\n\n"
-        "Faults: a damaged file; an object that is all zero and has another run count than its "
-        "program; any run count that no set of programs explains; mixed compilers; notes from "
-        "another compilation; counts that imply a negative flow, as threads leave without "
-        "-fprofile-update=atomic. The last takes GCC's notes.\n\n"
-        "In a gcdafs directory also: an all-zero build that hides one with counts; two builds that "
-        "take turns at one name; rejected dumps; and, while it is mounted, profiles that a "
+        "Faults are certain: a damaged file; an object that has lost all its counts while its "
+        "program kept the others; "
+        "two compilers in one directory; notes from another compilation. For PGO also: an object "
+        "that has lost some runs; "
+        "counts that imply a negative flow, as threads leave without -fprofile-update=atomic. The "
+        "last takes GCC's notes.\n\n"
+        "In a gcdafs directory also: an all-zero build that hides one with counts, and two builds "
+        "that "
+        "take turns at one name, unless they are for coverage and an edit may lie between them; "
+        "rejected dumps; and, while it is mounted, profiles that a "
         "compiler looked for under the wrong name, with the nearest that exists.\n\n"
-        "Notes: objects that never ran, lossy value lists, run counts that a plugin would have. "
+        "Notes: objects that never ran, lossy value lists, and the above where it is harmless or "
+        "not certain. "
         "--json lists every finding, whatever --top says.",
     .options = (const Option[]){TOP_OPTION, NOTES_OPTION, JSON_OPTION, {0}},
     .run = run,

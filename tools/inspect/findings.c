@@ -4,22 +4,29 @@
 
 #include <inttypes.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 
 #define FIRST_NOTE FINDING_ODD_RUNS
 
 static const struct {
     const char *kind, *remedy;
+    const char *remedy_for_pgo; // NULL if it is the same
 } sorts[FINDING_SORTS] = {
-    [FINDING_DAMAGED] = {"damaged", "Remove the file and train again. Through 'gcdafs run' or a "
-                                    "mount, a killed program cannot damage one."},
+    [FINDING_DAMAGED] = {"damaged", "Remove the file and run the programs again. Through 'gcdafs "
+                                    "run' or a mount, a killed program cannot damage one."},
     [FINDING_HIDDEN_COUNTS] =
-        {"hidden-counts", "Train the current build, or show the other: 'gcdafs set DIR --match "
-                          "OBJECT build=busiest'."},
-    [FINDING_WIPED] = {"wiped", "The compiler would take all its code for cold. Give each build of "
-                                "the source its own object name, then train again from empty."},
-    [FINDING_WRONG_RUNS] = {"run-count", "It was rebuilt or reset during training, or is left from "
-                                         "an earlier one. Train again from empty."},
+        {"hidden-counts",
+         "Run the current build, or show the other: 'gcdafs set DIR --match OBJECT build=busiest'.",
+         "Train the current build, or show the other: 'gcdafs set DIR --match OBJECT "
+         "build=busiest'."},
+    [FINDING_WIPED] = {"wiped",
+                       "Reports show code that ran as not run. Give each build of the source its "
+                       "own object name, then run again from empty.",
+                       "The compiler would take all its code for cold. Give each build of the "
+                       "source its own object name, then train again from empty."},
+    [FINDING_WRONG_RUNS] = {"run-count",
+                            "It was rebuilt or reset during training. Train again from empty."},
     [FINDING_MIXED_COMPILERS] = {"mixed-compilers",
                                  "A compiler and its gcov read only their own version. Rebuild "
                                  "with one, or convert with 'gcdafs carry'."},
@@ -27,25 +34,43 @@ static const struct {
                                     "Give each build its own object name or -fprofile-dir. The "
                                     "counts of both are in DIR/.builds."},
     [FINDING_DAMAGED_NOTES] = {"damaged-notes", "Compile the object again, and run it."},
-    [FINDING_STAMP_MISMATCH] = {"stamp-mismatch", "gcov will report 0%. Run the current build, or "
-                                                  "put back the notes of the one that ran."},
-    [FINDING_NEGATIVE_FLOW] = {"negative-flow",
-                               "Threads lost updates, or were running at exit. Compile with "
-                               "-fprofile-update=atomic; -fprofile-correction lets the compiler "
-                               "use these counts."},
+    [FINDING_STAMP_MISMATCH] =
+        {"stamp-mismatch",
+         "gcov will report 0%. Run the current build, or put back the notes of the one that ran."},
+    [FINDING_NEGATIVE_FLOW] =
+        {"negative-flow",
+         "Threads lost updates, or were running at exit. Compile with -fprofile-update=atomic; "
+         "-fprofile-correction lets the compiler use these counts."},
     [FINDING_REJECTED_DUMP] = {"rejected-dump", "Those counts are missing, and the rest is intact. "
                                                 "Run the program again; see 'gcdafs log DIR'."},
     [FINDING_WRONG_NAME] = {"wrong-name",
                             "That object was built without its profile. Build in the directory "
                             "that was trained, or rename with 'gcdafs merge --map OLD=NEW'."},
-    [FINDING_ODD_RUNS] = {"odd-run-count", "Fine for a plugin or shared library. Otherwise it was "
-                                           "rebuilt or reset during training: train again."},
+    [FINDING_ODD_RUNS] = {"odd-run-count",
+                          "Fine after an edit, or for a part of a profile. Otherwise run "
+                          "everything again from empty.",
+                          "Fine for a part of a profile. Otherwise an object was rebuilt or reset "
+                          "during training: train again from empty."},
+    [FINDING_COUNTS_BEFORE_EDIT] =
+        {"hidden-counts",
+         "Fine after an edit: those counts are of the earlier code. Run what reaches it again."},
+    [FINDING_EDIT_UNDONE] = {"alternating-builds",
+                             "Fine if an edit was undone, or an older program still ran. The "
+                             "counts of both are in DIR/.builds."},
+    [FINDING_OTHER_COMPILER] =
+        {"mixed-compilers",
+         "Fine for separate builds. Read each with the tools of its own compiler."},
+    [FINDING_INEXACT_FLOW] =
+        {"negative-flow", "Normal with threads and signals; those functions' counts are inexact. "
+                          "-fprofile-update=atomic stops threads from losing updates."},
     [FINDING_NOT_FOUND] = {"not-found",
                            "Fine if no trained program links it. Otherwise train one."},
-    [FINDING_RECOMPILED] = {"recompiled", "The profile is of an earlier build. Train the current "
-                                          "one, or use 'gcdafs carry'."},
-    [FINDING_ALL_ZERO] = {"all-zero", "Fine if training does not need it. PGO optimises it for "
-                                      "size, unless you give -fprofile-partial-training."},
+    [FINDING_RECOMPILED] =
+        {"recompiled", "The counts are of an earlier build. Run the current one.",
+         "The profile is of an earlier build. Train the current one, or use 'gcdafs carry'."},
+    [FINDING_ALL_ZERO] = {"all-zero", "Fine if no test is meant to reach it.",
+                          "Fine if training does not need it. PGO optimises it for size, unless "
+                          "you give -fprofile-partial-training."},
     [FINDING_LOSSY_VALUES] = {"lossy-values",
                               "Normal for sites with many values. The compiler ignores them under "
                               "-fprofile-reproducible=parallel-runs."},
@@ -55,11 +80,12 @@ struct Findings {
     pthread_mutex_t lock; // guards `lists`
     // Each item is the object, a NUL and the cause.
     GPtrArray *lists[FINDING_SORTS];
+    atomic_bool for_pgo;
 };
 
 Findings *findings_new(void)
 {
-    Findings *findings = g_new(Findings, 1);
+    Findings *findings = g_new0(Findings, 1);
     pthread_mutex_init(&findings->lock, NULL);
     for (FindingSort sort = 0; sort < FINDING_SORTS; sort++)
         findings->lists[sort] = g_ptr_array_new_with_free_func(g_free);
@@ -83,6 +109,17 @@ void findings_add(Findings *findings, FindingSort sort, const char *object, cons
     pthread_mutex_lock(&findings->lock);
     g_ptr_array_add(findings->lists[sort], g_string_free(item, FALSE));
     pthread_mutex_unlock(&findings->lock);
+}
+
+void findings_are_for_pgo(Findings *findings)
+{
+    findings->for_pgo = true;
+}
+
+static const char *remedy_of(const Findings *findings, FindingSort sort)
+{
+    return findings->for_pgo && sorts[sort].remedy_for_pgo ? sorts[sort].remedy_for_pgo
+                                                           : sorts[sort].remedy;
 }
 
 static const char *cause_of(const char *item)
@@ -122,7 +159,7 @@ json_t *findings_json(Findings *findings)
             json_array_append_new(
                 json, json_pack("{ss sb so so ss}", "kind", sorts[sort].kind, "fault",
                                 sort < FIRST_NOTE, "object", json_text(item), "cause",
-                                json_text(cause_of(item)), "remedy", sorts[sort].remedy));
+                                json_text(cause_of(item)), "remedy", remedy_of(findings, sort)));
     }
     return json;
 }
@@ -146,6 +183,6 @@ void findings_print(Findings *findings, uint64_t top)
         table_print(table);
         if (list->len > top)
             printf("  and %" PRIu64 " more\n", list->len - top);
-        printf("  %s\n\n", sorts[sort].remedy);
+        printf("  %s\n\n", remedy_of(findings, sort));
     }
 }

@@ -1,4 +1,5 @@
 // What `check` has found. Each sort of finding has its remedy, and is either a fault or a note.
+// A fault is certain; whatever a healthy profile can have too is a note, maybe of the same kind.
 #pragma once
 
 #include "fs/base/json.h"
@@ -17,6 +18,10 @@ typedef enum {
     FINDING_WRONG_NAME,
     // From here on they are notes.
     FINDING_ODD_RUNS,
+    FINDING_COUNTS_BEFORE_EDIT,
+    FINDING_EDIT_UNDONE,
+    FINDING_OTHER_COMPILER,
+    FINDING_INEXACT_FLOW,
     FINDING_NOT_FOUND,
     FINDING_RECOMPILED,
     FINDING_ALL_ZERO,
@@ -33,6 +38,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Findings, findings_free)
 // From any thread. The format gives the cause.
 void findings_add(Findings *findings, FindingSort sort, const char *object, const char *format, ...)
     G_GNUC_PRINTF(4, 5);
+
+// From any thread. Without this call, no remedy speaks of training.
+void findings_are_for_pgo(Findings *findings);
 
 uint64_t findings_faults(const Findings *findings);
 uint64_t findings_notes(const Findings *findings);

@@ -8,6 +8,9 @@
 
 #include <dirent.h>
 
+// File times come from a clock that ticks coarsely.
+#define FILE_CLOCK_LAG (NS_PER_SECOND / 50)
+
 static void entry_free(void *data)
 {
     ProfileEntry *entry = data;
@@ -118,8 +121,13 @@ static int open_directory(Profile *profile, char *directory)
     return !profile->real_directory ? fail_errno("cannot open %s", directory) : 0;
 }
 
-static int open_file(Profile *profile)
+static int open_file(Profile *profile, const json_t *settings, const struct stat *status)
 {
+    // While `run` is going, a file gets its name before its bytes.
+    g_auto(StoreAddress) address =
+        status->st_size ? (StoreAddress){0} : store_address_of_existing(profile->name);
+    if (address.home)
+        return profile_store_load(profile, &address, NULL, settings);
     TRY(open_directory(profile, g_path_get_dirname(profile->name)));
     const char *path = last_component(profile->name);
     g_autofree char *notes = name_is_counts(path) ? name_of_notes(path) : NULL;
@@ -130,8 +138,22 @@ static int open_file(Profile *profile)
     return 0;
 }
 
+// Such files belong to dumps that ended after the store was read.
+static void drop_files_being_made(Profile *profile, int64_t since)
+{
+    for (guint i = profile->entries->len; i-- > 0;) {
+        const ProfileEntry *entry = profile->entries->pdata[i];
+        struct stat status;
+        if (!entry->object && entry->has_counts &&
+            fstatat(profile->directory_fd, entry->path, &status, 0) == 0 && status.st_size == 0 &&
+            time_of(status.st_ctim) >= since - FILE_CLOCK_LAG)
+            g_ptr_array_remove_index(profile->entries, i);
+    }
+}
+
 static int open_tree(Profile *profile, const json_t *settings)
 {
+    const int64_t began = now();
     TRY(open_directory(profile, g_strdup(profile->name)));
     g_auto(StoreAddress) address = store_address_of_existing(profile->name);
     // Settings mean nothing within one label, and whoever has some may open thousands of labels.
@@ -141,7 +163,12 @@ static int open_tree(Profile *profile, const json_t *settings)
     const StoredProfile *stored = profile_stored(profile);
     if (stored && stored->reader->client.home.mount == MOUNT_LIVE)
         return 0;
-    return list_files(profile, profile->directory_fd, ".", "");
+    TRY(list_files(profile, profile->directory_fd, ".", ""));
+    if (stored) {
+        sort_entries(profile);
+        drop_files_being_made(profile, began);
+    }
+    return 0;
 }
 
 static int open_named(Profile *profile, const json_t *settings)
@@ -156,7 +183,7 @@ static int open_named(Profile *profile, const json_t *settings)
     }
     if (S_ISREG(status.st_mode))
         return file_is_archive(profile->name) ? profile_archive_load(profile, settings)
-                                              : open_file(profile);
+                                              : open_file(profile, settings, &status);
     if (S_ISDIR(status.st_mode))
         return open_tree(profile, settings);
     return fail(EINVAL, "%s is neither a file nor a directory", profile->name);

@@ -1,0 +1,10 @@
+// Finds the objects that have lost counts while the rest of their program kept them. A store knows
+// what was reset or replaced; plain files tell only what merge/missing_counts.h can prove.
+#pragma once
+
+#include "merge/survey.h"
+#include "tools/inspect/findings.h"
+#include "tools/profile/profile.h"
+
+// `surveys` has one for each entry. Sets `lost` for the entries that it reports.
+int losses_find(const Profile *profile, const Survey *surveys, Findings *findings, bool *lost);
