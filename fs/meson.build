@@ -19,6 +19,7 @@ fs_sources = files(
   'engine/engine.c',
   'engine/frozen.c',
   'engine/intake.c',
+  'engine/label_sweep.c',
   'engine/retention.c',
   'engine/saver.c',
   'engine/snapshots.c',

@@ -7,17 +7,23 @@
 
 typedef struct {
     LabelId id;
+    LabelMark mark;
+    uint64_t serial;
     char *name, *directory;
 } Label;
 
 struct Labels {
-    GPtrArray *by_id;
+    GPtrArray *by_id; // NULL for a number that is free
     GHashTable *by_name, *by_directory;
+    LabelId lowest_free; // none below it is free
+    uint64_t last_serial;
 };
 
 static void label_free(void *data)
 {
     Label *label = data;
+    if (!label)
+        return;
     g_free(label->name);
     g_free(label->directory);
     g_free(label);
@@ -25,7 +31,7 @@ static void label_free(void *data)
 
 Labels *labels_new(void)
 {
-    Labels *labels = g_new(Labels, 1);
+    Labels *labels = g_new0(Labels, 1);
     labels->by_id = g_ptr_array_new_with_free_func(label_free);
     labels->by_name = g_hash_table_new(g_str_hash, g_str_equal);
     labels->by_directory = g_hash_table_new(g_str_hash, g_str_equal);
@@ -76,17 +82,56 @@ LabelId labels_find_directory(const Labels *labels, const char *directory)
     return find_in(labels->by_directory, directory);
 }
 
+static Label *label_at(const Labels *labels, LabelId id)
+{
+    return id < labels->by_id->len ? labels->by_id->pdata[id] : NULL;
+}
+
+// `id` is free, or one past the last.
+static LabelId put(Labels *labels, LabelId id, const char *name)
+{
+    if (id >= LABELS_MAX || strlen(name) > LABEL_SIZE_MAX)
+        return NO_LABEL;
+    Label *label = g_new(Label, 1);
+    *label = (Label){id, LABEL_UNSEEN, ++labels->last_serial, g_strdup(name), directory_for(name)};
+    if (id == labels->by_id->len)
+        g_ptr_array_add(labels->by_id, NULL);
+    labels->by_id->pdata[id] = label;
+    g_hash_table_insert(labels->by_name, label->name, label);
+    g_hash_table_insert(labels->by_directory, label->directory, label);
+    return id;
+}
+
 LabelId labels_intern(Labels *labels, const char *name)
 {
     const LabelId known = labels_find(labels, name);
-    if (known != NO_LABEL || labels->by_id->len >= LABELS_MAX || strlen(name) > LABEL_SIZE_MAX)
+    if (known != NO_LABEL)
         return known;
-    Label *label = g_new(Label, 1);
-    *label = (Label){labels->by_id->len, g_strdup(name), directory_for(name)};
-    g_ptr_array_add(labels->by_id, label);
-    g_hash_table_insert(labels->by_name, label->name, label);
-    g_hash_table_insert(labels->by_directory, label->directory, label);
-    return label->id;
+    while (label_at(labels, labels->lowest_free))
+        labels->lowest_free++;
+    return put(labels, labels->lowest_free, name);
+}
+
+bool labels_append(Labels *labels, const char *name)
+{
+    if (name)
+        return labels_find(labels, name) == NO_LABEL &&
+               put(labels, labels->by_id->len, name) != NO_LABEL;
+    g_ptr_array_add(labels->by_id, NULL);
+    return labels->by_id->len <= LABELS_MAX;
+}
+
+void labels_remove(Labels *labels, LabelId id)
+{
+    Label *label = label_at(labels, id);
+    if (!label || id == DEFAULT_LABEL)
+        return;
+    g_hash_table_remove(labels->by_name, label->name);
+    g_hash_table_remove(labels->by_directory, label->directory);
+    label_free(g_steal_pointer(&labels->by_id->pdata[id]));
+    while (!label_at(labels, labels->by_id->len - 1))
+        g_ptr_array_remove_index(labels->by_id, labels->by_id->len - 1);
+    labels->lowest_free = MIN(labels->lowest_free, id);
 }
 
 uint32_t labels_count(const Labels *labels)
@@ -94,12 +139,33 @@ uint32_t labels_count(const Labels *labels)
     return labels->by_id->len;
 }
 
+uint32_t labels_taken(const Labels *labels)
+{
+    return g_hash_table_size(labels->by_name);
+}
+
+uint64_t labels_serial(const Labels *labels, LabelId id)
+{
+    return label_at(labels, id) ? label_at(labels, id)->serial : 0;
+}
+
+LabelMark labels_mark(const Labels *labels, LabelId id)
+{
+    return label_at(labels, id) ? label_at(labels, id)->mark : LABEL_UNSEEN;
+}
+
+void labels_set_mark(Labels *labels, LabelId id, LabelMark mark)
+{
+    if (label_at(labels, id))
+        label_at(labels, id)->mark = mark;
+}
+
 const char *labels_name(const Labels *labels, LabelId id)
 {
-    return ((const Label *)labels->by_id->pdata[id])->name;
+    return label_at(labels, id) ? label_at(labels, id)->name : "";
 }
 
 const char *labels_directory(const Labels *labels, LabelId id)
 {
-    return ((const Label *)labels->by_id->pdata[id])->directory;
+    return label_at(labels, id) ? label_at(labels, id)->directory : "";
 }

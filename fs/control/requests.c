@@ -3,6 +3,7 @@
 #include "fs/base/log.h"
 #include "fs/control/status.h"
 #include "fs/engine/edit.h"
+#include "fs/engine/label_sweep.h"
 #include "fs/engine/retention.h"
 #include "fs/engine/snapshots.h"
 #include "fs/notes/notes_link.h"
@@ -118,6 +119,7 @@ static int answer_prune(Engine *engine, const Writer *writer, const json_t *requ
     const int saved = engine_save(engine);
     if (saved < 0 && !store_has_only_kept(engine))
         return saved;
+    label_sweep(engine);
     const uint64_t after = home_store_size(engine->home);
     json_object_set_new(result, "freed_bytes", json_count(before > after ? before - after : 0));
     return 0;

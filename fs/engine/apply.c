@@ -123,6 +123,16 @@ static Build *build_of(const Node *node, const Change *change)
     return change->build < builds->len ? builds->pdata[change->build] : NULL;
 }
 
+static LabelId take_label(State *state, const char *name, LabelMark mark)
+{
+    const uint32_t taken = labels_taken(state->labels);
+    const LabelId id = labels_intern(state->labels, name);
+    if (labels_taken(state->labels) > taken)
+        g_hash_table_insert(state->next->labels, GUINT_TO_POINTER(id), g_strdup(name));
+    labels_set_mark(state->labels, id, mark);
+    return id;
+}
+
 static int add_dump(State *state, const Change *change, Node *node)
 {
     const Dump *dump = change->parsed;
@@ -138,7 +148,7 @@ static int add_dump(State *state, const Change *change, Node *node)
         if (build && !layout_matches(build->layout, &dump->layout))
             build = NULL;
     }
-    const ShareKey key = {state->counters.origin, labels_intern(state->labels, change->label),
+    const ShareKey key = {state->counters.origin, take_label(state, change->label, LABEL_SEEN),
                           !(change->flags & WRITTEN_OUT)};
     if (key.label == NO_LABEL)
         return -EINVAL;
@@ -257,19 +267,35 @@ static int adopt_notes(State *state, const Change *change, Node *node)
 static int add_label(State *state, const Change *change, Node *node)
 {
     (void)node;
-    return labels_intern(state->labels, change->label) == NO_LABEL ? -EINVAL : 0;
+    return take_label(state, change->label, LABEL_AWAITED) == NO_LABEL ? -EINVAL : 0;
+}
+
+static int free_labels(State *state, const Change *change, Node *node)
+{
+    (void)node;
+    g_autofree bool *used = view_labels_in_use(state->live);
+    for (Wire in = wire_open(change->data); wire_left(&in) > 0;) {
+        const LabelId id = wire_get_u32(&in);
+        if (id == DEFAULT_LABEL || !labels_serial(state->labels, id) || used[id])
+            continue;
+        labels_remove(state->labels, id);
+        g_hash_table_insert(state->next->labels, GUINT_TO_POINTER(id), NULL);
+    }
+    return 0;
 }
 
 static int import_build(State *state, const Change *change, Node *node)
 {
     Wire in = wire_open(change->extra);
     g_autoptr(Object) offer = object_decode(&in, labels_count(state->labels));
-    if (in.failed || offer->builds->len != 1)
+    if (in.failed || offer->builds->len != 1 || change->op != state_import_op(state))
         return -EINVAL;
     const Build *build = offer->builds->pdata[0];
     touch_at(state, node, change);
     keep_notes_file(state, change, &build->notes);
     object_join(node->object, build);
+    FOR_EACH (const Share, share, build->shares)
+        labels_set_mark(state->labels, share->key.label, LABEL_SEEN);
     node->notes.withdrawn = false;
     dropped_count_exchange(state);
     return 0;
@@ -354,6 +380,7 @@ static int drop_snapshot(State *state, const Change *change, Node *node)
     const Snapshot *snapshot = state_snapshot_at(state, change->number);
     g_array_append_val(state->next->dropped, change->number);
     g_ptr_array_remove(state->snapshots, (Snapshot *)snapshot);
+    state->labels_swept = false;
     return 0;
 }
 
@@ -408,6 +435,8 @@ static const struct {
     [OP_RESTORE] = {restore, NO_NODE},
     [OP_LABEL] = {add_label, NO_NODE},
     [OP_IMPORT] = {import_build, AN_OBJECT},
+    [OP_IMPORT_AFTER_SWEEP] = {import_build, AN_OBJECT},
+    [OP_FREE_LABELS] = {free_labels, NO_NODE},
 };
 
 int state_apply(State *state, const Change *change)

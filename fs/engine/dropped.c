@@ -38,6 +38,20 @@ GArray *dropped_at(const State *state, const char *path)
     return dropped;
 }
 
+void dropped_strike_labels(const State *state, GHashTable *labels)
+{
+    GHashTableIter facts;
+    g_hash_table_iter_init(&facts, state->facts);
+    for (void *key; g_hash_table_iter_next(&facts, &key, NULL);) {
+        if (!g_str_has_prefix(key, FACT_DROPPED))
+            continue;
+        g_autoptr(GArray) dropped = dropped_at(state, (const char *)key + strlen(FACT_DROPPED));
+        for (guint i = 0; i < dropped->len; i++)
+            g_hash_table_remove(
+                labels, GUINT_TO_POINTER(g_array_index(dropped, DroppedShare, i).key.label));
+    }
+}
+
 bool dropped_includes(const GArray *dropped, const Share *share)
 {
     const DroppedShare wanted = {.key = {share->key.origin, share->key.label}};

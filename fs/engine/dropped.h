@@ -20,3 +20,6 @@ void dropped_remember(State *state, const Node *node, ShareFilter *doomed, const
 // The sorted DroppedShares of a path. The caller frees the array.
 GArray *dropped_at(const State *state, const char *path);
 bool dropped_includes(const GArray *dropped, const Share *share);
+
+// Removes from a set of LabelIds those that any path remembers.
+void dropped_strike_labels(const State *state, GHashTable *labels);

@@ -4,6 +4,7 @@
 #include "fs/base/memory.h"
 #include "fs/engine/frozen.h"
 #include "fs/engine/intake.h"
+#include "fs/engine/label_sweep.h"
 #include "fs/engine/retention.h"
 
 #include <malloc.h>
@@ -230,6 +231,8 @@ static void tick(Saver *saver)
         engine_reserve(engine, 0); // so that `status` learns when there is room again
     if (!g_queue_is_empty(&engine->state.batches))
         return;
+    if (label_sweep_is_due(engine))
+        label_sweep(engine);
     intake_log_refusals(engine);
     retention_tend(engine);
     if (frame > saver->cut_frame && (idle || now() - saver->last_cut > CHECKPOINT_AGE))

@@ -44,12 +44,11 @@ int state_load(State *state, const Home *home)
     TRY(store_open(home, STORE_READ, &state->store));
     state->blobs = blobs_new(state->store);
     TRY(store_load_labels(state->store, state->labels));
-    state->labels_cut = labels_count(state->labels);
     TRY(store_load_facts(state->store, state->facts));
     TRY(counters_load(&state->counters, state->facts));
     TRY(store_load_snapshots(state->store, &state->snapshots));
-    return store_load_view(state->store, LIVE_GENERATION, state->labels, state->labels_cut,
-                           &state->live);
+    return store_load_view(state->store, LIVE_GENERATION, state->labels,
+                           labels_count(state->labels), &state->live);
 }
 
 void state_clear(State *state)
@@ -92,9 +91,7 @@ Batch *state_cut(State *state)
     save_counters(state);
     Batch *batch = state->next;
     batch->frame = state->counters.frame;
-    batch->first_label = state->labels_cut;
-    while (state->labels_cut < labels_count(state->labels))
-        g_ptr_array_add(batch->labels, g_strdup(labels_name(state->labels, state->labels_cut++)));
+    batch->label_count = labels_count(state->labels);
 
     g_array_sort(state->dirty, by_id);
     for (guint i = 0; i < state->dirty->len; i++) {
@@ -135,6 +132,11 @@ uint64_t state_fact_number(const State *state, const char *key)
 {
     Wire in = wire_open(state_fact(state, key));
     return wire_get(&in);
+}
+
+Op state_import_op(const State *state)
+{
+    return state_fact(state, FACT_LABELS_KEPT).size ? OP_IMPORT_AFTER_SWEEP : OP_IMPORT;
 }
 
 bool state_has_written(const State *state, const char *path)

@@ -7,6 +7,9 @@
 // The store's name among shards. It is forgotten when counts are lost, or the store is copied.
 #define FACT_SHARD "shard"
 
+// How many labels the last sweep left; see label_sweep.h.
+#define FACT_LABELS_KEPT "labels-kept"
+
 typedef struct {
     uint64_t frame; // that of the change being applied; in the store, that of the last checkpoint
     NodeId next_node;
@@ -28,10 +31,14 @@ typedef struct {
 
     // What the next checkpoint will write.
     Batch *next;
-    GArray *dirty; // NodeIds
-    uint32_t labels_cut;
+    GArray *dirty;         // NodeIds
     GQueue batches;        // cut, but not yet stored; oldest first
     uint64_t last_restore; // until this frame is stored, the live tree needs that snapshot
+
+    // For label_sweep.h.
+    bool labels_swept; // since a snapshot was last deleted
+    bool sweeping_labels;
+    uint32_t label_holders; // requests that hold numbers of labels while they wait
 
     Dump scratch;
 } State;
@@ -55,6 +62,10 @@ void state_set_fact(State *state, const char *key, Span value);
 // Empty if there is no such fact.
 Span state_fact(const State *state, const char *key);
 uint64_t state_fact_number(const State *state, const char *key);
+
+// An import is journaled with the numbers of its labels. After a sweep, version 0.1.0 would number
+// new labels otherwise, so from then on neither it nor this version replays the other's imports.
+Op state_import_op(const State *state);
 
 // Whether the plain directory has a file of ours at this path.
 bool state_has_written(const State *state, const char *path);

@@ -71,7 +71,7 @@ static int take_labels(const Import *import)
 {
     const Labels *theirs = import->archive->labels;
     const Labels *ours = import->engine->state.labels;
-    uint32_t total = labels_count(ours);
+    uint32_t total = labels_taken(ours);
     for (LabelId id = 0; id < labels_count(theirs); id++)
         total += labels_find(ours, labels_name(theirs, id)) == NO_LABEL;
     if (total > LABELS_MAX)
@@ -203,7 +203,7 @@ static int take_build(const Import *import, const Build *build, Progress *progre
     Node *node = NULL;
     TRY(edit_object_at(engine, import->writer, progress->path, &node));
     progress->changed = true;
-    return engine_apply(engine, (Change){.op = OP_IMPORT,
+    return engine_apply(engine, (Change){.op = state_import_op(&engine->state),
                                          .node = node->id,
                                          .extra = span_of(encoded),
                                          .data = unless_held(node->object, &build->notes, notes)});
@@ -279,6 +279,9 @@ int import_archive(Engine *engine, const Writer *writer, const Archive *archive,
     g_autofree LabelId *labels = g_new(LabelId, labels_count(archive->labels));
     const uint64_t unsaved_max =
         MAX(UNSAVED_LEAST, home_store_size(engine->home) / UNSAVED_PER_STORED);
-    return take_all(
+    engine->state.label_holders++;
+    const int status = take_all(
         &(Import){engine, writer, archive, plan, outcome, paths, by_path, labels, unsaved_max});
+    engine->state.label_holders--;
+    return status;
 }

@@ -90,7 +90,7 @@ Batch *batch_new(void)
     Batch *batch = g_new0(Batch, 1);
     batch->rows = g_ptr_array_new_with_free_func(row_free);
     batch->facts = facts_new();
-    batch->labels = g_ptr_array_new_with_free_func(g_free);
+    batch->labels = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     batch->events = g_ptr_array_new_with_free_func((GDestroyNotify)event_free);
     batch->event_set = g_hash_table_new(event_hash, event_equal);
     batch->dropped = g_array_new(FALSE, FALSE, sizeof(uint64_t));
@@ -101,7 +101,7 @@ void batch_free(Batch *batch)
 {
     g_ptr_array_unref(batch->rows);
     g_hash_table_unref(batch->facts);
-    g_ptr_array_unref(batch->labels);
+    g_hash_table_unref(batch->labels);
     g_hash_table_unref(batch->event_set);
     g_ptr_array_unref(batch->events);
     g_array_unref(batch->dropped);

@@ -64,11 +64,11 @@ struct Row {
 void row_capture(Row *row, Blobs *blobs);
 
 typedef struct {
-    uint64_t frame;    // it holds the journal up to and including this frame
-    GPtrArray *rows;   // of Row
-    GHashTable *facts; // key -> GBytes; empty for one to delete
-    GPtrArray *labels; // the new names
-    LabelId first_label;
+    uint64_t frame;     // it holds the journal up to and including this frame
+    GPtrArray *rows;    // of Row
+    GHashTable *facts;  // key -> GBytes; empty for one to delete
+    GHashTable *labels; // number -> name, or NULL for one that was freed
+    uint32_t label_count;
     GPtrArray *events;     // of Event, oldest first
     GHashTable *event_set; // the same, by kind and key
     size_t notes_size;     // of those newly read from disk, which wait in memory

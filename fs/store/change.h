@@ -30,6 +30,8 @@ typedef enum {
     OP_LABEL,         // label
     OP_IMPORT,        // node; extra: an Object with one build; data: its notes, unless the store
                       // has them
+    OP_FREE_LABELS,   // data: their numbers
+    OP_IMPORT_AFTER_SWEEP, // as OP_IMPORT
     OP_COUNT,
 } Op;
 

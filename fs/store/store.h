@@ -46,6 +46,9 @@ int store_load_settings(Store *store, uint64_t generation, Settings **settings);
 int store_load_view(Store *store, uint64_t generation, const Labels *labels, uint32_t label_count,
                     View **view);
 
+// Removes from a set of LabelIds those that any version of any object uses. It may read them all.
+int store_strike_used_labels(Store *store, GHashTable *labels);
+
 // -EIO, with a message, if it is damaged or missing.
 int store_read_blob(Store *store, const Digest *digest, GBytes **bytes);
 

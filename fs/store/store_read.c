@@ -14,9 +14,12 @@ GHashTable *facts_new(void)
 
 int store_load_labels(Store *store, Labels *labels)
 {
-    g_auto(Query) query = sql_query(&store->sql, "SELECT id, name FROM label ORDER BY id", "");
+    g_auto(Query) query = sql_query(
+        &store->sql,
+        "SELECT id, iif(typeof(name) = 'blob', NULL, ifnull(name, '')) FROM label ORDER BY id", "");
     while (query_next(&query))
-        if (labels_intern(labels, query_text(&query, 1)) != query_number(&query, 0))
+        if (query_number(&query, 0) != labels_count(labels) ||
+            !labels_append(labels, query_text(&query, 1)))
             return fail(EIO, "the labels in the store of %s are damaged", store->home->path);
     return store_result(store, "read");
 }
@@ -141,6 +144,35 @@ GBytes *store_read_record(Store *store, const NodeRow *row)
     // SQLite reports a read that gave EIO as corruption too, and that may not happen twice.
     GBytes *record = try_record(store, row);
     return record || store->sql.error ? record : try_record(store, row);
+}
+
+// False if the record is damaged.
+static bool strike_labels_of(Store *store, const NodeRow *row, GHashTable *labels)
+{
+    g_autoptr(GBytes) record = store_read_record(store, row);
+    if (!record)
+        return false;
+    Node *node = node_new(row->id, NODE_OBJECT, row->name);
+    node_decode(node, span_of_bytes(record), LABELS_MAX);
+    FOR_EACH (const Build, build, node->object->builds)
+        FOR_EACH (const Share, share, build->shares)
+            g_hash_table_remove(labels, GUINT_TO_POINTER(share->key.label));
+    node_free(node);
+    return true;
+}
+
+int store_strike_used_labels(Store *store, GHashTable *labels)
+{
+    g_auto(Query) query = sql_query(
+        &store->sql, "SELECT " NODE_ROW_COLUMNS " FROM node WHERE kind = ? ORDER BY version DESC",
+        "i", (uint64_t)NODE_OBJECT);
+    while (g_hash_table_size(labels) && query_next(&query)) {
+        const NodeRow row = node_row_of(&query);
+        // A record that cannot be read now might be read later, and have any label.
+        if (!strike_labels_of(store, &row, labels))
+            g_hash_table_remove_all(labels);
+    }
+    return store_result(store, "read");
 }
 
 typedef struct {

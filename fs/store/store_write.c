@@ -53,9 +53,24 @@ static void write_facts(Sql *sql, const Batch *batch)
         else
             sql_run(sql, "DELETE FROM fact WHERE key = ?", "t", key);
     }
-    for (guint i = 0; i < batch->labels->len; i++)
-        sql_run(sql, "INSERT INTO label VALUES (?, ?)", "it", (uint64_t)batch->first_label + i,
-                batch->labels->pdata[i]);
+}
+
+static int by_number(gconstpointer a, gconstpointer b)
+{
+    return COMPARE(GPOINTER_TO_UINT(a), GPOINTER_TO_UINT(b));
+}
+
+// A free number below the highest keeps a row, since version 0.1.0 takes a gap for damage.
+static void write_labels(Sql *sql, const Batch *batch)
+{
+    g_autoptr(GList) numbers = g_list_sort(g_hash_table_get_keys(batch->labels), by_number);
+    for (const GList *at = numbers; at && GPOINTER_TO_UINT(at->data) < batch->label_count;
+         at = at->next)
+        sql_run(sql, "REPLACE INTO label VALUES (?1, ifnull(?2, CAST(char(1) || ?1 AS BLOB)))",
+                "it", (uint64_t)GPOINTER_TO_UINT(at->data),
+                g_hash_table_lookup(batch->labels, at->data));
+    if (numbers)
+        sql_run(sql, "DELETE FROM label WHERE id >= ?", "i", (uint64_t)batch->label_count);
 }
 
 static void write_events(Sql *sql, const Batch *batch)
@@ -120,6 +135,7 @@ int store_write(Store *store, const Batch *batch, Compressor *compressor)
     if (batch->snapshot)
         write_snapshot(sql, batch);
     write_facts(sql, batch);
+    write_labels(sql, batch);
     write_events(sql, batch);
     sql_claim_room(sql);
     sql_script(sql, "COMMIT");
