@@ -192,7 +192,7 @@ static int admit(Engine *engine, const Writer *writer, const char *path, Span im
 static bool label_is_usable(const Labels *labels, const char *label)
 {
     return labels_find(labels, label) != NO_LABEL ||
-           (labels_count(labels) < LABELS_MAX && strlen(label) <= LABEL_SIZE_MAX);
+           (labels_taken(labels) < LABELS_MAX && strlen(label) <= LABEL_SIZE_MAX);
 }
 
 int intake_dump(Engine *engine, const Writer *writer, const char *path, Span image)
