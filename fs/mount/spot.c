@@ -9,6 +9,7 @@ enum { ROLE_BITS = 4, PLACE_SHIFT = NODE_ID_BITS + ROLE_BITS, PLACES_MAX = (1 <<
 typedef struct {
     Place place;
     uint64_t number;
+    uint64_t label_serial; // a label that is freed leaves its number to another
 } KnownPlace;
 
 // Numbering starts at random, so that a restarted worker finds its predecessor's numbers stale.
@@ -55,18 +56,25 @@ void places_free(Places *places)
     g_free(places);
 }
 
-static int number_of(Places *places, Place place, uint64_t *number)
+static uint64_t serial_of(const Mount *mount, Place place)
 {
+    return labels_serial(mount->engine->state.labels, place.label);
+}
+
+static int number_of(const Mount *mount, Place place, uint64_t *number)
+{
+    Places *places = mount->places;
     Place live = LIVE_PLACE;
     *number = live.lane = place.lane;
     if (place_equal(&place, &live))
         return 0;
     KnownPlace *known = g_hash_table_lookup(places->set, &place);
-    if (!known) {
+    if (!known || known->label_serial != serial_of(mount, place)) {
         if (places->by_number->len == PLACES_MAX)
             return -ENOSPC;
         known = g_new(KnownPlace, 1);
-        *known = (KnownPlace){place, places->first + places->by_number->len};
+        *known =
+            (KnownPlace){place, places->first + places->by_number->len, serial_of(mount, place)};
         known->place.alias = g_strdup(place.alias);
         g_ptr_array_add(places->by_number, known);
         g_hash_table_add(places->set, known);
@@ -75,23 +83,26 @@ static int number_of(Places *places, Place place, uint64_t *number)
     return 0;
 }
 
-static int place_of(const Places *places, Ino ino, Place *place)
+static int place_of(const Mount *mount, Ino ino, Place *place)
 {
+    const Places *places = mount->places;
     const uint64_t number = ino >> PLACE_SHIFT;
     *place = LIVE_PLACE;
-    if (number < LANES_MAX)
+    if (number < LANES_MAX) {
         place->lane = (uint8_t)number;
-    else if (number - places->first < places->by_number->len)
-        *place = ((const KnownPlace *)places->by_number->pdata[number - places->first])->place;
-    else
+        return 0;
+    }
+    if (number - places->first >= places->by_number->len)
         return -ESTALE;
-    return 0;
+    const KnownPlace *known = places->by_number->pdata[number - places->first];
+    *place = known->place;
+    return known->label_serial == serial_of(mount, *place) ? 0 : -ESTALE;
 }
 
 int spot_ino(Mount *mount, const Spot *spot, Ino *ino)
 {
     uint64_t number;
-    const int status = number_of(mount->places, spot->place, &number);
+    const int status = number_of(mount, spot->place, &number);
     *ino = number << PLACE_SHIFT | (uint64_t)spot->role << NODE_ID_BITS | spot->node->id;
     return status;
 }
@@ -100,10 +111,10 @@ Ino spot_first_lane(Mount *mount, Ino ino)
 {
     Place place;
     uint64_t number;
-    if (place_of(mount->places, ino, &place) < 0 || place.lane == 0)
+    if (place_of(mount, ino, &place) < 0 || place.lane == 0)
         return ino;
     place.lane = 0;
-    return number_of(mount->places, place, &number) < 0
+    return number_of(mount, place, &number) < 0
                ? ino
                : number << PLACE_SHIFT | (ino & ((UINT64_C(1) << PLACE_SHIFT) - 1));
 }
@@ -115,7 +126,7 @@ static int resolve(Mount *mount, Ino ino, bool lightly, Spot *spot)
                    mount->engine->state.live, NULL};
     if (spot->role >= ROLE_COUNT)
         return -ESTALE;
-    TRY(place_of(mount->places, ino, &spot->place));
+    TRY(place_of(mount, ino, &spot->place));
     if (spot_is_frozen(spot) && !state_snapshot_at(&mount->engine->state, spot->place.snapshot))
         return -ESTALE;
     if (spot_is_frozen(spot) && !(lightly && id == ROOT_ID)) {
