@@ -94,3 +94,15 @@ def test_the_directory_of_a_freed_label_does_not_show_its_successor(mount, progr
         assert refusal.value.errno in (errno.ESTALE, errno.ENOENT)
     finally:
         os.close(directory)
+
+
+def test_a_store_at_the_limit_gets_room_again(mount, program):
+    mount.unmount()
+    with closing(sqlite3.connect(mount / ".gcdafs/store.db")) as store, store:
+        store.execute("""WITH RECURSIVE all_ids (id) AS
+                         (SELECT 1 UNION ALL SELECT id + 1 FROM all_ids WHERE id < 999999)
+                         INSERT INTO label SELECT id, 'old/' || id FROM all_ids""")
+    mount.command("prune", "--keep-last=0")
+    assert labels_in(mount / ".gcdafs") == []
+    run_as(program, mount.start(), new=1)
+    assert which(mount, "on_odd") == {"new": 1}
