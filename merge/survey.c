@@ -5,6 +5,19 @@
 // GCC derives the ident of a public function from its name alone.
 #define IDENT_OF_MAIN 108032747U
 
+static void survey_counters(Survey *survey, DumpArcs arcs)
+{
+    uint64_t reached = 0;
+    uint64_t hottest = survey->hottest;
+    for (uint32_t i = 0; i < arcs.count; i++) {
+        const uint64_t counter = load_counter(arcs.counters + i * sizeof counter);
+        reached += counter != 0;
+        hottest = MAX(hottest, counter);
+    }
+    survey->counters_reached += reached;
+    survey->hottest = hottest;
+}
+
 Survey survey_dump(const Dump *dump)
 {
     const Layout *layout = &dump->layout;
@@ -16,11 +29,8 @@ Survey survey_dump(const Dump *dump)
         survey.functions++;
         survey.functions_reached += arcs.counters != NULL;
         survey.counters += arcs.count;
-        for (uint32_t i = 0; arcs.counters && i < arcs.count; i++) {
-            const uint64_t counter = payload_counter(arcs.counters, i);
-            survey.counters_reached += counter != 0;
-            survey.hottest = MAX(survey.hottest, counter);
-        }
+        if (arcs.counters)
+            survey_counters(&survey, arcs);
     }
     for (uint32_t r = 0; r < layout->record_count; r++)
         if (dump->payloads[r] && kinds[layout->records[r].kind].rule == RULE_VALUES)

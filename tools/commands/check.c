@@ -214,8 +214,8 @@ static void check_compilers(const Checking *checking)
 static int check_runs(const Checking *checking)
 {
     const uint32_t count = checking->profile->entries->len;
-    g_autofree bool *lost = g_new0(bool, count + 1);
-    TRY(losses_find(checking->profile, checking->surveys, checking->findings, lost));
+    g_autofree bool *lost = NULL;
+    TRY(losses_find(checking->profile, checking->surveys, checking->findings, &lost));
     for (uint32_t i = 0; i < count; i++) {
         const Survey *survey = &checking->surveys[i];
         if (!lost[i] && survey_is_all_zero(survey))

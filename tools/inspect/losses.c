@@ -235,9 +235,10 @@ static void search_files(Search *search)
             report(search, i, survey_is_all_zero(&search->surveys[i]), evidence);
 }
 
-int losses_find(const Profile *profile, const Survey *surveys, Findings *findings, bool *lost)
+int losses_find(const Profile *profile, const Survey *surveys, Findings *findings, bool **lost)
 {
-    Search search = {profile, surveys, findings, lost};
+    *lost = g_new0(bool, profile->entries->len + 1);
+    Search search = {profile, surveys, findings, *lost};
     const StoredProfile *stored = profile_stored(profile);
     bool complete = false;
     if (stored)

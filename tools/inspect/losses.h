@@ -6,5 +6,6 @@
 #include "tools/inspect/findings.h"
 #include "tools/profile/profile.h"
 
-// `surveys` has one for each entry. Sets `lost` for the entries that it reports.
-int losses_find(const Profile *profile, const Survey *surveys, Findings *findings, bool *lost);
+// `surveys` has one for each entry. So has `lost`, which tells those that it reports. The caller
+// frees that, whatever the result.
+int losses_find(const Profile *profile, const Survey *surveys, Findings *findings, bool **lost);
