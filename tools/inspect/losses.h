@@ -1,0 +1,11 @@
+// Finds the objects that have lost counts while the rest of their program kept them. A store knows
+// what was reset or replaced; plain files tell only what merge/missing_counts.h can prove.
+#pragma once
+
+#include "merge/survey.h"
+#include "tools/inspect/findings.h"
+#include "tools/profile/profile.h"
+
+// `surveys` has one for each entry. So has `lost`, which tells those that it reports. The caller
+// frees that, whatever the result.
+int losses_find(const Profile *profile, const Survey *surveys, Findings *findings, bool **lost);
