@@ -34,7 +34,8 @@ static bool deduct_record(Tally *tally, uint32_t index, Block part)
     for (uint32_t i = 0; i < record.size; i++) {
         if (rule == RULE_VALUES)
             deduct_list(&block.lists[i], &part.lists[i]);
-        else if (rule == RULE_ADD && !deduct(&block.counters[i], part.counters[i]))
+        else if (rule == RULE_ADD ? !deduct(&block.counters[i], part.counters[i])
+                                  : rule == RULE_OR && (part.counters[i] & ~block.counters[i]))
             return false;
     }
     return true;
@@ -42,13 +43,19 @@ static bool deduct_record(Tally *tally, uint32_t index, Block part)
 
 GBytes *growth_between(const Dump *earlier, const Dump *later)
 {
-    if (earlier->stamp != later->stamp || !layout_matches(&earlier->layout, &later->layout))
+    // From GCC 12 on, a runtime adds to the file of an earlier compilation and gives it its own
+    // stamp.
+    if ((earlier->stamp != later->stamp && !dialects[later->layout.dialect].has_checksum) ||
+        !layout_matches(&earlier->layout, &later->layout))
         return NULL;
     g_autoptr(Layout) fuller = layout_completed(&later->layout, &earlier->layout);
     g_autoptr(Tally) part = tally_new(fuller ? fuller : &later->layout);
     g_autoptr(Tally) rest = tally_new(part->layout);
     tally_add_dump(part, earlier);
     tally_add_dump(rest, later);
+    if (later->sum_max < earlier->sum_max && later->runs > earlier->runs &&
+        earlier->sum_max > INT32_MAX) // a runtime lets it wrap
+        rest->totals.sum_max += UINT64_C(1) << 32;
     bool grew = deduct(&rest->totals.runs, part->totals.runs) &&
                 deduct(&rest->totals.sum_max, part->totals.sum_max);
     for (uint32_t i = 0; grew && i < rest->layout->record_count; i++)

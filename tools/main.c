@@ -1,5 +1,6 @@
 #include "fs/base/system.h"
 #include "tools/cli/help.h"
+#include "tools/launch/preloading.h"
 
 static const Command *find_command(const char *name)
 {
@@ -47,6 +48,7 @@ static void fill_closed_streams(void)
 int main(int argc, char **argv)
 {
     fill_closed_streams();
+    preloading_leave();
     const int status = dispatch(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout))
         return exit_status(fail_errno("cannot write the output"));

@@ -42,6 +42,7 @@ tools_sources = files(
   'inspect/snapshot_summaries.c',
   'inspect/store_checks.c',
   'launch/child.c',
+  'launch/outcome.c',
   'launch/preloading.c',
   'launch/service.c',
   'profile/merger.c',
@@ -72,6 +73,7 @@ endif
 tools_needs = [
   fs_dep,
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
+  dependency('dl'),
   dependency('libelf'),
 ]
 

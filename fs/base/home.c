@@ -5,11 +5,13 @@
 #include "merge/digest.h"
 
 #include <dirent.h>
+#include <linux/magic.h>
 #include <mntent.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/mount.h>
+#include <sys/vfs.h>
 
 #define LOCK_NAME "lock"
 #define LOG_NAME "daemon.log"
@@ -35,6 +37,27 @@ MountState home_mount_state(const char *path)
         if (errno == ENOTCONN)
             return MOUNT_DEAD;
     return MOUNT_LIVE;
+}
+
+char *home_mount_above(const char *path)
+{
+    g_autofree char *existing = g_canonicalize_filename(path, NULL);
+    g_autofree char *at = realpath(path, NULL);
+    const bool exists = at != NULL;
+    for (char *slash; !at && (slash = strrchr(existing, '/')) != existing;) {
+        *slash = '\0';
+        at = realpath(existing, NULL);
+    }
+    struct statfs filesystem;
+    if (!at || statfs(at, &filesystem) < 0 || filesystem.f_type != FUSE_SUPER_MAGIC ||
+        (exists && home_mount_state(at) != MOUNT_NONE))
+        return NULL;
+    for (char *end = at + strlen(at); end > at; end = strrchr(at, '/')) {
+        *end = '\0';
+        if (home_mount_state(at) == MOUNT_LIVE)
+            return g_steal_pointer(&at);
+    }
+    return NULL;
 }
 
 int home_unmount(const Home *home, bool lazily)
@@ -121,6 +144,10 @@ static int open_store(Home *home, HomeOptions options)
 int home_open(Home *home, const char *directory, HomeOptions options)
 {
     *home = HOME_INIT;
+    g_autofree char *above = options.create ? home_mount_above(directory) : NULL;
+    if (above)
+        return fail(EINVAL, "%s lies in the gcdafs mount %s, and cannot have a store of its own",
+                    directory, above);
     TRY(find_directory(home, directory, options.create));
     home->mount = home_mount_state(home->path);
     if (home->mount == MOUNT_DEAD && !options.clear_dead)

@@ -35,6 +35,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Home, home_close)
 // Whether gcdafs is mounted on exactly this path, which has no symlinks.
 MountState home_mount_state(const char *path);
 
+// The top of the gcdafs mount that a path lies strictly below, or NULL. The path need not exist.
+// The caller frees the result.
+char *home_mount_above(const char *path);
+
 // Fails unless the store is this user's, and makes it private.
 int home_check_owner(const Home *home);
 

@@ -131,6 +131,19 @@ int list_directory(int directory, GPtrArray **entries)
     return 0;
 }
 
+void empty_directory(int directory)
+{
+    g_autoptr(GPtrArray) entries = NULL;
+    if (list_directory(directory, &entries) < 0)
+        return;
+    FOR_EACH (const DirectoryEntry, entry, entries) {
+        auto_fd below = openat(directory, entry->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+        if (entry->type == DT_DIR)
+            empty_directory(below);
+        unlinkat(directory, entry->name, entry->type == DT_DIR ? AT_REMOVEDIR : 0);
+    }
+}
+
 int open_without_symlinks(int directory, const char *path, int flags)
 {
     const struct open_how how = {.flags = (unsigned)flags, .resolve = RESOLVE_NO_SYMLINKS};

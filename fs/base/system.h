@@ -68,6 +68,9 @@ typedef struct {
 } DirectoryEntry;
 int list_directory(int directory, GPtrArray **entries);
 
+// Removes all that it can below a directory, and follows no symlink.
+void empty_directory(int directory);
+
 // Fails if there is a symlink on the way, and also where the kernel or a sandbox lacks the call.
 // Returns the descriptor or -errno.
 int open_without_symlinks(int directory, const char *path, int flags);

@@ -3,8 +3,9 @@
 #include "fs/base/log.h"
 #include "fs/control/control.h"
 #include "fs/control/requests.h"
+#include "fs/control/store_copy.h"
 #include "fs/mirror/mirror.h"
-#include "fs/run/spool.h"
+#include "fs/run/collector.h"
 
 #define QUIET_WAIT (3 * NS_PER_SECOND)
 
@@ -25,14 +26,19 @@ int client_reach(Home *home, int *socket)
 
 static int attach(Client *client)
 {
-    TRY(client_reach(&client->home, &client->socket));
+    client->socket = MAX(-1, control_connect(&client->home));
+    if (client->socket < 0 && client->only_looks && !client->store_copy &&
+        !store_is_writable(&client->home))
+        TRY(store_copy_make(&client->home, &client->store_copy));
+    if (client->socket < 0)
+        TRY(client_reach(&client->home, &client->socket));
     if (client->socket >= 0)
         return 0;
     TRY(engine_open(&client->home, &client->engine));
     engine_step_in(client->engine);
     int status = engine_leave(client->engine, mirror_take_in(client->engine, MIRROR_COUNTS));
     if (status == 0)
-        status = spool_recover(client->engine);
+        status = collector_recover(client->engine);
     // `status` and `prune` must get through. What changes counts is refused further on.
     return status == -ENOSPC || status == -EDQUOT ? 0 : status;
 }
@@ -42,6 +48,21 @@ int client_open(Client *client, const char *directory, HomeOptions options)
     *client = CLIENT_INIT;
     TRY(home_open(&client->home, directory, options));
     return attach(client);
+}
+
+int client_open_to_look(Client *client, const char *directory)
+{
+    *client = CLIENT_INIT;
+    client->only_looks = true;
+    TRY(home_open(&client->home, directory, (HomeOptions){0}));
+    return attach(client);
+}
+
+bool client_verb_edits(const char *verb)
+{
+    return verb &&
+           g_strv_contains(
+               (const char *[]){"import", "out-of-view", "reset", "restore", "set", NULL}, verb);
 }
 
 static json_t *exchange(const Client *client, const json_t *request)
@@ -76,16 +97,22 @@ int client_call(Client *client, const char *verb, json_t *arguments, json_t **re
     return 0;
 }
 
-int client_finish(Client *client)
+int client_close_engine(Client *client)
 {
     close_fd(&client->socket);
     Engine *engine = g_steal_pointer(&client->engine);
     if (!engine)
         return 0;
-    const int written = mirror_catch_up(engine);
+    const int written = client->only_looks ? 0 : mirror_catch_up(engine);
     const int saved = engine_close(engine);
-    close_fd(&client->home.lock);
     return written < 0 ? written : saved;
+}
+
+int client_finish(Client *client)
+{
+    const int status = client_close_engine(client);
+    close_fd(&client->home.lock);
+    return status;
 }
 
 void client_clear(Client *client)
@@ -93,14 +120,26 @@ void client_clear(Client *client)
     close_fd(&client->socket);
     if (client->engine)
         engine_close(client->engine);
+    if (client->store_copy)
+        store_copy_remove(&client->home, g_steal_pointer(&client->store_copy));
     home_close(&client->home);
+}
+
+// What these change in the store must last, so a copy of it will not do.
+static bool changes_only_store(const char *verb)
+{
+    return g_strv_contains((const char *[]){"snapshot", "prune", "run-end", NULL}, verb);
 }
 
 int client_request(const char *directory, const char *verb, json_t *arguments, json_t **result)
 {
     g_autoptr(json_t) owned = arguments;
     g_auto(Client) client = CLIENT_INIT;
-    TRY(client_open(&client, directory, (HomeOptions){0}));
+    if (client_verb_edits(verb) || changes_only_store(verb))
+        TRY(client_open(&client, directory, (HomeOptions){0}));
+    else
+        TRY(client_open_to_look(&client, directory));
+    client.only_looks |= g_str_equal(verb, "snapshot");
     TRY(client_call(&client, verb, g_steal_pointer(&owned), result));
     return client_finish(&client);
 }

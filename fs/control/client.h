@@ -7,8 +7,10 @@
 
 typedef struct {
     Home home;
-    int socket;     // -1 if the engine is ours
-    Engine *engine; // NULL if it is not
+    int socket;       // -1 if the engine is ours
+    Engine *engine;   // NULL if it is not
+    bool only_looks;  // no file outside the store is changed
+    char *store_copy; // where the engine runs instead, if the store cannot be written
 } Client;
 
 #define CLIENT_INIT ((Client){.home = HOME_INIT, .socket = -1})
@@ -20,12 +22,21 @@ int client_reach(Home *home, int *socket);
 // Clear `client` afterwards, whatever the result.
 int client_open(Client *client, const char *directory, HomeOptions options);
 
+// The same for a command that only reads. It works on a read-only DIR.
+int client_open_to_look(Client *client, const char *directory);
+
+// Whether DIR's files are written out after this request.
+bool client_verb_edits(const char *verb);
+
 // Takes `arguments`, which may be NULL, and says the engine's messages. `result` may be NULL.
 int client_call(Client *client, const char *verb, json_t *arguments, json_t **result);
 
 // If the engine is ours: writes out what changed, saves, and lets others have the store. The home
 // stays open.
 int client_finish(Client *client);
+
+// The same, but keeps the home's lock.
+int client_close_engine(Client *client);
 
 void client_clear(Client *client);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Client, client_clear)

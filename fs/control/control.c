@@ -3,6 +3,7 @@
 #include "fs/base/log.h"
 
 #include <poll.h>
+#include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -10,6 +11,8 @@
 struct Control {
     int listener;
     int stop_event;
+    bool is_listening;
+    atomic_bool is_stopping;
     ControlHandler *handle;
     void *context;
     pthread_t acceptor;
@@ -20,7 +23,11 @@ typedef struct {
     Control *control;
     int socket;
     pthread_t thread;
+    ControlHangup *at_hangup;
+    void *hangup_context;
 } Connection;
+
+static _Thread_local Connection *own_connection;
 
 // Through the descriptor: the store's own path may be too long for a socket, or under the mount.
 static int socket_for(const Home *home, struct sockaddr_un *address)
@@ -53,7 +60,7 @@ int control_connect(const Home *home)
 
 int control_send(int socket, const json_t *message)
 {
-    g_autofree char *text = json_dumps(message, JSON_COMPACT);
+    g_autofree char *text = json_dumps(message, JSON_COMPACT | JSON_ENCODE_ANY);
     if (!text)
         return -EINVAL;
     const size_t size = strlen(text) + 1;
@@ -85,7 +92,7 @@ json_t *control_receive(int socket)
 
 static void *serve_connection(void *context)
 {
-    const Connection *connection = context;
+    Connection *connection = own_connection = context;
     const Control *control = connection->control;
     for (;;) {
         g_autoptr(json_t) request = control_receive(connection->socket);
@@ -93,8 +100,24 @@ static void *serve_connection(void *context)
         if (!reply || control_send(connection->socket, reply) < 0)
             break;
     }
-    shutdown(connection->socket, SHUT_RDWR);
+    const bool lingers = connection->at_hangup &&
+                         connection->at_hangup(connection->hangup_context, control->is_stopping) &&
+                         control_send(connection->socket, json_true()) == 0 &&
+                         dup(connection->socket) >= 0;
+    if (!lingers)
+        shutdown(connection->socket, SHUT_RDWR);
     return NULL;
+}
+
+bool control_is_serving(void)
+{
+    return own_connection && !own_connection->at_hangup;
+}
+
+void control_at_hangup(ControlHangup *at_hangup, void *context)
+{
+    own_connection->at_hangup = at_hangup;
+    own_connection->hangup_context = context;
 }
 
 static void connection_free(void *data)
@@ -145,6 +168,7 @@ Control *control_start(int listener, ControlHandler *handle, void *context)
     Control *control = g_new(Control, 1);
     *control = (Control){.listener = listener,
                          .stop_event = eventfd(0, EFD_CLOEXEC),
+                         .is_listening = true,
                          .handle = handle,
                          .context = context,
                          .connections = g_ptr_array_new_with_free_func(connection_free)};
@@ -154,8 +178,11 @@ Control *control_start(int listener, ControlHandler *handle, void *context)
     return control;
 }
 
-void control_stop(Control *control)
+void control_stop_listening(Control *control)
 {
+    if (!control->is_listening)
+        return;
+    control->is_listening = false;
     // A socket left in DIR would trouble tar and the like.
     struct sockaddr_un address = {0};
     if (getsockname(control->listener, (struct sockaddr *)&address, &(socklen_t){sizeof address}) ==
@@ -163,6 +190,12 @@ void control_stop(Control *control)
         unlink(address.sun_path);
     eventfd_write(control->stop_event, 1);
     pthread_join(control->acceptor, NULL);
+}
+
+void control_stop(Control *control)
+{
+    control_stop_listening(control);
+    control->is_stopping = true;
     FOR_EACH (const Connection, connection, control->connections) {
         shutdown(connection->socket, SHUT_RD);
         pthread_join(connection->thread, NULL);

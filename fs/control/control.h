@@ -24,5 +24,17 @@ typedef struct Control Control;
 // Serves the owner and root.
 Control *control_start(int listener, ControlHandler *handle, void *context);
 
-// Removes the socket, and returns when the requests under way are answered.
+// Removes the socket. Those who are connected are still served.
+void control_stop_listening(Control *control);
+
+// The same, but returns when the requests under way are answered, and frees it.
 void control_stop(Control *control);
+
+// Called on a connection's thread when it ends, by the client's doing or, with `stopping`, by
+// control_stop. Returning true sends a last line and keeps the socket open until this process ends.
+typedef bool ControlHangup(void *context, bool stopping);
+
+// For a handler. The first tells whether it may call the second: it serves a connection that has no
+// such function yet.
+bool control_is_serving(void);
+void control_at_hangup(ControlHangup *at_hangup, void *context);

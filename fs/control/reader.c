@@ -10,7 +10,7 @@ static int bring_up_to_date(Reader *reader, bool notes)
         client_call(client, "save", json_pack("{sb}", "notes", notes && !client->engine), NULL);
     if (client->engine)
         client->engine->heir = &reader->live;
-    const int finished = client_finish(client);
+    const int finished = client_close_engine(client);
     return saved < 0 ? saved : finished;
 }
 
@@ -18,13 +18,14 @@ int reader_open(Reader *reader, const char *directory, bool notes)
 {
     *reader = READER_INIT;
     Client *client = &reader->client;
-    TRY(client_open(client, directory, (HomeOptions){0}));
+    TRY(client_open_to_look(client, directory));
     // On a full disk, users must still see which snapshots they could delete, and export them.
     reader->behind = bring_up_to_date(reader, notes);
     if (reader->behind != -ENOSPC)
         TRY(reader->behind);
     TRY(store_open(&client->home, STORE_READ, &reader->store));
     TRY(store_hold(reader->store));
+    close_fd(&client->home.lock); // only now, so that the live view and its labels belong together
     reader->labels = labels_new();
     TRY(store_load_labels(reader->store, reader->labels));
     return store_load_snapshots(reader->store, &reader->snapshots);

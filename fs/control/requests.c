@@ -8,7 +8,7 @@
 #include "fs/engine/snapshots.h"
 #include "fs/notes/notes_link.h"
 #include "fs/notes/notes_scan.h"
-#include "fs/run/sessions.h"
+#include "fs/run/collector.h"
 #include "fs/shards/exchange.h"
 
 static int answer_status(Engine *engine, const Writer *writer, const json_t *request,
@@ -225,8 +225,7 @@ static const struct {
     {"prune", answer_prune},     {"reset", answer_reset},
     {"restore", answer_restore}, {"save", answer_save},
     {"set", answer_set},         {"snapshot", answer_snapshot},
-    {"status", answer_status},   {"catch-up", answer_catch_up},
-    {"drain", answer_drain},     {"run-begin", answer_run_begin},
+    {"status", answer_status},   {"run-begin", answer_run_begin},
     {"run-end", answer_run_end}, {"seal", answer_seal},
     {"import", answer_import},   {"out-of-view", answer_out_of_view},
 };

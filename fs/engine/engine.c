@@ -5,8 +5,7 @@
 #include "fs/engine/frozen.h"
 #include "fs/engine/intake.h"
 #include "fs/engine/saver.h"
-#include "fs/run/sessions.h"
-#include "fs/run/spool.h"
+#include "fs/run/collector.h"
 #include "fs/store/spare.h"
 
 #include <inttypes.h>
@@ -56,7 +55,7 @@ static void engine_free(Engine *engine)
     g_clear_pointer(&engine->journal, journal_close);
     frozen_forget(engine, INT64_MAX);
     g_byte_array_unref(engine->packed);
-    sessions_free(engine->sessions);
+    g_clear_pointer(&engine->compressor, compressor_free);
     if (engine->heir)
         *engine->heir = g_steal_pointer(&engine->state.live);
     const bool was_open = engine->state.store != NULL;
@@ -95,7 +94,7 @@ int engine_open(const Home *home, Engine **engine)
     pthread_cond_init(&opened->progress, NULL);
     opened->home = home;
     opened->packed = g_byte_array_new();
-    opened->sessions = sessions_new();
+
     opened->self = (Writer){random_id(), getpid(), geteuid(), getegid(), "gcdafs", NULL, INT64_MAX};
     opened->source_hashes = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     const int status = recover(opened);
@@ -120,8 +119,8 @@ int engine_close(Engine *engine)
 void engine_enter(Engine *engine)
 {
     pthread_mutex_lock(&engine->lock);
-    if (engine->spool)
-        spool_drain(engine->spool);
+    if (engine->collector)
+        collector_drain(engine->collector);
 }
 
 int engine_leave(Engine *engine, int status)

@@ -13,7 +13,10 @@
 #include <pthread.h>
 
 typedef struct Saver Saver;
-typedef struct Spool Spool;
+typedef struct Collector Collector;
+
+// How far this engine has got with marking the plain directory as being written.
+typedef enum { MARK_NONE, MARK_JOURNALED, MARK_DURABLE } WritingMark;
 
 // On whose behalf something happens.
 typedef struct {
@@ -36,9 +39,8 @@ typedef struct {
     State state;
     Journal *journal;
     Saver *saver;
-    Spool *spool; // NULL unless it takes dumps from the preload library
-    GQueue *sessions;
-    GByteArray *packed; // scratch for a dump on its way to the journal
+    Collector *collector; // NULL unless it takes dumps from the preload library
+    GByteArray *packed;   // scratch for a dump on its way to the journal
     Writer self;
     int journal_error; // of the last attempt to write it
     bool short_of_memory;
@@ -56,8 +58,11 @@ typedef struct {
     int64_t unheld_since;      // when the live state began to differ from the newest snapshot
     NodeId last_seen_shown;    // spares most resets a search for an object that has counts left
     bool mirroring;
-    bool scan_due; // a build has run whose tree may not have been searched for notes
-    View **heir;   // if set, it gets the live view at the close, without its labels
+    WritingMark writing_mark;
+    Compressor *compressor;  // for what the mirror remembers of files; made when first needed
+    bool names_made_at_once; // every dump has had its file, so one that is gone took all with it
+    bool scan_due;           // a build has run whose tree may not have been searched for notes
+    View **heir;             // if set, it gets the live view at the close, without its labels
 } Engine;
 
 // The caller holds the home's lock. Recovers what a crash left in the journal.

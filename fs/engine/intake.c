@@ -1,14 +1,13 @@
 #include "fs/engine/intake.h"
 
 #include "fs/base/log.h"
-#include "fs/engine/dropped.h"
+
 #include "fs/engine/edit.h"
 #include "fs/notes/notes_link.h"
-#include "fs/run/sessions.h"
+#include "fs/run/collector.h"
 #include "merge/dump_pack.h"
 #include "merge/growth.h"
 #include "merge/names.h"
-#include "merge/shard.h"
 
 #include <inttypes.h>
 
@@ -42,7 +41,8 @@ int intake_reject(Engine *engine, const Writer *writer, const char *path, Span i
     if (keep_rejected(engine->home, number, image))
         g_string_append_printf(detail, "; kept as " STORE_NAME "/" REJECTED_DIRECTORY "/%" PRIu64,
                                number);
-    sessions_count(engine, writer, NULL);
+    if (engine->collector)
+        collector_count(engine->collector, writer, NULL);
     Writer logged = *writer;
     if (logged.label && strlen(logged.label) > LABEL_SIZE_MAX)
         logged.label = NULL;
@@ -157,7 +157,7 @@ static void shorten(Engine *engine, const Node *node, Change *change)
 }
 
 // The image is parsed, in the state's scratch.
-static int merge(Engine *engine, const Writer *writer, Node *node, Change change)
+static int merge(Engine *engine, const Writer *writer, const char *path, Node *node, Change change)
 {
     const Dump *dump = &engine->state.scratch;
     const Target target = find_build(engine, node, writer, dump);
@@ -167,7 +167,8 @@ static int merge(Engine *engine, const Writer *writer, Node *node, Change change
     change.flags |= target.with_notes ? WITH_NOTES : 0;
     change.parsed = dump;
     shorten(engine, node, &change);
-    sessions_count(engine, writer, node);
+    if (engine->collector)
+        collector_count(engine->collector, writer, path);
     const bool lacks_notes = target.index == node->object->builds->len && !target.with_notes;
     TRY(engine_apply(engine, change));
     if (lacks_notes)
@@ -207,7 +208,7 @@ int intake_dump(Engine *engine, const Writer *writer, const char *path, Span ima
     const Dump *dump = &engine->state.scratch;
     if (!writer->linked && !layout_stamp_is_unique(&dump->layout, dump->stamp))
         return INTAKE_NEEDS_LINKED;
-    return merge(engine, writer, node,
+    return merge(engine, writer, path, node,
                  (Change){.data = image,
                           .label = writer->label,
                           .key = writer->run,
@@ -215,22 +216,16 @@ int intake_dump(Engine *engine, const Writer *writer, const char *path, Span ima
                           .command = writer->command});
 }
 
-// What the parsed file has beyond the counts that were written out, or NULL if it lacks some.
-static GBytes *growth_on_disk(Engine *engine, const Node *node)
+// Not the program that copies the file, but the file's own age tells which build it is from.
+static int merge_file(Engine *engine, const Writer *writer, const char *path, Node *node,
+                      Span image, bool from_disk, int64_t time)
 {
-    g_autoptr(Object) written = object_new();
-    written->on_disk = node->object->on_disk;
-    FOR_EACH (const Build, build, node->object->builds)
-        object_copy_build(written, build, NULL);
-    object_drop(written, share_is_fresh, NULL);
-    g_autofree char *path = node_path(node);
-    const Lens lens = view_choose(engine->state.live, node, NO_LABEL).lens;
-    const Choice choice = policy_choose(&lens, written, path);
-    g_autoptr(GBytes) image = choice_has_counts(&choice) ? choice_render(&choice) : NULL;
-    g_auto(Dump) earlier = {0};
-    return image && !dump_parse(&earlier, span_of_bytes(image)).kind
-               ? growth_between(&earlier, &engine->state.scratch)
-               : NULL;
+    Writer source = *writer;
+    source.linked = from_disk ? MAX(time, 1) : INT64_MAX;
+    return merge(engine, &source, path, node,
+                 (Change){.data = image,
+                          .number = (uint64_t)time,
+                          .flags = UNLOGGED | (from_disk ? WRITTEN_OUT : 0)});
 }
 
 int intake_replace(Engine *engine, const Writer *writer, const char *path, Span image,
@@ -238,22 +233,23 @@ int intake_replace(Engine *engine, const Writer *writer, const char *path, Span 
 {
     Node *node = NULL;
     TRY(admit(engine, writer, path, image, &node));
-    // Other stores hold what was written out, and would count it again under a new origin.
-    g_autoptr(GBytes) growth =
-        from_disk && name_is_counts(path) && dropped_has_exchanged(&engine->state)
-            ? growth_on_disk(engine, node)
-            : NULL;
-    if (growth) {
+    edit_drop_counts(engine, writer, node, EVENT_REPLACE, from_disk ? SPARE_FRESH : 0);
+    return merge_file(engine, writer, path, node, image, from_disk, time);
+}
+
+int intake_growth(Engine *engine, const char *path, Span earlier, Span image, int64_t time)
+{
+    Node *node = NULL;
+    TRY(admit(engine, &engine->self, path, image, &node));
+    g_autoptr(GBytes) growth = NULL;
+    if (earlier.size) {
+        g_auto(Dump) before = {0};
+        if (!dump_parse(&before, earlier).kind)
+            growth = growth_between(&before, &engine->state.scratch);
+        if (!growth)
+            return INTAKE_NOT_GROWN;
         image = span_of_bytes(growth);
-        TRY(admit(engine, writer, path, image, &node));
-    } else {
-        edit_drop_counts(engine, writer, node, EVENT_REPLACE, from_disk ? SPARE_FRESH : 0);
+        TRY(admit(engine, &engine->self, path, image, &node));
     }
-    // Not the program that copies the file, but the file's own age tells which build it is from.
-    Writer source = *writer;
-    source.linked = from_disk ? MAX(time, 1) : INT64_MAX;
-    return merge(engine, &source, node,
-                 (Change){.data = image,
-                          .number = (uint64_t)time,
-                          .flags = UNLOGGED | (from_disk ? WRITTEN_OUT : 0)});
+    return merge_file(engine, &engine->self, path, node, image, true, time);
 }

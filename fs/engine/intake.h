@@ -15,10 +15,14 @@ enum { REJECTED_KEPT = 64 };
 int intake_dump(Engine *engine, const Writer *writer, const char *path, Span image);
 
 // Makes the image the object's only tally. With `from_disk`, it takes the place only of what was
-// last written out, and `time` is the file's; otherwise `time` is 0. Once the store has exported or
-// imported, a file on disk that has only grown adds its growth instead.
+// last written out, and `time` is the file's; otherwise `time` is 0.
 int intake_replace(Engine *engine, const Writer *writer, const char *path, Span image,
                    bool from_disk, int64_t time);
+
+// For a file on disk that held `earlier`, which may be empty: adds what it has gained, under the
+// default label. Changes no counts if it cannot have grown out of that.
+#define INTAKE_NOT_GROWN (-ERANGE)
+int intake_growth(Engine *engine, const char *path, Span earlier, Span image, int64_t time);
 
 // Whether the image would be accepted. If not, it is rejected.
 bool intake_validate(Engine *engine, const Writer *writer, const char *path, Span image);

@@ -139,6 +139,18 @@ Op state_import_op(const State *state)
     return state_fact(state, FACT_LABELS_KEPT).size ? OP_IMPORT_AFTER_SWEEP : OP_IMPORT;
 }
 
+GPtrArray *state_fact_names(const State *state, const char *prefix)
+{
+    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+    GHashTableIter facts;
+    g_hash_table_iter_init(&facts, state->facts);
+    for (void *key; g_hash_table_iter_next(&facts, &key, NULL);)
+        if (g_str_has_prefix(key, prefix))
+            g_ptr_array_add(names, g_strdup((const char *)key + strlen(prefix)));
+    g_ptr_array_sort(names, by_text);
+    return names;
+}
+
 bool state_has_written(const State *state, const char *path)
 {
     g_autofree char *key = g_strconcat(FACT_WRITTEN, path, NULL);

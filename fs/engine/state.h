@@ -67,6 +67,9 @@ uint64_t state_fact_number(const State *state, const char *key);
 // new labels otherwise, so from then on neither it nor this version replays the other's imports.
 Op state_import_op(const State *state);
 
+// What follows `prefix` in the keys that start with it, sorted. The caller frees the array.
+GPtrArray *state_fact_names(const State *state, const char *prefix);
+
 // Whether the plain directory has a file of ours at this path.
 bool state_has_written(const State *state, const char *path);
 

@@ -1,8 +1,11 @@
 #include "fs/mirror/mirror_private.h"
 
 #include "fs/notes/notes_scan.h"
+#include "merge/names.h"
 
-#define LOCK_PATIENCE (10 * NS_PER_SECOND)
+// A file system may stamp files with a clock that ticks this slowly.
+#define CLOCK_TICK (NS_PER_SECOND / 50)
+#define WHOLE_SECONDS_TICK (2 * NS_PER_SECOND)
 
 Written written_get(GHashTable *facts, const char *path)
 {
@@ -14,6 +17,11 @@ Written written_get(GHashTable *facts, const char *path)
     Written written = {.kind = (WrittenKind)wire_get_up_to(&in, WRITTEN_UNREADABLE)};
     written.signature = wire_get(&in);
     written.version = wire_get(&in);
+    written.has_base = wire_left(&in) > 0;
+    if (written.has_base) {
+        written.base_size = (size_t)wire_get_up_to(&in, IMAGE_SIZE_MAX);
+        written.base = wire_get_span(&in);
+    }
     return written;
 }
 
@@ -26,7 +34,28 @@ void written_set(Engine *engine, const char *path, Written written)
         wire_put(value, written.signature);
         wire_put(value, written.version);
     }
+    if (written.kind && written.has_base) {
+        wire_put(value, written.base_size);
+        wire_put_span(value, written.base);
+    }
     engine_set_fact(engine, key, span_of(value));
+}
+
+void written_set_counts(Engine *engine, const char *path, Span image, uint64_t version,
+                        uint64_t signature)
+{
+    if (!engine->compressor)
+        engine->compressor = compressor_new();
+    g_autoptr(GBytes) base = compressor_run(engine->compressor, image);
+    written_set(
+        engine, path,
+        (Written){WRITTEN_COUNTS, signature, version, true, image.size, span_of_bytes(base)});
+}
+
+uint64_t written_settled_signature(const struct stat *status, int64_t before)
+{
+    const int64_t tick = status->st_ctim.tv_nsec ? CLOCK_TICK : WHOLE_SECONDS_TICK;
+    return time_of(status->st_ctim) + tick < before ? file_signature(status) : 0;
 }
 
 uint64_t written_signature(WrittenKind kind, const struct stat *status)
@@ -41,29 +70,19 @@ uint64_t written_signature(WrittenKind kind, const struct stat *status)
 
 GPtrArray *written_paths(const Engine *engine)
 {
-    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+    return state_fact_names(&engine->state, FACT_WRITTEN);
+}
+
+GPtrArray *mirror_counts_paths(const Engine *engine)
+{
+    GPtrArray *paths = g_ptr_array_new();
     GHashTableIter facts;
     g_hash_table_iter_init(&facts, engine->state.facts);
     for (void *key; g_hash_table_iter_next(&facts, &key, NULL);)
-        if (g_str_has_prefix(key, FACT_WRITTEN))
+        if (g_str_has_prefix(key, FACT_WRITTEN) && name_is_counts(key))
             g_ptr_array_add(paths, g_strdup((const char *)key + strlen(FACT_WRITTEN)));
-    g_ptr_array_sort(paths, by_text);
+    g_ptr_array_set_free_func(paths, g_free);
     return paths;
-}
-
-int mirror_open_locked(int parent, const char *name, int flags)
-{
-    auto_fd fd = openat(parent, name, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0666);
-    if (fd < 0)
-        return -errno;
-    // Not F_SETLKW: a program that is stopped in mid-dump must not stop us for good.
-    struct flock lock = {.l_type = (flags & O_ACCMODE) == O_RDONLY ? F_RDLCK : F_WRLCK};
-    for (const int64_t start = now(); fcntl(fd, F_OFD_SETLK, &lock) < 0 && errno == EAGAIN;) {
-        if (now() - start > LOCK_PATIENCE)
-            return -EBUSY;
-        g_usleep(500);
-    }
-    return steal_fd(&fd);
 }
 
 void mirror_settle(Engine *engine, const Node *node)
@@ -72,19 +91,82 @@ void mirror_settle(Engine *engine, const Node *node)
         engine_apply(engine, (Change){.op = OP_SETTLE, .node = node->id});
 }
 
-static int mirror(Engine *engine, MirrorScope scope, bool write)
+static void mark_writing(Engine *engine)
+{
+    if (engine->writing_mark != MARK_NONE)
+        return;
+    g_autoptr(GByteArray) mark = g_byte_array_new();
+    wire_put(mark, (uint64_t)now());
+    wire_put(mark, WRITES_INVALIDATE_FIRST);
+    engine_set_fact(engine, FACT_WRITING, span_of(mark));
+    engine->writing_mark = MARK_JOURNALED;
+}
+
+int mirror_begin_writing(Engine *engine)
+{
+    mark_writing(engine);
+    if (engine->writing_mark != MARK_DURABLE)
+        TRY(engine_save(engine));
+    engine->writing_mark = MARK_DURABLE;
+    return 0;
+}
+
+void mirror_end_writing(Engine *engine)
+{
+    engine_set_fact_number(engine, FACT_WRITING, 0);
+    engine->writing_mark = MARK_NONE;
+}
+
+void mirror_note_empty_file(Engine *engine, const char *path)
+{
+    mark_writing(engine); // or after a power loss, a name that missed the disk would be a reset
+    if (written_get(engine->state.facts, path).kind != WRITTEN_COUNTS)
+        written_set_counts(engine, path, span_of_text(""), fingerprint_of(span_of_text("")), 0);
+}
+
+// Reading and writing wait, and no other may start meanwhile.
+static void take_turn(Engine *engine)
 {
     while (engine->mirroring)
         engine_await(engine);
     engine->mirroring = true;
+}
+
+static int end_turn(Engine *engine, int status)
+{
+    engine->mirroring = false;
+    pthread_cond_broadcast(&engine->progress);
+    return status;
+}
+
+static int mirror(Engine *engine, MirrorScope scope, bool write)
+{
+    take_turn(engine);
     int status = mirror_read_directory(engine, scope);
     if (status == 0 && write) {
         notes_scan(engine);
         status = mirror_write_directory(engine, scope);
     }
-    engine->mirroring = false;
-    pthread_cond_broadcast(&engine->progress);
-    return status;
+    return end_turn(engine, status);
+}
+
+int mirror_look_at_file(Engine *engine, const char *path)
+{
+    take_turn(engine);
+    return end_turn(engine, mirror_read_one(engine, path));
+}
+
+int mirror_write_file(Engine *engine, const char *path)
+{
+    take_turn(engine);
+    return end_turn(engine, mirror_write_one(engine, path));
+}
+
+int mirror_write_notes(Engine *engine)
+{
+    take_turn(engine);
+    notes_scan(engine);
+    return end_turn(engine, mirror_write_all_notes(engine));
 }
 
 int mirror_take_in(Engine *engine, MirrorScope scope)
@@ -97,15 +179,15 @@ int mirror_sync(Engine *engine, MirrorScope scope)
     return mirror(engine, scope, true);
 }
 
-uint64_t mirror_written_at(const Engine *engine)
+bool mirror_is_behind(const Engine *engine)
 {
-    return state_fact_number(&engine->state, FACT_WRITTEN_AT);
+    const State *state = &engine->state;
+    return state->counters.last_change > state_fact_number(state, FACT_WRITTEN_AT) ||
+           state_fact_number(state, FACT_WRITING);
 }
 
 int mirror_catch_up(Engine *engine)
 {
     engine_enter(engine);
-    const bool behind = engine->state.counters.last_change > mirror_written_at(engine) ||
-                        state_fact_number(&engine->state, FACT_WRITING);
-    return engine_leave(engine, behind ? mirror_sync(engine, MIRROR_COUNTS) : 0);
+    return engine_leave(engine, mirror_is_behind(engine) ? mirror_sync(engine, MIRROR_COUNTS) : 0);
 }

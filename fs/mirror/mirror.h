@@ -1,9 +1,9 @@
 // Keeps the plain directory in step with the live view.
 //
-// For each file that it wrote, the store remembers how the file looked. At the start, a missing
-// file is a reset, and a new or changed one replaces what was written; tallies that are fresh,
-// having come since, stay on top. At the end, the view is written out and the fresh tallies are
-// settled.
+// For each .gcda file the store remembers the bytes that were last written or found there. One rule
+// covers whatever someone else has done to it since: if it has grown out of those bytes, the growth
+// is added under the default label; otherwise it replaces them; and if it is gone, that is a reset.
+// Tallies that are fresh, having come since, stay on top, and are settled when they are written.
 #pragma once
 
 #include "fs/engine/engine.h"
@@ -22,8 +22,29 @@ int mirror_check_mountable(const Home *home);
 int mirror_take_in(Engine *engine, MirrorScope scope);
 int mirror_sync(Engine *engine, MirrorScope scope);
 
-// The journal frame of the last change that the directory has.
-uint64_t mirror_written_at(const Engine *engine);
+// The same for one .gcda file. The first gives -ENOENT if it is gone. The second never removes it,
+// as a program is about to use it.
+int mirror_look_at_file(Engine *engine, const char *path);
+int mirror_write_file(Engine *engine, const char *path);
+
+// Only searches for notes, and writes the copies of those that lie outside DIR. Waits.
+int mirror_write_notes(Engine *engine);
+
+// The preload library has made this file, and left it empty.
+void mirror_note_empty_file(Engine *engine, const char *path);
+
+// The .gcda files that are known to be there, in no order. The caller frees the array.
+GPtrArray *mirror_counts_paths(const Engine *engine);
+
+// What a file that must stay holds for an object, even one whose counts the view hides. NULL if it
+// has none.
+GBytes *mirror_render_for_reader(Engine *engine, const Node *node);
+
+// Takes the lock that the runtimes take. Gives -EBUSY rather than wait for a stopped program.
+int mirror_lock(int fd, short type);
+
+// Whether the view has changed since the directory was last written.
+bool mirror_is_behind(const Engine *engine);
 
 // Takes the engine's lock, and syncs the counts if the view has changed since they were written.
 int mirror_catch_up(Engine *engine);

@@ -4,7 +4,10 @@
 #include "fs/mirror/mirror.h"
 
 #define TEMPORARY_NAME ".gcdafs-writing"
-#define FACT_WRITING "writing"     // since when files are being written; durable
+// Since when files are being written, and then WRITES_INVALIDATE_FIRST, which 0.1.0 left out.
+#define FACT_WRITING "writing"
+#define WRITES_INVALIDATE_FIRST 1
+
 #define FACT_WRITTEN_AT "mirrored" // the last change that the directory has
 
 // The values are stored.
@@ -19,12 +22,23 @@ typedef enum {
 
 typedef struct {
     WrittenKind kind;
-    uint64_t signature; // of the file on disk
+    uint64_t signature; // of the file on disk; 0 if only its content can tell
     uint64_t version;   // of the content: a fingerprint, or for an ordinary file Node.changed
+
+    // For counts: the last valid bytes, compressed. They last until the record changes.
+    bool has_base; // 0.1.0 kept none
+    size_t base_size;
+    Span base;
 } Written;
 
 Written written_get(GHashTable *facts, const char *path);
 void written_set(Engine *engine, const char *path, Written written);
+
+void written_set_counts(Engine *engine, const char *path, Span image, uint64_t version,
+                        uint64_t signature);
+
+// 0 for a file that is so young at the time `before` that it could change and keep its times.
+uint64_t written_settled_signature(const struct stat *status, int64_t before);
 
 // What Written.signature holds.
 uint64_t written_signature(WrittenKind kind, const struct stat *status);
@@ -35,10 +49,31 @@ GPtrArray *written_paths(const Engine *engine);
 // Opens a .gcda file and takes the lock that the runtimes take. Returns the descriptor or -errno.
 int mirror_open_locked(int parent, const char *name, int flags);
 
-// Takes in a locked .gcda file, if it is not as we left it. Counts it in `replaced` if it took the
-// place of counts.
-int mirror_take_counts(Engine *engine, const char *path, int fd, uint64_t *replaced);
-void mirror_report_replaced(const Engine *engine, uint64_t replaced);
+// What a pass over the directory has done that users must hear of.
+typedef struct {
+    uint64_t replaced, restamped, removed;
+} MirrorNews;
+
+void mirror_report(const Engine *engine, const MirrorNews *news);
+
+// Takes in a locked .gcda file, if it is not as we left it.
+int mirror_take_counts(Engine *engine, const char *path, int fd, MirrorNews *news);
+
+// Resets the object, if the file was known to be there.
+int mirror_take_missing_counts(Engine *engine, const char *path);
+
+// Brings a .gcda file up to date, and settles its object. Takes `image`, which is NULL or what was
+// rendered just before. Gives the file's descriptor in `written`, or -1 if nothing was left to
+// write.
+int mirror_put_counts(Engine *engine, const char *path, GBytes *image, bool for_reader,
+                      MirrorNews *news, int *written);
+
+// Removes a .gcda file whose object shows no counts, unless someone has changed it.
+int mirror_remove_counts(Engine *engine, const char *path, MirrorNews *news);
+
+// The first waits until a power loss would leave the mark behind.
+int mirror_begin_writing(Engine *engine);
+void mirror_end_writing(Engine *engine);
 
 // Marks the fresh tallies of an object as written out.
 void mirror_settle(Engine *engine, const Node *node);
@@ -51,3 +86,6 @@ const NotesId *mirror_notes(const Engine *engine, const Node *node);
 int mirror_repair(Engine *engine);
 int mirror_read_directory(Engine *engine, MirrorScope scope);
 int mirror_write_directory(Engine *engine, MirrorScope scope);
+int mirror_read_one(Engine *engine, const char *path);
+int mirror_write_one(Engine *engine, const char *path);
+int mirror_write_all_notes(Engine *engine);

@@ -3,15 +3,17 @@
 
 #include "fs/base/log.h"
 #include "fs/engine/edit.h"
-#include "fs/engine/intake.h"
+
 #include "fs/engine/saver.h"
-#include "fs/engine/snapshots.h"
+
 #include "fs/notes/notes_move.h"
 #include "merge/names.h"
 
 #include <dirent.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
 
 #define FACT_DIRECTORY "directory"
 
@@ -25,22 +27,31 @@ struct Survey {
     FileVisitor *visit;
     Engine *engine;
     GHashTable *present; // paths
-    uint64_t replaced;
+    MirrorNews news;
     View *unfinished; // what an interrupted write-out was writing, and may not have recorded
 };
+
+// A gcdafs mount has its own engine, and to write a file there would be to dump it.
+static bool is_other_mount(int directory)
+{
+    struct statfs filesystem;
+    return faccessat(directory, STORE_NAME, F_OK, AT_SYMLINK_NOFOLLOW) == 0 &&
+           fstatfs(directory, &filesystem) == 0 && filesystem.f_type == FUSE_SUPER_MAGIC;
+}
 
 static int survey_below(Survey *survey, int directory, const char *prefix)
 {
     g_autoptr(GPtrArray) entries = NULL;
     const int listed = list_directory(directory, &entries);
-    if (listed == -EACCES && *prefix && survey->scope == MIRROR_COUNTS)
+    if ((listed == -EACCES || listed == -ENOENT) && *prefix && survey->scope == MIRROR_COUNTS)
         return 0;
     if (listed < 0)
         return fail(-listed, "cannot list %s/%s: %s", survey->home->path, prefix,
                     strerror(-listed));
     FOR_EACH (const DirectoryEntry, entry, entries) {
-        if (!*prefix &&
-            (g_str_equal(entry->name, STORE_NAME) || g_str_equal(entry->name, "lost+found")))
+        if ((g_str_equal(entry->name, STORE_NAME) &&
+             (!*prefix || survey->scope == MIRROR_COUNTS)) ||
+            (!*prefix && g_str_equal(entry->name, "lost+found")))
             continue;
         if (g_str_equal(entry->name, TEMPORARY_NAME))
             continue;
@@ -49,9 +60,7 @@ static int survey_below(Survey *survey, int directory, const char *prefix)
         auto_fd below = entry->type == DT_DIR
                             ? openat(directory, entry->name, O_PATH | O_NOFOLLOW | O_CLOEXEC)
                             : -1;
-        const bool has_own_store = below >= 0 && survey->scope == MIRROR_COUNTS &&
-                                   faccessat(below, STORE_NAME, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
-        if (below < 0 || has_own_store)
+        if (below < 0 || (survey->scope == MIRROR_COUNTS && is_other_mount(below)))
             continue;
         g_autofree char *below_prefix = g_strconcat(path, "/", NULL);
         TRY(survey_below(survey, below, below_prefix));
@@ -99,58 +108,6 @@ int mirror_check_mountable(const Home *home)
                      .visit = refuse_foreign,
                      .unfinished = unfinished};
     return survey_below(&survey, home->directory, "");
-}
-
-static int take_changed_counts(Engine *engine, const char *path, Span image,
-                               const struct stat *status, Written *written)
-{
-    const bool was_ours = written->kind == WRITTEN_COUNTS;
-    // Empty, it may be one that a runtime has made and not yet locked.
-    const int taken = image.size == 0 ? -EINVAL
-                                      : intake_replace(engine, &engine->self, path, image, true,
-                                                       time_of(status->st_mtim));
-    if (taken != -EINVAL) {
-        written->kind = WRITTEN_COUNTS;
-        return taken;
-    }
-    written->kind = was_ours ? WRITTEN_COUNTS : WRITTEN_UNREADABLE;
-    written->version = 0;
-    if (was_ours) {
-        say("%s/%s is damaged; the store still has its counts", engine->home->path, path);
-        engine_set_fact_number(engine, FACT_WRITTEN_AT, 0);
-    }
-    return 0;
-}
-
-int mirror_take_counts(Engine *engine, const char *path, int fd, uint64_t *replaced)
-{
-    Written written = written_get(engine->state.facts, path);
-    const Node *node = tree_find(engine_tree(engine), path);
-    const bool damaged = node && node->damaged;
-    struct stat status;
-    if (fstat(fd, &status) < 0)
-        return -errno;
-    if (file_signature(&status) == written.signature && !damaged)
-        return 0;
-    TRY(engine_reserve(engine, 0));
-    g_autoptr(GBytes) bytes = NULL;
-    TRY(read_all(fd, IMAGE_SIZE_MAX, &bytes));
-    const uint64_t version = fingerprint_of(span_of_bytes(bytes));
-    const bool unchanged = written.kind == WRITTEN_COUNTS && written.version == version && !damaged;
-    written.signature = file_signature(&status);
-    written.version = version;
-    if (!unchanged) {
-        const bool was_ours = written.kind == WRITTEN_COUNTS;
-        const Origin before = engine->state.counters.origin; // it changes when counts are dropped
-        TRY(take_changed_counts(engine, path, span_of_bytes(bytes), &status, &written));
-        *replaced +=
-            was_ours && written.version && !damaged && engine->state.counters.origin != before;
-        if (damaged && written.version)
-            say("%s is mended from its file in %s, which lacks any dumps since it was written",
-                path, engine->home->path);
-    }
-    written_set(engine, path, written);
-    return 0;
 }
 
 static int copy_file_in(Engine *engine, int parent, const char *name, NodeId id)
@@ -249,7 +206,9 @@ static int take_file(Survey *survey, int parent, const DirectoryEntry *entry, co
         return 0;
     if (counts) {
         auto_fd fd = mirror_open_locked(parent, entry->name, O_RDONLY);
-        return fd < 0 ? fd : mirror_take_counts(engine, path, fd, &survey->replaced);
+        if (fd == -ENOENT)
+            g_hash_table_remove(survey->present, path);
+        return fd < 0 ? fd : mirror_take_counts(engine, path, fd, &survey->news);
     }
     if (written.kind == WRITTEN_NOTES && S_ISREG(status.st_mode))
         return take_changed_notes(survey, parent, path, &status, written);
@@ -261,12 +220,27 @@ static int take_file_or_say(Survey *survey, int parent, const DirectoryEntry *en
                             const char *path)
 {
     int status = take_file(survey, parent, entry, path);
-    if (status == 0)
+    const bool could_not_look = status == -EBUSY || status == -EACCES;
+    if (status < 0 && status != -ENOENT)
+        say("cannot take in %s/%s: %s", survey->home->path, path,
+            status == -EBUSY ? "a program holds it locked" : strerror(-status));
+    // A mount would hide the file, and later overwrite it.
+    if (status == 0 || status == -ENOENT || (could_not_look && survey->scope == MIRROR_COUNTS))
         status = engine_flush(survey->engine);
     saver_throttle(survey->engine->saver);
-    return status < 0 ? fail(-status, "cannot take in %s/%s: %s", survey->home->path, path,
-                             status == -EBUSY ? "a program holds it locked" : strerror(-status))
-                      : 0;
+    return status;
+}
+
+// "Could not look" is not "gone".
+static bool is_gone(const Engine *engine, const char *path, WrittenKind kind)
+{
+    struct stat status;
+    auto_fd parent = open_parent(engine->home->directory, path, false);
+    if (parent < 0)
+        return parent == -ENOENT || parent == -ENOTDIR || parent == -ELOOP;
+    if (fstatat(parent, last_component(path), &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return errno == ENOENT;
+    return kind == WRITTEN_COUNTS && !S_ISREG(status.st_mode);
 }
 
 static void take_removal(Engine *engine, const char *path, Written written)
@@ -277,7 +251,7 @@ static void take_removal(Engine *engine, const char *path, Written written)
     if (!node)
         return;
     if (written.kind == WRITTEN_COUNTS && node->object) {
-        edit_reset(engine, &engine->self, node, SPARE_FRESH);
+        edit_reset(engine, &engine->self, node, engine->names_made_at_once ? 0 : SPARE_FRESH);
     } else if (counts && node->object && !node_has_builds(node)) {
         edit_remove_notes(engine, node);
     } else if (counts) {
@@ -286,6 +260,30 @@ static void take_removal(Engine *engine, const char *path, Written written)
                               : written.kind == WRITTEN_FILE && written.version == node->changed) {
         engine_apply(engine, (Change){.op = OP_REMOVE, .node = node->id});
     }
+}
+
+int mirror_take_missing_counts(Engine *engine, const char *path)
+{
+    const Written written = written_get(engine->state.facts, path);
+    if (written.kind) {
+        TRY(engine_reserve(engine, 0));
+        take_removal(engine, path, written);
+    }
+    return 0;
+}
+
+int mirror_read_one(Engine *engine, const char *path)
+{
+    if (is_gone(engine, path, WRITTEN_COUNTS)) {
+        TRY(mirror_take_missing_counts(engine, path));
+        return -ENOENT;
+    }
+    MirrorNews news = {0};
+    auto_fd parent = open_parent(engine->home->directory, path, false);
+    auto_fd fd = parent < 0 ? parent : mirror_open_locked(parent, last_component(path), O_RDONLY);
+    const int status = fd < 0 ? -EAGAIN : mirror_take_counts(engine, path, fd, &news);
+    mirror_report(engine, &news);
+    return status;
 }
 
 static int take_removals(Survey *survey)
@@ -298,28 +296,19 @@ static int take_removals(Survey *survey)
         for (guint i = paths->len; i-- > 0;) {
             const Written written = written_get(survey->facts, paths->pdata[i]);
             if (!written.kind || (written.kind == WRITTEN_COUNTS) != counts ||
-                g_hash_table_contains(survey->present, paths->pdata[i]))
+                g_hash_table_contains(survey->present, paths->pdata[i]) ||
+                !is_gone(engine, paths->pdata[i], written.kind))
                 continue;
             TRY(engine_reserve(engine, 0));
             take_removal(engine, paths->pdata[i], written);
             resets += written.kind == WRITTEN_COUNTS;
         }
     }
-    if (resets)
+    if (resets && !engine->names_made_at_once) // a command that cleans up needs no telling
         say("%" PRIu64 " .gcda file%s deleted from %s, which resets the counts; 'gcdafs restore %s "
             "--undo' brings them back",
             resets, resets == 1 ? " was" : "s were", survey->home->path, survey->home->path);
     return 0;
-}
-
-void mirror_report_replaced(const Engine *engine, uint64_t replaced)
-{
-    const Snapshot *before =
-        state_snapshot_at(&engine->state, state_fact_number(&engine->state, FACT_UNDO));
-    if (replaced)
-        say("%" PRIu64 " .gcda file%s in %s changed outside gcdafs and replaced what was there; "
-            "snapshot %s has the counts from before",
-            replaced, plural(replaced), engine->home->path, before ? before->name : "?");
 }
 
 // A store that moves to a new directory takes its files along; it does not find them deleted.
@@ -342,7 +331,7 @@ static void follow_store(Engine *engine)
 int mirror_read_directory(Engine *engine, MirrorScope scope)
 {
     follow_store(engine);
-    const int repaired = mirror_repair(engine);
+    const int repaired = engine->writing_mark == MARK_NONE ? mirror_repair(engine) : 0;
     if (repaired < 0)
         return fail(-repaired, "cannot read %s: %s", engine->home->path, strerror(-repaired));
     struct stat top;
@@ -350,9 +339,8 @@ int mirror_read_directory(Engine *engine, MirrorScope scope)
     if (fstat(engine->home->directory, &top) == 0)
         edit_set_attributes(engine, root, top.st_mode, top.st_uid, top.st_gid, root->mtime);
     g_autoptr(GHashTable) present = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Survey survey = {
-        engine->home, engine->state.facts, scope, take_file_or_say, engine, present, 0};
+    Survey survey = {engine->home, engine->state.facts, scope, take_file_or_say, engine, present};
     TRY(survey_below(&survey, engine->home->directory, ""));
-    mirror_report_replaced(engine, survey.replaced);
+    mirror_report(engine, &survey.news);
     return take_removals(&survey);
 }

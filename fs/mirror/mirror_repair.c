@@ -1,7 +1,7 @@
 // After a write-out that was cut short, tells our own half-done work from what others did since.
 //
-// If only the process died, the journal knows every file but the one it was writing. If the
-// machine went down, no file from before then can be trusted, nor its absence.
+// If only the process died, the journal knows every .gcda file that is valid. If the machine went
+// down, no file from before then can be trusted, nor its absence.
 #include "fs/mirror/mirror_private.h"
 
 #include "merge/names.h"
@@ -10,15 +10,9 @@
 
 typedef struct {
     Engine *engine;
-    int64_t reboot; // 0 if there was none since the write-out began
+    int64_t reboot;            // 0 if there was none since the write-out began
+    bool journal_knows_counts; // 0.1.0 wrote a file first, and journaled that afterwards
 } Repair;
-
-// The next write-out then overwrites it, unless `version` is the right one.
-static void claim(const Repair *repair, const char *path, WrittenKind kind,
-                  const struct stat *status, uint64_t version)
-{
-    written_set(repair->engine, path, (Written){kind, written_signature(kind, status), version});
-}
 
 static bool find_file(const Repair *repair, const char *path, bool shown, struct stat *status)
 {
@@ -36,7 +30,7 @@ static int repair_counts(const Repair *repair, const Node *node, const char *pat
     const Written written = written_get(engine->state.facts, path);
     struct stat status;
     if (!find_file(repair, path, rendered != NULL, &status) || !rendered ||
-        !S_ISREG(status.st_mode))
+        !S_ISREG(status.st_mode) || repair->journal_knows_counts)
         return 0;
     const bool from_before = time_of(status.st_mtim) < repair->reboot;
     if (!from_before && written.version == fingerprint_of(span_of_bytes(rendered)))
@@ -48,7 +42,8 @@ static int repair_counts(const Repair *repair, const Node *node, const char *pat
     if (finished)
         mirror_settle(engine, node);
     if (finished || from_before || dump_parse(&engine->state.scratch, span_of_bytes(bytes)).kind)
-        claim(repair, path, WRITTEN_COUNTS, &status, fingerprint_of(span_of_bytes(bytes)));
+        written_set_counts(engine, path, span_of_bytes(bytes), fingerprint_of(span_of_bytes(bytes)),
+                           0);
     return 0;
 }
 
@@ -62,7 +57,8 @@ static void repair_file(const Repair *repair, const char *path, WrittenKind kind
         written_get(repair->engine->state.facts, path).kind || status.st_size == 0;
     if (time_of(status.st_mtim) == mtime ||
         (may_be_ours && time_of(status.st_mtim) < repair->reboot))
-        claim(repair, path, kind, &status, 0);
+        // With no version, the next write-out replaces it.
+        written_set(repair->engine, path, (Written){kind, written_signature(kind, &status)});
 }
 
 static int repair_node(const Repair *repair, const Node *node)
@@ -84,20 +80,22 @@ static int repair_node(const Repair *repair, const Node *node)
 
 int mirror_repair(Engine *engine)
 {
-    const int64_t began = (int64_t)state_fact_number(&engine->state, FACT_WRITING);
+    Wire mark = wire_open(state_fact(&engine->state, FACT_WRITING));
+    const int64_t began = (int64_t)wire_get(&mark);
     if (!began)
         return 0;
     struct sysinfo machine;
     if (sysinfo(&machine) < 0)
         return -errno;
     const int64_t boot = now() - machine.uptime * NS_PER_SECOND;
-    const Repair repair = {engine, began < boot ? boot : 0};
+    const Repair repair = {engine, began < boot ? boot : 0,
+                           began >= boot && wire_get(&mark) == WRITES_INVALIDATE_FIRST};
     g_autoptr(GPtrArray) nodes = tree_walk(engine_tree(engine)->root);
     for (guint i = 1; i < nodes->len; i++)
         TRY(repair_node(&repair, nodes->pdata[i]));
     engine_set_fact_number(engine, FACT_WRITTEN_AT, 0);
     if (syncfs(engine->home->directory) < 0) // from here on the files are trusted again
         return -errno;
-    engine_set_fact_number(engine, FACT_WRITING, 0);
+    mirror_end_writing(engine);
     return 0;
 }

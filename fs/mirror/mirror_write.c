@@ -11,7 +11,7 @@ typedef struct {
     MirrorScope scope;
     bool dry;          // stop at the first file that would be written, with -EAGAIN
     GHashTable *shown; // paths
-    uint64_t replaced;
+    MirrorNews news;
     int error;
 } Pass;
 
@@ -27,6 +27,20 @@ GBytes *mirror_render(Engine *engine, const Node *node)
 {
     const Choice choice = view_choose(engine->state.live, node, NO_LABEL);
     return choice_has_counts(&choice) ? choice_render(&choice) : NULL;
+}
+
+GBytes *mirror_render_for_reader(Engine *engine, const Node *node)
+{
+    if (node->damaged || !node_has_builds(node))
+        return NULL;
+    Choice choice = view_choose(engine->state.live, node, NO_LABEL);
+    if (choice.build) // with every weight 0, this gives zeros
+        return choice_render(&choice);
+    const Build *last = node->object->builds->pdata[0];
+    FOR_EACH (const Build, build, node->object->builds)
+        last = build->last_dump > last->last_dump ? build : last;
+    choice = policy_choose_build(&choice.lens, node->object, last);
+    return choice_render(&choice);
 }
 
 const NotesId *mirror_notes(const Engine *engine, const Node *node)
@@ -47,59 +61,26 @@ static int record(Engine *engine, const char *path, int fd, WrittenKind kind, ui
     return 0;
 }
 
-// The magic comes last, so that a mixture of old and new counts never passes for a profile.
-static int overwrite(int fd, size_t old_size, Span image)
-{
-    if (old_size == 0)
-        return write_all(fd, image, 0);
-    g_autofree uint8_t *unmarked = g_memdup2(image.data, image.size);
-    memset(unmarked, 0, sizeof(uint32_t));
-    TRY(write_all(fd, (Span){unmarked, image.size}, 0));
-    if (old_size > image.size && ftruncate(fd, (off_t)image.size) < 0)
-        return -errno;
-    return write_all(fd, (Span){image.data, sizeof(uint32_t)}, 0);
-}
-
-// In place and under the runtimes' lock: one that waits for the lock has this very file open.
-static int write_counts(Pass *pass, const Node *node, const char *path, GBytes **bytes,
-                        uint64_t version)
-{
-    Engine *engine = pass->engine;
-    auto_fd parent = open_parent(engine->home->directory, path, true);
-    TRY(parent);
-    auto_fd fd = mirror_open_locked(parent, node->name, O_RDWR | O_CREAT);
-    TRY(fd);
-    struct stat status;
-    if (fstat(fd, &status) < 0)
-        return -errno;
-    if (status.st_size &&
-        file_signature(&status) != written_get(engine->state.facts, path).signature) {
-        TRY(mirror_take_counts(engine, path, fd, &pass->replaced));
-        g_bytes_unref(*bytes);
-        *bytes = mirror_render(engine, node);
-        if (!*bytes)
-            return 0;
-        version = fingerprint_of(span_of_bytes(*bytes));
-    }
-    const Span image = span_of_bytes(*bytes);
-    TRY(overwrite(fd, (size_t)status.st_size, image));
-    if (pass->scope == MIRROR_ALL)
-        give_to_owner(fd, node);
-    return record(engine, path, fd, WRITTEN_COUNTS, version);
-}
-
 static int mirror_counts(Pass *pass, const Node *node, const char *path)
 {
+    Engine *engine = pass->engine;
     if (pass->dry && object_has_fresh(node->object))
         return -EAGAIN;
-    g_autoptr(GBytes) bytes = node->damaged ? NULL : mirror_render(pass->engine, node);
+    g_autoptr(GBytes) bytes = node->damaged ? NULL : mirror_render(engine, node);
     if (bytes || node->damaged)
         g_hash_table_add(pass->shown, g_strdup(path));
-    const uint64_t version = bytes ? fingerprint_of(span_of_bytes(bytes)) : 0;
-    if (bytes && written_get(pass->engine->state.facts, path).version != version)
-        TRY(pass->dry ? -EAGAIN : write_counts(pass, node, path, &bytes, version));
-    if (!pass->dry)
-        mirror_settle(pass->engine, node);
+    if (!bytes ||
+        written_get(engine->state.facts, path).version == fingerprint_of(span_of_bytes(bytes))) {
+        if (!pass->dry)
+            mirror_settle(engine, node);
+        return 0;
+    }
+    if (pass->dry)
+        return -EAGAIN;
+    auto_fd written = -1;
+    TRY(mirror_put_counts(engine, path, g_steal_pointer(&bytes), false, &pass->news, &written));
+    if (written >= 0 && pass->scope == MIRROR_ALL)
+        give_to_owner(written, tree_find(engine_tree(engine), path));
     return 0;
 }
 
@@ -212,6 +193,16 @@ static int report(Pass *pass, const char *path, int status)
     return status == -EAGAIN ? status : engine_flush(pass->engine);
 }
 
+static int mirror_notes_of(Pass *pass, const char *path)
+{
+    const Node *node = tree_find(engine_tree(pass->engine), path);
+    const NotesId *notes = node && node->object ? mirror_notes(pass->engine, node) : NULL;
+    if (!notes)
+        return 0;
+    g_autofree char *notes_path = name_of_notes(path);
+    return report(pass, notes_path, mirror_file(pass, node, notes_path, notes));
+}
+
 static int mirror_node(Pass *pass, const Node *node)
 {
     g_autofree char *path = node_path(node);
@@ -221,15 +212,14 @@ static int mirror_node(Pass *pass, const Node *node)
         return report(pass, path, mirror_file(pass, node, path, NULL));
     TRY(report(pass, path, mirror_counts(pass, node, path)));
 
-    const NotesId *notes = mirror_notes(pass->engine, node);
-    if (!notes)
-        return 0;
-    g_autofree char *notes_path = name_of_notes(path);
-    return report(pass, notes_path, mirror_file(pass, node, notes_path, notes));
+    return mirror_notes_of(pass, path);
 }
 
-static int remove_written(Engine *engine, const char *path, Written written)
+static int remove_written(Pass *pass, const char *path, Written written)
 {
+    Engine *engine = pass->engine;
+    if (written.kind == WRITTEN_COUNTS)
+        return mirror_remove_counts(engine, path, &pass->news);
     const char *name = last_component(path);
     auto_fd parent = open_parent(engine->home->directory, path, false);
     struct stat status;
@@ -259,7 +249,9 @@ static int remove_stale(Pass *pass, bool misfits)
                     : !g_hash_table_contains(pass->shown, path);
         if (!stale || written.kind == WRITTEN_UNREADABLE)
             continue;
-        const int status = pass->dry ? -EAGAIN : remove_written(engine, path, written);
+        const int status = pass->dry ? -EAGAIN : remove_written(pass, path, written);
+        if (status == -ESTALE) // it has changed just now, and is taken in
+            continue;
         TRY(report(pass, path, status));
         if (status == 0)
             g_ptr_array_add(removed, (char *)path);
@@ -292,15 +284,14 @@ static int run_pass(Pass *pass)
 
 int mirror_write_directory(Engine *engine, MirrorScope scope)
 {
-    if (run_pass(&(Pass){.engine = engine, .scope = scope, .dry = true}) < 0) {
-        engine_set_fact_number(engine, FACT_WRITING, (uint64_t)now());
-        TRY(engine_save(engine));
-    }
+    if (engine->writing_mark != MARK_DURABLE &&
+        run_pass(&(Pass){.engine = engine, .scope = scope, .dry = true}) < 0)
+        TRY(mirror_begin_writing(engine));
     Pass pass = {.engine = engine, .scope = scope};
     const int status = run_pass(&pass);
     TRY(status < 0 ? fail(-status, "cannot update %s: %s", engine->home->path, strerror(-status))
                    : 0);
-    mirror_report_replaced(engine, pass.replaced);
+    mirror_report(engine, &pass.news);
     // Or after a power loss, files that never reached the disk would pass for a reset.
     if (scope == MIRROR_ALL && state_fact_number(&engine->state, FACT_WRITING) &&
         syncfs(engine->home->directory) < 0)
@@ -309,7 +300,32 @@ int mirror_write_directory(Engine *engine, MirrorScope scope)
         mirror_repair(engine); // a file may be in place without its record
         return pass.error;
     }
-    engine_set_fact_number(engine, FACT_WRITING, 0);
+    mirror_end_writing(engine);
     engine_set_fact_number(engine, FACT_WRITTEN_AT, engine->state.counters.last_change);
     return 0;
+}
+
+int mirror_write_one(Engine *engine, const char *path)
+{
+    g_autoptr(GHashTable) shown = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    Pass pass = {.engine = engine, .scope = MIRROR_COUNTS, .shown = shown};
+    TRY(mirror_begin_writing(engine));
+    auto_fd written = -1;
+    const int status = mirror_put_counts(engine, path, NULL, true, &pass.news, &written);
+    TRY(report(&pass, path, status));
+    TRY(mirror_notes_of(&pass, path));
+    mirror_report(engine, &pass.news);
+    return pass.error;
+}
+
+int mirror_write_all_notes(Engine *engine)
+{
+    g_autoptr(GHashTable) shown = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    Pass pass = {.engine = engine, .scope = MIRROR_COUNTS, .shown = shown};
+    TRY(mirror_begin_writing(engine));
+    FOR_EACH_VALUE (const Node, node, engine_tree(engine)->nodes) {
+        g_autofree char *path = node->object ? node_path(node) : NULL;
+        TRY(path ? mirror_notes_of(&pass, path) : 0);
+    }
+    return pass.error;
 }

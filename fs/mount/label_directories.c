@@ -34,7 +34,7 @@ int label_directory_make(Mount *mount, const Spot *labels, const char *name, Spo
         return -EEXIST;
     g_autofree char *label = label_named(labels->view->labels, name);
     if (made->place.label == NO_LABEL) {
-        if (labels_count(labels->view->labels) >= LABELS_MAX)
+        if (labels_taken(labels->view->labels) >= LABELS_MAX)
             return -EMLINK;
         TRY(engine_reserve(mount->engine, 0));
         TRY(engine_apply(mount->engine, (Change){.op = OP_LABEL, .label = label}));

@@ -8,7 +8,7 @@
 #include "fs/mirror/mirror.h"
 #include "fs/mount/attachment.h"
 #include "fs/notes/notes_scan.h"
-#include "fs/run/spool.h"
+#include "fs/run/collector.h"
 
 #define CLOSING_GRACE (2 * NS_PER_SECOND)
 
@@ -145,11 +145,12 @@ int worker_run(const Worker *worker)
     Engine *engine = NULL;
     TRY(engine_open(worker->home, &engine));
     int status = prepare(worker, engine);
+    Collector *collector = NULL;
     if (status == 0)
-        status = spool_start(engine, true);
+        status = collector_start(engine, NULL, &collector);
     if (status == 0)
         status = serve(worker, engine);
-    spool_stop(engine);
+    collector_stop(collector);
     if (status == 0)
         status = finish(engine);
     const int saved = engine_close(engine);

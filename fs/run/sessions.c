@@ -1,164 +1,169 @@
 #include "fs/run/sessions.h"
 
-#include "fs/base/log.h"
-#include "fs/mirror/mirror.h"
-#include "fs/run/spool.h"
+#include "fs/run/processes.h"
 
-// A `run` that is killed never ends its session.
-enum { SESSIONS_MAX = 1024, MESSAGES_MAX = 20 };
+enum { MESSAGES_MAX = 20 };
 
 typedef struct {
     uint64_t id, parent;
-    uint64_t runs, rejected, direct;
-    GHashTable *objects; // of NodeId
+    bool has_command;
+    uint64_t runs, rejected;
+    GHashTable *objects, *direct; // of paths
     GPtrArray *messages;
+    Processes *processes;
 } Session;
+
+struct Sessions {
+    GPtrArray *all;
+    Session *unknown; // stands for those that began under an earlier engine
+};
+
+static Session *session_new(uint64_t id, uint64_t parent)
+{
+    Session *session = g_new(Session, 1);
+    *session = (Session){.id = id,
+                         .parent = parent,
+                         .has_command = true,
+                         .objects = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                         .direct = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                         .messages = g_ptr_array_new_with_free_func(g_free),
+                         .processes = processes_new()};
+    return session;
+}
 
 static void session_free(void *data)
 {
     Session *session = data;
     g_hash_table_unref(session->objects);
+    g_hash_table_unref(session->direct);
     g_ptr_array_unref(session->messages);
+    processes_free(session->processes);
     g_free(session);
 }
 
-GQueue *sessions_new(void)
+Sessions *sessions_new(void)
 {
-    return g_queue_new();
+    Sessions *sessions = g_new(Sessions, 1);
+    *sessions = (Sessions){g_ptr_array_new_with_free_func(session_free), session_new(0, 0)};
+    return sessions;
 }
 
-void sessions_free(GQueue *sessions)
+void sessions_free(Sessions *sessions)
 {
-    g_queue_free_full(sessions, session_free);
+    g_ptr_array_unref(sessions->all);
+    session_free(sessions->unknown);
+    g_free(sessions);
 }
 
-static void count(Session *session, const Writer *writer, const Node *node)
+static Session *find(const Sessions *sessions, uint64_t id)
 {
-    session->runs += writer->starts_run;
-    session->rejected += !node;
-    session->direct += node && !writer->session;
-    if (node && !g_hash_table_contains(session->objects, &node->id))
-        g_hash_table_add(session->objects, g_memdup2(&node->id, sizeof node->id));
+    FOR_EACH (Session, session, sessions->all)
+        if (session->id == id)
+            return session;
+    return NULL;
 }
 
-void sessions_count(Engine *engine, const Writer *writer, const Node *node)
+void sessions_add(Sessions *sessions, uint64_t id, uint64_t parent)
 {
-    // The newest comes first, so a nested session comes before the one around it.
-    uint64_t wanted = writer->session;
-    for (const GList *link = engine->sessions->head; link; link = link->next) {
-        Session *session = link->data;
-        if (writer->session && session->id != wanted)
-            continue;
-        count(session, writer, node);
-        wanted = session->parent;
-    }
+    // Only an older session can be a parent, so there is no circle.
+    g_ptr_array_add(sessions->all, session_new(id, find(sessions, parent) ? parent : 0));
 }
 
-static uint64_t id_at(const json_t *request, const char *key)
+void sessions_remove(Sessions *sessions, uint64_t id)
 {
-    const char *text = json_text_at(request, key);
-    return text ? g_ascii_strtoull(text, NULL, 16) : 0;
+    g_ptr_array_remove(sessions->all, find(sessions, id));
+    FOR_EACH (Session, session, sessions->all)
+        session->parent = session->parent == id ? 0 : session->parent;
 }
 
-static bool is_mounted(const Engine *engine)
+bool sessions_exist(const Sessions *sessions)
 {
-    return engine->spool && spool_is_mounted(engine->spool);
+    return sessions->all->len > 0;
 }
 
-static int write_out(Engine *engine)
+bool sessions_have_commands(const Sessions *sessions)
 {
-    if (is_mounted(engine))
-        return 0;
-    const int status = mirror_sync(engine, MIRROR_COUNTS);
-    if (engine->spool)
-        spool_written_out(engine->spool);
-    return status;
-}
-
-int answer_run_begin(Engine *engine, const Writer *writer, const json_t *request, json_t *result)
-{
-    (void)writer;
-    if (!engine->spool)
-        return fail(EAGAIN, "the engine of %s is ending; try again", engine->home->path);
-    Session *session = g_new(Session, 1);
-    *session =
-        (Session){.id = id_at(request, "session"),
-                  .parent = id_at(request, "parent"),
-                  .objects = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
-                  .messages = g_ptr_array_new_with_free_func(g_free)};
-    g_queue_push_head(engine->sessions, session);
-    if (engine->sessions->length > SESSIONS_MAX)
-        session_free(g_queue_pop_tail(engine->sessions));
-    json_object_set_new(result, "mounted", json_boolean(is_mounted(engine)));
-    return 0;
-}
-
-static void describe(Engine *engine, const Session *session, json_t *result)
-{
-    uint64_t without_notes = 0;
-    FOR_EACH_VALUE (const NodeId, id, session->objects) {
-        const Node *node = tree_node(engine_tree(engine), *id);
-        without_notes += node && node->object && view_lacks_notes(engine->state.live, node);
-    }
-    json_object_set_new(result, "runs", json_count(session->runs));
-    json_object_set_new(result, "objects", json_count(g_hash_table_size(session->objects)));
-    json_object_set_new(result, "rejected", json_count(session->rejected));
-    json_object_set_new(result, "without_notes", json_count(without_notes));
-    json_object_set_new(result, "direct", json_count(session->direct));
-    FOR_EACH (const char, message, session->messages)
-        say("%s", message);
-}
-
-int answer_run_end(Engine *engine, const Writer *writer, const json_t *request, json_t *result)
-{
-    (void)writer;
-    if (engine->spool)
-        spool_drain_fully(engine->spool);
-    const int status = write_out(engine);
-    json_object_set_new(result, "mounted", json_boolean(is_mounted(engine)));
-    for (GList *link = engine->sessions->head; link; link = link->next) {
-        if (((const Session *)link->data)->id == id_at(request, "session")) {
-            describe(engine, link->data, result);
-            session_free(link->data);
-            g_queue_delete_link(engine->sessions, link);
-            break;
-        }
-    }
-    return status;
-}
-
-// A directory's own `changed` moves when it is made or gets an entry, not with every dump below it.
-static bool listing_is_behind(Engine *engine, const char *path)
-{
-    const Node *directory =
-        *path ? tree_find(engine_tree(engine), path) : engine_tree(engine)->root;
-    if (directory && directory->children)
-        FOR_EACH_VALUE (const Node, child, directory->children)
-            if (child->changed > mirror_written_at(engine))
-                return true;
+    FOR_EACH (const Session, session, sessions->all)
+        if (session->has_command)
+            return true;
     return false;
 }
 
-int answer_catch_up(Engine *engine, const Writer *writer, const json_t *request, json_t *result)
+static Processes *processes_of(const Sessions *sessions, const Handover *handover)
 {
-    (void)writer, (void)result;
-    g_autofree char *listing = json_exact_at(request, "listing");
-    if (listing && !listing_is_behind(engine, listing))
-        return 0;
-    g_autoptr(GPtrArray) said = g_ptr_array_new_with_free_func(g_free);
-    GPtrArray *outer = log_capture(said);
-    write_out(engine);
-    log_capture(outer);
-    for (const GList *link = engine->sessions->head; link; link = link->next) {
-        GPtrArray *messages = ((Session *)link->data)->messages;
-        for (guint i = 0; i < said->len && messages->len < MESSAGES_MAX; i++)
-            g_ptr_array_add(messages, g_strdup(said->pdata[i]));
-    }
-    return 0;
+    const Session *session = find(sessions, handover->record.session);
+    return (session ? session : sessions->unknown)->processes;
 }
 
-int answer_drain(Engine *engine, const Writer *writer, const json_t *request, json_t *result)
+Writer sessions_writer(Sessions *sessions, const Handover *dump)
 {
-    (void)engine, (void)writer, (void)request, (void)result;
-    return 0;
+    return processes_writer(processes_of(sessions, dump), dump);
+}
+
+void sessions_note(Sessions *sessions, const Handover *handover)
+{
+    processes_note(processes_of(sessions, handover), handover);
+}
+
+static void add_path(GHashTable *paths, const char *path)
+{
+    if (path && !g_hash_table_contains(paths, path))
+        g_hash_table_add(paths, g_strdup(path));
+}
+
+static void count(Session *session, const Writer *writer, const char *path)
+{
+    session->runs += writer->starts_run;
+    session->rejected += !path;
+    add_path(session->objects, path);
+    add_path(session->direct, writer->session ? NULL : path);
+}
+
+void sessions_count(Sessions *sessions, const Writer *writer, const char *path)
+{
+    if (!writer->session) {
+        FOR_EACH (Session, session, sessions->all)
+            count(session, writer, path);
+        return;
+    }
+    for (Session *at = find(sessions, writer->session); at; at = find(sessions, at->parent))
+        count(at, writer, path);
+}
+
+void sessions_tell(Sessions *sessions, const GPtrArray *messages)
+{
+    FOR_EACH (Session, session, sessions->all)
+        FOR_EACH (const char, message, messages)
+            if (session->messages->len < MESSAGES_MAX &&
+                !g_ptr_array_find_with_equal_func(session->messages, message, g_str_equal, NULL))
+                g_ptr_array_add(session->messages, g_strdup(message));
+}
+
+static uint64_t count_without_notes(Engine *engine, const Session *session)
+{
+    uint64_t without_notes = 0;
+    FOR_EACH_VALUE (const char, path, session->objects) {
+        const Node *node = tree_find(engine_tree(engine), path);
+        without_notes += node && node->object && view_lacks_notes(engine->state.live, node);
+    }
+    return without_notes;
+}
+
+void sessions_end_command(Sessions *sessions, Engine *engine, CommandEnd end, json_t *result)
+{
+    Session *session = find(sessions, end.session);
+    if (!session)
+        return;
+    session->has_command = false;
+    processes_note_death(session->processes, end.pid, end.signal);
+    processes_report(session->processes, engine, end.left_orphans, result);
+    json_t *messages = json_array();
+    FOR_EACH (const char, message, session->messages)
+        json_array_append_new(messages, json_text(message));
+    json_object_update_new(
+        result, json_pack("{so so so so so so}", "runs", json_count(session->runs), "objects",
+                          json_count(g_hash_table_size(session->objects)), "rejected",
+                          json_count(session->rejected), "without_notes",
+                          json_count(engine ? count_without_notes(engine, session) : 0), "direct",
+                          json_count(g_hash_table_size(session->direct)), "messages", messages));
 }

@@ -1,25 +1,48 @@
-// What each `gcdafs run` has brought in, and the requests that it and its library make.
+// What each `gcdafs run` has brought in, and which of its processes left no counts.
 #pragma once
 
-#include "fs/control/requests.h"
+#include "fs/base/json.h"
+#include "fs/engine/engine.h"
+#include "fs/run/spool_record.h"
 
-GQueue *sessions_new(void);
-void sessions_free(GQueue *sessions);
+typedef struct Sessions Sessions;
 
-// Counts an accepted image, or with `node` NULL a rejected one. One that came without the library
+Sessions *sessions_new(void);
+void sessions_free(Sessions *sessions);
+
+// A session lasts from before its command starts until the daemons that it left have ended.
+// `parent` is that of the `run` around it, or 0.
+void sessions_add(Sessions *sessions, uint64_t id, uint64_t parent);
+void sessions_remove(Sessions *sessions, uint64_t id);
+bool sessions_exist(const Sessions *sessions);
+bool sessions_have_commands(const Sessions *sessions);
+
+// Who wrote a dump, but for user and group. The texts last until the next call of any of these
+// functions.
+Writer sessions_writer(Sessions *sessions, const Handover *dump);
+
+// Takes a record that is about a process. For a dump, call it once that is accepted or rejected.
+void sessions_note(Sessions *sessions, const Handover *handover);
+
+// Counts an accepted image, or with `path` NULL a rejected one. One that came without the library
 // counts for every session.
-void sessions_count(Engine *engine, const Writer *writer, const Node *node);
+void sessions_count(Sessions *sessions, const Writer *writer, const char *path);
 
-// {"session", "parent"}: hexadecimal ids. Gives {"mounted"}.
-RequestHandler answer_run_begin;
+// For every `run` to say at its end.
+void sessions_tell(Sessions *sessions, const GPtrArray *messages);
 
-// {"session"}. Writes out, and gives {"mounted"} with the counts, unless this engine never saw the
-// session begin.
-RequestHandler answer_run_end;
+typedef struct {
+    uint64_t session;
+    pid_t pid;         // of the command
+    int signal;        // that killed it, or 0
+    bool left_orphans; // so some of its processes may yet dump
+} CommandEnd;
 
-// Brings an unmounted DIR up to date, or with {"listing"} only if the list of that directory would
-// be wrong. What it has to say is kept for the sessions' ends.
-RequestHandler answer_catch_up;
-
-// Does nothing but enter the engine.
-RequestHandler answer_drain;
+// Logs the processes that left no counts, and fills `result`, unless the session is unknown.
+// `engine` is NULL if there is no store.
+//
+//     "runs", "objects", "rejected", "without_notes", "direct": numbers
+//     "messages": [text]
+//     "lost":     [{"command", "label", "cause", "processes"}]
+//     "unwatched": [{"program", "prefix", "label", "static", "processes"}], the first two exact
+void sessions_end_command(Sessions *sessions, Engine *engine, CommandEnd end, json_t *result);

@@ -1,326 +1,351 @@
 #include "fs/run/spool.h"
 
 #include "fs/base/log.h"
-#include "fs/engine/intake.h"
-#include "fs/engine/saver.h"
-#include "fs/run/spool_slot.h"
+#include "fs/base/system.h"
+#include "fs/run/spool_record.h"
 
+#include <inttypes.h>
+#include <linux/futex.h>
+#include <signal.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
-#define FACT_CURSOR "spool/"
+#define DIRECTORY_PREFIX "gcdafs-"
 
-// After a drain, news waits this long unless a slot is full or someone reads.
-#define BATCH_NS (NS_PER_SECOND / 50)
+// Small enough to stay in the processor's cache from here to the journal.
+#define BATCH_SIZE (256 * UINT64_C(1024))
 
-// The engine's lock guards it, except where a field is atomic.
-struct Spool {
-    Engine *engine;
-    int directory;
-    int bell_fd; // locked, which tells the library that the engine lives
-    SpoolBell *bell;
-    GArray *slots; // of SlotReader, by number
-    GByteArray *buffer, *image;
-    uint32_t serving;   // the bell's bits while the journal can be written
-    _Atomic bool stuck; // it cannot, and records are waiting
-    pthread_t thread;
-};
+#define ABANDONED_AFTER (2 * NS_PER_SECOND)
+#define LEFT_OVER_AFTER (3600 * NS_PER_SECOND)
 
-// A record must be read only from the file and the place that its cursor was noted for.
-typedef struct {
-    uint64_t slot_id, position;
-} Cursor;
+enum { FIRST_RINGS = 2 };
 
-static void note_cursor(Spool *spool, const SlotReader *slot, bool forget)
+// Every user can reach these, whatever TMPDIR is, and no other host can.
+static const char *const homes[] = {"/dev/shm", "/tmp"};
+
+static Spool *spool_new(const char *name)
 {
-    char key[sizeof FACT_CURSOR + sizeof slot->name];
-    stpcpy(stpcpy(key, FACT_CURSOR), slot->name);
-    const Cursor cursor = {slot->shared->id, slot->cursor};
-    engine_set_fact(spool->engine, key,
-                    (Span){(const uint8_t *)&cursor, forget ? 0 : sizeof cursor});
+    Spool *spool = g_new(Spool, 1);
+    *spool = (Spool){.name = g_strdup(name), .fd = -1, .buffer = g_byte_array_new()};
+    return spool;
 }
 
-// A crash may have come between a journal frame and the slot's tail.
-static bool open_slot(Spool *spool, SlotReader *slot)
+void spool_close(Spool *spool)
 {
-    if (!slot_reader_open(slot, spool->directory))
-        return false;
-    g_autofree char *key = g_strconcat(FACT_CURSOR, slot->name, NULL);
-    const Span fact = state_fact(&spool->engine->state, key);
-    Cursor noted = {0};
-    if (fact.size == sizeof noted)
-        memcpy(&noted, fact.data, sizeof noted);
-    if (noted.slot_id == slot->shared->id)
-        slot->cursor = CLAMP(noted.position, slot->cursor, slot->shared->head);
-    return true;
-}
-
-static int take_record(Spool *spool, const Handover *handover)
-{
-    const SpoolRecord *record = &handover->record;
-    Writer writer = {.run = record->run,
-                     .pid = (pid_t)record->pid,
-                     .uid = record->uid,
-                     .gid = record->gid,
-                     .command = handover->command,
-                     .label = handover->label[0] ? handover->label : NULL,
-                     .linked = record->linked > 0 ? record->linked : INT64_MAX,
-                     .session = record->session,
-                     .starts_run = record->starts_run};
-    const int status =
-        intake_dump(spool->engine, &writer, handover->path, handover_image(handover, spool->image));
-    return status == -EINVAL ? 0 : status;
-}
-
-// Returns -EINPROGRESS to let the saver catch up.
-static int take_batch(Spool *spool, SlotReader *slot)
-{
-    Span rest = span_of(spool->buffer);
-    for (Handover handover; handover_parse(rest, slot->cursor, &handover) == HANDOVER_WHOLE;) {
-        TRY(take_record(spool, &handover));
-        slot->cursor += handover.size;
-        if (saver_has_notes_due(spool->engine->saver))
-            return -EINPROGRESS;
-        rest = (Span){rest.data + handover.size, rest.size - handover.size};
-    }
-    return 0;
-}
-
-static int skip_damage(Spool *spool, SlotReader *slot, uint64_t head)
-{
-    TRY(engine_reserve(spool->engine, 0));
-    g_autofree char *path = g_strconcat(STORE_NAME "/" SPOOL_DIRECTORY "/", slot->name, NULL);
-    intake_reject(spool->engine, &spool->engine->self, path, span_of(spool->buffer),
-                  "the rest of this hand-over file is damaged");
-    slot->cursor = head;
-    return 0;
-}
-
-static int drain_slot(Spool *spool, SlotReader *slot)
-{
-    const uint64_t head = slot_reader_head(slot);
-    int status = 0;
-    while (status == 0 && slot->cursor != head) {
-        status = slot_reader_fetch(slot, head, spool->buffer) < 0 ? skip_damage(spool, slot, head)
-                                                                  : take_batch(spool, slot);
-        note_cursor(spool, slot, false);
-        TRY(engine_flush(spool->engine));
-    }
-    if (slot->shared->tail != slot->cursor) {
-        TRY(engine_flush(spool->engine));
-        slot->shared->tail = slot->cursor;
-    }
-    return status;
-}
-
-static int drain_slots(Spool *spool)
-{
-    while (spool->slots->len < MIN(spool->bell->slots, SPOOL_SLOTS_MAX)) {
-        const SlotReader slot = slot_reader_named(spool->slots->len);
-        g_array_append_val(spool->slots, slot);
-    }
-    for (guint i = 0; i < spool->slots->len; i++) {
-        SlotReader *slot = &g_array_index(spool->slots, SlotReader, i);
-        if (slot->shared || open_slot(spool, slot))
-            TRY(drain_slot(spool, slot));
-    }
-    return 0;
-}
-
-static int drain_once(Spool *spool)
-{
-    // In this order, a reader always finds one of the two bits set until DIR has caught up.
-    if (spool->bell->state & BELL_NEWS)
-        spool->bell->state |= BELL_UNWRITTEN;
-    spool->bell->state &= ~(uint32_t)(BELL_NEWS | BELL_URGENT);
-    const uint64_t dumps = spool->engine->state.counters.dumps;
-    GPtrArray *captured = log_capture(NULL); // no fault of the request that happens to be first
-    const int status = drain_slots(spool);
-    log_capture(captured);
-    if (dumps != spool->engine->state.counters.dumps)
-        spool->bell->state |= BELL_UNWRITTEN;
-    return status;
-}
-
-void spool_drain_fully(Spool *spool)
-{
-    int status;
-    while ((status = drain_once(spool)) == -EINPROGRESS) {
-        spool->bell->state |= BELL_NEWS; // for those who enter meanwhile
-        saver_throttle(spool->engine->saver);
-    }
-    const bool stuck = status < 0;
-    if (stuck != spool->stuck) { // or programs would wait for room in the spool for ever
-        spool->stuck = stuck;
-        if (stuck)
-            spool->bell->state &= ~(uint32_t)BELL_SERVING;
-        spool_ring(spool->bell, stuck ? BELL_URGENT : spool->serving);
-    }
-}
-
-void spool_drain(Spool *spool)
-{
-    if (spool->bell->state & BELL_NEWS)
-        spool_drain_fully(spool);
-}
-
-bool spool_is_mounted(const Spool *spool)
-{
-    return !(spool->serving & BELL_PLAIN);
-}
-
-void spool_written_out(Spool *spool)
-{
-    spool->bell->state &= ~(uint32_t)BELL_UNWRITTEN;
-}
-
-// Returns true when one of `bits` is set, or false after `nanoseconds` unless that is 0.
-static bool await_bell(Spool *spool, uint32_t bits, int64_t nanoseconds)
-{
-    const struct timespec limit = timespec_of(g_get_monotonic_time() * 1000 + nanoseconds);
-    for (uint32_t state; !((state = spool->bell->state) & (bits | BELL_CLOSING));)
-        if (syscall(SYS_futex, &spool->bell->state, FUTEX_WAIT_BITSET, state,
-                    nanoseconds ? &limit : NULL, NULL, FUTEX_BITSET_MATCH_ANY) < 0 &&
-            errno == ETIMEDOUT)
-            return false;
-    return true;
-}
-
-// New buffers fault in every page, so they are let go only when dumps have stopped coming.
-static void await_news(Spool *spool)
-{
-    if (await_bell(spool, BELL_NEWS | BELL_URGENT, NS_PER_SECOND))
-        return;
-    engine_step_in(spool->engine);
-    g_free(g_byte_array_steal(spool->buffer, NULL));
-    g_free(g_byte_array_steal(spool->image, NULL));
-    engine_leave(spool->engine, 0);
-    await_bell(spool, BELL_NEWS | BELL_URGENT, 0);
-}
-
-static void *serve(void *context)
-{
-    Spool *spool = context;
-    while (!(spool->bell->state & BELL_CLOSING)) {
-        if (spool->stuck)
-            await_bell(spool, 0, NS_PER_SECOND);
-        else
-            await_news(spool);
-        engine_step_in(spool->engine);
-        saver_throttle(spool->engine->saver);
-        spool_drain_fully(spool);
-        engine_leave(spool->engine, 0);
-        await_bell(spool, BELL_URGENT, BATCH_NS);
-    }
-    return NULL;
-}
-
-static void spool_free(Spool *spool)
-{
-    for (guint i = 0; i < spool->slots->len; i++)
-        slot_reader_close(&g_array_index(spool->slots, SlotReader, i));
-    g_array_unref(spool->slots);
+    for (uint32_t i = 0; i < SPOOL_RINGS_MAX; i++)
+        g_clear_pointer(&spool->rings[i].streamed, g_byte_array_unref);
+    if (spool->header)
+        munmap(spool->header, spool_ring_offset(0));
+    close_fd(&spool->fd);
     g_byte_array_unref(spool->buffer);
-    g_byte_array_unref(spool->image);
-    if (spool->bell)
-        munmap(spool->bell, sizeof *spool->bell);
-    close_fd(&spool->bell_fd);
-    close_fd(&spool->directory);
+    g_free(spool->name);
     g_free(spool);
 }
 
-// The bell is never deleted: programs that outlive one engine keep it mapped for the next.
-static int open_bell(Spool *spool)
+void spool_destroy(Spool *spool)
 {
-    const int store = spool->engine->home->store;
-    mkdirat(store, SPOOL_DIRECTORY, 0700);
-    spool->directory = openat(store, SPOOL_DIRECTORY, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (spool->directory >= 0)
-        spool->bell_fd = openat(spool->directory, SPOOL_BELL, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (spool->bell_fd < 0)
-        return -errno;
-    TRY(-posix_fallocate(spool->bell_fd, 0, sizeof(SpoolBell)));
-    SpoolBell *bell =
-        mmap(NULL, sizeof *bell, PROT_READ | PROT_WRITE, MAP_SHARED, spool->bell_fd, 0);
-    if (bell == MAP_FAILED)
-        return -errno;
-    spool->bell = bell;
-    if (bell->version > SPOOL_VERSION)
-        return -EPROTONOSUPPORT;
-    bell->version = SPOOL_VERSION;
-    bell->state = 0;
-    return fcntl(spool->bell_fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) < 0 ? -errno : 0;
-}
-
-static int spool_open(Engine *engine, Spool **opened)
-{
-    Spool *spool = g_new(Spool, 1);
-    *spool = (Spool){.engine = engine,
-                     .directory = -1,
-                     .bell_fd = -1,
-                     .slots = g_array_new(FALSE, FALSE, sizeof(SlotReader)),
-                     .buffer = g_byte_array_new(),
-                     .image = g_byte_array_new()};
-    const int status = open_bell(spool);
-    if (status < 0) {
-        spool_free(spool);
-        say("cannot use %s/" STORE_NAME "/" SPOOL_DIRECTORY ": %s", engine->home->path,
-            strerror(-status));
-        return status;
-    }
-    g_assert(spool->bell);
-    *opened = spool;
-    return 0;
-}
-
-static void spool_close(Spool *spool)
-{
-    Engine *engine = spool->engine;
-    engine_step_in(engine);
-    engine->spool = NULL;
-    spool->serving = 0;
-    spool->bell->state &= ~(uint32_t)BELL_SERVING;
-    spool_drain_fully(spool);
-    for (guint i = 0; i < spool->slots->len; i++) {
-        SlotReader *slot = &g_array_index(spool->slots, SlotReader, i);
-        if (slot->shared && slot_reader_remove(slot, spool->directory))
-            note_cursor(spool, slot, true);
-    }
-    engine_leave(engine, 0);
-    spool_free(spool);
-}
-
-int spool_recover(Engine *engine)
-{
-    Spool *spool = NULL;
-    if (faccessat(engine->home->store, SPOOL_DIRECTORY, F_OK, 0) < 0)
-        return 0;
-    TRY(spool_open(engine, &spool));
+    g_autofree char *file = g_strconcat(spool->name, SPOOL_FILE, NULL);
+    g_autofree char *private = g_strconcat(spool->name, SPOOL_PRIVATE_FILE, NULL);
+    g_autofree char *directory = g_path_get_dirname(spool->name);
+    unlink(file);
+    unlink(private);
+    rmdir(directory);
     spool_close(spool);
+}
+
+static int open_file(Spool *spool, int flags)
+{
+    g_autofree char *path = g_strconcat(spool->name, SPOOL_FILE, NULL);
+    struct stat status;
+    spool->fd = open(path, flags | O_RDWR | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (spool->fd < 0 || fcntl(spool->fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) < 0 ||
+        ((flags & O_CREAT) &&
+         ftruncate(spool->fd, (off_t)spool_ring_offset(SPOOL_RINGS_MAX)) < 0) ||
+        fstat(spool->fd, &status) < 0)
+        return -errno;
+    if (status.st_uid != geteuid() || (size_t)status.st_size != spool_ring_offset(SPOOL_RINGS_MAX))
+        return -EINVAL;
+    void *header =
+        mmap(NULL, spool_ring_offset(0), PROT_READ | PROT_WRITE, MAP_SHARED, spool->fd, 0);
+    if (header == MAP_FAILED)
+        return -errno;
+    spool->header = header;
     return 0;
 }
 
-int spool_start(Engine *engine, bool mounted)
+// With its memory reserved, a full filesystem is an error here and not a SIGBUS in a program.
+static int reserve(const Spool *spool, size_t from, size_t to)
 {
-    Spool *spool = NULL;
-    TRY(spool_open(engine, &spool));
-    engine_step_in(engine);
-    spool->serving = BELL_SERVING | (mounted ? 0 : BELL_PLAIN);
-    spool->bell->state |= spool->serving | BELL_UNWRITTEN;
-    spool_drain_fully(spool);
-    const int error = pthread_create(&spool->thread, NULL, serve, spool);
-    engine->spool = error ? NULL : spool;
-    engine_leave(engine, 0);
-    if (error)
+    return -posix_fallocate(spool->fd, (off_t)from, (off_t)(to - from));
+}
+
+static int make_files(Spool *spool)
+{
+    g_autofree char *directory = g_path_get_dirname(spool->name);
+    g_autofree char *private = g_strconcat(spool->name, SPOOL_PRIVATE_FILE, NULL);
+    // Others may pass through the directory, but not list it.
+    if (mkdir(directory, 0700) < 0 || chmod(directory, 0711) < 0)
+        return -errno;
+    auto_fd marker = open(private, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (marker < 0 || fchmod(marker, 0600) < 0)
+        return -errno;
+    TRY(open_file(spool, O_CREAT | O_EXCL));
+    TRY(reserve(spool, 0, spool_level_offset(1)));
+    TRY(reserve(spool, spool_ring_offset(0), spool_ring_offset(FIRST_RINGS)));
+    spool->header->version = SPOOL_VERSION;
+    spool->header->ring_count = FIRST_RINGS;
+    spool->header->name_levels = 1;
+    return fchmod(spool->fd, 0666) < 0 ? -errno : 0;
+}
+
+static Spool *open_left(const char *name)
+{
+    Spool *spool = spool_new(name);
+    if (open_file(spool, 0) < 0 || spool->header->version != SPOOL_VERSION) {
         spool_close(spool);
-    return error ? fail(error, "cannot start a thread: %s", strerror(error)) : 0;
+        return NULL;
+    }
+    for (uint32_t i = 0; i < SPOOL_RINGS_MAX; i++)
+        spool->rings[i].cursor = spool->header->rings[i].tail;
+    return spool;
 }
 
-void spool_stop(Engine *engine)
+// One that still holds records waits for its store.
+static void remove_if_left_over(const char *directory)
 {
-    Spool *spool = engine->spool;
-    if (!spool)
+    struct stat status;
+    g_autoptr(GPtrArray) entries = NULL;
+    auto_fd fd = open(directory, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (fstat(fd, &status) < 0 || status.st_uid != geteuid() || (status.st_mode & 0777) != 0711 ||
+        now() - time_of(status.st_mtim) < LEFT_OVER_AFTER || list_directory(fd, &entries) < 0)
         return;
-    spool_ring(spool->bell, BELL_CLOSING);
-    pthread_join(spool->thread, NULL);
-    spool_close(spool);
+    FOR_EACH (DirectoryEntry, entry, entries) {
+        if (!g_str_has_suffix(entry->name, SPOOL_FILE))
+            continue;
+        entry->name[strlen(entry->name) - strlen(SPOOL_FILE)] = '\0';
+        g_autofree char *name = g_build_filename(directory, entry->name, NULL);
+        Spool *spool = open_left(name);
+        if (spool)
+            (spool_has_records(spool) ? spool_close : spool_destroy)(spool);
+    }
+}
+
+// An engine that is killed leaves its spool behind, and its store may never be opened again.
+static void remove_left_over(const char *home)
+{
+    g_autoptr(GDir) listing = g_dir_open(home, 0, NULL);
+    for (const char *name; listing && (name = g_dir_read_name(listing));) {
+        g_autofree char *directory =
+            g_str_has_prefix(name, DIRECTORY_PREFIX) ? g_build_filename(home, name, NULL) : NULL;
+        if (directory)
+            remove_if_left_over(directory);
+    }
+}
+
+int spool_create(Spool **spool)
+{
+    int status = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(homes); i++) {
+        remove_left_over(homes[i]);
+        g_autofree char *name =
+            g_strdup_printf("%s/" DIRECTORY_PREFIX "%" PRIx64 "/%016" PRIx64 "%016" PRIx64,
+                            homes[i], random_id(), random_id(), random_id());
+        *spool = spool_new(name);
+        status = make_files(*spool);
+        if (status == 0)
+            return 0;
+        spool_destroy(g_steal_pointer(spool));
+    }
+    return fail(-status, "cannot make shared memory in %s or %s: %s", homes[0], homes[1],
+                strerror(-status));
+}
+
+Spool *spool_adopt(const char *name, int store)
+{
+    struct stat status;
+    Spool *spool = open_left(name);
+    if (spool && (fstat(store, &status) < 0 || spool->header->store.device != status.st_dev ||
+                  spool->header->store.inode != status.st_ino))
+        spool_close(g_steal_pointer(&spool));
+    if (spool)
+        spool->header->state &= ~(uint32_t)(SPOOL_SERVING | SPOOL_CLOSING);
+    return spool;
+}
+
+static void set_identity(SpoolFileId *id, int fd)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0)
+        status = (struct stat){0};
+    id->device = status.st_dev;
+    id->inode = status.st_ino;
+}
+
+void spool_set_home(Spool *spool, int directory, int store)
+{
+    set_identity(&spool->header->directory, directory);
+    set_identity(&spool->header->store, store);
+}
+
+// Appends what lies between two positions of a ring.
+static int read_ring(const Spool *spool, uint32_t ring, uint64_t from, uint64_t to, GByteArray *out)
+{
+    if (to - from > SPOOL_RING_SIZE)
+        return -EBADMSG;
+    for (size_t piece; from < to; from += piece) {
+        const size_t offset = from % SPOOL_RING_SIZE;
+        piece = MIN(to - from, SPOOL_RING_SIZE - offset);
+        g_byte_array_set_size(out, out->len + (guint)piece);
+        if (pread(spool->fd, out->data + out->len - piece, piece,
+                  (off_t)(spool_ring_offset(ring) + offset)) != (ssize_t)piece)
+            return -EBADMSG;
+    }
+    return 0;
+}
+
+// A record whose writer or whose first reader has died is dropped. Its process is reported as cut
+// short.
+static void fetch_streamed(Spool *spool, uint32_t number, Span *bytes)
+{
+    RingReader *reader = &spool->rings[number];
+    SpoolRing *ring = &spool->header->rings[number];
+    const bool abandoned = !ring->owner;
+    const uint64_t head = ring->head;
+    if (!reader->streamed)
+        reader->streamed = g_byte_array_new();
+    GByteArray *streamed = reader->streamed;
+    Handover handover;
+    const HandoverState state =
+        read_ring(spool, number, reader->cursor + streamed->len, head, streamed) < 0
+            ? HANDOVER_INVALID
+            : handover_parse(span_of(streamed), reader->cursor, &handover);
+    if (state == HANDOVER_WHOLE) {
+        *bytes = span_of(streamed);
+        return;
+    }
+    if (state == HANDOVER_INVALID || abandoned) {
+        g_clear_pointer(&reader->streamed, g_byte_array_unref);
+        reader->cursor = head;
+    }
+    ring->tail = head;
+    if (abandoned)
+        ring->streaming = false;
+}
+
+int spool_fetch(Spool *spool, uint32_t number, Span *bytes)
+{
+    RingReader *reader = &spool->rings[number];
+    GByteArray *buffer = g_byte_array_set_size(spool->buffer, 0);
+    const uint64_t head = spool->header->rings[number].head;
+    const uint64_t pending = head - reader->cursor;
+    *bytes = (Span){NULL, 0};
+    if (spool->header->rings[number].streaming) {
+        fetch_streamed(spool, number, bytes);
+        return 0;
+    }
+    if (pending == 0)
+        return 0;
+    Handover first;
+    HandoverState state = HANDOVER_INVALID;
+    if (pending <= SPOOL_RING_SIZE &&
+        read_ring(spool, number, reader->cursor, reader->cursor + MIN(pending, BATCH_SIZE),
+                  buffer) == 0)
+        state = handover_parse(span_of(buffer), reader->cursor, &first);
+    if (state == HANDOVER_PARTIAL && first.size <= pending &&
+        read_ring(spool, number, reader->cursor + buffer->len, reader->cursor + first.size,
+                  buffer) == 0)
+        state = handover_parse(span_of(buffer), reader->cursor, &first);
+    *bytes = span_of(buffer);
+    if (state == HANDOVER_WHOLE)
+        return 0;
+    reader->cursor = head;
+    return -EBADMSG;
+}
+
+void spool_release(Spool *spool, uint32_t number)
+{
+    RingReader *reader = &spool->rings[number];
+    SpoolRing *ring = &spool->header->rings[number];
+    if (reader->cursor == ring->tail || (reader->streamed && reader->cursor < ring->tail))
+        return;
+    if (reader->streamed) {
+        g_clear_pointer(&reader->streamed, g_byte_array_unref);
+        ring->streaming = false;
+    }
+    ring->tail = reader->cursor;
+}
+
+bool spool_has_records(const Spool *spool)
+{
+    for (uint32_t i = 0; i < SPOOL_RINGS_MAX; i++)
+        if (spool->header->rings[i].head != spool->header->rings[i].tail)
+            return true;
+    return false;
+}
+
+void spool_add_ring(Spool *spool)
+{
+    const uint32_t count = spool->header->ring_count;
+    if (count < SPOOL_RINGS_MAX &&
+        reserve(spool, spool_ring_offset(count), spool_ring_offset(count + 1)) == 0)
+        spool->header->ring_count = count + 1;
+}
+
+void spool_add_names(Spool *spool)
+{
+    const uint32_t levels = spool->header->name_levels;
+    if (levels < NAME_LEVELS_MAX &&
+        reserve(spool, spool_level_offset(levels), spool_level_offset(levels + 1)) == 0)
+        spool->header->name_levels = levels + 1;
+}
+
+// The id alone will not do, as it may be from another namespace.
+void spool_free_abandoned(Spool *spool)
+{
+    for (uint32_t i = 0; i < SPOOL_RINGS_MAX; i++) {
+        RingReader *reader = &spool->rings[i];
+        uint32_t owner = spool->header->rings[i].owner;
+        if (owner != reader->owner)
+            reader->owned_since = now();
+        reader->owner = owner;
+        if (owner && now() - reader->owned_since > ABANDONED_AFTER && kill((pid_t)owner, 0) < 0 &&
+            errno == ESRCH)
+            atomic_compare_exchange_strong(&spool->header->rings[i].owner, &owner, 0);
+    }
+}
+
+void spool_set_has_counts(Spool *spool, const char *place, bool has_counts)
+{
+    const uint64_t key = spool_name_key(place, strlen(place));
+    SpoolName *name = spool_name(spool->header, key, has_counts);
+    if (!name && has_counts) {
+        spool_add_names(spool);
+        name = spool_name(spool->header, key, true);
+    }
+    if (name && has_counts)
+        name->flags |= NAME_HAS_COUNTS;
+    else if (name)
+        name->flags &= ~(uint32_t)NAME_HAS_COUNTS;
+}
+
+void spool_announce_progress(Spool *spool)
+{
+    spool->header->progress++;
+    syscall(SYS_futex, &spool->header->progress, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+}
+
+void spool_wake(Spool *spool, uint32_t bits)
+{
+    spool->header->state |= bits;
+    syscall(SYS_futex, &spool->header->state, FUTEX_WAKE, 1, NULL, NULL, 0);
+}
+
+void spool_sleep(Spool *spool, int64_t nanoseconds)
+{
+    const struct timespec limit = timespec_of(g_get_monotonic_time() * 1000 + nanoseconds);
+    for (uint32_t state; !((state = spool->header->state) & (SPOOL_URGENT | SPOOL_CLOSING));)
+        if (syscall(SYS_futex, &spool->header->state, FUTEX_WAIT_BITSET, state, &limit, NULL,
+                    FUTEX_BITSET_MATCH_ANY) < 0 &&
+            errno == ETIMEDOUT)
+            return;
 }

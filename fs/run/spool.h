@@ -1,31 +1,62 @@
-// Takes the preload library's dumps out of the spool, each exactly once: how far a slot has been
-// read is a fact in the same journal frame as the dumps themselves.
-//
-// Start or recover it only after mirror_take_in, which must see the tallies as a crash left them.
+// The engine's end of the spool: see spool_format.h. One thread at a time may use it, except that
+// any may use `header`.
 #pragma once
 
-#include "fs/engine/engine.h"
+#include "fs/run/spool_names.h"
+#include "merge/base.h"
 
-// Takes in what an earlier engine left, if anything. Call it without the engine's lock.
-int spool_recover(Engine *engine);
+typedef struct {
+    uint64_t cursor;      // the records before it have been taken
+    GByteArray *streamed; // the start of a record that is larger than the ring
+    uint32_t owner;       // as last seen
+    int64_t owned_since;
+} RingReader;
 
-// The same, and from then on takes dumps: on a thread of its own, and in every engine_enter.
-// `mounted` says that readers need no write-out. Call it without the engine's lock.
-int spool_start(Engine *engine, bool mounted);
+typedef struct {
+    char *name;          // SPOOL in SPOOL_VARIABLE
+    int fd;              // locked, which tells the library that the engine lives
+    SpoolHeader *header; // only it and the names are mapped: records are copied, so that none
+                         // changes under us
+    RingReader rings[SPOOL_RINGS_MAX];
+    GByteArray *buffer;
+} Spool;
 
-// Turns the library away and takes in the rest. Call it without the engine's lock, and before the
-// last write-out.
-void spool_stop(Engine *engine);
+int spool_create(Spool **spool);
 
-// The rest need the engine's lock.
+// Takes over one that an engine of this very store has left. NULL if there is none, as on another
+// host, after a reboot, or in a copy of the store. The cursors start at the rings' tails.
+Spool *spool_adopt(const char *name, int store);
 
-// Costs one load if there is no news. Waits.
-void spool_drain(Spool *spool);
+// The first leaves the file for another engine to adopt.
+void spool_close(Spool *spool);
+void spool_destroy(Spool *spool);
 
-// Looks at every slot, and so also finds the dumps whose writers died in them. Waits.
-void spool_drain_fully(Spool *spool);
+// Tells the library which directory and store the engine has. -1 stands for none.
+void spool_set_home(Spool *spool, int directory, int store);
 
-bool spool_is_mounted(const Spool *spool);
+// Gives the bytes from the cursor on: whole records, of which there may be none, and perhaps the
+// start of another. They last until the next call. -EBADMSG, with what was there, if the ring does
+// not hold what it should; the cursor has then moved past that.
+int spool_fetch(Spool *spool, uint32_t ring, Span *bytes);
 
-// Tells the library that the plain directory has caught up.
-void spool_written_out(Spool *spool);
+// Gives the room before the cursor back to the writers.
+void spool_release(Spool *spool, uint32_t ring);
+
+bool spool_has_records(const Spool *spool);
+
+// Each does nothing if there are as many as there can be, or if memory is short.
+void spool_add_ring(Spool *spool);
+void spool_add_names(Spool *spool);
+
+// Frees the rings of writers that were killed while they held one.
+void spool_free_abandoned(Spool *spool);
+
+void spool_set_has_counts(Spool *spool, const char *place, bool has_counts);
+
+// Wakes the processes that wait for room or for an answer.
+void spool_announce_progress(Spool *spool);
+
+// The engine's thread sleeps in the second until the time is up, or SPOOL_URGENT or SPOOL_CLOSING
+// is set by the library or by the first.
+void spool_wake(Spool *spool, uint32_t bits);
+void spool_sleep(Spool *spool, int64_t nanoseconds);

@@ -1,71 +1,137 @@
-// The files through which the preload library hands dumps to the engine. Needs only libc.
+// The shared memory through which the preload library reaches the engine. Needs only libc's
+// headers.
 //
-// The spool is a directory in the store, with one bell and numbered slots, all shared by mmap. A
-// dumping process owns a slot by flock and appends records to it; the next process carries on
-// behind them. Positions in a slot only ever rise:
+// It is one file in memory, outside DIR, so it works the same whatever DIR's filesystem is and
+// outlives both sides. Its path is a secret that only the command's processes know: any of them may
+// use it whatever user it has become, and no other process, on this host or another, can find it.
 //
-//     base <= tail <= head <= begun
+// The file holds a header, the table of names (spool_names.h) and some rings of records. A process
+// takes a ring only while it copies one record into it. Positions in a ring only ever rise:
 //
-// `base` lies at the start of the slot's data. Records before `head` are finished, and those before
-// `tail` are in the journal. The owner may move `base` up to `head` only when `tail` has reached
-// it, so the engine needs no lock to read what lies between.
+//     tail <= head <= tail + SPOOL_RING_SIZE
+//
+// Records before `head` are whole, and those before `tail` are in the journal. A record that is
+// larger than a ring is streamed through it, and its writer waits until it is journaled.
 #pragma once
 
-#include <linux/futex.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
-#define SPOOL_DIRECTORY "spool"
-#define SPOOL_BELL "bell"
-#define SPOOL_VERSION 2U
+#define SPOOL_VERSION 3U
 
-// "SESSION:DIR", with the session in hexadecimal and DIR free of symlinks.
+// What follows SPOOL, below, in the names of the file and of an empty one beside it.
+#define SPOOL_FILE ".spool"
+#define SPOOL_PRIVATE_FILE ".private" // only the engine's own user can open it
+
+// "FLAGS:SESSION:HOME:SPOOL:DIR". SPOOL is the start of those names, and is empty where the
+// engine is another user's. DIR is free of symlinks. Its first HOME bytes are the engine's
+// directory, which is shorter only below a mount. Both numbers are hexadecimal.
 #define SPOOL_VARIABLE "GCDAFS_RUN"
 
+// Each of FLAGS is its letter, or '-'.
+enum { FLAG_MOUNTED, FLAG_LABEL_ADDED, FLAG_UNWATCHED_PARENT, FLAG_COUNT };
+#define FLAG_LETTERS "mlu"
+
 enum {
-    SPOOL_SLOTS_MAX = 4096,
+    SPOOL_HEADER_SIZE = 4096,
+    SPOOL_RINGS_MAX = 8,
+    SPOOL_RING_SIZE = 2 << 20,
     SPOOL_TEXT_MAX = 4098, // with the NUL; holds a label just past the limit, to be refused
     SPOOL_IMAGE_MAX = 256 << 20,
 };
 
 enum {
-    BELL_SERVING = 1 << 0,   // an engine takes dumps, unless its lock on the bell is gone
-    BELL_PLAIN = 1 << 1,     // DIR is not mounted, so readers must ask for a write-out
-    BELL_NEWS = 1 << 2,      // a slot has changed since the engine last looked
-    BELL_URGENT = 1 << 3,    // a slot is full
-    BELL_UNWRITTEN = 1 << 4, // the engine holds dumps that DIR lacks
-    BELL_CLOSING = 1 << 5,   // for the engine's own thread
+    SPOOL_SERVING = 1 << 0,   // an engine takes dumps, unless its lock on the file is gone
+    SPOOL_NEWS = 1 << 1,      // there are dumps that the engine has not seen
+    SPOOL_UNWRITTEN = 1 << 2, // the engine holds dumps that DIR's files lack
+    SPOOL_URGENT = 1 << 3,    // a process waits for the engine, or soon will
+    SPOOL_CROWDED = 1 << 4,   // a process found no ring to use
+    SPOOL_DIVERTED = 1 << 5,  // some dump was aimed outside DIR
+    SPOOL_CLOSING = 1 << 6,   // for the engine's own thread
 };
 
 typedef struct {
+    _Alignas(64) _Atomic uint32_t owner; // the id of the process that is writing, or 0
+    _Atomic uint32_t streaming;          // set by the writer, cleared by the engine
+    _Atomic uint64_t head;
+    _Alignas(64) _Atomic uint64_t tail;
+    _Atomic uint64_t answered; // the requests before this position are done
+} SpoolRing;
+
+typedef struct {
+    _Atomic uint64_t device, inode;
+} SpoolFileId;
+
+typedef struct {
     uint32_t version;
-    _Atomic uint32_t state; // BELL_*; the engine sleeps on it
-    _Atomic uint32_t slots; // one more than the highest slot in use
-} SpoolBell;
+    _Atomic uint32_t state;    // SPOOL_*; the engine sleeps on it
+    _Atomic uint32_t progress; // rises when the engine has done something; processes sleep on it
+    _Atomic uint32_t ring_count, name_levels; // those for which the engine has reserved memory
+    SpoolFileId directory, store;             // all zero while the command has the store removed
+    SpoolRing rings[SPOOL_RINGS_MAX];
+} SpoolHeader;
 
-// The data follows it. All zero is an empty slot.
-typedef struct {
-    _Atomic uint64_t id; // tells this file from earlier ones of its name
-    _Atomic uint64_t base, head, begun;
-    _Atomic uint64_t tail; // the one field that the engine writes without owning the slot
-} SpoolSlot;
+// A place is a path relative to the engine's directory.
+typedef enum {
+    RECORD_DUMP,      // path: its place; then the image. It has RECORD_* flags in `number`.
+    RECORD_OPENED,    // the runtime has begun to write a dump
+    RECORD_STARTED,   // an instrumented process
+    RECORD_ENDED,     // number: a ProcessEnd
+    RECORD_KILLED,    // a parent has seen `pid` die; number: the signal
+    RECORD_UNWATCHED, // a program starts without the library; path: its GCOV_PREFIX
+    RECORD_STAND_IN,  // path: a place; outside: the file made for it; number: directories made
 
-// Followed by label, command and path, each with its NUL, and then the stored image. The texts
-// together and the image are each padded to 8 bytes.
+    // From here on they are requests: the process waits until all dumps so far are taken in, and
+    // the request is done.
+    REQUEST_DRAIN,
+    REQUEST_WRITE,       // path, outside: bring that file up to date
+    REQUEST_WRITE_BELOW, // the same for all below a directory, or with neither text for all
+    REQUEST_LOOK,        // path, outside: that file may be gone or new
+    REQUEST_LOOK_BELOW,
+    REQUEST_MORE_NAMES,
+    REQUEST_REMOVE_STORE,
+    REQUEST_FIND_DIRECTORY, // DIR is not the one in the header
+    RECORD_KINDS,
+} RecordKind;
+
+enum {
+    RECORD_MADE_FILE = 1 << 0,     // the library has just made the file at that place
+    RECORD_ESCAPED_LABEL = 1 << 1, // the label is spelled as in .labels
+};
+
+typedef enum {
+    END_EXIT,
+    END_EXIT_AT_ONCE,
+    END_EXEC,
+    END_SPAWN, // the exec of a child that was forked
+    END_WENT_PLAIN,
+    END_KINDS,
+} ProcessEnd;
+
+// `program` and `directory` describe the process. Its dumps repeat them only in a new ring.
+typedef enum {
+    TEXT_LABEL,
+    TEXT_COMMAND,
+    TEXT_PATH,
+    TEXT_OUTSIDE,
+    TEXT_PROGRAM,
+    TEXT_DIRECTORY,
+    TEXT_COUNT,
+} RecordText;
+
+// Followed by the texts, each with its NUL, and then the stored image. The texts together and the
+// image are each padded to 8 bytes.
 typedef struct {
-    uint64_t position; // so that bytes from before a rewind never pass for a record
+    uint64_t position; // so that bytes from an earlier round never pass for a record
     uint64_t session, run;
     int64_t linked;
-    uint32_t pid, uid, gid;
-    uint32_t stored_size; // 0 until the dump is finished
-    uint32_t image_size;  // with its gaps filled
-    uint32_t first_gap;   // an offset in the stored image, or 0 if there is none
-    uint16_t label_size, command_size, path_size;
-    uint16_t starts_run; // 1 in the first record of a run
+    uint32_t kind, pid, number;
+    uint32_t dumps; // in RECORD_ENDED, how many the process has handed over
+    uint32_t stored_size;
+    uint32_t image_size;             // with its gaps filled
+    uint32_t first_gap;              // an offset in the stored image, or 0 if there is none
+    uint16_t text_sizes[TEXT_COUNT]; // 0 for a text that is absent
 } SpoolRecord;
 
 // Stands in a stored image for a stretch of zero bytes.
@@ -81,20 +147,13 @@ static inline size_t spool_padded(size_t size)
 
 static inline size_t spool_image_offset(const SpoolRecord *record)
 {
-    return spool_padded(sizeof *record + record->label_size + record->command_size +
-                        record->path_size);
+    size_t size = sizeof *record;
+    for (int text = 0; text < TEXT_COUNT; text++)
+        size += record->text_sizes[text];
+    return spool_padded(size);
 }
 
-// For a slot's new owner: a dump that the last one died in becomes a record with no image.
-static inline void spool_close_abandoned(SpoolSlot *slot)
+static inline size_t spool_record_size(const SpoolRecord *record)
 {
-    if (slot->begun > slot->head)
-        slot->head = slot->begun;
-}
-
-// Costs a system call only for the first to set these bits.
-static inline void spool_ring(SpoolBell *bell, uint32_t bits)
-{
-    if ((bell->state & bits) != bits && (atomic_fetch_or(&bell->state, bits) & bits) != bits)
-        syscall(SYS_futex, &bell->state, FUTEX_WAKE, 1, NULL, NULL, 0);
+    return spool_image_offset(record) + spool_padded(record->stored_size);
 }

@@ -5,11 +5,30 @@
 
 G_STATIC_ASSERT(SPOOL_IMAGE_MAX == IMAGE_SIZE_MAX);
 
-static const char *take_text(const uint8_t **at, size_t size)
+static bool take_texts(Handover *handover, const char *at)
 {
-    const char *text = (const char *)*at;
-    *at += size;
-    return size <= SPOOL_TEXT_MAX && strnlen(text, size) + 1 == size ? text : NULL;
+    for (int text = 0; text < TEXT_COUNT; text++) {
+        const size_t size = handover->record.text_sizes[text];
+        if (size > SPOOL_TEXT_MAX || (size && strnlen(at, size) + 1 != size))
+            return false;
+        handover->texts[text] = size ? at : NULL;
+        at += size;
+    }
+    return true;
+}
+
+static bool paths_suit_kind(const Handover *handover)
+{
+    const char *path = handover->texts[TEXT_PATH];
+    const char *outside = handover->texts[TEXT_OUTSIDE];
+    const uint32_t kind = handover->record.kind;
+    if (kind != RECORD_DUMP && kind != RECORD_STAND_IN && kind != REQUEST_WRITE &&
+        kind != REQUEST_LOOK)
+        return kind < RECORD_KINDS;
+    if (!path || !path_is_plain(path) || !name_is_counts(path))
+        return false;
+    return outside ? *outside == '/' && path_is_plain(outside + 1) && name_is_counts(outside)
+                   : kind != RECORD_STAND_IN;
 }
 
 // Returns whether the gaps are in order and make up the image's size. `image` may be NULL.
@@ -33,6 +52,11 @@ static bool fill_gaps(const Handover *handover, uint8_t *image)
     return to + stored.size - from == handover->record.image_size;
 }
 
+bool handover_gaps_fit(const Handover *handover)
+{
+    return fill_gaps(handover, NULL);
+}
+
 HandoverState handover_parse(Span bytes, uint64_t position, Handover *handover)
 {
     SpoolRecord *record = &handover->record;
@@ -43,18 +67,13 @@ HandoverState handover_parse(Span bytes, uint64_t position, Handover *handover)
     if (record->position != position || record->image_size > SPOOL_IMAGE_MAX ||
         record->stored_size > record->image_size)
         return HANDOVER_INVALID;
-    handover->size = spool_image_offset(record) + spool_padded(record->stored_size);
+    handover->size = spool_record_size(record);
     if (bytes.size < handover->size)
         return HANDOVER_PARTIAL;
 
-    const uint8_t *texts = bytes.data + sizeof *record;
-    handover->label = take_text(&texts, record->label_size);
-    handover->command = take_text(&texts, record->command_size);
-    handover->path = take_text(&texts, record->path_size);
     handover->stored = (Span){bytes.data + spool_image_offset(record), record->stored_size};
-    const bool valid = handover->label && handover->command && handover->path &&
-                       path_is_plain(handover->path) && name_is_counts(handover->path) &&
-                       fill_gaps(handover, NULL);
+    const bool valid = take_texts(handover, (const char *)bytes.data + sizeof *record) &&
+                       paths_suit_kind(handover) && handover_gaps_fit(handover);
     return valid ? HANDOVER_WHOLE : HANDOVER_INVALID;
 }
 

@@ -1,23 +1,29 @@
-// Reads one record of a spool slot. Any process of the user can write there, so nothing is trusted.
+// Reads one record of the spool. Any process of a command can write there, so nothing is trusted.
 #pragma once
 
 #include "fs/run/spool_format.h"
 #include "merge/base.h"
+
+#include <stdbool.h>
 
 typedef enum { HANDOVER_WHOLE, HANDOVER_PARTIAL, HANDOVER_INVALID } HandoverState;
 
 // The pointers lead into the parsed bytes.
 typedef struct {
     SpoolRecord record;
-    const char *label, *command;
-    const char *path; // plain, relative to DIR, and ends in .gcda
-    Span stored;      // see handover_image
-    size_t size;      // of the record with its padding
+    // Each may be NULL. For a dump, a stand-in or a request on one file, TEXT_PATH is plain and
+    // relative, TEXT_OUTSIDE is plain and absolute, and both end in .gcda.
+    const char *texts[TEXT_COUNT];
+    Span stored; // see handover_image
+    size_t size; // of the record with its padding
 } Handover;
 
-// `bytes` start at `position` of their slot. For HANDOVER_PARTIAL only `size` is set, to the number
+// `bytes` start at `position` of their ring. For HANDOVER_PARTIAL only `size` is set, to the number
 // of bytes that it takes to get further.
 HandoverState handover_parse(Span bytes, uint64_t position, Handover *handover);
 
-// The image of a whole record, not validated. If it has gaps, it is put together in `room`.
+// Whether the gaps are in order and make up the image's size. That holds for a whole record.
+bool handover_gaps_fit(const Handover *handover);
+
+// The image of a record whose gaps fit, not validated. If it has any, it is put together in `room`.
 Span handover_image(const Handover *handover, GByteArray *room);

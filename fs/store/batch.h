@@ -24,6 +24,7 @@ typedef enum {
     EVENT_RESTORE,
     EVENT_SNAPSHOT,
     EVENT_IMPORT,
+    EVENT_LOST, // an instrumented process left no counts
     EVENT_KINDS,
 } EventKind;
 

@@ -1,101 +1,121 @@
+#include "fs/base/process.h"
 #include "fs/control/client.h"
+#include "fs/control/control.h"
+#include "fs/control/requests.h"
 #include "fs/run/host.h"
-#include "fs/run/spool_format.h"
+#include "merge/names.h"
+#include "tools/cli/settings_options.h"
 #include "tools/commands/all.h"
 #include "tools/launch/child.h"
+#include "tools/launch/outcome.h"
 #include "tools/launch/preloading.h"
 
 #include <inttypes.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
 
 enum { EXIT_RUN_FAILED = 125 };
 
 typedef struct {
     const Arguments *arguments;
-    Home home;
-    Lease lease;
+    const json_t *settings;
     uint64_t session;
-    bool guest; // DIR is the mount of another user, whose daemon takes only plain writes from us
+    Home home;       // DIR, or the mount that it lies in
+    char *directory; // DIR, without symlinks
+    bool guest; // it is the mount of another user, whose daemon takes only plain writes from us
+    int socket; // the session lasts until every copy of it is closed
+    pid_t host; // 0 unless this process started it
+    Preloading library;
+    char *variable;
 } Run;
 
-static json_t *session_arguments(const Run *run)
+static json_t *id_text(uint64_t id)
 {
-    char session[17];
-    g_snprintf(session, sizeof session, "%" PRIx64, run->session);
-    return json_pack("{ss so}", "session", session, "parent", json_exact(getenv(SPOOL_VARIABLE)));
+    return json_sprintf("%" PRIx64, id);
+}
+
+// Takes `arguments`. NULL if the engine has gone.
+static json_t *ask(const Run *run, const char *verb, json_t *arguments)
+{
+    g_autoptr(json_t) request = arguments;
+    json_object_update_new(request, json_pack("{ss si}", "verb", verb, "pid", getpid()));
+    return control_send(run->socket, request) == 0 ? control_receive(run->socket) : NULL;
+}
+
+static bool needs_engine(const Run *run)
+{
+    return option_given(run->arguments, "fresh") || option_given(run->arguments, "strict") ||
+           option_given(run->arguments, "store") || json_array_size(run->settings) > 0;
 }
 
 static int open_directory(Run *run)
 {
+    const char *typed = run->arguments->operands[0];
+    g_autofree char *mount = home_mount_above(typed);
+    if (mount && g_mkdir_with_parents(typed, 0777) < 0)
+        return fail_errno("cannot create %s", typed);
     g_autoptr(GPtrArray) said = g_ptr_array_new_with_free_func(g_free);
     log_capture(said);
-    const int status = home_open(&run->home, run->arguments->operands[0],
-                                 (HomeOptions){.create = true, .clear_dead = true});
+    const int status = home_open(&run->home, mount ? mount : typed,
+                                 (HomeOptions){.create = true,
+                                               .clear_dead = true,
+                                               .store = option_value(run->arguments, "store")});
     log_capture(NULL);
     run->guest = status < 0 && run->home.mount == MOUNT_LIVE && run->home.directory >= 0 &&
-                 !option_given(run->arguments, "fresh") && !option_given(run->arguments, "strict");
+                 !needs_engine(run);
     if (run->guest) {
         say("%s is another user's mount, so dumps take the slower way through it, uncounted",
             run->home.path);
-        return 0;
+    } else {
+        FOR_EACH (const char, message, said)
+            say("%s", message);
+        TRY(status);
     }
-    FOR_EACH (const char, message, said)
-        say("%s", message);
-    return status;
+    run->directory = realpath(typed, NULL);
+    return run->directory ? 0 : fail_errno("%s", typed);
 }
 
-static int begin_session(Run *run)
+// An engine that is just ending turns a session away, and then the next one takes it.
+static int begin_session(Run *run, json_t **result)
 {
-    TRY(lease_take(&run->lease, &run->home));
-    if (option_given(run->arguments, "fresh"))
-        TRY(client_request(run->home.path, "reset", NULL, NULL));
-    g_autoptr(json_t) result = NULL;
-    TRY(client_request(run->home.path, "run-begin", session_arguments(run), &result));
-    if (!json_flag_at(result, "mounted"))
-        say("%s is not mounted; it will be brought up to date when the command ends",
-            run->home.path);
-    return 0;
+    g_autoptr(json_t) reply = NULL;
+    while (!reply || json_count_at(reply, "error") == EAGAIN) {
+        close_fd(&run->socket);
+        run->socket = host_connect(&run->home, &run->host);
+        TRY(run->socket);
+        json_decref(reply);
+        reply = ask(run, "run-begin",
+                    json_pack("{so so sb so}", "session", id_text(run->session), "parent",
+                              id_text(preloading_leave()), "fresh",
+                              option_given(run->arguments, "fresh"), "below",
+                              json_exact(path_below(run->directory, run->home.path))));
+    }
+    TRY(requests_report(reply));
+    *result = json_incref(json_object_get(reply, "result"));
+    if (json_array_size(run->settings) == 0)
+        return 0;
+    g_autoptr(json_t) changed = ask(run, "set", json_pack("{sO}", "settings", run->settings));
+    return changed ? requests_report(changed)
+                   : fail(EPIPE, "the engine of %s has ended; try again", run->home.path);
 }
 
-static void catch_up(void *context)
+static int end_session(const Run *run, const ChildEnd *end)
 {
-    const Run *run = context;
-    if (run->lease.fd >= 0)
-        client_request(run->home.path, "catch-up", NULL, NULL);
-}
-
-// Returns whether --strict is satisfied.
-static bool summarize(const Run *run, const json_t *counts)
-{
-    const uint64_t runs = json_count_at(counts, "runs");
-    const uint64_t objects = json_count_at(counts, "objects");
-    const uint64_t rejected = json_count_at(counts, "rejected");
-    const uint64_t without_notes = json_count_at(counts, "without_notes");
-    const uint64_t direct = json_count_at(counts, "direct");
-    if (objects + rejected == 0)
-        say("no dump arrived. If programs ran, perhaps they were built without --coverage or "
-            "-fprofile-generate, ended by _exit or a signal, are statically linked or setuid, or "
-            "were started with LD_PRELOAD cleared");
-    if (direct)
-        say("%" PRIu64 " file%s written by programs that missed the library; their counts are "
-            "kept, but they are not among the runs below",
-            direct, direct == 1 ? " was" : "s were");
-    if (rejected)
-        say("'gcdafs log %s' tells why dumps were rejected", run->home.path);
-    say("%" PRIu64 " run%s, %" PRIu64 " object%s, %" PRIu64 " rejected dump%s, %" PRIu64
-        " object%s without notes",
-        runs, plural(runs), objects, plural(objects), rejected, plural(rejected), without_notes,
-        plural(without_notes));
-    return objects > 0 && rejected == 0;
-}
-
-static int end_session(const Run *run)
-{
-    g_autoptr(json_t) counts = NULL;
-    TRY(client_request(run->home.path, "run-end", session_arguments(run), &counts));
+    g_autoptr(json_t) arguments = json_pack(
+        "{so si si sb}", "session", id_text(run->session), "command", end->pid, "signal",
+        WIFSIGNALED(end->status) ? WTERMSIG(end->status) : 0, "orphans", end->left_orphans);
+    g_autoptr(json_t) reply = ask(run, "run-end", json_incref(arguments));
+    g_autoptr(json_t) result = json_incref(json_object_get(reply, "result"));
+    const int status =
+        reply ? requests_report(reply)
+              : client_request(run->home.path, "run-end", json_incref(arguments), &result);
     const bool strict = option_given(run->arguments, "strict");
-    if (json_object_get(counts, "runs"))
-        return summarize(run, counts) || !strict ? 0 : -ENODATA;
-    if (json_flag_at(counts, "mounted")) {
+    if (json_object_get(result, "runs")) {
+        const bool complete = outcome_report(result, run->home.path);
+        return status == 0 && strict && !complete ? -ENODATA : status;
+    }
+    TRY(status);
+    if (json_flag_at(result, "mounted")) {
         say("the daemon of %s was restarted meanwhile, so this command's dumps were not counted",
             run->home.path);
         return strict ? -ENODATA : 0;
@@ -106,22 +126,42 @@ static int end_session(const Run *run)
                 run->home.path);
 }
 
+// After the last session the host sends a line, and then the socket closes as it ends.
+static void leave_engine(const Run *run)
+{
+    if (run->socket < 0 || shutdown(run->socket, SHUT_WR) < 0)
+        return;
+    bool host_ends = false;
+    while (TEMP_FAILURE_RETRY(recv(run->socket, &(char){0}, 1, 0)) > 0)
+        host_ends = true;
+    if (host_ends && run->host > 0)
+        waitpid(run->host, NULL, 0);
+}
+
+static void execute(char **command, void *context)
+{
+    const Run *run = context;
+    const char *label = option_value(run->arguments, "label");
+    if (!label || setenv(LABEL_VARIABLE, label, true) == 0)
+        run->library.execute(run->library.name, run->variable, command);
+}
+
 static int run_command_in(Run *run, ChildEnd *end)
 {
     TRY(open_directory(run));
-    auto_fd library = -1;
-    g_auto(GStrv) environment = preloading_environment(
-        run->home.path, run->session, option_value(run->arguments, "label"), &library);
-    if (!environment)
-        return -ENOENT;
+    g_autoptr(json_t) begun = NULL;
     if (!run->guest)
-        TRY(begin_session(run));
+        TRY(begin_session(run, &begun));
+    TRY(preloading_load(&run->library));
+    g_autofree char *spool = json_exact_at(begun, "spool");
+    run->variable =
+        preloading_variable(run->directory, strlen(run->home.path),
+                            run->guest || json_flag_at(begun, "mounted"), run->session, spool);
     // Or nothing could unmount DIR while the command runs.
     close_fd(&run->home.directory);
-    const ChildPlan plan = {run->arguments->operands + 1, environment, run->lease.fd, catch_up,
-                            run};
-    TRY(child_run(&plan, end));
-    return run->guest || !end->started ? 0 : end_session(run);
+
+    TRY(child_run(&(ChildPlan){run->arguments->operands + 1, execute, run, run->socket}, end));
+    return run->guest || !end->started ? 0 : end_session(run, end);
 }
 
 static int run_main(const Arguments *arguments)
@@ -129,11 +169,20 @@ static int run_main(const Arguments *arguments)
     const char *label = option_value(arguments, "label");
     if (label && strlen(label) > LABEL_SIZE_MAX)
         return usage_error(arguments->command, "a label can have at most %u bytes", LABEL_SIZE_MAX);
-    Run run = {arguments, HOME_INIT, LEASE_INIT, random_id() | 1, false};
+    g_autoptr(json_t) settings = settings_typed(arguments, NULL, NULL);
+    if (!settings)
+        return EXIT_USAGE;
+    Run run = {arguments, settings,     random_id() | 1,
+               HOME_INIT, .socket = -1, .library = PRELOADING_INIT};
     ChildEnd end = {0};
     const int status = run_command_in(&run, &end);
-    lease_return(&run.lease, &run.home);
+    if (!end.left_orphans)
+        leave_engine(&run);
+    close_fd(&run.socket);
     home_close(&run.home);
+    preloading_clear(&run.library);
+    free(run.directory);
+    g_free(run.variable);
     return status < 0 && end.status == 0 ? EXIT_RUN_FAILED : child_pass_on_status(&end);
 }
 
@@ -145,16 +194,24 @@ const Command run_command = {
     .summary = "run a command and collect its profiles, with no mount or rebuild",
     .details =
         "Preloads a library that hands the dumps of COMMAND and its children straight to the "
-        "engine, which is faster than a mount and, for short processes, than a plain directory. A "
+        "engine, which is faster than a mount and, for short processes, than a plain directory. "
+        "The library and the label stay with every child, even one whose environment is cleared. A "
         "dump aimed below DIR keeps its path; any other goes to its absolute path below DIR.\n\n"
-        "DIR may be a mount, a build tree or any other directory. If it is not mounted, its .gcda "
-        "files are brought up to date when COMMAND ends, and before anything inside COMMAND reads "
-        "them.\n\n"
-        "The exit status is that of COMMAND, or 125 if COMMAND succeeded or never started and run "
-        "itself failed.",
-    .options = (const Option[]){{"label", 0, "LABEL", "collect under this label"},
-                                {"fresh", 0, NULL, "reset DIR first"},
-                                {"strict", 0, NULL, "fail if no dump arrived or one was rejected"},
-                                {0}},
+        "DIR may be a build tree, a mount, a directory in a mount, or any other. If it is not "
+        "mounted, a .gcda file exists once its first dump has ended. It is brought up to date "
+        "before anything inside COMMAND uses it, when no dump has come for a moment, and when "
+        "COMMAND ends.\n\n"
+        "Instrumented processes that left no counts are named at the end. The exit status is that "
+        "of COMMAND, or 125 if COMMAND succeeded or never started and run itself failed.",
+    .options =
+        (const Option[]){
+            {"label", 0, "LABEL", "collect under this label"},
+            {"fresh", 0, NULL, "reset DIR first"},
+            {"strict", 0, NULL,
+             "fail if no dump arrived, one was rejected, or a process left none"},
+            {"store", 0, "PATH", "keep the store in PATH, not in DIR/.gcdafs"},
+            SETTINGS_OPTIONS,
+            {0},
+        },
     .run = run_main,
 };

@@ -66,6 +66,7 @@ static void add_store(Table *table, const json_t *status)
 static void add_troubles(Table *table, const json_t *status)
 {
     add_count(table, status, "rejected", "rejected", "; 'gcdafs log --kind reject' says why");
+    add_count(table, status, "no label", "unknown_labels", " dumps; see .gcdafs/daemon.log");
     add_count(table, status, "damaged", "damaged", "; 'gcdafs verify' names them");
     add_count(table, status, "long names", "long_names", "; they show only while mounted");
     add_count(table, status, "crashes", "restarts", "; see .gcdafs/daemon.log");

@@ -60,7 +60,7 @@ static pid_t start_command(const ChildPlan *plan, const SignalSettings *settings
     if (pid == 0) {
         sigaction(SIGCHLD, &settings->on_child, NULL);
         sigprocmask(SIG_SETMASK, &settings->mask, NULL);
-        execvpe(plan->command[0], plan->command, plan->environment);
+        plan->execute(plan->command, plan->context);
         const int error = fail_errno("cannot run %s", plan->command[0]);
         TEMP_FAILURE_RETRY(write(failure[1], "", 1));
         _exit(error == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);
@@ -125,6 +125,7 @@ G_NORETURN static void keep(const ChildPlan *plan, const SignalSettings *setting
     const pid_t command = start_command(plan, settings, &end.started);
     if (command < 0)
         _exit(1);
+    end.pid = command;
     prctl(PR_SET_NAME, "gcdafs-keeper");
     let_go(plan, channel);
     watch_command(command, channel, &end);
@@ -139,11 +140,8 @@ G_NORETURN static void keep(const ChildPlan *plan, const SignalSettings *setting
     sigprocmask(SIG_UNBLOCK, &termination, NULL);
     while (recv(channel, &(int){0}, sizeof(int), 0) > 0)
         continue;
-    while (wait(NULL) > 0) {
-        while (waitpid(-1, NULL, WNOHANG) > 0)
-            continue;
-        plan->after_orphans(plan->context);
-    }
+    while (wait(NULL) > 0)
+        continue;
     _exit(0);
 }
 

@@ -6,14 +6,15 @@
 #include "merge/base.h"
 
 typedef struct {
-    char **command, **environment;
-    int kept_fd; // the one descriptor that the keeper holds open
-    // Called in the keeper, after we have ended, whenever processes left behind have ended too.
-    void (*after_orphans)(void *context);
+    char **command;
+    // Replaces the process with the command, or returns with errno set.
+    void (*execute)(char **command, void *context);
     void *context;
+    int kept_fd; // the one descriptor that the keeper holds open
 } ChildPlan;
 
 typedef struct {
+    pid_t pid;
     int status;   // as from waitpid
     bool started; // if not, the cause has been said, and the status is a shell's 126 or 127
     bool left_orphans;

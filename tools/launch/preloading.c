@@ -4,6 +4,7 @@
 #include "fs/base/process.h"
 #include "fs/run/spool_format.h"
 
+#include <dlfcn.h>
 #include <inttypes.h>
 
 #define LIBRARY_NAME "libgcdafs-preload.so"
@@ -24,32 +25,44 @@ char *preloading_library(void)
     return NULL;
 }
 
-static char **with_entry(char **environment, const char *name, const char *entry)
+uint64_t preloading_leave(void)
 {
-    const char *list = g_environ_getenv(environment, name);
-    if (list && strstr(list, entry))
-        return environment;
-    g_autofree char *longer = list && *list ? g_strconcat(list, ":", entry, NULL) : g_strdup(entry);
-    return g_environ_setenv(environment, name, longer, TRUE);
+    static uint64_t session;
+    EntryLeave *leave = session ? NULL : dlsym(RTLD_DEFAULT, ENTRY_LEAVE);
+    if (leave)
+        session = leave();
+    return session;
 }
 
-char **preloading_environment(const char *directory, uint64_t session, const char *label,
-                              int *library_fd)
+int preloading_load(Preloading *preloading)
 {
     g_autofree char *library = preloading_library();
-    *library_fd = -1;
     if (!library)
-        return NULL;
+        return -ENOENT;
     if (strpbrk(library, " :$")) { // LD_PRELOAD has no way to quote these
-        *library_fd = open(library, O_RDONLY | O_CLOEXEC);
+        preloading->fd = open(library, O_RDONLY | O_CLOEXEC);
         g_free(library);
-        library = g_strdup_printf("/proc/%d/fd/%d", getpid(), *library_fd);
+        library = g_strdup_printf("/proc/%d/fd/%d", getpid(), preloading->fd);
     }
-    g_autofree char *place = g_strdup_printf("%" PRIx64 ":%s", session, directory);
-    char **environment = g_environ_setenv(g_get_environ(), SPOOL_VARIABLE, place, TRUE);
-    if (label)
-        environment = g_environ_setenv(environment, LABEL_VARIABLE, label, TRUE);
-    // For programs whose own default options hide the library's.
-    environment = with_entry(environment, "ASAN_OPTIONS", "verify_asan_link_order=0");
-    return with_entry(environment, "LD_PRELOAD", library);
+    void *loaded = dlopen(library, RTLD_LAZY);
+    preloading->execute = loaded ? dlsym(loaded, ENTRY_EXECUTE) : NULL;
+    preloading->name = g_steal_pointer(&library);
+    return preloading->execute ? 0 : fail(ENOEXEC, "%s; install gcdafs again", dlerror());
+}
+
+void preloading_clear(Preloading *preloading)
+{
+    close_fd(&preloading->fd);
+    g_free(preloading->name);
+}
+
+char *preloading_variable(const char *directory, size_t home_length, bool mounted, uint64_t session,
+                          const char *spool)
+{
+    char flags[FLAG_COUNT + 1] = {0};
+    memset(flags, '-', FLAG_COUNT);
+    if (mounted)
+        flags[FLAG_MOUNTED] = FLAG_LETTERS[FLAG_MOUNTED];
+    return g_strdup_printf("%s:%" PRIx64 ":%zx:%s:%s", flags, session, home_length,
+                           spool ? spool : "", directory);
 }

@@ -1,14 +1,31 @@
-// The environment that makes a command's processes load the preload library.
+// The preload library, as gcdafs itself meets it.
 #pragma once
 
-#include "merge/base.h"
+#include "tools/preload/entry.h"
+
+#include <stdbool.h>
+#include <stddef.h>
 
 // Its path in the build tree, or else where it was installed; the caller frees it. Says what is
 // wrong and gives NULL if it is in neither place.
 char *preloading_library(void);
 
-// `label` may be NULL. Says what is wrong and gives NULL if the library cannot be found. The caller
-// frees the result. `library_fd` gets a descriptor that must stay open in this process while the
-// command runs, or -1.
-char **preloading_environment(const char *directory, uint64_t session, const char *label,
-                              int *library_fd);
+// Turns the library off, if a `run` has started this process. Returns that run's session, or 0;
+// also when it is called again.
+uint64_t preloading_leave(void);
+
+// The library, loaded to start a command. It knows best what a program's environment needs.
+typedef struct {
+    char *name; // for LD_PRELOAD
+    int fd;     // must stay open in this process while the command runs; may be -1
+    EntryExecute *execute;
+} Preloading;
+
+#define PRELOADING_INIT ((Preloading){.fd = -1})
+
+int preloading_load(Preloading *preloading);
+void preloading_clear(Preloading *preloading);
+
+// The value of SPOOL_VARIABLE. `spool` is NULL for another user's mount. The caller frees it.
+char *preloading_variable(const char *directory, size_t home_length, bool mounted, uint64_t session,
+                          const char *spool);

@@ -1,120 +1,97 @@
 #include "tools/preload/dumps.h"
 
-#include "tools/preload/place.h"
+#include "tools/preload/image.h"
+#include "tools/preload/modules.h"
+#include "tools/preload/names.h"
+#include "tools/preload/preload.h"
+#include "tools/preload/process.h"
 #include "tools/preload/runtime.h"
-#include "tools/preload/slot.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <link.h>
-#include <linux/magic.h>
-#include <pthread.h>
 #include <stdarg.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <sys/vfs.h>
-#include <time.h>
+#include <stdio.h>
 
-enum { DUMP_FD = INT_MAX, STAMP_OFFSET = 8, PATIENCE_MS = 10000, SMALL_PAGE = 4096 };
+enum { DUMP_FD = INT_MAX, STAMP_OFFSET = 8 };
 
-// A forked child finds this all zero, and so starts a run of its own.
-typedef struct {
-    _Alignas(SMALL_PAGE) Slot slot;
-    _Atomic uintptr_t owner; // the thread between open and fclose; guards all the rest
-    SpoolRecord writer;
-    char command[NAME_MAX + 1];
-    bool from_clang, failed, mount_only;
-    unsigned long long loads; // how many files had been loaded when `writer.linked` was found
-    PlaceCache places;
-} Process;
+#define PATIENCE_NS INT64_C(10000000000)
+#define LIFE_TRUSTED_NS INT64_C(20000000)
 
-static Process process;
+// Never NULL, which a program may pass for a stream.
+#define NO_STREAM ((FILE *)&dump)
 
-// Stands for every dump in turn. It reads as empty, and stdio answers what is not hooked.
-static FILE *stream;
+static struct {
+    FILE *
+        stream; // stands for the open dump; it reads as empty, and stdio answers what is not hooked
+    Image image;
+    _Atomic(const void *) owner; // the thread between open and fclose; guards all the rest
+    Aim aim;
+    pid_t pid;
+    bool from_clang;
+    int64_t round_began, engine_seen;
+    uint64_t first_path; // of this round
+} dump = {NO_STREAM};
 
-static void forget_parent(void)
+static const void *this_thread(void)
 {
-    memset(&process, 0, sizeof process);
+    return &errno;
 }
 
-// Either way to clear it can be missing: the advice in some sandboxes, the handler in _Fork.
-static void prepare_for_forks(void)
+void dumps_prepare(void)
 {
-    static atomic_bool prepared;
-    if (prepared || atomic_exchange(&prepared, true))
-        return;
-    if (getpagesize() == SMALL_PAGE)
-        madvise(&process, sizeof process, MADV_WIPEONFORK);
-    pthread_atfork(NULL, NULL, forget_parent);
+    names_prepare();
+    dump.engine_seen = system_coarse_time();
+}
+
+void dumps_forget_parent(void)
+{
+    dump.owner = NULL;
+    dump.round_began = 0;
 }
 
 // Fails in a signal handler that interrupted a dump, and if another thread never finishes its own.
-static bool take_turn(Process *own)
+static bool take_turn(void)
 {
-    const uintptr_t self = (uintptr_t)pthread_self();
-    for (int waited = 0; waited < PATIENCE_MS && own->owner != self; waited++) {
-        if (atomic_compare_exchange_strong(&own->owner, &(uintptr_t){0}, self))
+    for (int64_t start = 0; dump.owner != this_thread();) {
+        if (atomic_compare_exchange_strong(&dump.owner, &(const void *){NULL}, this_thread()))
             return true;
-        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+        start = start ? start : system_coarse_time();
+        if (system_coarse_time() - start > PATIENCE_NS)
+            break;
+        if (!system_confined)
+            SYSTEM_CALL(nanosleep, &((struct timespec){.tv_nsec = 100000}));
     }
     return false;
 }
 
-static void identify(Process *own, pid_t pid)
+// What was looked up for one file serves the next ones, until the runtime starts again or the clock
+// ticks. clang's gives no sign that it starts, other than that its first file comes again.
+static bool is_new_round(const char *path)
 {
-    struct timespec time;
-    clock_gettime(CLOCK_REALTIME, &time);
-    const uint64_t moment = (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
-    own->writer = (SpoolRecord){.session = setting()->session,
-                                .run = (moment ^ (uint64_t)pid << 42) | 1,
-                                .pid = (uint32_t)pid,
-                                .uid = geteuid(),
-                                .gid = getegid(),
-                                .starts_run = 1};
-    own->loads = 0;
-    strncpy(own->command, program_invocation_short_name, sizeof own->command - 1);
+    const int64_t time = system_coarse_time();
+    const uint64_t key = spool_name_key(path, strlen(path));
+    if (!runtime_take_new_round() && time == dump.round_began && key != dump.first_path)
+        return false;
+    dump.round_began = time;
+    dump.first_path = key;
+    return true;
 }
 
-static int note_loaded_file(struct dl_phdr_info *file, size_t size, void *context)
+static bool engine_serves(void)
 {
-    (void)size;
-    Process *own = context;
-    const bool is_program = !file->dlpi_name[0];
-    if (is_program && file->dlpi_adds == own->loads)
-        return 1;
-    own->loads = file->dlpi_adds;
-    struct stat status;
-    if (stat(is_program ? "/proc/self/exe" : file->dlpi_name, &status) == 0) {
-        const int64_t time = status.st_mtim.tv_sec * INT64_C(1000000000) + status.st_mtim.tv_nsec;
-        own->writer.linked = time > own->writer.linked ? time : own->writer.linked;
-    }
-    return 0;
+    if (!post_spool())
+        return false;
+    if ((uint64_t)(dump.round_began - dump.engine_seen) < LIFE_TRUSTED_NS)
+        return true;
+    dump.engine_seen = post_engine_lives() ? dump.round_began : 0;
+    return dump.engine_seen;
 }
 
-// Only where the stamp cannot tell an old program from a rebuilt one is this worth its cost.
-static int64_t link_time(Process *own)
-{
-    const uint8_t *stamp = slot_image(&own->slot) + STAMP_OFFSET;
-    if (own->from_clang || (stamp + 4 <= own->slot.at && memcmp(stamp, "\xff\xff\xff\xff", 4) == 0))
-        dl_iterate_phdr(note_loaded_file, own);
-    return own->writer.linked;
-}
-
-// After one failure nothing more is taken, so that the engine sees a dump cut short.
 static ssize_t append(void *cookie, const char *bytes, size_t size)
 {
     (void)cookie;
-    Process *own = &process;
-    const int saved_errno = errno;
-    if (!own->slot.at || own->failed || !slot_append(&own->slot, bytes, size)) {
-        own->failed = true;
-        own->slot.end = own->slot.at;
-        errno = ENOSPC;
-        return 0;
-    }
-    errno = saved_errno;
-    return (ssize_t)size;
+    if (image_append(&dump.image, bytes, size))
+        return (ssize_t)size;
+    errno = ENOSPC;
+    return 0;
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): the type is stdio's
@@ -128,111 +105,86 @@ static ssize_t read_nothing(void *cookie, char *bytes, size_t size)
 static int seek_nowhere(void *cookie, off64_t *offset, int whence)
 {
     (void)cookie;
-    const off64_t size = process.slot.at ? (off64_t)slot_image_size(&process.slot) : 0;
+    const off64_t size = (off64_t)image_size(&dump.image);
     *offset += whence == SEEK_SET ? 0 : size;
     return *offset == size ? 0 : -1;
 }
 
-static bool prepare_stream(void)
+static bool open_stream(void)
 {
-    if (!stream) {
-        stream =
-            fopencookie(NULL, "r+", (cookie_io_functions_t){read_nothing, append, seek_nowhere});
-        if (!stream)
-            return false;
-        setvbuf(stream, NULL, _IONBF, 0);
-    }
-    clearerr(stream);
+    FILE *stream =
+        LIBC(fopencookie)(NULL, "r+", (cookie_io_functions_t){read_nothing, append, seek_nowhere});
+    if (!stream)
+        return false;
+    LIBC(setvbuf)(stream, NULL, _IONBF, 0);
+    dump.stream = stream;
     return true;
 }
 
-static bool directory_is_mount(void)
+// So that the engine can tell a process that dies in mid-dump.
+static void report_opening(void)
 {
-    struct statfs filesystem;
-    struct stat store;
-    char path[PATH_MAX];
-    return statfs(setting()->directory, &filesystem) == 0 &&
-           filesystem.f_type == FUSE_SUPER_MAGIC && path_of_place(".gcdafs", path) &&
-           lstat(path, &store) == 0 && S_ISLNK(store.st_mode);
+    Post message;
+    process_describe(&message, dump.pid);
+    post(&(Post){{.kind = RECORD_OPENED, .run = message.record.run, .pid = (uint32_t)dump.pid}});
 }
 
-// For those who may write to a mount but not to its spool.
-static int open_in_mount(const char *place)
+static int begin(const char *path, bool from_clang)
 {
-    char path[PATH_MAX];
-    if (!path_of_place(place, path))
-        return -1;
-    const int fd = setting()->next.open64(path, O_RDWR | O_CREAT, 0666);
-    if (fd >= 0 || errno != ENOENT)
-        return fd;
-    for (char *slash = path + setting()->directory_length; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        mkdir(path, 0777);
-        *slash = '/';
+    if (is_new_round(path)) {
+        names_begin_round();
+        dump.pid = (pid_t)SYSTEM_CALL(getpid);
     }
-    return setting()->next.open64(path, O_RDWR | O_CREAT, 0666);
-}
-
-static int begin(Process *own, const char *path, bool from_clang)
-{
-    char place[PATH_MAX];
-    if (!place_of(path, &own->places, place))
+    if (!names_find(path, &dump.aim))
         return -1;
-    const pid_t pid = runtime_last_pid();
-    if (!own->writer.run || (!from_clang && own->writer.pid != (uint32_t)pid)) // after vfork
-        identify(own, getpid());
-    if (!own->mount_only && prepare_stream() &&
-        slot_begin(&own->slot, own->writer, own->command, place)) {
-        own->writer.starts_run = 0;
-        own->from_clang = from_clang;
-        own->failed = false;
-        runtime_set_dumping((pid_t)own->writer.pid);
-        return DUMP_FD;
-    }
-    const int fd = own->mount_only || directory_is_mount() ? open_in_mount(place) : -1;
-    own->mount_only = fd >= 0;
-    return fd;
+    if (!engine_serves())
+        return setting()->flags[FLAG_MOUNTED] ? names_open_in_mount() : -1;
+    if (!names_make(&dump.aim, from_clang) || !image_begin(&dump.image) || !open_stream())
+        return -1;
+    dump.from_clang = from_clang;
+    report_opening();
+    runtime_set_dumping(dump.pid);
+    return DUMP_FD;
 }
 
 int dump_open(const char *path, int flags)
 {
-    Process *own = &process;
-    prepare_for_forks();
-    if (!take_turn(own))
-        return -1;
-    const int fd = begin(own, path, !(flags & O_CREAT));
-    if (fd != DUMP_FD)
-        own->owner = 0;
+    const bool has_turn = take_turn();
+    const int fd = has_turn ? begin(path, !(flags & O_CREAT)) : -1;
+    if (has_turn && fd != DUMP_FD)
+        dump.owner = NULL;
+    if (fd < 0)
+        process_note_plain_dump();
     return fd;
 }
 
 static bool is_dump(int fd)
 {
-    return fd == DUMP_FD && process.owner == (uintptr_t)pthread_self();
+    return fd == DUMP_FD && dump.owner == this_thread();
 }
 
-#define HOOK_FCNTL(name)                                                      \
-    HOOK(int, name, (int fd, int command, ...))                               \
-    {                                                                         \
-        va_list rest;                                                         \
-        va_start(rest, command);                                              \
-        void *argument = va_arg(rest, void *);                                \
-        va_end(rest);                                                         \
-        return is_dump(fd) ? 0 : setting()->next.name(fd, command, argument); \
+#define HOOK_FCNTL(name)                                            \
+    HOOK(int, name, (int fd, int command, ...))                     \
+    {                                                               \
+        va_list rest;                                               \
+        va_start(rest, command);                                    \
+        void *argument = va_arg(rest, void *);                      \
+        va_end(rest);                                               \
+        return is_dump(fd) ? 0 : NEXT(name)(fd, command, argument); \
     }
 HOOK_FCNTL(fcntl)
 HOOK_FCNTL(fcntl64)
 
 HOOK(FILE *, fdopen, (int fd, const char *mode))
 {
-    return is_dump(fd) ? stream : setting()->next.fdopen(fd, mode);
+    return is_dump(fd) ? dump.stream : NEXT(fdopen)(fd, mode);
 }
 
 __attribute__((noinline)) static size_t write_slowly(const void *bytes, size_t size, size_t count,
                                                      FILE *file)
 {
-    if (file != stream)
-        return setting()->next.fwrite(bytes, size, count, file);
+    if (file != dump.stream)
+        return REMEMBERED(fwrite, symbol_next("fwrite"))(bytes, size, count, file);
     return append(NULL, bytes, size * count) ? count : 0;
 }
 
@@ -240,28 +192,56 @@ __attribute__((noinline)) static size_t write_slowly(const void *bytes, size_t s
 __attribute__((aligned(64)))
 HOOK(size_t, fwrite, (const void *bytes, size_t size, size_t count, FILE *file))
 {
-    if (file != stream || size * count != sizeof(uint32_t))
+    if (file != dump.stream || size * count != sizeof(uint32_t))
         return write_slowly(bytes, size, count, file);
-    Slot *slot = &process.slot;
-    uint8_t *at = slot->at;
-    if ((uintptr_t)at + sizeof(uint32_t) > (uintptr_t)slot->end)
+    uint8_t *at = dump.image.at;
+    if ((uintptr_t)at + sizeof(uint32_t) > (uintptr_t)dump.image.end)
         return write_slowly(bytes, size, count, file);
-    memcpy(at, bytes, sizeof(uint32_t));
-    slot->at = at + sizeof(uint32_t);
+    __builtin_memcpy(at, bytes, sizeof(uint32_t));
+    dump.image.at = at + sizeof(uint32_t);
     return count;
+}
+
+// Only where the stamp cannot tell an old program from a rebuilt one is this worth its cost.
+static int64_t link_time(void)
+{
+    const uint8_t *stamp = dump.image.start + STAMP_OFFSET;
+    const bool is_fixed = stamp + 4 <= dump.image.at && memcmp(stamp, "\xff\xff\xff\xff", 4) == 0;
+    return dump.from_clang || is_fixed ? modules_link_time() : 0;
+}
+
+static bool hand_over(void)
+{
+    Post message;
+    process_describe(&message, dump.pid);
+    SpoolRecord *record = &message.record;
+    record->kind = RECORD_DUMP;
+    record->linked = link_time();
+    record->number = dump.aim.made_file ? RECORD_MADE_FILE : 0;
+    message.texts[TEXT_PATH] = dump.aim.place;
+    if (dump.aim.label) {
+        record->number |= RECORD_ESCAPED_LABEL;
+        record->text_sizes[TEXT_LABEL] = 0;
+        message.texts[TEXT_LABEL] = dump.aim.label;
+    }
+    message.image = image_finish(&dump.image, record);
+    if (!post(&message))
+        return false;
+    if (process_note_dump(dump.pid) || dump.aim.has_alias)
+        post_request(REQUEST_WRITE, dump.aim.place, dump.aim.outside);
+    return true;
 }
 
 HOOK(int, fclose, (FILE * file))
 {
-    if (file != stream)
-        return setting()->next.fclose(file);
-    Process *own = &process;
+    if (file != dump.stream)
+        return NEXT(fclose)(file);
     const int saved_errno = errno;
-    const bool failed = own->failed || !own->slot.at;
-    if (own->slot.at)
-        slot_commit(&own->slot, link_time(own));
+    dump.stream = NO_STREAM;
+    LIBC(fclose)(file);
+    const bool whole = hand_over() && !dump.image.failed;
     runtime_set_dumping(0);
-    atomic_store_explicit(&own->owner, 0, memory_order_release);
+    atomic_store_explicit(&dump.owner, NULL, memory_order_release);
     errno = saved_errno;
-    return failed ? EOF : 0;
+    return whole ? 0 : EOF;
 }

@@ -1,7 +1,15 @@
 // Takes the runtime's dumps: open, fcntl, fdopen, fwrite and fclose on a file that is not there.
 #pragma once
 
-#include "tools/preload/preload.h"
+#pragma GCC visibility push(hidden)
+
+// Call it once a process is known to be instrumented.
+void dumps_prepare(void);
 
 // Returns the descriptor that the runtime is to get, or -1 to leave it to its usual file.
 int dump_open(const char *path, int flags);
+
+// For the child of a fork, which lacks any other thread that was dumping.
+void dumps_forget_parent(void);
+
+#pragma GCC visibility pop

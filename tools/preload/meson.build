@@ -1,21 +1,41 @@
-# It is loaded into other people's programs, so it is never instrumented, and is laid out to load
-# with few mappings and page faults.
-preload = shared_library(
+# It is loaded into other people's programs. So it is never instrumented, it is linked against
+# nothing, which lets any libc load it, and it is laid out to load with few mappings and page faults.
+preload = shared_module(
   'gcdafs-preload',
   files(
     'dumps.c',
+    'entry.c',
+    'environment.c',
+    'exec.c',
     'files.c',
-    'gaps.c',
+    'image.c',
+    'modules.c',
+    'names.c',
     'place.c',
+    'post.c',
+    'process.c',
+    'program.c',
     'runtime.c',
+    'sandbox.c',
     'setting.c',
-    'slot.c',
-    'write_out.c',
+    'shell.c',
+    'store.c',
+    'strings.c',
+    'symbols.c',
+    'system.c',
+    'watch.c',
   ),
   include_directories: root,
-  c_args: ['-fno-sanitize=all', '-fno-profile-arcs', '-fno-delete-null-pointer-checks'],
-  link_args: ['-fno-sanitize=all'] + cc.get_supported_link_arguments('-Wl,-z,noseparate-code'),
-  dependencies: [dependency('dl'), dependency('threads')],
+  c_args: [
+    '-fno-sanitize=all',
+    '-fno-profile-arcs',
+    '-fno-delete-null-pointer-checks',
+    '-fno-stack-protector',
+    '-fno-builtin',
+    '-U_FORTIFY_SOURCE',
+  ] + cc.get_supported_arguments('-fno-tree-loop-distribute-patterns'),
+  link_args: ['-fno-sanitize=all', '-nostdlib', '-lgcc']
+  + cc.get_supported_link_arguments('-Wl,-z,noseparate-code'),
   gnu_symbol_visibility: 'hidden',
   override_options: ['optimization=2'],
   install: true,

@@ -1,76 +1,43 @@
-// The library that `gcdafs run` preloads. It is loaded into every process of a command, so it needs
-// only libc, makes no system call until a profile is touched, prints nothing, and keeps no
-// descriptor open.
+// The library that `gcdafs run` preloads. It is loaded into every process of a command, so:
+//
+// - it is linked against nothing, and loads under any libc;
+// - it calls no function that the program or another library may have replaced, apart from the one
+//   that a hook passes on to;
+// - it prints nothing, keeps no descriptor open, takes nothing from the heap for long, and has no
+//   large variable on the stack;
+// - a process that is not instrumented makes no system call until it names a profile or starts a
+//   program.
 #pragma once
 
 #include "fs/run/spool_format.h"
+#include "tools/preload/symbols.h"
+#include "tools/preload/system.h"
 
-#include <dirent.h>
-#include <limits.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/types.h>
-
-// Declares `hook_NAME`, exported as NAME whatever libc's headers rename that to.
-#define HOOK(Result, name, parameters)                                                   \
-    __attribute__((visibility("default"))) Result hook_##name parameters __asm__(#name); \
-    Result hook_##name parameters
-
-// The functions that are passed on: result, name, parameters and arguments.
-// clang-format off
-#define EACH_PATH_CALL(X) \
-    X(FILE *, fopen, (const char *path, const char *mode), (path, mode)) \
-    X(FILE *, fopen64, (const char *path, const char *mode), (path, mode)) \
-    X(int, stat, (const char *path, void *status), (path, status)) \
-    X(int, stat64, (const char *path, void *status), (path, status)) \
-    X(int, lstat, (const char *path, void *status), (path, status)) \
-    X(int, lstat64, (const char *path, void *status), (path, status)) \
-    X(int, fstatat, (int at, const char *path, void *status, int flags), (at, path, status, flags)) \
-    X(int, fstatat64, (int at, const char *path, void *status, int flags), (at, path, status, flags)) \
-    X(int, statx, (int at, const char *path, int flags, unsigned mask, void *status), (at, path, flags, mask, status)) \
-    X(int, access, (const char *path, int mode), (path, mode)) \
-    X(int, faccessat, (int at, const char *path, int mode, int flags), (at, path, mode, flags)) \
-    X(int, unlink, (const char *path), (path)) \
-    X(int, unlinkat, (int at, const char *path, int flags), (at, path, flags)) \
-    X(int, remove, (const char *path), (path)) \
-    X(int, rename, (const char *path, const char *to), (path, to)) \
-    X(int, __open_2, (const char *path, int flags), (path, flags)) \
-    X(int, __open64_2, (const char *path, int flags), (path, flags)) \
-    X(int, __openat_2, (int at, const char *path, int flags), (at, path, flags))
-
-#define EACH_OTHER_CALL(X) \
-    X(int, open, (const char *, int, ...), ) \
-    X(int, open64, (const char *, int, ...), ) \
-    X(int, openat, (int, const char *, int, ...), ) \
-    X(int, openat64, (int, const char *, int, ...), ) \
-    X(int, fcntl, (int, int, ...), ) \
-    X(int, fcntl64, (int, int, ...), ) \
-    X(FILE *, fdopen, (int, const char *), ) \
-    X(size_t, fwrite, (const void *, size_t, size_t, FILE *), ) \
-    X(int, fclose, (FILE *), ) \
-    X(DIR *, opendir, (const char *), ) \
-    X(DIR *, fdopendir, (int), )
-// clang-format on
-
-// NOLINTNEXTLINE(bugprone-macro-parentheses)
-#define DECLARE_NEXT(Result, name, parameters, arguments) Result(*name) parameters;
+#define LABEL_VARIABLE "GCDAFS_LABEL"
+#define PRELOAD_VARIABLE "LD_PRELOAD"
+#define ASAN_VARIABLE "ASAN_OPTIONS"
+#define ASAN_OPTION "verify_asan_link_order=0" // or ASan refuses to start behind another library
+#define STORE_NAME ".gcdafs"
 
 // What was true when the program started.
 typedef struct {
     bool started;
-    struct {
-        EACH_PATH_CALL(DECLARE_NEXT)
-        EACH_OTHER_CALL(DECLARE_NEXT)
-    } next;
+    bool flags[FLAG_COUNT];
     uint64_t session;
-    size_t directory_length; // 0 outside `gcdafs run`
-    const char *directory, *label;
-    char texts[PATH_MAX + SPOOL_TEXT_MAX];
+    const char *variable; // the value of SPOOL_VARIABLE; NULL outside `gcdafs run`
+    const char *directory;
+    size_t directory_length, home_length;
+    const char *spool;
+    size_t spool_length;
+    const char *library;
+    const char *label; // NULL if there is none
+    const char *command;
 } Setting;
 
 #pragma GCC visibility push(hidden)
 
 extern Setting the_setting;
+
 void setting_start(void);
 
 // Hooks can be called before the library's constructor.
@@ -81,10 +48,8 @@ static inline const Setting *setting(void)
     return &the_setting;
 }
 
-char *find_variable(const char *name);
-
-// Opens DIR/.gcdafs/`name`.
-int open_in_store(const char *name, int flags);
+// Takes the value of SPOOL_VARIABLE. If that is not valid, the library does nothing from then on.
+void setting_adopt(const char *variable);
 
 #pragma GCC visibility pop
 

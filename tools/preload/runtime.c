@@ -1,16 +1,17 @@
+#include "tools/preload/runtime.h"
+
+#include "tools/preload/preload.h"
+#include "tools/preload/process.h"
+
+#include <stdlib.h>
+
 // Every runtime asks for GCOV_PREFIX before it dumps: clang's for each file, GCC's once for all
 // objects of a program or library, which it then opens from one place in its code. Both call
 // getpid for each file, only to fill in a lock request.
-#include "tools/preload/runtime.h"
-
-#include <errno.h>
-#include <fcntl.h>
-#include <stdlib.h>
-
 enum { SAME_FUNCTION_BYTES = 512 };
 
 static _Thread_local struct {
-    bool announced;
+    bool announced, new_round;
     pid_t dumping, last_pid;
     const char *open_site, *getpid_site; // in GCC's runtime
     const char *last_getpid;
@@ -18,33 +19,31 @@ static _Thread_local struct {
 
 HOOK(char *, getenv, (const char *name))
 {
-    if (name[0] == 'G' && strcmp(name, "GCOV_PREFIX") == 0) {
+    setting();
+    if (name && strcmp(name, "GCOV_PREFIX") == 0) {
         thread.announced = true;
         thread.getpid_site = NULL;
     }
-    return find_variable(name);
+    return NEXT(getenv)(name);
 }
 
 HOOK(pid_t, getpid, (void))
 {
     thread.last_getpid = __builtin_return_address(0);
+    if (NEXT(getpid) != LIBC(getpid))
+        return NEXT(getpid)();
     if (thread.dumping)
         return thread.dumping;
     if (thread.last_getpid != thread.getpid_site)
-        thread.last_pid = (pid_t)syscall(SYS_getpid);
+        thread.last_pid = LIBC(getpid)();
     return thread.last_pid;
 }
 
 // Some programs, bash for one, bring their own getenv.
 static bool getenv_is_hooked(void)
 {
-    const bool announced = thread.announced;
-    thread.announced = false;
-    char *(*volatile resolved)(const char *) = getenv;
-    resolved("GCOV_PREFIX");
-    const bool hooked = thread.announced;
-    thread.announced = announced;
-    return hooked;
+    static char *(*const volatile resolved)(const char *) = getenv;
+    return resolved == REMEMBERED(getenv, symbol_own("getenv"));
 }
 
 bool runtime_is_opening(const char *path, int flags, const void *caller)
@@ -54,15 +53,15 @@ bool runtime_is_opening(const char *path, int flags, const void *caller)
         return false;
     if (gcc && caller == thread.open_site && thread.getpid_site)
         return true;
-    if (strstr(program_invocation_short_name, "gcov-tool")) // writes its output with a runtime
+    if (!process_is_instrumented()) // gcov-tool writes its output with a runtime
         return false;
-
     const bool after_getpid =
         (uintptr_t)caller - (uintptr_t)thread.last_getpid + SAME_FUNCTION_BYTES <
         2 * SAME_FUNCTION_BYTES;
     if (!thread.announced && !(gcc && caller == thread.open_site) &&
         !(gcc && after_getpid && !getenv_is_hooked()))
         return false;
+    thread.new_round = gcc && thread.announced;
     thread.announced = false;
     if (gcc) {
         thread.open_site = caller;
@@ -71,12 +70,14 @@ bool runtime_is_opening(const char *path, int flags, const void *caller)
     return true;
 }
 
+bool runtime_take_new_round(void)
+{
+    const bool new_round = thread.new_round;
+    thread.new_round = false;
+    return new_round;
+}
+
 void runtime_set_dumping(pid_t pid)
 {
     thread.dumping = pid;
-}
-
-pid_t runtime_last_pid(void)
-{
-    return thread.last_pid;
 }

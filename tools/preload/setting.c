@@ -1,66 +1,80 @@
 #include "tools/preload/preload.h"
 
-#include <dlfcn.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <stdlib.h>
+#include "tools/preload/environment.h"
+#include "tools/preload/modules.h"
+#include "tools/preload/post.h"
+#include "tools/preload/process.h"
 
 Setting the_setting;
 
-char *find_variable(const char *name)
+// Programs change their environment, and overwrite it with a process title.
+static const char *keep_text(const char *text, size_t most)
 {
-    const size_t length = strlen(name);
-    for (char **entry = environ; length && entry && *entry; entry++)
-        if (**entry == *name && strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
-            return *entry + length + 1;
-    return NULL;
+    const size_t length = text ? strlen(text) : 0;
+    char *copy = text ? system_keep((length < most ? length : most) + 1) : NULL;
+    return copy ? memcpy(copy, text, length < most ? length : most) : NULL;
 }
 
-// Copies, because programs change their environment and overwrite it with a process title.
-static void read_environment(Setting *own)
+static uint64_t take_number(const char **at)
 {
-    const char *at = find_variable(SPOOL_VARIABLE);
-    for (; at && *at && *at != ':'; at++)
-        own->session = own->session << 4 | (uint64_t)(*at <= '9' ? *at - '0' : *at - 'a' + 10);
-    if (!at || !*at || at[1] != '/' || strlen(at) >= PATH_MAX)
+    uint64_t number = 0;
+    for (; **at && **at != ':'; ++*at)
+        number = number << 4 | (uint64_t)(**at <= '9' ? **at - '0' : **at - 'a' + 10);
+    *at += **at == ':';
+    return number;
+}
+
+void setting_adopt(const char *variable)
+{
+    Setting *own = &the_setting;
+    own->variable = NULL;
+    const char *copy = keep_text(variable, 2 * PATH_MAX);
+    if (!copy || strchrnul(copy, ':') != copy + FLAG_COUNT || !copy[FLAG_COUNT])
         return;
-    own->directory_length = strlen(at + 1);
-    own->directory = memcpy(own->texts, at + 1, own->directory_length);
-    own->label = own->texts + own->directory_length + 1;
-    const char *label = find_variable("GCDAFS_LABEL");
-    if (label)
-        memcpy(own->texts + own->directory_length + 1, label, strnlen(label, SPOOL_TEXT_MAX - 1));
+    for (int flag = 0; flag < FLAG_COUNT; flag++)
+        own->flags[flag] = copy[flag] == FLAG_LETTERS[flag];
+    const char *at = copy + FLAG_COUNT + 1;
+    own->session = take_number(&at);
+    own->home_length = (size_t)take_number(&at);
+    own->spool = at;
+    at = strchrnul(at, ':');
+    own->spool_length = (size_t)(at - own->spool);
+    own->directory = at + (*at == ':');
+    own->directory_length = strlen(own->directory);
+    if (*own->directory == '/' && own->directory_length < PATH_MAX &&
+        own->home_length <= own->directory_length && own->spool_length <= SPOOL_PATH_MAX)
+        own->variable = copy;
 }
 
-// All at once and early: dlsym is not safe in a signal handler, and it clears dlerror().
-__attribute__((constructor)) void setting_start(void)
+void setting_start(void)
 {
-    if (the_setting.started)
+    Setting *own = &the_setting;
+    if (own->started || !environ) // a sanitizer starts before libc
         return;
-    const int saved_errno = errno;
-#define FIND_NEXT(Result, name, parameters, arguments) \
-    *(void **)&the_setting.next.name = dlsym(RTLD_NEXT, #name);
-    EACH_OTHER_CALL(FIND_NEXT)
-    EACH_PATH_CALL(FIND_NEXT)
-    dlerror();
-    read_environment(&the_setting);
-    the_setting.started = true;
-    errno = saved_errno;
+    own->started = true;
+    setting_adopt(environment_find(environ, SPOOL_VARIABLE));
+    if (!own->variable)
+        return;
+    own->library = symbols_own_path();
+    own->label = keep_text(environment_find(environ, LABEL_VARIABLE), SPOOL_TEXT_MAX - 1);
+    if (modules_program_is_go())
+        environment_mark_unwatched();
+    else
+        environment_hide_additions();
 }
 
-int open_in_store(const char *name, int flags)
+__attribute__((constructor)) static void start(void)
 {
-    static const char store[] = "/.gcdafs/";
-    char path[PATH_MAX];
-    const Setting *own = setting();
-    if (!own->directory || own->directory_length + sizeof store + strlen(name) > sizeof path)
-        return -1;
-    stpcpy(stpcpy(stpcpy(path, own->directory), store), name);
-    return own->next.open64(path, flags | O_CLOEXEC | O_NOFOLLOW, 0600);
+    if (!setting()->variable)
+        return;
+    the_setting.command = keep_text(program_invocation_short_name, NAME_MAX);
+    if (modules_program_is_go())
+        post_write_all();
+    process_start();
 }
 
-// ASan refuses to start behind a preloaded library. This holds even if ASAN_OPTIONS is replaced.
+// This holds even if ASAN_OPTIONS is replaced where no hook sees it.
 HOOK(const char *, __asan_default_options, (void))
 {
-    return "verify_asan_link_order=0";
+    return ASAN_OPTION;
 }

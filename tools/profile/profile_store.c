@@ -12,12 +12,11 @@ static bool has_store(const char *directory, struct stat *status)
     return stat(store, status) == 0 && S_ISDIR(status->st_mode);
 }
 
-// A store that is another user's, or on a read-only disk, cannot be brought up to date.
+// A store that is another user's cannot be brought up to date.
 static bool has_usable_store(const char *directory)
 {
-    g_autofree char *store = g_build_filename(directory, STORE_NAME, NULL);
     struct stat status;
-    return has_store(directory, &status) && status.st_uid == geteuid() && access(store, W_OK) == 0;
+    return has_store(directory, &status) && status.st_uid == geteuid();
 }
 
 // If `rest` starts with "DIRECTORY/NAME/", moves it past that and returns NAME.

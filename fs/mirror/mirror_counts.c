@@ -1,0 +1,240 @@
+// One .gcda file: taking in what others did to it, and writing it.
+#include "fs/mirror/mirror_private.h"
+
+#include "fs/base/log.h"
+#include "fs/engine/edit.h"
+#include "fs/engine/intake.h"
+#include "fs/engine/snapshots.h"
+#include "merge/names.h"
+#include "merge/shard.h"
+
+#include <inttypes.h>
+
+enum { MAGIC_SIZE = sizeof(uint32_t), STAMP_OFFSET = 8 };
+
+void mirror_report(const Engine *engine, const MirrorNews *news)
+{
+    const char *directory = engine->home->path;
+    const Snapshot *before =
+        state_snapshot_at(&engine->state, state_fact_number(&engine->state, FACT_UNDO));
+    if (news->replaced)
+        say("%" PRIu64 " .gcda file%s in %s changed outside gcdafs and replaced what was there; "
+            "snapshot %s has the counts from before",
+            news->replaced, plural(news->replaced), directory, before ? before->name : "?");
+    if (news->restamped)
+        say("restamped %" PRIu64 " .gcda file%s in %s, whose code was compiled again unchanged",
+            news->restamped, plural(news->restamped), directory);
+    if (news->removed)
+        say("removed %" PRIu64 " .gcda file%s from %s, whose counts are from an earlier build or "
+            "have no weight; the store keeps them",
+            news->removed, plural(news->removed), directory);
+}
+
+// What the file would hold if it had been written just before the fresh tallies came.
+static GBytes *render_settled(Engine *engine, const Node *node, const char *path)
+{
+    g_autoptr(Object) settled = object_new();
+    settled->on_disk = node->object->on_disk;
+    FOR_EACH (const Build, build, node->object->builds)
+        object_copy_build(settled, build, NULL);
+    object_drop(settled, share_is_fresh, NULL);
+    const Lens lens = view_choose(engine->state.live, node, NO_LABEL).lens;
+    const Choice choice = policy_choose(&lens, settled, path);
+    return choice_has_counts(&choice) ? choice_render(&choice) : g_bytes_new(NULL, 0);
+}
+
+// What the file held, as far as is known; NULL if nothing is.
+static GBytes *earlier_content(Engine *engine, const char *path, Written written)
+{
+    const Node *node = tree_find(engine_tree(engine), path);
+    if (!name_is_counts(path) || (node && (node->damaged || !node->object)))
+        return NULL;
+    if (written.has_base)
+        return decompress(written.base, written.base_size);
+    g_autoptr(GBytes) settled = node ? render_settled(engine, node, path) : g_bytes_new(NULL, 0);
+    const bool fits =
+        written.kind != WRITTEN_COUNTS || written.version == fingerprint_of(span_of_bytes(settled));
+    return fits ? g_steal_pointer(&settled) : NULL;
+}
+
+static int take_valid_or_reject(Engine *engine, const char *path, Span image, int64_t time,
+                                MirrorNews *news)
+{
+    const Written written = written_get(engine->state.facts, path);
+    g_autoptr(GBytes) earlier = earlier_content(engine, path, written);
+    const int grown = earlier ? intake_growth(engine, path, span_of_bytes(earlier), image, time)
+                              : INTAKE_NOT_GROWN;
+    if (grown != INTAKE_NOT_GROWN)
+        return grown;
+    const Node *node = tree_find(engine_tree(engine), path);
+    const bool was_damaged = node && node->damaged;
+    const Origin before = engine->state.counters.origin; // it changes when counts are dropped
+    TRY(intake_replace(engine, &engine->self, path, image, true, time));
+    if (was_damaged)
+        say("%s is mended from its file in %s, which lacks any dumps since it was written", path,
+            engine->home->path);
+    else
+        news->replaced += engine->state.counters.origin != before;
+    return 0;
+}
+
+// A runtime takes an empty file for a new one. So emptying is a reset, and otherwise the file is
+// one that a runtime or the library has just made.
+static void take_empty(Engine *engine, const char *path, Written written)
+{
+    Node *node = tree_find(engine_tree(engine), path);
+    if (written.kind != WRITTEN_COUNTS || (written.has_base && written.base_size == 0))
+        return;
+    written_set(engine, path, (Written){0});
+    if (!node || !node->object)
+        return;
+    edit_reset(engine, &engine->self, node, SPARE_FRESH);
+    if (!engine->names_made_at_once)
+        say("%s/%s was emptied, which resets its counts; 'gcdafs restore %s --undo' brings them "
+            "back",
+            engine->home->path, path, engine->home->path);
+}
+
+static bool is_being_written(Span image)
+{
+    return image.size >= MAGIC_SIZE && load_u32(image.data) == 0;
+}
+
+int mirror_take_counts(Engine *engine, const char *path, int fd, MirrorNews *news)
+{
+    Written written = written_get(engine->state.facts, path);
+    const Node *node = tree_find(engine_tree(engine), path);
+    const bool damaged = node && node->damaged;
+    const int64_t before = now();
+    struct stat status;
+    if (fstat(fd, &status) < 0)
+        return -errno;
+    if (!S_ISREG(status.st_mode))
+        return -EEXIST;
+    g_autoptr(GBytes) bytes = NULL;
+    TRY(read_all(fd, IMAGE_SIZE_MAX, &bytes));
+    const Span image = span_of_bytes(bytes);
+    const uint64_t version = fingerprint_of(image);
+    const uint64_t signature = written_settled_signature(&status, before);
+    const bool is_ours = written.kind == WRITTEN_COUNTS;
+    const bool unchanged = written.kind && written.version == version && !damaged;
+    if (unchanged && written.signature == signature)
+        return 0;
+
+    TRY(engine_reserve(engine, image.size));
+    if (!unchanged && image.size == 0) {
+        take_empty(engine, path, written);
+        return 0;
+    }
+    if (unchanged && is_ours && !written.has_base) {
+        written_set_counts(engine, path, image, version, signature);
+        return 0;
+    }
+    if (!unchanged && !(is_ours && is_being_written(image))) {
+        const int taken = take_valid_or_reject(engine, path, image, time_of(status.st_mtim), news);
+        if (taken == 0)
+            written_set_counts(engine, path, image, version, signature);
+        if (taken != -EINVAL)
+            return taken;
+        if (is_ours)
+            say("%s/%s is damaged; the store still has its counts", engine->home->path, path);
+    }
+    if (!unchanged && is_ours)
+        engine_set_fact_number(engine, FACT_WRITTEN_AT, 0);
+    written.kind = is_ours ? WRITTEN_COUNTS : WRITTEN_UNREADABLE;
+    written.signature = signature;
+    written.version = version;
+    written_set(engine, path, written);
+    return 0;
+}
+
+// In place and under the runtimes' lock, since one that waits for the lock has this very file open.
+// The file is invalid from before the journal has its new content until all of that is written. So
+// whenever the engine is killed, a valid file has grown from what the journal says.
+static int overwrite(Engine *engine, const char *path, int fd, Span image, uint64_t version)
+{
+    static const uint8_t no_magic[MAGIC_SIZE];
+    struct stat status;
+    if (fstat(fd, &status) < 0)
+        return -errno;
+    TRY(engine_reserve(engine, image.size));
+    TRY(write_all(fd, (Span){no_magic, MAGIC_SIZE}, 0));
+    written_set_counts(engine, path, image, version, 0);
+    mirror_settle(engine, tree_find(engine_tree(engine), path));
+    TRY(engine_flush(engine));
+    TRY(write_all(fd, (Span){image.data + MAGIC_SIZE, image.size - MAGIC_SIZE}, MAGIC_SIZE));
+    if ((size_t)status.st_size > image.size && ftruncate(fd, (off_t)image.size) < 0)
+        return -errno;
+    return write_all(fd, (Span){image.data, MAGIC_SIZE}, 0);
+}
+
+static int open_counts(const Engine *engine, const char *path, int flags)
+{
+    auto_fd parent = open_parent(engine->home->directory, path, flags & O_CREAT);
+    return parent < 0 ? parent : mirror_open_locked(parent, last_component(path), flags);
+}
+
+static bool changes_only_stamp(const Node *node, int fd, Span image)
+{
+    uint8_t stamp[sizeof(uint32_t)];
+    return name_is_counts(node->name) && !object_has_fresh(node->object) &&
+           pread(fd, stamp, sizeof stamp, STAMP_OFFSET) == sizeof stamp &&
+           memcmp(stamp, image.data + STAMP_OFFSET, sizeof stamp) != 0;
+}
+
+int mirror_put_counts(Engine *engine, const char *path, GBytes *rendered, bool for_reader,
+                      MirrorNews *news, int *written)
+{
+    g_autoptr(GBytes) bytes = rendered;
+    const uint64_t known = written_get(engine->state.facts, path).version;
+    auto_fd fd = open_counts(engine, path, O_RDWR);
+    TRY(fd == -ENOENT ? mirror_take_missing_counts(engine, path)
+        : fd < 0      ? fd
+                      : mirror_take_counts(engine, path, fd, news));
+    const Node *node = tree_find(engine_tree(engine), path);
+    if (!node || !node->object || node->damaged)
+        return 0;
+    if (!bytes || written_get(engine->state.facts, path).version != known) {
+        g_bytes_unref(bytes);
+        bytes = for_reader ? mirror_render_for_reader(engine, node) : mirror_render(engine, node);
+    }
+    const Span image = bytes ? span_of_bytes(bytes) : (Span){NULL, 0};
+    const uint64_t version = bytes ? fingerprint_of(image) : 0;
+    if (!bytes || written_get(engine->state.facts, path).version == version) {
+        mirror_settle(engine, node);
+        return 0;
+    }
+    if (fd < 0) {
+        fd = open_counts(engine, path, O_RDWR | O_CREAT);
+        TRY(fd);
+        if (lseek(fd, 0, SEEK_END) > 0) { // a runtime was quicker
+            close_fd(&fd);
+            return mirror_put_counts(engine, path, NULL, for_reader, news, written);
+        }
+    }
+    const bool restamps = changes_only_stamp(node, fd, image);
+    TRY(overwrite(engine, path, fd, image, version));
+    news->restamped += restamps;
+    *written = steal_fd(&fd);
+    return 0;
+}
+
+int mirror_remove_counts(Engine *engine, const char *path, MirrorNews *news)
+{
+    const uint64_t known = written_get(engine->state.facts, path).version;
+    auto_fd parent = open_parent(engine->home->directory, path, false);
+    auto_fd fd = parent < 0 ? parent : mirror_open_locked(parent, last_component(path), O_RDONLY);
+    if (fd == -ENOENT || fd == -ENOTDIR || fd == -ELOOP)
+        return 0;
+    g_autoptr(GBytes) bytes = NULL;
+    TRY(fd < 0 ? fd : read_all(fd, IMAGE_SIZE_MAX, &bytes));
+    if (fingerprint_of(span_of_bytes(bytes)) != known) {
+        TRY(mirror_take_counts(engine, path, fd, news));
+        return -ESTALE;
+    }
+    if (unlinkat(parent, last_component(path), 0) < 0)
+        return -errno;
+    const Node *node = tree_find(engine_tree(engine), path);
+    news->removed += node && node_has_builds(node);
+    return 0;
+}

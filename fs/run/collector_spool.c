@@ -1,0 +1,234 @@
+// From the spool into the engine.
+#include "fs/run/collector_private.h"
+
+#include "fs/base/log.h"
+#include "fs/engine/intake.h"
+#include "fs/engine/saver.h"
+#include "fs/mirror/mirror.h"
+#include "fs/run/stand_ins.h"
+
+#define FACT_SPOOL "handover"   // its name
+#define FACT_CURSOR "handover/" // then a ring's number
+
+typedef struct {
+    char text[sizeof FACT_CURSOR + 2];
+} CursorKey;
+
+static CursorKey cursor_key(uint32_t ring)
+{
+    CursorKey key = {FACT_CURSOR};
+    key.text[strlen(FACT_CURSOR)] = (char)('0' + ring);
+    return key;
+}
+
+// A cursor is only ever read for the spool that is named in the same frame or an earlier one.
+static void note_spool(Engine *engine, const Spool *spool)
+{
+    engine_set_fact(engine, FACT_SPOOL, span_of_text(spool ? spool->name : ""));
+    for (uint32_t ring = 0; ring < SPOOL_RINGS_MAX; ring++)
+        engine_set_fact_number(engine, cursor_key(ring).text,
+                               spool ? spool->rings[ring].cursor : 0);
+}
+
+void collector_follow_directory(Collector *collector)
+{
+    if (collector->mounted || !collector->spool)
+        return;
+    g_autoptr(GPtrArray) paths = mirror_counts_paths(collector->engine);
+    FOR_EACH (const char, path, paths)
+        spool_set_has_counts(collector->spool, path, true);
+    lagging_find_anew(collector->lagging, collector->engine);
+    collector_publish_lag(collector);
+}
+
+int collector_open_spool(Collector *collector)
+{
+    Engine *engine = collector->engine;
+    TRY(engine_reserve(engine, 0));
+    if (!collector->spool)
+        TRY(spool_create(&collector->spool));
+    spool_set_home(collector->spool, engine->home->directory, engine->home->store);
+    note_spool(engine, collector->spool);
+    TRY(engine_flush(engine));
+    collector_follow_directory(collector);
+    engine->names_made_at_once = !collector->mounted;
+    collector->stuck = false;
+    collector->spool->header->state |= SPOOL_SERVING;
+    pthread_cond_broadcast(&engine->progress); // the thread may be waiting for a spool
+    return 0;
+}
+
+// A crash may have come between a journal frame and the ring's tail.
+void collector_adopt_spool(Collector *collector)
+{
+    Engine *engine = collector->engine;
+    const Span fact = state_fact(&engine->state, FACT_SPOOL);
+    g_autofree char *name = g_strndup((const char *)fact.data, fact.size);
+    Spool *spool = name ? spool_adopt(name, engine->home->store) : NULL;
+    for (uint32_t ring = 0; spool && ring < SPOOL_RINGS_MAX; ring++)
+        spool->rings[ring].cursor =
+            CLAMP(state_fact_number(&engine->state, cursor_key(ring).text),
+                  spool->rings[ring].cursor, spool->header->rings[ring].head);
+    collector->spool = spool;
+    collector->awaits_session = spool != NULL;
+}
+
+void collector_close_spool(Collector *collector, bool keep_file)
+{
+    if (!collector->spool)
+        return;
+    collector->spool->header->state &= ~(uint32_t)SPOOL_SERVING;
+    collector->stuck = true;
+    keep_file |= collector_drain_fully(collector) < 0 && collector->engine;
+    while (collector->requests.length)
+        collector_finish_request(collector);
+    spool_announce_progress(collector->spool);
+    (keep_file ? spool_close : spool_destroy)(g_steal_pointer(&collector->spool));
+    g_free(g_byte_array_steal(collector->image, NULL));
+    if (!keep_file && collector->engine)
+        note_spool(collector->engine, NULL);
+}
+
+static int take_dump(Collector *collector, const Handover *dump)
+{
+    Engine *engine = collector->engine;
+    const char *path = dump->texts[TEXT_PATH];
+    Writer writer = sessions_writer(collector->sessions, dump);
+    // Whatever user a process has become, it works for the one whose command it is.
+    writer.uid = engine->self.uid;
+    writer.gid = engine->self.gid;
+    g_autofree char *unescaped = writer.label && (dump->record.number & RECORD_ESCAPED_LABEL)
+                                     ? g_uri_unescape_string(writer.label, NULL)
+                                     : NULL;
+    writer.label = unescaped ? unescaped : writer.label;
+    const int status = intake_dump(engine, &writer, path, handover_image(dump, collector->image));
+    TRY(status == -EINVAL ? 0 : status);
+    if (collector->mounted)
+        return 0;
+    if (dump->record.number & RECORD_MADE_FILE)
+        mirror_note_empty_file(engine, path);
+    if (lagging_add(collector->lagging, path))
+        spool_set_has_counts(collector->spool, path, true);
+    return 0;
+}
+
+static void queue_request(Collector *collector, const Handover *handover, uint32_t ring)
+{
+    const Request request = {
+        (RecordKind)handover->record.kind, g_strdup(handover->texts[TEXT_PATH]),
+        g_strdup(handover->texts[TEXT_OUTSIDE]), ring, handover->record.position + handover->size};
+    g_queue_push_tail(&collector->requests, g_memdup2(&request, sizeof request));
+}
+
+static int take_record(Collector *collector, const Handover *handover, uint32_t ring)
+{
+    const uint32_t kind = handover->record.kind;
+    if (kind >= REQUEST_DRAIN) {
+        queue_request(collector, handover, ring);
+        return 0;
+    }
+    if ((kind == RECORD_DUMP || kind == RECORD_STAND_IN) && !collector->engine)
+        return -EAGAIN;
+    if (kind == RECORD_STAND_IN) {
+        TRY(engine_reserve(collector->engine, 0));
+        stand_ins_add(collector->engine, handover->texts[TEXT_OUTSIDE], handover->texts[TEXT_PATH],
+                      handover->record.number);
+        return 0;
+    }
+    if (kind == RECORD_DUMP)
+        TRY(take_dump(collector, handover));
+    sessions_note(collector->sessions, handover);
+    return 0;
+}
+
+// Returns -EINPROGRESS to let the saver catch up.
+static int take_batch(Collector *collector, uint32_t ring, Span rest)
+{
+    RingReader *reader = &collector->spool->rings[ring];
+    for (Handover handover; handover_parse(rest, reader->cursor, &handover) == HANDOVER_WHOLE;) {
+        TRY(take_record(collector, &handover, ring));
+        reader->cursor += handover.size;
+        if (collector->engine && saver_has_notes_due(collector->engine->saver))
+            return -EINPROGRESS;
+        rest = (Span){rest.data + handover.size, rest.size - handover.size};
+    }
+    return 0;
+}
+
+// Room is given back only once the journal has what was in it.
+static int release(Collector *collector, uint32_t ring)
+{
+    Engine *engine = collector->engine;
+    if (engine) {
+        engine_set_fact_number(engine, cursor_key(ring).text, collector->spool->rings[ring].cursor);
+        TRY(engine_flush(engine));
+    }
+    spool_release(collector->spool, ring);
+    return 0;
+}
+
+// Stops at where the head was, so that busy writers cannot keep it from returning.
+static int drain_ring(Collector *collector, uint32_t ring)
+{
+    Spool *spool = collector->spool;
+    Engine *engine = collector->engine;
+    const SpoolRing *shared = &spool->header->rings[ring];
+    const uint64_t head = shared->head;
+    if (head == shared->tail && !shared->streaming)
+        return 0;
+    for (uint64_t before = ~head; spool->rings[ring].cursor != before;) {
+        before = spool->rings[ring].cursor;
+        Span bytes;
+        int status = spool_fetch(spool, ring, &bytes);
+        if (status == 0)
+            status = take_batch(collector, ring, bytes);
+        else if (engine)
+            intake_reject(engine, &engine->self, "the hand-over", bytes, "some of it is damaged");
+        TRY(release(collector, ring));
+        if (status == -EBADMSG) // requests may be lost with it
+            spool->header->rings[ring].answered = spool->rings[ring].cursor;
+        TRY(status == -EBADMSG ? 0 : status);
+        if (spool->rings[ring].cursor >= head)
+            break;
+    }
+    return 0;
+}
+
+static int drain_once(Collector *collector)
+{
+    SpoolHeader *header = collector->spool->header;
+    // In this order, a reader always finds one of the two bits set until DIR has caught up.
+    if (header->state & SPOOL_NEWS) {
+        header->state |= collector->mounted ? 0 : SPOOL_UNWRITTEN;
+        header->state &= ~(uint32_t)SPOOL_NEWS;
+        collector->last_dump = now();
+    }
+    GPtrArray *captured = log_capture(NULL); // no fault of the request that happens to be first
+    int status = 0;
+    for (uint32_t ring = 0; ring < SPOOL_RINGS_MAX && status == 0; ring++)
+        status = drain_ring(collector, ring);
+    log_capture(captured);
+    if (status < 0)
+        header->state |= SPOOL_NEWS; // for those who enter meanwhile
+    if (lagging_any(collector->lagging))
+        header->state |= SPOOL_UNWRITTEN;
+    return status;
+}
+
+int collector_drain_fully(Collector *collector)
+{
+    int status = 0;
+    while (collector->spool && (status = drain_once(collector)) == -EINPROGRESS)
+        saver_throttle(collector->engine->saver);
+    if (collector->spool && status < 0 && status != -EAGAIN) {
+        collector->stuck = true; // or programs would wait for room in the spool for ever
+        collector->spool->header->state &= ~(uint32_t)SPOOL_SERVING;
+    }
+    return status;
+}
+
+void collector_drain(Collector *collector)
+{
+    if (collector->spool && (collector->spool->header->state & SPOOL_NEWS))
+        collector_drain_fully(collector);
+}

@@ -1,0 +1,140 @@
+#include "tools/preload/modules.h"
+
+#include "tools/preload/symbols.h"
+#include "tools/preload/system.h"
+
+typedef struct dl_phdr_info Module;
+
+static const ElfW(Phdr) * find_segment(const Module *module, ElfW(Word) type)
+{
+    for (int i = 0; i < module->dlpi_phnum; i++)
+        if (module->dlpi_phdr[i].p_type == type)
+            return &module->dlpi_phdr[i];
+    return NULL;
+}
+
+static const char *start_of(const Module *module, const ElfW(Phdr) * segment)
+{
+    return segment ? (const char *)(module->dlpi_addr + segment->p_vaddr) : NULL;
+}
+
+// Searches backwards, because a runtime is linked last.
+static bool holds_text(const char *bytes, size_t size, const char *text)
+{
+    const size_t length = strlen(text) + 1;
+    for (size_t end = size; end >= length; end--)
+        if (bytes[end - length] == *text && memcmp(bytes + end - length, text, length) == 0)
+            return true;
+    return false;
+}
+
+// Costs no more than the loader has read already, and rules out nearly every other module: a
+// runtime dumps from a destructor, which comes on top of the one that all modules have.
+static bool may_be_instrumented(const Module *module)
+{
+    const Dynamic dynamic = {(const ElfW(Dyn) *)start_of(module, find_segment(module, PT_DYNAMIC)),
+                             module->dlpi_addr};
+    if (dynamic_number(dynamic, DT_FINI_ARRAYSZ) <= sizeof(void *))
+        return false;
+
+    const char *names = dynamic_pointer(dynamic, DT_STRTAB);
+    const size_t size = dynamic_number(dynamic, DT_STRSZ);
+    return holds_text(names, size, "fdopen") && holds_text(names, size, "mkdir");
+}
+
+static bool is_instrumented(const Module *module)
+{
+    if (!may_be_instrumented(module))
+        return false;
+    const char *unwinding = start_of(module, find_segment(module, PT_GNU_EH_FRAME));
+    for (int i = module->dlpi_phnum; i-- > 0;) {
+        const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
+        const char *start = start_of(module, segment);
+        const char *end = start + segment->p_filesz;
+        if (segment->p_type != PT_LOAD || (segment->p_flags & (PF_R | PF_W)) != PF_R)
+            continue;
+        if (unwinding >= start && unwinding < end) // constants end where these tables begin
+            end = unwinding;
+        if (holds_text(start, (size_t)(end - start), "GCOV_PREFIX_STRIP"))
+            return true;
+    }
+    return false;
+}
+
+typedef struct {
+    unsigned long long loads; // how many modules had been loaded at the last look
+    bool is_first;
+    bool instrumented;
+    int64_t linked;
+} Findings;
+
+static bool is_unchanged(Findings *findings, const Module *module)
+{
+    const bool unchanged = findings->is_first && module->dlpi_adds == findings->loads;
+    findings->is_first = false;
+    findings->loads = module->dlpi_adds;
+    return unchanged;
+}
+
+static int look_for_runtime(Module *module, size_t size, void *context)
+{
+    (void)size;
+    Findings *findings = context;
+    return is_unchanged(findings, module) || (findings->instrumented |= is_instrumented(module));
+}
+
+bool modules_are_instrumented(void)
+{
+    static Findings findings;
+    if (!findings.instrumented) {
+        findings.is_first = true;
+        LIBC(dl_iterate_phdr)(look_for_runtime, &findings);
+    }
+    return findings.instrumented;
+}
+
+static int look_at_time(Module *module, size_t size, void *context)
+{
+    (void)size;
+    Findings *findings = context;
+    const char *path = findings->is_first ? "/proc/self/exe" : module->dlpi_name;
+    struct stat status;
+    if (is_unchanged(findings, module))
+        return 1;
+    if (system_stat(AT_FDCWD, path, &status, 0) == 0 &&
+        nanoseconds_of(status.st_mtim) > findings->linked)
+        findings->linked = nanoseconds_of(status.st_mtim);
+    return 0;
+}
+
+int64_t modules_link_time(void)
+{
+    static Findings findings;
+    findings.is_first = true;
+    LIBC(dl_iterate_phdr)(look_at_time, &findings);
+    return findings.linked;
+}
+
+// The first module is the program.
+static int look_for_go_note(Module *module, size_t size, void *found)
+{
+    (void)size;
+    for (int i = 0; i < module->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
+        const char *at = start_of(module, segment);
+        const char *end = at + (segment->p_type == PT_NOTE ? segment->p_filesz : 0);
+        while (at + sizeof(ElfW(Nhdr)) + sizeof "Go" <= end) {
+            const ElfW(Nhdr) *note = (const ElfW(Nhdr) *)at;
+            *(bool *)found |= memcmp(note + 1, "Go", sizeof "Go") == 0;
+            at += sizeof *note + ((note->n_namesz + 3) & ~3U) + ((note->n_descsz + 3) & ~3U);
+        }
+    }
+    return 1;
+}
+
+bool modules_program_is_go(void)
+{
+    bool found = false;
+    LIBC(dl_iterate_phdr)(look_for_go_note, &found);
+    return found;
+}

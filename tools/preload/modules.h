@@ -1,0 +1,41 @@
+// What the program and its libraries show of themselves in memory.
+#pragma once
+
+#include <link.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+// A module's dynamic section, and the address that it was loaded at.
+typedef struct {
+    const ElfW(Dyn) * entries;
+    ElfW(Addr) base;
+} Dynamic;
+
+// 0 if there is no such entry.
+static inline ElfW(Addr) dynamic_number(Dynamic dynamic, int64_t tag)
+{
+    for (const ElfW(Dyn) *entry = dynamic.entries; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == tag)
+            return entry->d_un.d_ptr;
+    return 0;
+}
+
+// Some loaders add the base to these entries, and others do not.
+static inline const void *dynamic_pointer(Dynamic dynamic, int64_t tag)
+{
+    const ElfW(Addr) address = dynamic_number(dynamic, tag);
+    return (const void *)(address && address < dynamic.base ? address + dynamic.base : address);
+}
+
+#pragma GCC visibility push(hidden)
+
+// Whether any module will dump .gcda files. It looks again only after one was loaded.
+bool modules_are_instrumented(void);
+
+// Go makes its system calls itself, so no hook sees them.
+bool modules_program_is_go(void);
+
+// When the newest of them was written.
+int64_t modules_link_time(void);
+
+#pragma GCC visibility pop

@@ -1,0 +1,38 @@
+// Finds the place of a dump, and sees to it that its file exists as if the runtime had made it. So
+// whoever lists a directory finds every name, and only the bytes wait until someone asks for them.
+//
+// A dump that is aimed outside DIR also gets an empty stand-in where it was aimed, so that a
+// project's own `rm *.gcda` finds something to remove.
+#pragma once
+
+#include "tools/preload/system.h"
+
+typedef struct {
+    const char *place;
+    const char *outside; // where it was aimed, or NULL
+    const char *label;   // from a path in .labels, or NULL
+    bool made_file;
+    bool has_alias;
+} Aim;
+
+#pragma GCC visibility push(hidden)
+
+// One thread at a time may call these.
+
+// Call it when a runtime starts on its objects: what is known of directories may be out of date.
+void names_begin_round(void);
+
+// Only finds the place. The result lasts until the next call. False if the dump must go the plain
+// way.
+bool names_find(const char *path, Aim *aim);
+
+// For the aim that was just found. The same goes for its result.
+bool names_make(Aim *aim, bool from_clang);
+
+// Opens that place in a mount whose engine is out of reach, as the runtime would. -1 on failure.
+int names_open_in_mount(void);
+
+// Call it before any seccomp filter is set.
+void names_prepare(void);
+
+#pragma GCC visibility pop

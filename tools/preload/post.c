@@ -1,0 +1,261 @@
+#include "tools/preload/post.h"
+
+#include "tools/preload/preload.h"
+
+#include <linux/futex.h>
+
+#define WAIT_STEP_NS 2000000
+#define LIFE_CHECK_NS 100000000
+
+enum { TRIES_BEFORE_WAITING = 64 };
+
+static SpoolHeader *_Atomic mapped;
+
+static int open_in_spool(const char *name, int flags)
+{
+    const Setting *own = setting();
+    char path[SPOOL_PATH_MAX + sizeof SPOOL_PRIVATE_FILE];
+    if (!own->variable || !own->spool_length)
+        return -ENOENT;
+    stpcpy(mempcpy(path, own->spool, own->spool_length), name);
+    return system_open(path, flags, 0);
+}
+
+static bool is_locked(int fd)
+{
+    struct flock lock = {.l_type = F_RDLCK};
+#ifdef SYS_fcntl64
+    const long status = SYSTEM_CALL(fcntl64, fd, F_GETLK64, &lock);
+#else
+    const long status = SYSTEM_CALL(fcntl, fd, F_GETLK, &lock);
+#endif
+    return status < 0 || lock.l_type != F_UNLCK;
+}
+
+// If the file cannot be opened, as after a change of root, only the header can tell.
+bool post_engine_lives(void)
+{
+    const int fd = open_in_spool(SPOOL_FILE, O_RDONLY);
+    const bool lives = fd < 0 || is_locked(fd);
+    if (fd >= 0)
+        SYSTEM_CALL(close, fd);
+    return lives && mapped && (mapped->state & SPOOL_SERVING);
+}
+
+bool post_has_engines_rights(void)
+{
+    const int fd = open_in_spool(SPOOL_PRIVATE_FILE, O_RDONLY);
+    return fd >= 0 && SYSTEM_CALL(close, fd) == 0;
+}
+
+static void map_spool(void)
+{
+    const int fd = open_in_spool(SPOOL_FILE, O_RDWR);
+    if (fd < 0)
+        return;
+    SpoolHeader *spool = is_locked(fd) ? system_map(fd, spool_ring_offset(SPOOL_RINGS_MAX)) : NULL;
+    SYSTEM_CALL(close, fd);
+    if (spool && spool->version == SPOOL_VERSION)
+        mapped = spool;
+}
+
+SpoolHeader *post_spool(void)
+{
+    if (!mapped)
+        map_spool();
+    return setting()->variable && mapped && (mapped->state & SPOOL_SERVING) ? mapped : NULL;
+}
+
+void post_forget_spool(void)
+{
+    mapped = NULL;
+}
+
+// The engine also looks by itself every so often, which has to do under a seccomp filter.
+static void wake_engine(SpoolHeader *spool, uint32_t bits)
+{
+    if ((spool->state & bits) != bits && (atomic_fetch_or(&spool->state, bits) & bits) != bits &&
+        !system_confined)
+        SYSTEM_CALL(futex, &spool->state, FUTEX_WAKE, 1);
+}
+
+typedef struct {
+    uint32_t progress; // from before the caller last looked at what it waits for
+    int64_t checked;
+} Wait;
+
+// Returns false once the engine is gone.
+static bool await_engine(SpoolHeader *spool, Wait *wait)
+{
+    if (!system_confined)
+        SYSTEM_CALL(futex, &spool->progress, FUTEX_WAIT, wait->progress,
+                    &((struct timespec){.tv_nsec = WAIT_STEP_NS}));
+    wait->progress = spool->progress;
+    const int64_t time = system_coarse_time();
+    if (wait->checked && (uint64_t)(time - wait->checked) > LIFE_CHECK_NS) {
+        wait->checked = time;
+        return post_engine_lives();
+    }
+    wait->checked = wait->checked ? wait->checked : time;
+    return spool->state & SPOOL_SERVING;
+}
+
+static bool await_position(SpoolHeader *spool, const _Atomic uint64_t *position, uint64_t wanted)
+{
+    for (Wait wait = {spool->progress}; *position < wanted;) {
+        wake_engine(spool, SPOOL_URGENT);
+        if (!await_engine(spool, &wait))
+            return false;
+    }
+    return true;
+}
+
+static bool try_ring(SpoolRing *ring, size_t size, uint32_t pid)
+{
+    if (ring->owner || !atomic_compare_exchange_strong(&ring->owner, &(uint32_t){0}, pid))
+        return false;
+    const uint64_t used = ring->head - ring->tail;
+    if (!ring->streaming && (used == 0 || used + size <= SPOOL_RING_SIZE))
+        return true;
+    ring->owner = 0;
+    return false;
+}
+
+// A process keeps to one ring while it can, since the pages of each cost it faults.
+static uint32_t last_ring;
+
+static bool take_ring(SpoolHeader *spool, size_t size, uint32_t pid, uint32_t *taken)
+{
+    for (Wait wait = {spool->progress};;) {
+        const uint32_t count = spool->ring_count;
+        for (uint32_t tried = 0; tried < TRIES_BEFORE_WAITING; tried++) {
+            *taken = (last_ring + tried) % count % SPOOL_RINGS_MAX;
+            if (try_ring(&spool->rings[*taken], size, pid)) {
+                last_ring = *taken;
+                return true;
+            }
+        }
+        wake_engine(spool, SPOOL_URGENT | SPOOL_CROWDED);
+        if (!await_engine(spool, &wait))
+            return false;
+    }
+}
+
+typedef struct {
+    SpoolHeader *spool;
+    SpoolRing *ring;
+    uint8_t *data;
+    uint64_t position;
+    bool failed;
+} Output;
+
+// Reading a page first makes the kernel map its neighbours too, which writing does not.
+static void copy_to_ring(uint8_t *to, const uint8_t *from, size_t size)
+{
+    enum { PAGE = 4096 };
+    for (size_t done = 0, piece; done < size; done += piece) {
+        piece = PAGE - (uintptr_t)(to + done) % PAGE;
+        piece = piece < size - done ? piece : size - done;
+        (void)*(volatile uint8_t *)(to + done);
+        memcpy(to + done, from + done, piece);
+    }
+}
+
+static void put(Output *out, const void *bytes, size_t size)
+{
+    for (size_t done = 0, piece; done < size && !out->failed; done += piece) {
+        if (out->position - out->ring->tail == SPOOL_RING_SIZE) { // only while streaming
+            out->ring->head = out->position;
+            out->failed = !await_position(out->spool, &out->ring->tail, out->position);
+        }
+        const size_t offset = out->position % SPOOL_RING_SIZE;
+        const size_t room = SPOOL_RING_SIZE - (size_t)(out->position - out->ring->tail);
+        piece = size - done < room ? size - done : room;
+        piece = piece < SPOOL_RING_SIZE - offset ? piece : SPOOL_RING_SIZE - offset;
+        copy_to_ring(out->data + offset, (const uint8_t *)bytes + done, piece);
+        out->position += piece;
+    }
+}
+
+static void pad(Output *out)
+{
+    put(out, &(uint64_t){0}, (size_t)(0 - out->position) % sizeof(uint64_t));
+}
+
+static void put_message(Output *out, const Post *message)
+{
+    put(out, &message->record, sizeof message->record);
+    for (int text = 0; text < TEXT_COUNT; text++)
+        put(out, message->texts[text], message->record.text_sizes[text]);
+    pad(out);
+    put(out, message->image, message->record.stored_size);
+    pad(out);
+}
+
+// The engine reads each ring in order, but the rings in any. So it learns who a process is from
+// that process's first record in each ring.
+static void leave_out_repetition(SpoolRecord *record, uint32_t ring)
+{
+    static uint64_t introduced[SPOOL_RINGS_MAX];
+    if (record->kind == RECORD_DUMP && introduced[ring] == record->run)
+        record->text_sizes[TEXT_PROGRAM] = record->text_sizes[TEXT_DIRECTORY] = 0;
+    if (record->kind == RECORD_DUMP || record->kind == RECORD_STARTED)
+        introduced[ring] = record->run;
+}
+
+bool post(Post *message)
+{
+    SpoolHeader *spool = mapped;
+    SpoolRecord *record = &message->record;
+    if (!spool)
+        return false;
+    record->session = setting()->session;
+    for (int text = 0; text < TEXT_COUNT; text++)
+        if (message->texts[text] && !record->text_sizes[text])
+            record->text_sizes[text] = (uint16_t)(strlen(message->texts[text]) + 1);
+    uint32_t number;
+    const uint32_t pid =
+        record->pid && record->kind != RECORD_KILLED ? record->pid : (uint32_t)SYSTEM_CALL(getpid);
+    if (!take_ring(spool, spool_record_size(record), pid, &number))
+        return false;
+    leave_out_repetition(record, number);
+
+    SpoolRing *ring = &spool->rings[number];
+    Output out = {spool, ring, (uint8_t *)spool + spool_ring_offset(number), ring->head};
+    const bool streams = spool_record_size(record) > SPOOL_RING_SIZE;
+    if (streams)
+        ring->streaming = true;
+    record->position = out.position;
+    put_message(&out, message);
+    ring->head = out.position;
+    if (record->kind == RECORD_DUMP && !(spool->state & SPOOL_NEWS))
+        spool->state |= SPOOL_NEWS;
+    if (streams && !out.failed)
+        out.failed = !await_position(spool, &ring->tail, out.position);
+    atomic_store_explicit(&ring->owner, 0, memory_order_release);
+
+    if (record->kind >= REQUEST_DRAIN)
+        return await_position(spool, &ring->answered, out.position);
+    if (out.position - ring->tail > SPOOL_RING_SIZE / 2)
+        wake_engine(spool, SPOOL_URGENT);
+    return !out.failed;
+}
+
+bool post_request(RecordKind kind, const char *place, const char *outside)
+{
+    return post_spool() &&
+           post(&(Post){{.kind = kind}, {[TEXT_PATH] = place, [TEXT_OUTSIDE] = outside}});
+}
+
+// The engine sets the second bit before it clears the first.
+bool post_files_lag(void)
+{
+    const SpoolHeader *spool = post_spool();
+    return spool && (spool->state & (SPOOL_NEWS | SPOOL_UNWRITTEN));
+}
+
+void post_write_all(void)
+{
+    if (post_files_lag())
+        post_request(REQUEST_WRITE_BELOW, NULL, NULL);
+}

@@ -1,0 +1,41 @@
+// The library's end of the spool. Any thread, signal handler or child of vfork may use it.
+#pragma once
+
+#include "fs/run/spool_names.h"
+
+enum { SPOOL_PATH_MAX = 128 };
+
+typedef struct {
+    SpoolRecord record; // post fills in its position, session and the sizes of the texts
+    const char *texts[TEXT_COUNT];
+    const void *image;
+} Post;
+
+#pragma GCC visibility push(hidden)
+
+// Maps the spool at the first call. The mapping lasts through a fork and a change of user or root.
+// NULL if it cannot be reached, or if no engine takes dumps.
+SpoolHeader *post_spool(void);
+
+// Asks the kernel whether the engine still runs.
+bool post_engine_lives(void);
+
+// Whether this process may write whatever the engine may.
+bool post_has_engines_rights(void);
+
+// Waits while the spool is full, and for the answer to a request. False if the engine is gone.
+bool post(Post *message);
+
+// `place` and `outside` may be NULL.
+bool post_request(RecordKind kind, const char *place, const char *outside);
+
+// Whether the engine holds dumps that a reader could miss.
+bool post_files_lag(void);
+
+// Before something that no hook can see.
+void post_write_all(void);
+
+// For a process that goes on with another engine.
+void post_forget_spool(void);
+
+#pragma GCC visibility pop

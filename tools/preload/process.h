@@ -1,0 +1,31 @@
+// Tells the engine of each instrumented process, and how it ends, so that `run` can name those that
+// leave no counts.
+#pragma once
+
+#include "tools/preload/post.h"
+
+#include <sys/types.h>
+
+#pragma GCC visibility push(hidden)
+
+void process_start(void);
+
+// Whether it is instrumented. If that is new, as after a dlopen, the engine is told.
+bool process_is_instrumented(void);
+
+// Fills in who it is from. `pid` differs from that of the start in a child of vfork.
+void process_describe(Post *message, pid_t pid);
+
+// Returns whether the file must be written out at once, as nothing later would do it in time.
+bool process_note_dump(pid_t pid);
+
+// A dump could not be handed over, and so went to its usual file.
+void process_note_plain_dump(void);
+
+// After a wait has given this status.
+void process_note_child(pid_t pid, int status);
+
+// Before an exec, which may yet fail.
+void process_note_exec(void);
+
+#pragma GCC visibility pop

@@ -1,0 +1,69 @@
+// The calls by which a process limits itself, and those that it makes without libc's wrappers.
+#include "tools/preload/post.h"
+#include "tools/preload/preload.h"
+#include "tools/preload/watch.h"
+
+#include <linux/seccomp.h>
+#include <stdarg.h>
+#include <sys/prctl.h>
+
+enum { ARGUMENTS_MAX = 6 };
+
+// Afterwards the spool may be out of reach, and a process must still be able to ask for a
+// write-out.
+// clang-format off
+#define HOOK_SANDBOX(name, parameters, arguments) \
+    HOOK(int, name, parameters)                   \
+    {                                             \
+        post_spool();                             \
+        return NEXT(name) arguments;              \
+    }
+HOOK_SANDBOX(chroot, (const char *path), (path))
+HOOK_SANDBOX(unshare, (int flags), (flags))
+HOOK_SANDBOX(setns, (int fd, int type), (fd, type))
+// clang-format on
+
+// Other threads are confined at once, so this cannot wait for the outcome. libseccomp probes for
+// support with no filter.
+static void before_filter(long filter)
+{
+    if (filter) {
+        post_spool();
+        system_confined = true;
+    }
+}
+
+static void take_arguments(long *arguments, int count, va_list rest)
+{
+    for (int i = 0; i < count; i++)
+        arguments[i] = va_arg(rest, long);
+}
+
+HOOK(int, prctl, (int option, ...))
+{
+    long a[4];
+    va_list rest;
+    va_start(rest, option);
+    take_arguments(a, 4, rest);
+    va_end(rest);
+    if (option == PR_SET_SECCOMP)
+        before_filter(a[1]);
+    return NEXT(prctl)(option, a[0], a[1], a[2], a[3]);
+}
+
+HOOK(long, syscall, (long number, ...))
+{
+    long a[ARGUMENTS_MAX];
+    va_list rest;
+    va_start(rest, number);
+    take_arguments(a, ARGUMENTS_MAX, rest);
+    va_end(rest);
+    if ((number == SYS_seccomp && a[0] == SECCOMP_SET_MODE_FILTER) ||
+        (number == SYS_prctl && a[0] == PR_SET_SECCOMP))
+        before_filter(a[2]);
+    else if (number == SYS_statx || number == SYS_openat || number == SYS_openat2)
+        watch_file((int)a[0], (const char *)a[1], false);
+    else if (number == SYS_renameat2 || number == SYS_unlinkat)
+        watch_entry((int)a[0], (const char *)a[1], number == SYS_renameat2);
+    return NEXT(syscall)(number, a[0], a[1], a[2], a[3], a[4], a[5]);
+}

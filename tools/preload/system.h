@@ -1,0 +1,75 @@
+// System calls, memory and strings for the library, out of reach of whatever replaces libc's.
+//
+// A dump makes only the calls that a compiler's runtime makes itself, since a seccomp filter may
+// allow no other. Those marked "unless confined" are left out once the process has set a filter.
+#pragma once
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+// Gives the result or -errno, and leaves errno alone.
+#define SYSTEM_CALL(...) SYSTEM_CALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#define SYSTEM_CALL_PADDED(name, a, b, c, d, e, f, ...) \
+    system_call(SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+#pragma GCC visibility push(hidden)
+
+extern bool system_confined;
+
+long system_call(long number, long a, long b, long c, long d, long e, long f);
+
+// These return 0, a descriptor or a length, or -errno.
+int system_open(const char *path, int flags, mode_t mode);
+int system_stat(int at, const char *path, struct stat *status, int flags);
+int system_access(const char *path, int mode);
+int system_mkdir(const char *path, mode_t mode);
+int system_readlink(const char *path, char target[PATH_MAX]); // unless confined
+int system_getcwd(char path[PATH_MAX]);                       // unless confined
+
+// The clock that stamps files, in nanoseconds.
+int64_t system_coarse_time(void);
+
+// Of a file, or with `fd` -1 of zeros. NULL on failure.
+void *system_map(int fd, size_t size);
+
+// Zeros that last as long as the process. Call it only while the library starts.
+void *system_keep(size_t size);
+
+// Room that would be too much for a small stack. Start from {0}.
+typedef struct {
+    void *bytes; // NULL if there is no memory
+    size_t size;
+} Room;
+
+Room room_take(size_t size);
+void room_release(Room *room);
+#define auto_room __attribute__((cleanup(room_release))) Room
+
+#pragma GCC visibility pop
+
+static inline int64_t nanoseconds_of(struct timespec time)
+{
+    return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
+}
+
+static inline bool starts_with(const char *text, const char *start)
+{
+    while (*start && *text == *start)
+        text++, start++;
+    return !*start;
+}
+
+static inline const char *last_component(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
