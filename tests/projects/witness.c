@@ -27,7 +27,9 @@ void __gcov_info_to_gcda(const struct gcov_info *object, void (*name)(const char
                          void *(*allocate)(unsigned, void *), void *argument);
 
 void __real___gcov_init(struct gcov_info *object);
+void __wrap___gcov_init(struct gcov_info *object);
 char *__real_getenv(const char *name);
+char *__wrap_getenv(const char *name);
 
 static struct gcov_info *objects[1024];
 static size_t object_count;
@@ -38,6 +40,7 @@ static size_t used, image_start;
 
 static void append(const void *bytes, unsigned size, void *unused)
 {
+    (void)unused;
     if (size > sizeof buffer - used)
         abort();
     memcpy(buffer + used, bytes, size);
@@ -46,8 +49,8 @@ static void append(const void *bytes, unsigned size, void *unused)
 
 static void begin_object(const char *name, void *unused)
 {
-    append(name, strlen(name) + 1, NULL);
-    append(&(uint32_t){0}, sizeof(uint32_t), NULL);
+    append(name, (unsigned)strlen(name) + 1, unused);
+    append(&(uint32_t){0}, sizeof(uint32_t), unused);
     image_start = used;
 }
 
@@ -56,7 +59,7 @@ static void record_dump(void)
     used = 0;
     for (size_t i = 0; i < object_count; i++) {
         __gcov_info_to_gcda(objects[i], begin_object, append, NULL, NULL);
-        uint32_t size = used - image_start;
+        uint32_t size = (uint32_t)(used - image_start);
         memcpy(buffer + image_start - sizeof size, &size, sizeof size);
     }
     int file = open(path, O_WRONLY | O_APPEND);
