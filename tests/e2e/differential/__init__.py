@@ -1,0 +1,1 @@
+"""Random shell scripts, which must do the same with and without `gcdafs run`."""
