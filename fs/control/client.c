@@ -79,7 +79,8 @@ int client_call(Client *client, const char *verb, json_t *arguments, json_t **re
     errno = 0;
     g_autoptr(json_t) reply = exchange(client, request);
     // A daemon that was ending never read the request, so it is safe to ask its successor.
-    while (!reply && (errno == ECONNRESET || errno == EPIPE)) {
+    for (int tries = 0;
+         !reply && (errno == ECONNRESET || errno == EPIPE) && tries < CLIENT_TRIES_MAX; tries++) {
         close_fd(&client->socket);
         if (client->home.mount == MOUNT_LIVE)
             break;

@@ -5,6 +5,9 @@
 #include "fs/base/json.h"
 #include "fs/engine/engine.h"
 
+// Each further try means that yet another engine was ending just then.
+enum { CLIENT_TRIES_MAX = 1000 };
+
 typedef struct {
     Home home;
     int socket;       // -1 if the engine is ours

@@ -126,12 +126,15 @@ static void connection_free(void *data)
     g_free(data);
 }
 
-static bool is_owner_or_root(int socket)
+// A listening socket names its own maker, and unlike geteuid, does so under fakeroot too.
+static bool is_owner_or_root(int socket, int listener)
 {
     struct ucred peer;
+    struct ucred owner;
     socklen_t size = sizeof peer;
     return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-           (peer.uid == 0 || peer.uid == geteuid());
+           getsockopt(listener, SOL_SOCKET, SO_PEERCRED, &owner, &size) == 0 &&
+           (peer.uid == 0 || peer.uid == owner.uid);
 }
 
 static void accept_one(Control *control)
@@ -147,7 +150,7 @@ static void accept_one(Control *control)
     }
     Connection *connection = g_new(Connection, 1);
     *connection = (Connection){.control = control, .socket = socket};
-    if (is_owner_or_root(socket) &&
+    if (is_owner_or_root(socket, control->listener) &&
         pthread_create(&connection->thread, NULL, serve_connection, connection) == 0)
         g_ptr_array_add(control->connections, connection);
     else

@@ -79,7 +79,9 @@ static int open_directory(Run *run)
 static int begin_session(Run *run, json_t **result)
 {
     g_autoptr(json_t) reply = NULL;
-    while (!reply || json_count_at(reply, "error") == EAGAIN) {
+    for (int tries = 0; !reply || json_count_at(reply, "error") == EAGAIN; tries++) {
+        if (tries == CLIENT_TRIES_MAX)
+            return fail(EPIPE, "the engine of %s keeps turning this command away", run->home.path);
         close_fd(&run->socket);
         run->socket = host_connect(&run->home, &run->host);
         TRY(run->socket);
