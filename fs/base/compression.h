@@ -1,7 +1,7 @@
 // zlib streams, which carry their own checksum.
 #pragma once
 
-#include "merge/base.h"
+#include "merge/base/base.h"
 
 // Setting zlib up costs more than compressing a small record, so one compressor serves many.
 typedef struct Compressor Compressor;

@@ -2,7 +2,7 @@
 
 #include "fs/base/log.h"
 #include "fs/store/spare.h"
-#include "merge/digest.h"
+#include "merge/base/digest.h"
 
 #include <dirent.h>
 #include <linux/magic.h>

@@ -1,7 +1,7 @@
 // JSON strings must be UTF-8, but names and labels are any bytes.
 #pragma once
 
-#include "merge/base.h"
+#include "merge/base/base.h"
 
 #include <jansson.h>
 

@@ -2,7 +2,7 @@
 // it.
 #pragma once
 
-#include "merge/base.h"
+#include "merge/base/base.h"
 
 // One line on stderr, after "gcdafs: ", with control characters escaped.
 void say(const char *format, ...) G_GNUC_PRINTF(1, 2);

@@ -5,7 +5,7 @@
 // New data may fill half of it, which leaves room to save, read and reset what was accepted.
 #pragma once
 
-#include "merge/base.h"
+#include "merge/base/base.h"
 
 // Both give -ENOMEM, quietly, unless `size` more bytes fit. They reserve nothing.
 int memory_for_new_data(size_t size);

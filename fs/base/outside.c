@@ -1,6 +1,6 @@
 #include "fs/base/outside.h"
 
-#include "merge/names.h"
+#include "merge/base/names.h"
 
 #include <limits.h>
 #include <linux/magic.h>

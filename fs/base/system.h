@@ -1,7 +1,7 @@
 // Thin helpers over system calls. They return 0 or -errno and say nothing.
 #pragma once
 
-#include "merge/base.h"
+#include "merge/base/base.h"
 
 #include <errno.h>
 #include <fcntl.h>

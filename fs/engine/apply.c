@@ -3,10 +3,10 @@
 #include "fs/engine/state.h"
 
 #include "fs/engine/dropped.h"
-#include "merge/dump_pack.h"
-#include "merge/names.h"
-#include "merge/object_codec.h"
-#include "merge/shard.h"
+#include "merge/base/names.h"
+#include "merge/counts/dump_pack.h"
+#include "merge/model/object_codec.h"
+#include "merge/model/shard.h"
 
 // `node` is the one that the change names, and has the kind that the handler's row asks for.
 typedef int Handler(State *state, const Change *change, Node *node);

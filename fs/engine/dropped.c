@@ -2,7 +2,7 @@
 // the object was last emptied: until the next exchange, whatever it gains is known only here.
 #include "fs/engine/dropped.h"
 
-#include "merge/shard.h"
+#include "merge/model/shard.h"
 
 #define FACT_EXCHANGES "exchanges"
 #define FACT_DROPPED "dropped/"

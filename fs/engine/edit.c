@@ -3,7 +3,7 @@
 #include "fs/base/log.h"
 #include "fs/engine/snapshots.h"
 #include "fs/notes/notes_link.h"
-#include "merge/names.h"
+#include "merge/base/names.h"
 
 #include <limits.h>
 

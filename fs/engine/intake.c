@@ -5,9 +5,9 @@
 #include "fs/engine/edit.h"
 #include "fs/notes/notes_link.h"
 #include "fs/run/collector.h"
-#include "merge/dump_pack.h"
-#include "merge/growth.h"
-#include "merge/names.h"
+#include "merge/base/names.h"
+#include "merge/counts/dump_pack.h"
+#include "merge/model/growth.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 #include "fs/mirror/mirror_private.h"
 
 #include "fs/notes/notes_scan.h"
-#include "merge/names.h"
+#include "merge/base/names.h"
 
 // A file system may stamp files with a clock that ticks this slowly.
 #define CLOCK_TICK (NS_PER_SECOND / 50)

@@ -5,8 +5,8 @@
 #include "fs/engine/edit.h"
 #include "fs/engine/intake.h"
 #include "fs/engine/snapshots.h"
-#include "merge/names.h"
-#include "merge/shard.h"
+#include "merge/base/names.h"
+#include "merge/model/shard.h"
 
 #include <inttypes.h>
 

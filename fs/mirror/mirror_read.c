@@ -7,7 +7,7 @@
 #include "fs/engine/saver.h"
 
 #include "fs/notes/notes_move.h"
-#include "merge/names.h"
+#include "merge/base/names.h"
 
 #include <dirent.h>
 #include <inttypes.h>

@@ -4,7 +4,7 @@
 // down, no file from before then can be trusted, nor its absence.
 #include "fs/mirror/mirror_private.h"
 
-#include "merge/names.h"
+#include "merge/base/names.h"
 
 #include <sys/sysinfo.h>
 

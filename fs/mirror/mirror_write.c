@@ -2,7 +2,7 @@
 #include "fs/mirror/mirror_private.h"
 
 #include "fs/base/log.h"
-#include "merge/names.h"
+#include "merge/base/names.h"
 
 #include <stdio.h>
 

@@ -8,7 +8,7 @@
 #include "fs/mount/label_directories.h"
 #include "fs/mount/refusals.h"
 #include "fs/notes/notes_link.h"
-#include "merge/names.h"
+#include "merge/base/names.h"
 
 static int prepare_entry(Mount *mount, const Spot *directory, const char *name)
 {

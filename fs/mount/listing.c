@@ -5,7 +5,7 @@
 #include "fs/engine/snapshots.h"
 #include "fs/mount/access.h"
 #include "fs/notes/notes_scan.h"
-#include "merge/names.h"
+#include "merge/base/names.h"
 
 #define SCAN_TRUSTED_FOR (2 * NS_PER_SECOND)
 

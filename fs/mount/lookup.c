@@ -7,7 +7,7 @@
 #include "fs/mount/label_directories.h"
 #include "fs/mount/lanes.h"
 #include "fs/mount/refusals.h"
-#include "merge/names.h"
+#include "merge/base/names.h"
 
 #include <inttypes.h>
 

@@ -8,7 +8,7 @@
 #include "fs/mount/access.h"
 #include "fs/mount/lanes.h"
 #include "fs/mount/refusals.h"
-#include "merge/names.h"
+#include "merge/base/names.h"
 
 #define KERNEL_EXEC_FLAG 040 // set in the flags when execve opens a file
 

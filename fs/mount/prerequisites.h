@@ -1,7 +1,7 @@
 // What a mount needs of this machine and this user, and how to get what is missing.
 #pragma once
 
-#include "merge/base.h"
+#include "merge/base/base.h"
 
 typedef enum {
     VERDICT_FINE,

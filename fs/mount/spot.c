@@ -2,7 +2,7 @@
 
 #include "fs/engine/frozen.h"
 #include "fs/notes/notes_link.h"
-#include "merge/names.h"
+#include "merge/base/names.h"
 
 enum { ROLE_BITS = 4, PLACE_SHIFT = NODE_ID_BITS + ROLE_BITS, PLACES_MAX = (1 << 23) - 1 };
 

@@ -1,7 +1,7 @@
 #include "fs/notes/notes_file.h"
 
 #include "fs/notes/shared_directory.h"
-#include "merge/names.h"
+#include "merge/base/names.h"
 
 enum { SOURCE_HASHES_MAX = 50000 };
 

@@ -3,7 +3,7 @@
 
 #include "fs/base/outside.h"
 #include "fs/engine/engine.h"
-#include "merge/notes.h"
+#include "merge/formats/notes.h"
 
 // Start from {0}.
 typedef struct {

@@ -1,8 +1,8 @@
 #include "fs/notes/notes_link.h"
 
 #include "fs/base/process.h"
-#include "merge/names.h"
-#include "merge/object_codec.h"
+#include "merge/base/names.h"
+#include "merge/model/object_codec.h"
 
 // Of a GCOV_PREFIX below DIR that comes with GCOV_PREFIX_STRIP. Each level costs many lookups.
 enum { PREFIX_DEPTH_MAX = 2 };

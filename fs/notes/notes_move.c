@@ -1,7 +1,7 @@
 #include "fs/notes/notes_move.h"
 
 #include "fs/notes/notes_link.h"
-#include "merge/names.h"
+#include "merge/base/names.h"
 
 #define FACT_MOVES "moves"
 

@@ -5,7 +5,7 @@
 #include "fs/engine/saver.h"
 #include "fs/notes/notes_link.h"
 #include "fs/notes/shared_directory.h"
-#include "merge/names.h"
+#include "merge/base/names.h"
 
 #include <dirent.h>
 

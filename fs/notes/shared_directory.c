@@ -1,6 +1,6 @@
 #include "fs/notes/shared_directory.h"
 
-#include "merge/names.h"
+#include "merge/base/names.h"
 
 #include <pwd.h>
 

@@ -5,7 +5,7 @@
 #include "fs/engine/edit.h"
 #include "fs/mirror/mirror.h"
 #include "fs/run/stand_ins.h"
-#include "merge/names.h"
+#include "merge/base/names.h"
 
 #define IDLE_AFTER (NS_PER_SECOND / 3)
 #define RETRY_AFTER (5 * NS_PER_SECOND)

@@ -1,7 +1,7 @@
 #include "fs/run/lagging.h"
 
 #include "fs/mirror/mirror.h"
-#include "merge/names.h"
+#include "merge/base/names.h"
 
 struct Lagging {
     GQueue paths;

@@ -2,7 +2,7 @@
 
 #include "fs/engine/intake.h"
 #include "fs/run/spool_record.h"
-#include "merge/names.h"
+#include "merge/base/names.h"
 
 #define DIRECTORY "spool"
 #define FACT_CURSOR "spool/"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "fs/run/spool_names.h"
-#include "merge/base.h"
+#include "merge/base/base.h"
 
 typedef struct {
     uint64_t cursor;      // the records before it have been taken

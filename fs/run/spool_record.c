@@ -1,7 +1,7 @@
 #include "fs/run/spool_record.h"
 
-#include "merge/layout.h"
-#include "merge/names.h"
+#include "merge/base/names.h"
+#include "merge/counts/layout.h"
 
 G_STATIC_ASSERT(SPOOL_IMAGE_MAX == IMAGE_SIZE_MAX);
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fs/run/spool_format.h"
-#include "merge/base.h"
+#include "merge/base/base.h"
 
 #include <stdbool.h>
 

@@ -3,7 +3,7 @@
 #include "fs/base/log.h"
 #include "fs/base/outside.h"
 #include "fs/mirror/mirror.h"
-#include "merge/names.h"
+#include "merge/base/names.h"
 
 #include <inttypes.h>
 

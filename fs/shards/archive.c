@@ -2,11 +2,11 @@
 
 #include "fs/base/compression.h"
 #include "fs/engine/edit.h"
-#include "merge/image.h"
-#include "merge/names.h"
-#include "merge/notes.h"
-#include "merge/object_codec.h"
-#include "merge/tally_pack.h"
+#include "merge/base/names.h"
+#include "merge/counts/packing.h"
+#include "merge/formats/gcov/write.h"
+#include "merge/formats/notes.h"
+#include "merge/model/object_codec.h"
 
 #include <inttypes.h>
 #include <limits.h>

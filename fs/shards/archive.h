@@ -2,8 +2,8 @@
 // format. Equal facts give equal bytes, in whatever order they were collected.
 #pragma once
 
-#include "merge/object.h"
-#include "merge/settings.h"
+#include "merge/model/object.h"
+#include "merge/model/settings.h"
 
 #define ARCHIVE_SUFFIX ".gcdafs"
 #define ARCHIVE_MAGIC "\211gcdafs\n"

@@ -2,7 +2,7 @@
 
 #include "fs/base/compression.h"
 #include "fs/base/system.h"
-#include "merge/object_codec.h"
+#include "merge/model/object_codec.h"
 
 #include <nettle/sha2.h>
 

@@ -6,8 +6,8 @@
 #include "fs/engine/saver.h"
 #include "fs/engine/snapshots.h"
 #include "fs/notes/notes_link.h"
-#include "merge/object_codec.h"
-#include "merge/shard.h"
+#include "merge/model/object_codec.h"
+#include "merge/model/shard.h"
 
 #define FACT_PLAIN "plain/" // then a name: the origin last imported under it
 

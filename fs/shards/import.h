@@ -3,7 +3,7 @@
 
 #include "fs/engine/engine.h"
 #include "fs/shards/archive.h"
-#include "merge/path_map.h"
+#include "merge/base/path_map.h"
 
 typedef struct {
     const char *name; // for messages and the log

@@ -2,7 +2,7 @@
 // applied again. So applying one reads nothing but the state and the change.
 #pragma once
 
-#include "merge/dump.h"
+#include "merge/counts/counts.h"
 
 // The values are stored. Each names the fields it uses, besides `time`.
 typedef enum {

@@ -5,7 +5,7 @@
 // first frame that is missing, and what had to be durable is in the store.
 #pragma once
 
-#include "merge/base.h"
+#include "merge/base/base.h"
 
 typedef struct Journal Journal;
 typedef void FrameVisitor(uint64_t frame, Span changes, void *context);

@@ -2,7 +2,7 @@
 // caller runs a whole sequence and checks once.
 #pragma once
 
-#include "merge/base.h"
+#include "merge/base/base.h"
 
 #include <sqlite3.h>
 

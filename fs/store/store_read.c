@@ -2,7 +2,7 @@
 
 #include "fs/base/log.h"
 #include "fs/base/memory.h"
-#include "merge/names.h"
+#include "merge/base/names.h"
 
 // A node in memory takes about this much, and a few times the size of its record.
 enum { NODE_COST = 1024, RECORD_GROWTH = 4 };

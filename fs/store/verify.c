@@ -5,7 +5,7 @@
 #include "fs/engine/state.h"
 #include "fs/store/journal.h"
 #include "fs/store/store_private.h"
-#include "merge/tally_pack.h"
+#include "merge/counts/packing.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
 // checkpoint has stored it.
 #pragma once
 
-#include "merge/digest.h"
+#include "merge/base/digest.h"
 
 typedef struct Store Store;
 typedef struct Blobs Blobs;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "fs/tree/blobs.h"
-#include "merge/wire.h"
+#include "merge/base/wire.h"
 
 #define CONTENT_SIZE_MAX (UINT64_C(16) << 30)
 

@@ -1,7 +1,7 @@
 #include "fs/tree/node.h"
 
-#include "merge/names.h"
-#include "merge/object_codec.h"
+#include "merge/base/names.h"
+#include "merge/model/object_codec.h"
 
 #include <sys/stat.h>
 #include <unistd.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fs/tree/content.h"
-#include "merge/object.h"
+#include "merge/model/object.h"
 
 #include <sys/types.h>
 

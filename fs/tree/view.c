@@ -1,6 +1,6 @@
 #include "fs/tree/view.h"
 
-#include "merge/names.h"
+#include "merge/base/names.h"
 
 #include <limits.h>
 

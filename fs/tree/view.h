@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fs/tree/tree.h"
-#include "merge/balance.h"
+#include "merge/model/balance.h"
 
 typedef struct {
     Tree *tree;

@@ -2,9 +2,9 @@
 // the records themselves, and once as a list of kinds and plain contents.
 #include "fs/shards/archive.h"
 #include "fs/base/compression.h"
-#include "merge/notes.h"
-#include "merge/object_codec.h"
-#include "merge/shard.h"
+#include "merge/formats/notes.h"
+#include "merge/model/object_codec.h"
+#include "merge/model/shard.h"
 #include "tests/fuzz/support.h"
 
 static Compressor *compressor;

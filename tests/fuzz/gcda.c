@@ -1,7 +1,7 @@
 // A dump: whatever is accepted can be merged, and gives a file that is accepted in turn.
-#include "merge/gmon.h"
-#include "merge/image.h"
-#include "merge/tally_pack.h"
+#include "merge/counts/packing.h"
+#include "merge/formats/gcov/write.h"
+#include "merge/formats/gmon/gmon.h"
 #include "tests/fuzz/support.h"
 
 // Sites gain their fixed slots, and a file its summary.

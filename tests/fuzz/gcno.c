@@ -1,5 +1,5 @@
 // Notes, with the flow graph and the lines of each function.
-#include "merge/lines.h"
+#include "merge/coverage/lines.h"
 #include "tests/fuzz/support.h"
 
 enum { SOURCES_TRIED = 4 };

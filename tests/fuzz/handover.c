@@ -1,6 +1,6 @@
 // A slot of the spool, header and records, as any process of the user may have left it.
 #include "fs/run/spool_slot.h"
-#include "merge/names.h"
+#include "merge/base/names.h"
 #include "tests/fuzz/support.h"
 
 // Its terminator is a gap.

@@ -1,7 +1,7 @@
 // What the store holds: the record of a node of each kind, settings, and compressed bytes.
 #include "fs/base/compression.h"
 #include "fs/tree/node.h"
-#include "merge/settings.h"
+#include "merge/model/settings.h"
 #include "tests/fuzz/support.h"
 
 static Labels *labels;

@@ -1,7 +1,7 @@
 #include "tests/fuzz/support.h"
 
 #include "fs/base/log.h"
-#include "merge/policy.h"
+#include "merge/model/policy.h"
 
 #include <glob.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fs/base/home.h"
-#include "merge/object.h"
+#include "merge/model/object.h"
 
 // Runs once: offers valid inputs to start from, and prepares what every input needs.
 void fuzz_start(void);

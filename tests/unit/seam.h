@@ -3,7 +3,7 @@
 // the real disk.
 #pragma once
 
-#include "merge/base.h"
+#include "merge/base/base.h"
 
 // Runs before each call, with all other calls held up. Returns 0, or the errno to fail it with.
 typedef int SeamHook(uint64_t call, void *context);

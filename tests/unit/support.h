@@ -1,7 +1,7 @@
 // cmocka, and the sample files.
 #pragma once
 
-#include "merge/image.h"
+#include "merge/formats/gcov/write.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,8 +1,8 @@
 // The laws of merging, on random counts in the layout of every sample.
 #include "tests/unit/support.h"
 
-#include "merge/dump_pack.h"
-#include "merge/tally_pack.h"
+#include "merge/counts/dump_pack.h"
+#include "merge/counts/packing.h"
 
 enum { ROUNDS = 20 };
 

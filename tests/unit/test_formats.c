@@ -1,8 +1,8 @@
 // Reading and writing, against files that real runtimes wrote.
 #include "tests/unit/support.h"
 
-#include "merge/notes.h"
-#include "merge/object.h"
+#include "merge/formats/notes.h"
+#include "merge/model/object.h"
 
 #define MERGED "native-abc.gcda"
 

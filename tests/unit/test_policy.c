@@ -1,9 +1,9 @@
 // Settings, names, and how labels combine.
 #include "tests/unit/support.h"
 
-#include "merge/balance.h"
-#include "merge/names.h"
-#include "merge/object_codec.h"
+#include "merge/base/names.h"
+#include "merge/model/balance.h"
+#include "merge/model/object_codec.h"
 
 // One object, in which the labels a, b and c hold the sample runs of those names.
 typedef struct {

@@ -1,6 +1,6 @@
 #include "tools/cli/map_option.h"
 
-#include "merge/names.h"
+#include "merge/base/names.h"
 
 PathMap *map_option_read(const Arguments *arguments)
 {

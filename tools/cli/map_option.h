@@ -1,7 +1,7 @@
 // --map OLD=NEW, for the commands that move objects from one build directory to another.
 #pragma once
 
-#include "merge/path_map.h"
+#include "merge/base/path_map.h"
 #include "tools/cli/command.h"
 
 #define MAP_OPTION                                                         \

@@ -1,7 +1,7 @@
 // Spreads work over all cores, and shows how far it has come.
 #pragma once
 
-#include "merge/base.h"
+#include "merge/base/base.h"
 
 enum { WORKERS_MAX = 32 };
 

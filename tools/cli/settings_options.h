@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fs/base/json.h"
-#include "merge/settings.h"
+#include "merge/model/settings.h"
 #include "tools/cli/command.h"
 
 // clang-format off

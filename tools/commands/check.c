@@ -1,5 +1,5 @@
 #include "fs/base/system.h"
-#include "merge/names.h"
+#include "merge/base/names.h"
 #include "tools/cli/output.h"
 #include "tools/commands/all.h"
 #include "tools/inspect/findings.h"

@@ -1,6 +1,6 @@
 #include "fs/base/system.h"
 #include "fs/shards/archive.h"
-#include "merge/names.h"
+#include "merge/base/names.h"
 #include "tools/cli/map_option.h"
 #include "tools/cli/output.h"
 #include "tools/commands/all.h"

@@ -3,7 +3,7 @@
 #include "fs/control/control.h"
 #include "fs/control/requests.h"
 #include "fs/run/host.h"
-#include "merge/names.h"
+#include "merge/base/names.h"
 #include "tools/cli/settings_options.h"
 #include "tools/commands/all.h"
 #include "tools/launch/child.h"

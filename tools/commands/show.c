@@ -1,6 +1,6 @@
 #include "fs/base/system.h"
-#include "merge/compare.h"
-#include "merge/survey.h"
+#include "merge/counts/compare.h"
+#include "merge/counts/survey.h"
 #include "tools/cli/report.h"
 #include "tools/commands/all.h"
 #include "tools/inspect/ranking.h"

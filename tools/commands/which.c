@@ -1,5 +1,5 @@
 #include "fs/base/system.h"
-#include "merge/lines.h"
+#include "merge/coverage/lines.h"
 #include "tools/cli/report.h"
 #include "tools/commands/all.h"
 #include "tools/inspect/label_search.h"

@@ -4,8 +4,8 @@
 
 #include "fs/base/log.h"
 #include "fs/base/system.h"
-#include "merge/dialect.h"
-#include "merge/names.h"
+#include "merge/base/names.h"
+#include "merge/counts/dialect.h"
 
 #include <gelf.h>
 

@@ -1,7 +1,7 @@
 // What a linked program or shared library shows of its profiling, stripped or not.
 #pragma once
 
-#include "merge/base.h"
+#include "merge/base/base.h"
 
 typedef struct {
     GPtrArray *compilers; // of the instrumented objects, such as "GCC 12.2"; each once

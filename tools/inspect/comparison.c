@@ -1,6 +1,6 @@
 #include "tools/inspect/comparison.h"
 
-#include "merge/pairing.h"
+#include "merge/coverage/pairing.h"
 
 #include <errno.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 // Compares two profiles, object by object and function by function.
 #pragma once
 
-#include "merge/compare.h"
+#include "merge/counts/compare.h"
 #include "tools/inspect/ranking.h"
 #include "tools/profile/profile_pairs.h"
 

@@ -1,8 +1,8 @@
 #include "tools/inspect/label_search.h"
 
 #include "fs/base/system.h"
-#include "merge/lines.h"
-#include "merge/names.h"
+#include "merge/base/names.h"
+#include "merge/coverage/lines.h"
 #include "tools/profile/symbols.h"
 
 // Notes say where the code is. Only the objects that have some are then read label by label.

@@ -2,8 +2,8 @@
 
 #include "fs/base/log.h"
 #include "fs/engine/snapshots.h"
-#include "merge/missing_counts.h"
-#include "merge/shard.h"
+#include "merge/counts/missing_counts.h"
+#include "merge/model/shard.h"
 #include "tools/profile/profile_store.h"
 
 #include <inttypes.h>

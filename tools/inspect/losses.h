@@ -1,8 +1,8 @@
 // Finds the objects that have lost counts while the rest of their program kept them. A store knows
-// what was reset or replaced; plain files tell only what merge/missing_counts.h can prove.
+// what was reset or replaced; plain files tell only what merge/counts/missing_counts.h can prove.
 #pragma once
 
-#include "merge/survey.h"
+#include "merge/counts/survey.h"
 #include "tools/inspect/findings.h"
 #include "tools/profile/profile.h"
 

@@ -1,7 +1,7 @@
 #include "tools/inspect/store_checks.h"
 
 #include "fs/base/log.h"
-#include "merge/names.h"
+#include "merge/base/names.h"
 #include "tools/profile/profile_store.h"
 
 #include <inttypes.h>

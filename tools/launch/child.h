@@ -3,7 +3,7 @@
 // the daemons that it leaves behind and outlives us for as long as they do.
 #pragma once
 
-#include "merge/base.h"
+#include "merge/base/base.h"
 
 typedef struct {
     char **command;

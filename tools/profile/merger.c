@@ -1,9 +1,9 @@
 #include "tools/profile/merger.h"
 
 #include "fs/base/system.h"
-#include "merge/balance.h"
-#include "merge/combine.h"
-#include "merge/process_names.h"
+#include "merge/base/process_names.h"
+#include "merge/model/balance.h"
+#include "merge/model/combine.h"
 #include "tools/cli/map_option.h"
 #include "tools/profile/reading.h"
 

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "fs/base/json.h"
-#include "merge/path_map.h"
-#include "merge/settings.h"
+#include "merge/base/path_map.h"
+#include "merge/model/settings.h"
 #include "tools/profile/profile_writer.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 
 #include "fs/base/log.h"
 #include "fs/base/system.h"
-#include "merge/names.h"
+#include "merge/base/names.h"
 #include "tools/profile/profile_archive.h"
 #include "tools/profile/profile_store.h"
 

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "fs/base/json.h"
-#include "merge/policy.h"
+#include "merge/model/policy.h"
 
 typedef struct {
     char *path;           // of the .gcda file, relative to the profile

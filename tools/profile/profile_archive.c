@@ -2,7 +2,7 @@
 
 #include "fs/base/log.h"
 #include "fs/control/requests.h"
-#include "merge/balance.h"
+#include "merge/model/balance.h"
 
 typedef struct {
     Archive *archive;

@@ -1,6 +1,6 @@
 #include "tools/profile/profile_pairs.h"
 
-#include "merge/pairing.h"
+#include "merge/coverage/pairing.h"
 
 GArray *profile_pairs(const Profile *first, const Profile *second, const PathMap *map)
 {

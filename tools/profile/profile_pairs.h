@@ -1,7 +1,7 @@
 // The objects of two profiles, side by side.
 #pragma once
 
-#include "merge/path_map.h"
+#include "merge/base/path_map.h"
 #include "tools/profile/profile.h"
 
 typedef struct {

@@ -4,7 +4,7 @@
 #include "fs/control/requests.h"
 #include "fs/engine/edit.h"
 #include "fs/engine/snapshots.h"
-#include "merge/names.h"
+#include "merge/base/names.h"
 
 static bool has_store(const char *directory, struct stat *status)
 {

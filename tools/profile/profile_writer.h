@@ -1,7 +1,7 @@
 // Writes a new profile to OUT, all of it or nothing.
 #pragma once
 
-#include "merge/base.h"
+#include "merge/base/base.h"
 
 #define OUTPUT_OPTION                                                       \
     {                                                                       \

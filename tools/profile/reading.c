@@ -1,8 +1,8 @@
 #include "tools/profile/reading.h"
 
 #include "fs/base/system.h"
-#include "merge/image.h"
-#include "merge/names.h"
+#include "merge/base/names.h"
+#include "merge/formats/gcov/write.h"
 #include "tools/profile/symbols.h"
 
 typedef struct {

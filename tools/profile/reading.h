@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fs/base/json.h"
-#include "merge/flow.h"
+#include "merge/coverage/flow.h"
 #include "tools/cli/command.h"
 #include "tools/cli/parallel.h"
 #include "tools/profile/profile.h"

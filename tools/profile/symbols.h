@@ -1,7 +1,7 @@
 // Function names as people read and type them.
 #pragma once
 
-#include "merge/base.h"
+#include "merge/base/base.h"
 
 // The caller frees it. A name that is not mangled stays as it is.
 char *symbol_demangle(const char *symbol);

@@ -2,8 +2,8 @@
 
 #include "fs/shards/archive_writer.h"
 #include "fs/shards/exchange.h"
-#include "merge/names.h"
-#include "merge/shard.h"
+#include "merge/base/names.h"
+#include "merge/model/shard.h"
 #include "tools/profile/profile_store.h"
 #include "tools/profile/reading.h"
 

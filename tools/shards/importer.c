@@ -1,7 +1,7 @@
 #include "tools/shards/importer.h"
 
 #include "fs/shards/exchange.h"
-#include "merge/names.h"
+#include "merge/base/names.h"
 #include "tools/cli/output.h"
 #include "tools/profile/profile_archive.h"
 #include "tools/profile/profile_store.h"

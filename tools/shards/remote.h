@@ -2,7 +2,7 @@
 // it. The functions return 0, or say why not and return -errno.
 #pragma once
 
-#include "merge/base.h"
+#include "merge/base/base.h"
 
 #define REMOTE_DETAILS                                                                             \
     "REMOTE is a directory as rclone names it, such as s3:bucket/run-42, or a local path. rclone " \

@@ -1,0 +1,93 @@
+#include "merge/base/names.h"
+
+#define OWN_DIRECTORY "proc/self/cwd/"
+
+bool name_is_gmon_dump(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    return g_str_has_prefix(name, "gmon") && dot && dot[1] &&
+           dot[1 + strspn(dot + 1, "0123456789")] == '\0';
+}
+
+static char *with_extension(const char *name, const char *extension)
+{
+    const size_t stem = strlen(name) - strlen(extension);
+    return g_strdup_printf("%.*s%s", (int)stem, name, extension);
+}
+
+char *name_of_notes(const char *counts)
+{
+    return with_extension(counts, "gcno");
+}
+
+char *name_of_counts(const char *notes)
+{
+    return with_extension(notes, "gcda");
+}
+
+static char *respell(const char *name, const char *old_separators, const char *old_parent,
+                     const char *separator, const char *parent)
+{
+    g_auto(GStrv) parts = g_strsplit_set(name, old_separators, -1);
+    for (char **part = parts; *part; part++) {
+        if (g_str_equal(*part, old_parent)) {
+            g_free(*part);
+            *part = g_strdup(parent);
+        }
+    }
+    return g_strjoinv(separator, parts);
+}
+
+char *name_mangle(const char *path)
+{
+    return respell(path, "/", "..", "#", "^");
+}
+
+char *name_unmangle(const char *name)
+{
+    return respell(name, "#/", "^", "/", "..");
+}
+
+char *name_origin(const char *name)
+{
+    const char *flat = g_strrstr(name, "/#");
+    const char *own = flat ? flat + 1 : name;
+    return strchr(own, '#') ? name_unmangle(own + (*own == '#')) : g_strdup(own);
+}
+
+const char *path_from_own_directory(const char *path)
+{
+    const char *start = strstr(path, OWN_DIRECTORY);
+    return start && (start == path || start[-1] == '/') ? start + strlen(OWN_DIRECTORY) : NULL;
+}
+
+bool path_is_plain(const char *path)
+{
+    for (const char *part = path;; part++) {
+        const size_t length = strcspn(part, "/");
+        if (length <= 2 && strspn(part, ".") >= length)
+            return false;
+        part += length;
+        if (*part == '\0')
+            return true;
+    }
+}
+
+bool path_ends_with(const char *path, const char *ending)
+{
+    if (!g_str_has_suffix(path, ending))
+        return false;
+    const size_t start = strlen(path) - strlen(ending);
+    return start == 0 || path[start - 1] == '/';
+}
+
+const char *path_below(const char *path, const char *directory)
+{
+    const size_t length = g_str_equal(directory, "/") ? 0 : strlen(directory);
+    return strncmp(path, directory, length) == 0 && path[length] == '/' ? path + length + 1 : NULL;
+}
+
+bool path_is_within(const char *path, const char *directory)
+{
+    return g_str_equal(path, directory) || path_below(path, directory);
+}

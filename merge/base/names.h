@@ -1,0 +1,54 @@
+// Object names. With -fprofile-dir, GCC flattens /b/../o/x.gcda to #b#^#o#x.gcda.
+// Every result is newly allocated.
+#pragma once
+
+#include "merge/base/base.h"
+
+static inline bool name_is_counts(const char *name)
+{
+    return g_str_has_suffix(name, ".gcda");
+}
+
+#define GMON_NAME "gmon.out"
+
+// Whether a file of this name or path holds counts that are merged.
+static inline bool name_is_object(const char *name)
+{
+    return name_is_counts(name) || g_str_equal(name, GMON_NAME) ||
+           g_str_has_suffix(name, "/" GMON_NAME);
+}
+
+// gmon.PID, which a `-pg` program writes under GMON_OUT_PREFIX=gmon or gmon.out.
+bool name_is_gmon_dump(const char *name);
+
+static inline bool name_is_notes(const char *name)
+{
+    return g_str_has_suffix(name, ".gcno");
+}
+
+// The other name of the pair: x.gcno for x.gcda, and x.gcda for x.gcno.
+char *name_of_notes(const char *counts);
+char *name_of_counts(const char *notes);
+
+char *name_mangle(const char *path);
+char *name_unmangle(const char *name);
+
+// Where an object was compiled, as far as its name tells, without the leading slash: b/x.gcda for
+// that name itself, for #b#x.gcda and for any/where/#b#x.gcda.
+char *name_origin(const char *name);
+
+// Whether `path` is relative and has no empty, "." or ".." component.
+bool path_is_plain(const char *path);
+
+// Whether `ending` is `path` or its last components.
+bool path_ends_with(const char *path, const char *ending);
+
+// What follows `directory` and a slash in `path`, or NULL if it lies elsewhere. Points into `path`.
+const char *path_below(const char *path, const char *directory);
+
+// Whether it is that directory or below it.
+bool path_is_within(const char *path, const char *directory);
+
+// Bazel compiles with PWD=/proc/self/cwd, so its paths mean something else to each process. This
+// gives what follows that directory in a path, or NULL.
+const char *path_from_own_directory(const char *path);

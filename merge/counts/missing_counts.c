@@ -1,0 +1,61 @@
+#include "merge/counts/missing_counts.h"
+
+// A thread that races with the dump can set a counter back, so a small gap proves nothing.
+enum { MARGIN = 2 };
+
+// The most that the profile's counters can have given to a `sum_max`.
+typedef struct {
+    uint64_t in_all_runs, in_one_run;
+} Supply;
+
+static Supply supply_of(const Survey *surveys, uint32_t count)
+{
+    Supply supply = {0};
+    for (const Survey *survey = surveys; survey < surveys + count; survey++) {
+        const uint64_t most = count_times(survey->hottest, MAX(survey->runs, 1));
+        supply.in_all_runs = count_add(supply.in_all_runs, MIN(most, survey->arcs));
+        supply.in_one_run = MAX(supply.in_one_run, survey->hottest);
+    }
+    return supply;
+}
+
+static bool exceeds(const Survey *survey, Supply supply)
+{
+    const uint64_t most = MIN(supply.in_all_runs, count_times(supply.in_one_run, survey->runs));
+    return survey->sum_max > count_times(most, MARGIN);
+}
+
+const Survey *missing_counts_prove(const Survey *surveys, uint32_t count)
+{
+    const Supply supply = supply_of(surveys, count);
+    const Survey *program = NULL;
+    for (const Survey *survey = surveys; survey < surveys + count; survey++)
+        if (survey->has_main && exceeds(survey, supply) &&
+            (!program || survey->runs > program->runs))
+            program = survey;
+    return program;
+}
+
+// An object that has kept its counts has at least the runs of each program that links it.
+static bool is_suspect(const Survey *survey, const Survey *program, Supply supply)
+{
+    return survey->version == program->version && survey->counters && !survey->has_main &&
+           survey->runs < program->runs && !exceeds(survey, supply);
+}
+
+bool missing_counts_locate(const Survey *surveys, uint32_t count, const Survey *program, bool *lost)
+{
+    const Supply supply = supply_of(surveys, count);
+    const Survey *first = NULL;
+    for (const Survey *survey = surveys; survey < surveys + count; survey++) {
+        if (!is_suspect(survey, program, supply))
+            continue;
+        // Objects that were overwritten together have the same summary.
+        if (first && (survey->runs != first->runs || survey->sum_max != first->sum_max))
+            return false;
+        first = survey;
+    }
+    for (uint32_t i = 0; i < count; i++)
+        lost[i] = is_suspect(&surveys[i], program, supply);
+    return first != NULL;
+}

@@ -1,0 +1,23 @@
+// What one dump holds, in figures.
+#pragma once
+
+#include "merge/counts/counts.h"
+
+typedef struct {
+    DialectId dialect;
+    uint32_t version;
+    uint64_t runs, sum_max, arcs;
+    uint64_t hottest; // the largest arc counter
+    uint64_t functions, functions_reached;
+    uint64_t counters, counters_reached; // of arcs
+    uint64_t lossy_sites;                // value lists that are marked as having lost values
+    bool has_main;                       // false for clang, whose functions only the notes name
+    bool for_pgo;
+} Survey;
+
+Survey survey_dump(const Dump *dump);
+
+static inline bool survey_is_all_zero(const Survey *survey)
+{
+    return survey->counters && !survey->arcs;
+}

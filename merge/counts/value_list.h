@@ -1,0 +1,36 @@
+// The values seen at one profiling site, such as the targets of an indirect call.
+//
+// The runtime keeps 1, 4 or 32 of them, and which ones depends on the order of runs. This list is
+// exact up to VALUES_EXACT_MAX values, and is cut only when a file is written.
+#pragma once
+
+#include "merge/counts/dialect.h"
+
+enum { VALUES_EXACT_MAX = 1024 };
+
+typedef struct {
+    uint64_t value, count;
+} ValueCount;
+
+// Start from {0}.
+typedef struct {
+    uint64_t total;    // executions of the site, listed or not
+    ValueCount *pairs; // sorted by value
+    uint32_t length;
+    bool lossy;      // an input was marked as having lost values
+    bool overflowed; // passed VALUES_EXACT_MAX, so only heavy values remain
+} ValueList;
+
+void value_list_add(ValueList *list, uint64_t value, uint64_t count);
+void value_list_merge(ValueList *list, const ValueList *other, uint64_t weight);
+void value_list_clear(ValueList *list);
+
+// Adds the site at `site`, from a validated dump, and returns where the next one starts.
+const uint8_t *value_list_read(ValueList *list, ListShape shape, const uint8_t *site);
+
+// The counters of the site as a file holds them, heaviest value first. Returns how many.
+enum { SITE_PAIRS_MAX = 32, SITE_COUNTERS_MAX = 2 + 2 * SITE_PAIRS_MAX };
+size_t value_list_write(const ValueList *list, ListShape shape, uint64_t out[SITE_COUNTERS_MAX]);
+
+// How many of these sites of a validated dump are marked as having lost values.
+uint32_t value_lists_count_lossy(ListShape shape, const uint8_t *site, uint32_t sites);

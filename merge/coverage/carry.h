@@ -1,0 +1,18 @@
+// Moves the counts of an old build into the layout of a new one, function by function.
+#pragma once
+
+#include "merge/counts/counts.h"
+
+typedef struct {
+    const Dump *old; // may be NULL, with `partners`, if the object is new
+    const Dump *new;
+    const uint32_t *partners; // for each function of `new`, one of `old` that agrees, or UNPAIRED
+    uint32_t runs, sum_max;
+    // To carry value counters too: the new ident of each old one, as GUINT_TO_POINTER. Indirect
+    // calls name their targets by it. NULL carries arcs alone.
+    GHashTable *idents;
+} Carry;
+
+// A function without a partner becomes a placeholder, since zero counts would mark it cold. Value
+// counters that do not carry are left out, since the compiler checks them against the arcs.
+GBytes *carry_write(const Carry *carry);

@@ -1,0 +1,120 @@
+#include "merge/formats/gcov/write.h"
+
+#include "merge/formats/gmon/gmon.h"
+
+typedef struct {
+    const Dialect *dialect;
+    uint32_t *words;
+    size_t length, room;
+} Image;
+
+static uint32_t *extend(Image *image, size_t words)
+{
+    if (image->length + words > image->room) {
+        image->room = 2 * (image->length + words);
+        image->words = g_renew(uint32_t, image->words, image->room);
+    }
+    image->length += words;
+    return image->words + image->length - words;
+}
+
+static void put_word(Image *image, uint32_t word)
+{
+    *extend(image, 1) = word;
+}
+
+// NULL writes zeros.
+static void put_counters(Image *image, const uint64_t *counters, size_t count)
+{
+    uint32_t *words = extend(image, 2 * count);
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t counter = counters ? counters[i] : 0;
+        words[2 * i] = (uint32_t)counter;
+        words[2 * i + 1] = (uint32_t)(counter >> 32);
+    }
+}
+
+static uint32_t length_of(const Image *image, size_t words)
+{
+    return (uint32_t)(words * sizeof(uint32_t) / image->dialect->length_unit);
+}
+
+static void put_record(Image *image, uint32_t tag, const uint32_t *payload, size_t words)
+{
+    put_word(image, tag);
+    put_word(image, length_of(image, words));
+    memcpy(extend(image, words), payload, words * sizeof *payload);
+}
+
+static void put_summary(Image *image, const Tally *tally)
+{
+    const uint32_t runs = (uint32_t)MIN(tally->totals.runs, UINT32_MAX);
+    const uint32_t sum_max = (uint32_t)MIN(tally->totals.sum_max, UINT32_MAX);
+    if (tally->layout->dialect == DIALECT_CLANG)
+        put_record(image, TAG_PROGRAM_SUMMARY, (const uint32_t[]){0, 0, runs}, 3);
+    else
+        put_record(image, TAG_OBJECT_SUMMARY, (const uint32_t[]){runs, sum_max}, 2);
+}
+
+static void put_lists(Image *image, const ValueList *lists, uint32_t sites)
+{
+    static const ValueList empty;
+    const size_t length_at = image->length;
+    put_word(image, 0);
+    for (uint32_t site = 0; site < sites; site++) {
+        uint64_t counters[SITE_COUNTERS_MAX];
+        const size_t count =
+            value_list_write(lists ? &lists[site] : &empty, image->dialect->lists, counters);
+        put_counters(image, counters, count);
+    }
+    image->words[length_at] = length_of(image, image->length - length_at - 1);
+}
+
+static void put_block(Image *image, Record record, Block block)
+{
+    put_word(image, TAG_FIRST_COUNTER + record.kind * TAG_COUNTER_STEP);
+    const uint32_t length = length_of(image, 2 * (size_t)record.size);
+    if (kinds[record.kind].rule == RULE_VALUES) {
+        put_lists(image, block.lists, record.size);
+    } else if (!block.counters && image->dialect->omits_zeros) {
+        put_word(image, 0 - length);
+    } else {
+        put_word(image, length);
+        put_counters(image, block.counters, record.size);
+    }
+}
+
+static void put_function(Image *image, const Tally *tally, const Function *function)
+{
+    const uint32_t identity[] = {function->ident, function->line_checksum, function->cfg_checksum};
+    put_record(image, TAG_FUNCTION, identity, function->placeholder ? 0 : G_N_ELEMENTS(identity));
+    for (uint32_t r = 0; r < function->record_count; r++)
+        put_block(image, tally->layout->records[function->first_record + r],
+                  tally->blocks[function->first_record + r]);
+}
+
+GBytes *image_write(const Tally *tally, uint32_t stamp)
+{
+    const Layout *layout = tally->layout;
+    if (layout->dialect == DIALECT_GMON)
+        return gmon_write(tally);
+    Image image = {.dialect = &dialects[layout->dialect]};
+    put_word(&image, GCDA_MAGIC);
+    put_word(&image, layout->version);
+    put_word(&image, stamp);
+    if (image.dialect->has_checksum)
+        put_word(&image, layout->checksum);
+    if (!image.dialect->clang)
+        put_summary(&image, tally);
+    for (uint32_t f = 0; f < layout->function_count; f++)
+        put_function(&image, tally, &layout->functions[f]);
+    if (image.dialect->clang) {
+        put_summary(&image, tally);
+        put_word(&image, 0);
+    }
+    put_word(&image, 0);
+
+    for (size_t i = 0; layout->swapped && i < image.length; i++)
+        image.words[i] = GUINT32_SWAP_LE_BE(image.words[i]);
+    return g_bytes_new_take(image.words, image.length * sizeof(uint32_t));
+}

@@ -1,6 +1,0 @@
-// Writes a tally as the file that its compiler's runtime would have written.
-#pragma once
-
-#include "merge/tally.h"
-
-GBytes *image_write(const Tally *tally, uint32_t stamp);

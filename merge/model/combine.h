@@ -1,0 +1,46 @@
+// Merges one object over any number of inputs, one input after another. Each input is a label to
+// the policy, but only the running result is kept.
+#pragma once
+
+#include "merge/counts/tally.h"
+#include "merge/model/settings.h"
+
+// The inputs' dumps that can be added to each other.
+typedef struct {
+    Layout *layout;
+    Tally *tally;
+    Tally *pending; // what the current input has given, if it cannot go straight into `tally`
+    uint32_t stamp;
+    GBytes *notes; // with that stamp, or NULL
+    int64_t first_dump, last_dump;
+    const char *input; // the first that had it
+} Variant;
+
+typedef struct {
+    Rules rules;
+    GPtrArray *variants;
+} Combined;
+
+// A dump, and what is known about it.
+typedef struct {
+    const Dump *dump;
+    GBytes *notes; // the very notes of its build, or NULL
+    int64_t time;
+    const char *input; // must outlive the Combined
+    uint64_t weight;
+} Contribution;
+
+Combined *combined_new(Rules rules);
+void combined_free(Combined *combined);
+
+// False if the dump's notes would tell nothing new, so that they need not be read.
+bool combined_wants_notes(const Combined *combined, const Dump *dump);
+
+// Add the dumps of one input, all with the same weight, then end it. Under `peak`, the earlier
+// input wins a tie.
+void combined_add(Combined *combined, const Contribution *contribution);
+void combined_end_input(Combined *combined, uint64_t weight);
+
+// The variant that the `build` setting asks for, or NULL if there is none.
+Variant *combined_choose(const Combined *combined);
+GBytes *combined_render(const Combined *combined, Variant *variant);

@@ -1,0 +1,64 @@
+#include "merge/model/growth.h"
+
+#include "merge/formats/gcov/write.h"
+
+static bool deduct(uint64_t *count, uint64_t part)
+{
+    if (part > *count)
+        return false;
+    *count -= part;
+    return true;
+}
+
+// A runtime drops rare values and lowers the counts of others, so a list proves nothing.
+static void deduct_list(ValueList *list, const ValueList *part)
+{
+    ValueList rest = {.total = list->total - MIN(list->total, part->total), .lossy = list->lossy};
+    for (uint32_t i = 0; i < list->length; i++) {
+        ValueCount pair = list->pairs[i];
+        for (uint32_t j = 0; j < part->length; j++)
+            if (part->pairs[j].value == pair.value)
+                pair.count -= MIN(pair.count, part->pairs[j].count);
+        value_list_add(&rest, pair.value, pair.count);
+    }
+    value_list_clear(list);
+    *list = rest;
+}
+
+// Counters that are not sums stay: merging them a second time changes nothing.
+static bool deduct_record(Tally *tally, uint32_t index, Block part)
+{
+    const Record record = tally->layout->records[index];
+    const MergeRule rule = kinds[record.kind].rule;
+    const Block block = tally_block(tally, index);
+    for (uint32_t i = 0; i < record.size; i++) {
+        if (rule == RULE_VALUES)
+            deduct_list(&block.lists[i], &part.lists[i]);
+        else if (rule == RULE_ADD ? !deduct(&block.counters[i], part.counters[i])
+                                  : rule == RULE_OR && (part.counters[i] & ~block.counters[i]))
+            return false;
+    }
+    return true;
+}
+
+GBytes *growth_between(const Dump *earlier, const Dump *later)
+{
+    // From GCC 12 on, a runtime adds to the file of an earlier compilation and gives it its own
+    // stamp.
+    if ((earlier->stamp != later->stamp && !dialects[later->layout.dialect].has_checksum) ||
+        !layout_matches(&earlier->layout, &later->layout))
+        return NULL;
+    g_autoptr(Layout) fuller = layout_completed(&later->layout, &earlier->layout);
+    g_autoptr(Tally) part = tally_new(fuller ? fuller : &later->layout);
+    g_autoptr(Tally) rest = tally_new(part->layout);
+    tally_add_dump(part, earlier);
+    tally_add_dump(rest, later);
+    if (later->sum_max < earlier->sum_max && later->runs > earlier->runs &&
+        earlier->sum_max > INT32_MAX) // a runtime lets it wrap
+        rest->totals.sum_max += UINT64_C(1) << 32;
+    bool grew = deduct(&rest->totals.runs, part->totals.runs) &&
+                deduct(&rest->totals.sum_max, part->totals.sum_max);
+    for (uint32_t i = 0; grew && i < rest->layout->record_count; i++)
+        grew = !part->blocks[i].counters || deduct_record(rest, i, part->blocks[i]);
+    return grew ? image_write(rest, later->stamp) : NULL;
+}

@@ -1,0 +1,99 @@
+#include "merge/model/object_codec.h"
+
+// A share that has the origin of the one before it does not repeat it.
+enum { FLAG_FRESH = 1, FLAG_NEW_ORIGIN = 2, FLAG_BITS = 2 };
+
+void notes_id_encode(const NotesId *id, GByteArray *out)
+{
+    wire_put(out, id->size);
+    if (id->size == 0)
+        return;
+    wire_put_raw(out, &id->file, sizeof id->file);
+    wire_put(out, id->stamp);
+    wire_put(out, id->shape);
+    wire_put(out, id->sources);
+    wire_put(out, (uint64_t)id->compiled);
+    wire_put(out, (uint64_t)id->edited);
+}
+
+NotesId notes_id_decode(Wire *in)
+{
+    NotesId id = {.size = (uint32_t)wire_get_up_to(in, IMAGE_SIZE_MAX)};
+    if (id.size == 0)
+        return id;
+    wire_get_raw(in, &id.file, sizeof id.file);
+    id.stamp = wire_get_u32(in);
+    id.shape = wire_get(in);
+    id.sources = wire_get(in);
+    id.compiled = (int64_t)wire_get(in);
+    id.edited = (int64_t)wire_get(in);
+    return id;
+}
+
+static void encode_build(const Build *build, GByteArray *out)
+{
+    layout_encode(build->layout, out);
+    wire_put(out, build->stamp);
+    notes_id_encode(&build->notes, out);
+    wire_put(out, (uint64_t)build->first_dump);
+    wire_put(out, (uint64_t)build->last_dump);
+    wire_put(out, build->shares->len);
+
+    g_autoptr(GByteArray) scratch = g_byte_array_new();
+    ShareKey previous = {0};
+    FOR_EACH (const Share, share, build->shares) {
+        const bool new_origin = share->key.origin != previous.origin;
+        wire_put(out, (uint64_t)(share->key.label - previous.label) << FLAG_BITS |
+                          (new_origin ? FLAG_NEW_ORIGIN : 0) | (share->key.fresh ? FLAG_FRESH : 0));
+        if (new_origin)
+            wire_put(out, share->key.origin);
+        wire_put(out, share->sequence);
+        wire_put_span(out, build_share_packed(build, share, scratch));
+        previous = share->key;
+    }
+}
+
+void object_encode(const Object *object, GByteArray *out)
+{
+    notes_id_encode(&object->on_disk, out);
+    wire_put(out, object->builds->len);
+    FOR_EACH (const Build, build, object->builds)
+        encode_build(build, out);
+}
+
+static void decode_shares(Wire *in, Build *build, uint32_t label_count)
+{
+    ShareKey key = {0};
+    for (uint32_t left = wire_get_length(in); left > 0 && !in->failed; left--) {
+        const uint64_t head = wire_get(in);
+        const uint64_t label = key.label + (head >> FLAG_BITS);
+        key.label = (LabelId)label;
+        key.fresh = head & FLAG_FRESH;
+        if (head & FLAG_NEW_ORIGIN)
+            key.origin = wire_get(in);
+        const uint64_t sequence = wire_get(in);
+        const Span packed = wire_get_span(in);
+        if (label >= label_count || build_seek(build, key) != build->shares->len)
+            wire_fail(in);
+        else
+            build_put_share(build, key, sequence, build->layout, packed);
+    }
+    if (build->shares->len == 0)
+        wire_fail(in);
+}
+
+Object *object_decode(Wire *in, uint32_t label_count)
+{
+    Object *object = object_new();
+    object->on_disk = notes_id_decode(in);
+    for (uint32_t left = wire_get_length(in); left > 0 && !in->failed; left--) {
+        g_autoptr(Layout) layout = layout_decode(in);
+        const uint32_t stamp = wire_get_u32(in);
+        const NotesId notes = notes_id_decode(in);
+        Build *build = object_add_build(object, layout, stamp, &notes);
+        build->first_dump = (int64_t)wire_get(in);
+        build->last_dump = (int64_t)wire_get(in);
+        decode_shares(in, build, label_count);
+    }
+    return object;
+}

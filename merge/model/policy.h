@@ -1,0 +1,57 @@
+// Derives what a view shows of an object: which build, and which combination of its tallies.
+//
+// Arc counters cover only some edges, and readers derive the rest. Any combination that is not a
+// whole-number sum of whole functions breaks that flow, so every policy here is such a sum.
+#pragma once
+
+#include "merge/model/object.h"
+#include "merge/model/settings.h"
+
+typedef struct Balance Balance;
+
+// How a view looks at objects.
+typedef struct {
+    const Settings *settings;
+    const Labels *labels;
+    const Balance *balance; // NULL weighs `balanced` like `sum`
+    LabelId only_label;     // that label alone, unweighted; or NO_LABEL
+} Lens;
+
+// Valid until the object or the settings change.
+typedef struct {
+    const Object *object;
+    Lens lens;
+    Rules rules;
+    const Build *build;   // NULL if no counts go with the current code
+    const NotesId *notes; // NULL if there are none
+    uint32_t stamp;
+    bool alone; // no other build is added
+} Choice;
+
+Choice policy_choose(const Lens *lens, const Object *object, const char *path);
+
+// One build as it was dumped, whatever the settings.
+Choice policy_choose_build(const Lens *lens, const Object *object, const Build *build);
+
+// Whether the counts of this build are part of what is shown.
+bool choice_includes(const Choice *choice, const Build *build);
+
+// Whether there is a .gcda file: some build is shown, and some label in it.
+bool choice_has_counts(const Choice *choice);
+
+// Visits the shares that make up the file, with their weights before balancing.
+typedef void ShareVisitor(const Build *build, const Share *share, uint64_t weight, void *context);
+void choice_each_share(const Choice *choice, ShareVisitor *visit, void *context);
+
+// The counts that a view shows.
+typedef struct {
+    Tally *tally;
+    Layout *layout; // set only if the tally needs a layout that no build has
+} Merged;
+
+// These two need choice_has_counts.
+Merged choice_merge(const Choice *choice);
+GBytes *choice_render(const Choice *choice);
+
+void merged_clear(Merged *merged);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Merged, merged_clear)

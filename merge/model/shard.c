@@ -1,0 +1,123 @@
+#include "merge/model/shard.h"
+
+typedef struct {
+    ShareKey key;
+    const Share *share;
+} Relabelled;
+
+static int by_key(gconstpointer a, gconstpointer b)
+{
+    return share_key_compare(((const Relabelled *)a)->key, ((const Relabelled *)b)->key);
+}
+
+Build *object_copy_build(Object *object, const Build *build, const LabelId *labels)
+{
+    g_autoptr(GArray) kept = g_array_new(FALSE, FALSE, sizeof(Relabelled));
+    FOR_EACH (const Share, share, build->shares) {
+        Relabelled one = {share->key, share};
+        if (labels)
+            one.key.label = labels[share->key.label];
+        if (one.key.label != NO_LABEL)
+            g_array_append_val(kept, one);
+    }
+    if (kept->len == 0)
+        return NULL;
+    g_array_sort(kept, by_key); // so that each is put at the end
+
+    Build *copy = object_add_build(object, build->layout, build->stamp, &build->notes);
+    copy->first_dump = build->first_dump;
+    copy->last_dump = build->last_dump;
+    g_autoptr(GByteArray) scratch = g_byte_array_new();
+    for (guint i = 0; i < kept->len; i++) {
+        const Relabelled *one = &g_array_index(kept, Relabelled, i);
+        build_put_share(copy, one->key, one->share->sequence, copy->layout,
+                        build_share_packed(build, one->share, scratch));
+    }
+    return copy;
+}
+
+Build *object_find_build(const Object *object, const Build *other)
+{
+    const bool unique = layout_stamp_is_unique(other->layout, other->stamp);
+    FOR_EACH (Build, build, object->builds)
+        if (build->stamp == other->stamp &&
+            (unique || notes_id_equal(&build->notes, &other->notes)) &&
+            layout_matches(build->layout, other->layout))
+            return build;
+    return NULL;
+}
+
+static Share *find_twin(const Build *build, ShareKey key, bool fresh)
+{
+    key.fresh = fresh;
+    return build ? build_find_share(build, key) : NULL;
+}
+
+uint64_t build_sequence(const Build *build, ShareKey key)
+{
+    const Share *written = find_twin(build, key, false);
+    const Share *fresh = find_twin(build, key, true);
+    return (written ? written->sequence : 0) + (fresh ? fresh->sequence : 0);
+}
+
+const NotesId *notes_id_newer(const NotesId *a, const NotesId *b)
+{
+    if (!a->size || !b->size)
+        return a->size ? a : b;
+    int lead = COMPARE(a->compiled, b->compiled);
+    lead = lead ? lead : memcmp(&a->file, &b->file, sizeof a->file);
+    lead = lead ? lead : COMPARE(a->sources, b->sources);
+    lead = lead ? lead : COMPARE(a->edited, b->edited);
+    return lead >= 0 ? a : b;
+}
+
+// One compilation is often tested on many machines, and not each has its notes or its sources.
+static const NotesId *better_known(const NotesId *a, const NotesId *b)
+{
+    const int lead =
+        COMPARE(MIN(a->sources, SOURCES_UNSEEN + 1), MIN(b->sources, SOURCES_UNSEEN + 1));
+    if (lead)
+        return lead > 0 ? a : b;
+    return notes_id_newer(a, b);
+}
+
+bool build_gains_from(const Build *build, const Build *other)
+{
+    if (!build || other->first_dump < build->first_dump || other->last_dump > build->last_dump ||
+        (other->notes.size && better_known(&build->notes, &other->notes) == &other->notes))
+        return true;
+    FOR_EACH (const Share, share, other->shares)
+        if (share->sequence > build_sequence(build, share->key))
+            return true;
+    return false;
+}
+
+static bool is_this_share(const Build *build, const Share *share, const void *context)
+{
+    (void)build;
+    return share == context;
+}
+
+void object_join(Object *object, const Build *other)
+{
+    Build *build = object_find_build(object, other);
+    if (!build) {
+        build = object_add_build(object, other->layout, other->stamp, NULL);
+        build->first_dump = other->first_dump;
+    }
+    build->notes = *better_known(&other->notes, &build->notes);
+    build->first_dump = MIN(build->first_dump, other->first_dump);
+    build->last_dump = MAX(build->last_dump, other->last_dump);
+
+    g_autoptr(GByteArray) scratch = g_byte_array_new();
+    FOR_EACH (const Share, share, other->shares) {
+        if (share->sequence <= build_sequence(build, share->key))
+            continue;
+        const ShareKey key = {share->key.origin, share->key.label, true};
+        build_put_share(build, key, share->sequence, other->layout,
+                        build_share_packed(other, share, scratch));
+        const Share *included = find_twin(build, key, false);
+        if (included)
+            object_drop(object, is_this_share, included);
+    }
+}
