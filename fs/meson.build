@@ -9,6 +9,7 @@ fs_sources = files(
   'base/memory.c',
   'base/outside.c',
   'base/process.c',
+  'base/staged_file.c',
   'base/system.c',
   'control/client.c',
   'control/control.c',

@@ -4,6 +4,7 @@ cmocka_dep = dependency('cmocka', required: false, disabler: true)
 unit_tests = [
   'arithmetic',
   'formats',
+  'intake',
   'policy',
   'storage',
 ]

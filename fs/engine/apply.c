@@ -4,7 +4,7 @@
 
 #include "fs/engine/dropped.h"
 #include "merge/base/names.h"
-#include "merge/counts/dump_pack.h"
+#include "merge/counts/packing.h"
 #include "merge/model/object_codec.h"
 #include "merge/model/shard.h"
 
@@ -135,28 +135,28 @@ static LabelId take_label(State *state, const char *name, LabelMark mark)
 
 static int add_dump(State *state, const Change *change, Node *node)
 {
-    const Dump *dump = change->parsed;
+    const Counts *counts = change->parsed;
     Build *build = build_of(node, change);
-    if (!dump && change->flags & PACKED) {
-        if (!build || !dump_unpack(&state->scratch, build->layout, change->data))
+    if (!counts && change->flags & PACKED) {
+        if (!build || !counts_unpack(&state->scratch, build->layout, change->data))
             return -EINVAL;
-        dump = &state->scratch;
-    } else if (!dump) {
-        if (dump_parse(&state->scratch, change->data).kind)
+        counts = &state->scratch;
+    } else if (!counts) {
+        if (format_parse(&state->scratch, change->data).kind)
             return -EINVAL;
-        dump = &state->scratch;
-        if (build && !layout_matches(build->layout, &dump->layout))
+        counts = &state->scratch;
+        if (build && !layout_matches(build->layout, &counts->layout))
             build = NULL;
     }
-    const ShareKey key = {state->counters.origin, take_label(state, change->label, LABEL_SEEN),
+    const TallyKey key = {state->counters.origin, take_label(state, change->label, LABEL_SEEN),
                           !(change->flags & WRITTEN_OUT)};
     if (key.label == NO_LABEL)
         return -EINVAL;
     touch_at(state, node, change);
     if (!build)
-        build = object_add_build(node->object, &dump->layout, dump->stamp,
+        build = object_add_build(node->object, &counts->layout, counts->stamp,
                                  change->flags & WITH_NOTES ? &node->object->on_disk : NULL);
-    build_add_dump(build, key, dump, (int64_t)(change->number ? change->number : change->time));
+    build_add_counts(build, key, counts, (int64_t)(change->number ? change->number : change->time));
     node->notes.withdrawn = false;
     if (!(change->flags & UNLOGGED)) {
         state->counters.dumps++;
@@ -182,31 +182,33 @@ static void leave_origin(State *state)
 typedef struct {
     const Build *build; // NULL for all
     LabelId label;      // NO_LABEL for all
-    bool spare_fresh;
+    bool keep_unwritten;
     Origin origin; // 0 for all
-} Doom;
+} Selection;
 
-static bool is_doomed(const Build *build, const Share *share, const void *context)
+static bool is_selected(const Build *build, const StoredTally *stored, const void *context)
 {
-    const Doom *doom = context;
-    return (!doom->build || build == doom->build) &&
-           (doom->label == NO_LABEL || share->key.label == doom->label) &&
-           (!doom->origin || share->key.origin == doom->origin) &&
-           !(doom->spare_fresh && share->key.fresh);
+    const Selection *selection = context;
+    return (!selection->build || build == selection->build) &&
+           (selection->label == NO_LABEL || stored->key.label == selection->label) &&
+           (!selection->origin || stored->key.origin == selection->origin) &&
+           !(selection->keep_unwritten && stored->key.unwritten);
 }
 
 static int drop(State *state, const Change *change, Node *node)
 {
-    const Doom doom = {change->op == OP_DROP_BUILD ? build_of(node, change) : NULL,
-                       change->label ? labels_find(state->labels, change->label) : NO_LABEL,
-                       change->flags & SPARE_FRESH, change->key};
-    if ((change->op == OP_DROP_BUILD && !doom.build) || (change->label && doom.label == NO_LABEL))
+    const Selection selection = {change->op == OP_DROP_BUILD ? build_of(node, change) : NULL,
+                                 change->label ? labels_find(state->labels, change->label)
+                                               : NO_LABEL,
+                                 change->flags & KEEP_UNWRITTEN, change->key};
+    if ((change->op == OP_DROP_BUILD && !selection.build) ||
+        (change->label && selection.label == NO_LABEL))
         return -EINVAL;
     touch_at(state, node, change);
-    node->damaged &= doom.build || change->label || doom.origin;
-    if (!doom.build && !doom.origin)
-        dropped_remember(state, node, is_doomed, &doom);
-    if (object_drop(node->object, is_doomed, &doom))
+    node->damaged &= selection.build || change->label || selection.origin;
+    if (!selection.build && !selection.origin)
+        dropped_remember(state, node, is_selected, &selection);
+    if (object_drop(node->object, is_selected, &selection))
         leave_origin(state);
     return 0;
 }
@@ -215,7 +217,7 @@ static int settle(State *state, const Change *change, Node *node)
 {
     (void)change;
     state_touch_quietly(state, node);
-    object_settle(node->object);
+    object_mark_written(node->object);
     return 0;
 }
 
@@ -294,8 +296,8 @@ static int import_build(State *state, const Change *change, Node *node)
     touch_at(state, node, change);
     keep_notes_file(state, change, &build->notes);
     object_join(node->object, build);
-    FOR_EACH (const Share, share, build->shares)
-        labels_set_mark(state->labels, share->key.label, LABEL_SEEN);
+    FOR_EACH (const StoredTally, stored, build->tallies)
+        labels_set_mark(state->labels, stored->key.label, LABEL_SEEN);
     node->notes.withdrawn = false;
     dropped_count_exchange(state);
     return 0;

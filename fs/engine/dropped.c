@@ -1,4 +1,4 @@
-// The fact of a path is a number, then its DroppedShares. The number is that of the exchanges when
+// The fact of a path is a number, then its DroppedTallies. The number is that of the exchanges when
 // the object was last emptied: until the next exchange, whatever it gains is known only here.
 #include "fs/engine/dropped.h"
 
@@ -21,19 +21,19 @@ bool dropped_has_exchanged(const State *state)
 
 static int by_key(const void *a, const void *b)
 {
-    return share_key_compare(((const DroppedShare *)a)->key, ((const DroppedShare *)b)->key);
+    return tally_key_compare(((const DroppedTally *)a)->key, ((const DroppedTally *)b)->key);
 }
 
 GArray *dropped_at(const State *state, const char *path)
 {
     g_autofree char *fact = g_strconcat(FACT_DROPPED, path, NULL);
-    GArray *dropped = g_array_new(FALSE, FALSE, sizeof(DroppedShare));
+    GArray *dropped = g_array_new(FALSE, FALSE, sizeof(DroppedTally));
     Wire in = wire_open(state_fact(state, fact));
     for (wire_get(&in); wire_left(&in) > 0;) {
-        DroppedShare share = {.key.label = wire_get_u32(&in)};
-        share.key.origin = wire_get(&in);
-        share.sequence = wire_get(&in);
-        g_array_append_val(dropped, share);
+        DroppedTally stored = {.key.label = wire_get_u32(&in)};
+        stored.key.origin = wire_get(&in);
+        stored.sequence = wire_get(&in);
+        g_array_append_val(dropped, stored);
     }
     return dropped;
 }
@@ -48,16 +48,16 @@ void dropped_strike_labels(const State *state, GHashTable *labels)
         g_autoptr(GArray) dropped = dropped_at(state, (const char *)key + strlen(FACT_DROPPED));
         for (guint i = 0; i < dropped->len; i++)
             g_hash_table_remove(
-                labels, GUINT_TO_POINTER(g_array_index(dropped, DroppedShare, i).key.label));
+                labels, GUINT_TO_POINTER(g_array_index(dropped, DroppedTally, i).key.label));
     }
 }
 
-bool dropped_includes(const GArray *dropped, const Share *share)
+bool dropped_includes(const GArray *dropped, const StoredTally *stored)
 {
-    const DroppedShare wanted = {.key = {share->key.origin, share->key.label}};
-    const DroppedShare *found =
+    const DroppedTally wanted = {.key = {stored->key.origin, stored->key.label}};
+    const DroppedTally *found =
         dropped->len ? bsearch(&wanted, dropped->data, dropped->len, sizeof wanted, by_key) : NULL;
-    return found && share->sequence <= found->sequence;
+    return found && stored->sequence <= found->sequence;
 }
 
 // Keeps the highest sequence of each key.
@@ -65,18 +65,18 @@ static void encode(GArray *dropped, GByteArray *out)
 {
     g_array_sort(dropped, by_key);
     for (guint i = 0; i < dropped->len; i++) {
-        DroppedShare *share = &g_array_index(dropped, DroppedShare, i);
-        if (i + 1 < dropped->len && by_key(share, share + 1) == 0) {
-            share[1].sequence = MAX(share[1].sequence, share->sequence);
+        DroppedTally *stored = &g_array_index(dropped, DroppedTally, i);
+        if (i + 1 < dropped->len && by_key(stored, stored + 1) == 0) {
+            stored[1].sequence = MAX(stored[1].sequence, stored->sequence);
             continue;
         }
-        wire_put(out, share->key.label);
-        wire_put(out, share->key.origin);
-        wire_put(out, share->sequence);
+        wire_put(out, stored->key.label);
+        wire_put(out, stored->key.origin);
+        wire_put(out, stored->sequence);
     }
 }
 
-void dropped_remember(State *state, const Node *node, ShareFilter *doomed, const void *context)
+void dropped_remember(State *state, const Node *node, TallyFilter *is_dropped, const void *context)
 {
     const uint64_t exchanges = state_fact_number(state, FACT_EXCHANGES);
     g_autofree char *path = node_path(node);
@@ -86,10 +86,10 @@ void dropped_remember(State *state, const Node *node, ShareFilter *doomed, const
     g_autoptr(GArray) dropped = dropped_at(state, path);
     bool emptied = true;
     FOR_EACH (const Build, build, node->object->builds) {
-        FOR_EACH (const Share, share, build->shares) {
-            const DroppedShare lost = {{share->key.origin, share->key.label},
-                                       build_sequence(build, share->key)};
-            if (doomed(build, share, context))
+        FOR_EACH (const StoredTally, stored, build->tallies) {
+            const DroppedTally lost = {{stored->key.origin, stored->key.label},
+                                       build_sequence(build, stored->key)};
+            if (is_dropped(build, stored, context))
                 g_array_append_val(dropped, lost);
             else
                 emptied = false;

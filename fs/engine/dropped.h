@@ -4,22 +4,22 @@
 
 #include "fs/engine/state.h"
 
-// Of the shares of one origin and label, those up to `sequence` were dropped.
+// Of the tallies of one origin and label, those up to `sequence` were dropped.
 typedef struct {
-    ShareKey key; // never fresh
+    TallyKey key; // never unwritten
     uint64_t sequence;
-} DroppedShare;
+} DroppedTally;
 
 // Call it whenever counts leave the store or enter it.
 void dropped_count_exchange(State *state);
 bool dropped_has_exchanged(const State *state);
 
 // Call it before object_drop, with the same filter.
-void dropped_remember(State *state, const Node *node, ShareFilter *doomed, const void *context);
+void dropped_remember(State *state, const Node *node, TallyFilter *is_dropped, const void *context);
 
-// The sorted DroppedShares of a path. The caller frees the array.
+// The sorted DroppedTallies of a path. The caller frees the array.
 GArray *dropped_at(const State *state, const char *path);
-bool dropped_includes(const GArray *dropped, const Share *share);
+bool dropped_includes(const GArray *dropped, const StoredTally *stored);
 
 // Removes from a set of LabelIds those that any path remembers.
 void dropped_strike_labels(const State *state, GHashTable *labels);

@@ -76,8 +76,8 @@ void edit_set_attributes(Engine *engine, const Node *node, mode_t mode, uid_t ui
 static bool has_counts_to_drop(const Node *node, uint64_t flags)
 {
     FOR_EACH (const Build, build, node->object->builds)
-        FOR_EACH (const Share, share, build->shares)
-            if (!share->key.fresh || !(flags & SPARE_FRESH))
+        FOR_EACH (const StoredTally, stored, build->tallies)
+            if (!stored->key.unwritten || !(flags & KEEP_UNWRITTEN))
                 return true;
     return node->damaged;
 }
@@ -85,7 +85,7 @@ static bool has_counts_to_drop(const Node *node, uint64_t flags)
 // The notes outlive the counts, so that the code shows as not run rather than not at all.
 static void drop_keeping_notes(Engine *engine, Node *node, const char *label, uint64_t flags)
 {
-    const Choice choice = view_glance(engine->state.live, node, NO_LABEL);
+    const Choice choice = view_choose_unbalanced(engine->state.live, node, NO_LABEL);
     const NotesId shown = choice.notes ? *choice.notes : (NotesId){0};
     engine_apply(engine, (Change){.op = OP_DROP, .node = node->id, .label = label, .flags = flags});
     if (shown.size && !node->object->on_disk.size && !node_has_builds(node) &&
@@ -113,7 +113,8 @@ void edit_remove_if_blank(Engine *engine, const Node *node)
 
 static bool shows_a_build(const Engine *engine, const Node *node)
 {
-    return node && node_has_builds(node) && view_glance(engine->state.live, node, NO_LABEL).build;
+    return node && node_has_builds(node) &&
+           view_choose_unbalanced(engine->state.live, node, NO_LABEL).build;
 }
 
 static bool any_shows_a_build(Engine *engine)
@@ -211,7 +212,7 @@ bool edit_is_removable(const Engine *engine, Node *directory)
     FOR_EACH_VALUE (const Node, child, directory->children) {
         if (!child->object || child->damaged)
             return false;
-        const Choice choice = view_glance(engine->state.live, child, NO_LABEL);
+        const Choice choice = view_choose_unbalanced(engine->state.live, child, NO_LABEL);
         if (choice_has_counts(&choice))
             return false;
     }
@@ -236,7 +237,7 @@ int edit_fill_file(Engine *engine, const Node *file, Span bytes)
 
 int edit_detach_notes(Engine *engine, const Writer *writer, Node *node)
 {
-    const Choice choice = view_glance(engine->state.live, node, NO_LABEL);
+    const Choice choice = view_choose_unbalanced(engine->state.live, node, NO_LABEL);
     const NotesId *notes = view_notes(node, &choice);
     if (!notes)
         return 0;

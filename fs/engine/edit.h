@@ -28,7 +28,8 @@ static inline int edit_object_at(Engine *engine, const Writer *writer, const cha
 void edit_set_attributes(Engine *engine, const Node *node, mode_t mode, uid_t uid, gid_t gid,
                          int64_t mtime);
 
-// Drops the counts of an object, after a snapshot if none holds them. `flags` may be SPARE_FRESH.
+// Drops the counts of an object, after a snapshot if none holds them. `flags` may be
+// KEEP_UNWRITTEN.
 void edit_drop_counts(Engine *engine, const Writer *writer, Node *node, EventKind cause,
                       uint64_t flags);
 

@@ -6,7 +6,7 @@
 #include "fs/notes/notes_link.h"
 #include "fs/run/collector.h"
 #include "merge/base/names.h"
-#include "merge/counts/dump_pack.h"
+#include "merge/counts/packing.h"
 #include "merge/model/growth.h"
 
 #include <inttypes.h>
@@ -77,36 +77,42 @@ void intake_log_refusals(Engine *engine)
     engine->refusals.error = 0;
 }
 
+static int reject_unparsed(Engine *engine, const Writer *writer, const char *path, Span image,
+                           ParseError error)
+{
+    g_autofree char *cause = parse_error_describe(error);
+    return intake_reject(engine, writer, path, image, cause);
+}
+
 bool intake_validate(Engine *engine, const Writer *writer, const char *path, Span image)
 {
-    const Fault fault = dump_parse(&engine->state.scratch, image);
-    if (!fault.kind)
-        return true;
-    g_autofree char *cause = fault_describe(fault);
-    intake_reject(engine, writer, path, image, cause);
-    return false;
+    const ParseError error = format_parse_file(&engine->state.scratch, path, image);
+    if (error.kind)
+        reject_unparsed(engine, writer, path, image, error);
+    return !error.kind;
 }
 
 typedef struct {
     guint index; // past the last for a new build
     bool with_notes;
-} Target;
+} BuildPlace;
 
-static bool is_candidate(const Build *build, const Dump *dump)
+static bool is_candidate(const Build *build, const Counts *counts)
 {
-    return build->stamp == dump->stamp && layout_matches(build->layout, &dump->layout);
+    return build->stamp == counts->stamp && layout_matches(build->layout, &counts->layout);
 }
 
 // Where the stamp stays the same from one compilation to the next, an edit can leave no trace in
 // the dump. The notes on disk tell that there was one, and the age of the program which side it is
 // on.
-static Target find_among_equal_stamps(Engine *engine, Node *node, const Writer *writer,
-                                      const Dump *dump)
+static BuildPlace find_among_equal_stamps(Engine *engine, Node *node, const Writer *writer,
+                                          const Counts *counts)
 {
     if (writer->linked >= node->notes_checked)
         notes_refresh(engine, node);
-    if (node->object->on_disk.size && !node->notes.path) // imported, so no witness of this dump
-        notes_claim(engine, node, writer, &dump->layout, dump->stamp);
+    // Imported notes cannot tell which local build this dump is from.
+    if (node->object->on_disk.size && !node->notes.path)
+        notes_claim(engine, node, writer, &counts->layout, counts->stamp);
 
     const GPtrArray *builds = node->object->builds;
     const NotesId *on_disk = &node->object->on_disk;
@@ -114,7 +120,7 @@ static Target find_among_equal_stamps(Engine *engine, Node *node, const Writer *
     guint earlier = builds->len;
     for (guint i = 0; i < builds->len; i++) {
         const Build *build = builds->pdata[i];
-        if (!is_candidate(build, dump))
+        if (!is_candidate(build, counts))
             continue;
         if (notes_id_equal(&build->notes, on_disk))
             current = i;
@@ -123,71 +129,92 @@ static Target find_among_equal_stamps(Engine *engine, Node *node, const Writer *
     }
     const bool has_earlier = earlier < builds->len;
     if (has_earlier && (writer->linked < on_disk->compiled || (!on_disk->size && node->notes.path)))
-        return (Target){earlier, false};
+        return (BuildPlace){earlier, false};
     const bool fits =
-        current < builds->len || notes_claim(engine, node, writer, &dump->layout, dump->stamp);
+        current < builds->len || notes_claim(engine, node, writer, &counts->layout, counts->stamp);
     const bool outdated = writer->linked < MIN(on_disk->compiled, on_disk->edited);
-    return fits && !outdated ? (Target){current, true} : (Target){earlier, false};
+    return fits && !outdated ? (BuildPlace){current, true} : (BuildPlace){earlier, false};
 }
 
-static Target find_build(Engine *engine, Node *node, const Writer *writer, const Dump *dump)
+static BuildPlace find_build(Engine *engine, Node *node, const Writer *writer, const Counts *counts)
 {
-    if (!layout_stamp_is_unique(&dump->layout, dump->stamp))
-        return find_among_equal_stamps(engine, node, writer, dump);
+    if (!layout_stamp_is_unique(&counts->layout, counts->stamp))
+        return find_among_equal_stamps(engine, node, writer, counts);
     const GPtrArray *builds = node->object->builds;
     for (guint i = builds->len; i-- > 0;)
-        if (is_candidate(builds->pdata[i], dump))
-            return (Target){i, false};
-    return (Target){builds->len, notes_claim(engine, node, writer, &dump->layout, dump->stamp)};
+        if (is_candidate(builds->pdata[i], counts))
+            return (BuildPlace){i, false};
+    return (BuildPlace){builds->len,
+                        notes_claim(engine, node, writer, &counts->layout, counts->stamp)};
 }
 
-// After a build's first dump, the journal needs only the counts.
-static void shorten(Engine *engine, const Node *node, Change *change)
+static GBytes *render(const Counts *counts)
 {
+    g_autoptr(Tally) tally = tally_new(&counts->layout);
+    tally_add_counts(tally, counts);
+    return format_write(tally, counts->stamp);
+}
+
+// The journal needs a whole image only for the first dump of a build. Returns NULL, or an image
+// that it had to make, which the caller frees after applying the change.
+static GBytes *set_journal_data(Engine *engine, const Node *node, Change *change)
+{
+    const Counts *counts = change->parsed;
     const GPtrArray *builds = node->object->builds;
     const Build *build = change->build < builds->len ? builds->pdata[change->build] : NULL;
-    if (!build || change->data.size > PACKED_IMAGE_MAX ||
-        !layout_is_same(build->layout, &change->parsed->layout))
-        return;
-    dump_pack(change->parsed, change->data.size, engine->packed);
-    if (engine->packed->len < change->data.size) {
-        change->data = span_of(engine->packed);
-        change->flags |= PACKED;
+    const size_t size = counts_size(counts);
+    if (build && size <= PACKED_IMAGE_MAX && layout_is_same(build->layout, &counts->layout)) {
+        counts_pack(counts, engine->packed);
+        if (engine->packed->len < size) {
+            change->data = span_of(engine->packed);
+            change->flags |= PACKED;
+            return NULL;
+        }
     }
+    GBytes *made = counts->image.size ? NULL : render(counts);
+    change->data = made ? span_of_bytes(made) : counts->image;
+    return made;
 }
 
-// The image is parsed, in the state's scratch.
+// `change.parsed` holds the counts.
 static int merge(Engine *engine, const Writer *writer, const char *path, Node *node, Change change)
 {
-    const Dump *dump = &engine->state.scratch;
-    const Target target = find_build(engine, node, writer, dump);
+    const BuildPlace place = find_build(engine, node, writer, change.parsed);
     change.op = OP_DUMP;
     change.node = node->id;
-    change.build = target.index;
-    change.flags |= target.with_notes ? WITH_NOTES : 0;
-    change.parsed = dump;
-    shorten(engine, node, &change);
+    change.build = place.index;
+    change.flags |= place.with_notes ? WITH_NOTES : 0;
+    g_autoptr(GBytes) made G_GNUC_UNUSED = set_journal_data(engine, node, &change);
     if (engine->collector)
         collector_count(engine->collector, writer, path);
-    const bool lacks_notes = target.index == node->object->builds->len && !target.with_notes;
+    const bool lacks_notes = place.index == node->object->builds->len && !place.with_notes;
     TRY(engine_apply(engine, change));
     if (lacks_notes)
-        notes_adopt(engine, node, false); // it may have been compiled inside the mount
+        notes_adopt(engine, node, false); // It may have been compiled inside the mount.
     return 0;
 }
 
-static int admit(Engine *engine, const Writer *writer, const char *path, Span image, Node **node)
+static int find_object(Engine *engine, const Writer *writer, const char *path, const Counts *counts,
+                       Node **node)
+{
+    const bool fits = format_of_name(path) == counts->layout.dialect->format;
+    const int status = fits ? edit_object_at(engine, writer, path, node) : -EINVAL;
+    if (status == 0 || status == -ENOMEM)
+        return status;
+    return intake_reject(engine, writer, path, counts->image,
+                         status == -EEXIST || status == -ENOTDIR
+                             ? "another kind of file has that name, or that of a directory above it"
+                             : "not a path that an object can have");
+}
+
+// Parses the image into the state's scratch.
+static int admit_file(Engine *engine, const Writer *writer, const char *path, Span image,
+                      Node **node)
 {
     TRY(engine_reserve(engine, image.size));
     if (!intake_validate(engine, writer, path, image))
         return -EINVAL;
-    const int status = name_is_object(path) ? edit_object_at(engine, writer, path, node) : -EINVAL;
-    if (status == 0 || status == -ENOMEM)
-        return status;
-    return intake_reject(engine, writer, path, image,
-                         status == -EEXIST || status == -ENOTDIR
-                             ? "another kind of file has that name, or that of a directory above it"
-                             : "not a path that an object can have");
+    return find_object(engine, writer, path, &engine->state.scratch, node);
 }
 
 static bool label_is_usable(const Labels *labels, const char *label)
@@ -196,34 +223,49 @@ static bool label_is_usable(const Labels *labels, const char *label)
            (labels_taken(labels) < LABELS_MAX && strlen(label) <= LABEL_SIZE_MAX);
 }
 
-int intake_dump(Engine *engine, const Writer *writer, const char *path, Span image)
+// Room for the counts is reserved.
+static int take_counts(Engine *engine, const Writer *writer, const char *path, const Counts *counts)
 {
     if (!label_is_usable(engine->state.labels, writer->label)) {
         g_autofree char *cause = g_strdup_printf(
             "its label is past the limit of %u bytes or %u labels", LABEL_SIZE_MAX, LABELS_MAX);
-        return intake_reject(engine, writer, path, image, cause);
+        return intake_reject(engine, writer, path, counts->image, cause);
     }
     Node *node = NULL;
-    TRY(admit(engine, writer, path, image, &node));
-    const Dump *dump = &engine->state.scratch;
-    if (!writer->linked && !layout_stamp_is_unique(&dump->layout, dump->stamp))
+    TRY(find_object(engine, writer, path, counts, &node));
+    if (!writer->linked && !layout_stamp_is_unique(&counts->layout, counts->stamp))
         return INTAKE_NEEDS_LINKED;
     return merge(engine, writer, path, node,
-                 (Change){.data = image,
+                 (Change){.parsed = counts,
                           .label = writer->label,
                           .key = writer->run,
                           .pid = (uint64_t)writer->pid,
                           .command = writer->command});
 }
 
-// Not the program that copies the file, but the file's own age tells which build it is from.
+int intake_counts(Engine *engine, const Writer *writer, const char *path, const Counts *counts)
+{
+    TRY(engine_reserve(engine, counts_size(counts)));
+    return take_counts(engine, writer, path, counts);
+}
+
+int intake_dump(Engine *engine, const Writer *writer, const char *path, Span image)
+{
+    TRY(engine_reserve(engine, image.size));
+    const ParseError error = format_parse_dump(&engine->state.scratch, path, image);
+    return error.kind ? reject_unparsed(engine, writer, path, image, error)
+                      : take_counts(engine, writer, path, &engine->state.scratch);
+}
+
+// The file is in the state's scratch. Not the program that copies the file, but the file's own age
+// tells which build it is from.
 static int merge_file(Engine *engine, const Writer *writer, const char *path, Node *node,
-                      Span image, bool from_disk, int64_t time)
+                      bool from_disk, int64_t time)
 {
     Writer source = *writer;
     source.linked = from_disk ? MAX(time, 1) : INT64_MAX;
     return merge(engine, &source, path, node,
-                 (Change){.data = image,
+                 (Change){.parsed = &engine->state.scratch,
                           .number = (uint64_t)time,
                           .flags = UNLOGGED | (from_disk ? WRITTEN_OUT : 0)});
 }
@@ -232,24 +274,24 @@ int intake_replace(Engine *engine, const Writer *writer, const char *path, Span 
                    bool from_disk, int64_t time)
 {
     Node *node = NULL;
-    TRY(admit(engine, writer, path, image, &node));
-    edit_drop_counts(engine, writer, node, EVENT_REPLACE, from_disk ? SPARE_FRESH : 0);
-    return merge_file(engine, writer, path, node, image, from_disk, time);
+    TRY(admit_file(engine, writer, path, image, &node));
+    edit_drop_counts(engine, writer, node, EVENT_REPLACE, from_disk ? KEEP_UNWRITTEN : 0);
+    return merge_file(engine, writer, path, node, from_disk, time);
 }
 
 int intake_growth(Engine *engine, const char *path, Span earlier, Span image, int64_t time)
 {
     Node *node = NULL;
-    TRY(admit(engine, &engine->self, path, image, &node));
+    TRY(admit_file(engine, &engine->self, path, image, &node));
     g_autoptr(GBytes) growth = NULL;
     if (earlier.size) {
-        g_auto(Dump) before = {0};
-        if (!dump_parse(&before, earlier).kind)
+        g_auto(Counts) before = {0};
+        if (!format_parse(&before, earlier).kind)
             growth = growth_between(&before, &engine->state.scratch);
         if (!growth)
             return INTAKE_NOT_GROWN;
         image = span_of_bytes(growth);
-        TRY(admit(engine, &engine->self, path, image, &node));
+        TRY(admit_file(engine, &engine->self, path, image, &node));
     }
-    return merge_file(engine, &engine->self, path, node, image, true, time);
+    return merge_file(engine, &engine->self, path, node, true, time);
 }

@@ -1,4 +1,4 @@
-// Where every way in ends: an image is validated, journaled and merged, whole or not at all.
+// Where every way in ends: counts are journaled and merged, whole or not at all.
 #pragma once
 
 #include "fs/engine/engine.h"
@@ -12,6 +12,9 @@ enum { REJECTED_KEPT = 64 };
 
 // `path` is relative to DIR. -EINVAL means that the dump was rejected, and that is final. After any
 // other error, such as a full disk, nothing has changed and it may be offered again.
+int intake_counts(Engine *engine, const Writer *writer, const char *path, const Counts *counts);
+
+// The same for an image that a runtime wrote, which it parses first.
 int intake_dump(Engine *engine, const Writer *writer, const char *path, Span image);
 
 // Makes the image the object's only tally. With `from_disk`, it takes the place only of what was

@@ -35,7 +35,7 @@ static void age_builds(Engine *engine, Node *node, int64_t before)
         const Build *build = builds->pdata[i];
         if (build->last_dump >= before)
             continue;
-        const Choice choice = view_glance(engine->state.live, node, NO_LABEL);
+        const Choice choice = view_choose_unbalanced(engine->state.live, node, NO_LABEL);
         if (choice.build && !choice_includes(&choice, build))
             engine_apply(engine, (Change){.op = OP_DROP_BUILD, .node = node->id, .build = i});
     }

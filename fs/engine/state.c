@@ -62,7 +62,7 @@ void state_clear(State *state)
     g_clear_pointer(&state->labels, labels_free);
     g_clear_pointer(&state->blobs, blobs_free);
     g_clear_pointer(&state->store, store_close);
-    dump_clear(&state->scratch);
+    counts_clear(&state->scratch);
 }
 
 void state_touch_quietly(State *state, Node *node)

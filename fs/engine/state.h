@@ -40,7 +40,7 @@ typedef struct {
     bool sweeping_labels;
     uint32_t label_holders; // requests that hold numbers of labels while they wait
 
-    Dump scratch;
+    Counts scratch;
 } State;
 
 // Clear `state` afterwards, whatever the result.

@@ -79,7 +79,7 @@ GPtrArray *mirror_counts_paths(const Engine *engine)
     GHashTableIter facts;
     g_hash_table_iter_init(&facts, engine->state.facts);
     for (void *key; g_hash_table_iter_next(&facts, &key, NULL);)
-        if (g_str_has_prefix(key, FACT_WRITTEN) && name_is_counts(key))
+        if (g_str_has_prefix(key, FACT_WRITTEN) && name_is_updated_in_place(key))
             g_ptr_array_add(paths, g_strdup((const char *)key + strlen(FACT_WRITTEN)));
     g_ptr_array_set_free_func(paths, g_free);
     return paths;
@@ -87,7 +87,7 @@ GPtrArray *mirror_counts_paths(const Engine *engine)
 
 void mirror_settle(Engine *engine, const Node *node)
 {
-    if (object_has_fresh(node->object))
+    if (object_has_unwritten(node->object))
         engine_apply(engine, (Change){.op = OP_SETTLE, .node = node->id});
 }
 

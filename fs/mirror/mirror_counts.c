@@ -37,9 +37,9 @@ static GBytes *render_settled(Engine *engine, const Node *node, const char *path
     settled->on_disk = node->object->on_disk;
     FOR_EACH (const Build, build, node->object->builds)
         object_copy_build(settled, build, NULL);
-    object_drop(settled, share_is_fresh, NULL);
-    const Lens lens = view_choose(engine->state.live, node, NO_LABEL).lens;
-    const Choice choice = policy_choose(&lens, settled, path);
+    object_drop(settled, tally_is_unwritten, NULL);
+    const Viewpoint viewpoint = view_choose(engine->state.live, node, NO_LABEL).viewpoint;
+    const Choice choice = policy_choose(&viewpoint, settled, path);
     return choice_has_counts(&choice) ? choice_render(&choice) : g_bytes_new(NULL, 0);
 }
 
@@ -47,7 +47,7 @@ static GBytes *render_settled(Engine *engine, const Node *node, const char *path
 static GBytes *earlier_content(Engine *engine, const char *path, Written written)
 {
     const Node *node = tree_find(engine_tree(engine), path);
-    if (!name_is_counts(path) || (node && (node->damaged || !node->object)))
+    if (!name_is_updated_in_place(path) || (node && (node->damaged || !node->object)))
         return NULL;
     if (written.has_base)
         return decompress(written.base, written.base_size);
@@ -88,7 +88,7 @@ static void take_empty(Engine *engine, const char *path, Written written)
     written_set(engine, path, (Written){0});
     if (!node || !node->object)
         return;
-    edit_reset(engine, &engine->self, node, SPARE_FRESH);
+    edit_reset(engine, &engine->self, node, KEEP_UNWRITTEN);
     if (!engine->names_made_at_once)
         say("%s/%s was emptied, which resets its counts; 'gcdafs restore %s --undo' brings them "
             "back",
@@ -177,7 +177,7 @@ static int open_counts(const Engine *engine, const char *path, int flags)
 static bool changes_only_stamp(const Node *node, int fd, Span image)
 {
     uint8_t stamp[sizeof(uint32_t)];
-    return name_is_counts(node->name) && !object_has_fresh(node->object) &&
+    return name_is_updated_in_place(node->name) && !object_has_unwritten(node->object) &&
            pread(fd, stamp, sizeof stamp, STAMP_OFFSET) == sizeof stamp &&
            memcmp(stamp, image.data + STAMP_OFFSET, sizeof stamp) != 0;
 }

@@ -70,10 +70,7 @@ static int survey_below(Survey *survey, int directory, const char *prefix)
 
 static bool is_profile_file(const DirectoryEntry *entry)
 {
-    const char *name = entry->name;
-    return entry->type == DT_REG &&
-           (name_is_object(name) || name_is_notes(name) || g_str_has_prefix(name, "gmon.") ||
-            g_str_has_suffix(name, ".profraw") || g_str_has_suffix(name, ".profdata"));
+    return entry->type == DT_REG && name_is_of_any_profile(entry->name);
 }
 
 static int refuse_foreign(Survey *survey, int parent, const DirectoryEntry *entry, const char *path)
@@ -189,8 +186,9 @@ static int take_file(Survey *survey, int parent, const DirectoryEntry *entry, co
     Engine *engine = survey->engine;
     const Written written = written_get(survey->facts, path);
     // In a build tree, a gmon.out that we did not write is not ours to touch.
-    const bool mergeable =
-        written.kind || survey->scope == MIRROR_ALL ? name_is_object(path) : name_is_counts(path);
+    const bool mergeable = written.kind || survey->scope == MIRROR_ALL
+                               ? name_is_object(path)
+                               : name_is_updated_in_place(path);
     const bool counts = entry->type == DT_REG && mergeable && written.kind != WRITTEN_FILE;
     if (!counts && !written.kind && survey->scope == MIRROR_COUNTS)
         return 0;
@@ -251,7 +249,7 @@ static void take_removal(Engine *engine, const char *path, Written written)
     if (!node)
         return;
     if (written.kind == WRITTEN_COUNTS && node->object) {
-        edit_reset(engine, &engine->self, node, engine->names_made_at_once ? 0 : SPARE_FRESH);
+        edit_reset(engine, &engine->self, node, engine->names_made_at_once ? 0 : KEEP_UNWRITTEN);
     } else if (counts && node->object && !node_has_builds(node)) {
         edit_remove_notes(engine, node);
     } else if (counts) {

@@ -41,7 +41,7 @@ static int repair_counts(const Repair *repair, const Node *node, const char *pat
     const bool finished = g_bytes_equal(bytes, rendered);
     if (finished)
         mirror_settle(engine, node);
-    if (finished || from_before || dump_parse(&engine->state.scratch, span_of_bytes(bytes)).kind)
+    if (finished || from_before || format_parse(&engine->state.scratch, span_of_bytes(bytes)).kind)
         written_set_counts(engine, path, span_of_bytes(bytes), fingerprint_of(span_of_bytes(bytes)),
                            0);
     return 0;

@@ -39,7 +39,7 @@ GBytes *mirror_render_for_reader(Engine *engine, const Node *node)
     const Build *last = node->object->builds->pdata[0];
     FOR_EACH (const Build, build, node->object->builds)
         last = build->last_dump > last->last_dump ? build : last;
-    choice = policy_choose_build(&choice.lens, node->object, last);
+    choice = policy_choose_build(&choice.viewpoint, node->object, last);
     return choice_render(&choice);
 }
 
@@ -48,7 +48,7 @@ const NotesId *mirror_notes(const Engine *engine, const Node *node)
     // In a build tree the notes are the compiler's.
     if (node->notes.path && path_below(node->notes.path, engine->home->path))
         return NULL;
-    const Choice choice = view_glance(engine->state.live, node, NO_LABEL);
+    const Choice choice = view_choose_unbalanced(engine->state.live, node, NO_LABEL);
     return view_notes(node, &choice);
 }
 
@@ -64,7 +64,7 @@ static int record(Engine *engine, const char *path, int fd, WrittenKind kind, ui
 static int mirror_counts(Pass *pass, const Node *node, const char *path)
 {
     Engine *engine = pass->engine;
-    if (pass->dry && object_has_fresh(node->object))
+    if (pass->dry && object_has_unwritten(node->object))
         return -EAGAIN;
     g_autoptr(GBytes) bytes = node->damaged ? NULL : mirror_render(engine, node);
     if (bytes || node->damaged)

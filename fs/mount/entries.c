@@ -163,9 +163,9 @@ typedef struct {
     Spot source;
     Node *directory; // where it goes
     const char *name;
-} Move;
+} Renaming;
 
-static int clear_destination(const Move *move)
+static int clear_destination(const Renaming *move)
 {
     Engine *engine = move->mount->engine;
     Node *old = node_child(move->directory, move->name);
@@ -187,7 +187,7 @@ static int clear_destination(const Move *move)
 
 // The node keeps its id through any change of kind, since the kernel moves the inode to the new
 // name.
-static int move_as(const Move *move, NodeKind kind)
+static int move_as(const Renaming *move, NodeKind kind)
 {
     TRY(clear_destination(move));
     return engine_apply(move->mount->engine, (Change){.op = OP_MOVE,
@@ -198,7 +198,7 @@ static int move_as(const Move *move, NodeKind kind)
 }
 
 // As rsync does it: write under another name, then rename.
-static int move_file_onto_object(const Move *move)
+static int move_file_onto_object(const Renaming *move)
 {
     Engine *engine = move->mount->engine;
     const Node *file = move->source.node;
@@ -215,7 +215,7 @@ static int move_file_onto_object(const Move *move)
     return 0;
 }
 
-static int move_object(const Move *move)
+static int move_object(const Renaming *move)
 {
     Engine *engine = move->mount->engine;
     Node *node = move->source.node;
@@ -223,6 +223,8 @@ static int move_object(const Move *move)
     TRY(mount_content(move->mount, &move->source, true, &counts));
     TRY(engine_reserve(engine, g_bytes_get_size(counts)));
     const bool stays_object = name_is_object(move->name);
+    if (stays_object && format_of_name(move->name) != format_of_name(node->name))
+        return -EINVAL;
     if (!stays_object)
         snapshot_before_destroying(engine, node, EVENT_RESET); // the file has no labels or builds
 
@@ -243,7 +245,7 @@ static int move_object(const Move *move)
     return 0;
 }
 
-static int check_move(const Move *move, const Caller *caller, const Spot *to, bool may_replace)
+static int check_move(const Renaming *move, const Caller *caller, const Spot *to, bool may_replace)
 {
     Spot old;
     if (mount_find(move->mount, to, move->name, &old)) {
@@ -266,7 +268,7 @@ int mount_rename(Mount *mount, const Caller *caller, Ino parent, const char *nam
     TRY(mount_resolve_for_edit(mount, new_parent, new_name, &to));
     if (from.place.doubled != to.place.doubled)
         return -EXDEV;
-    Move move = {
+    Renaming move = {
         .mount = mount, .writer = &process->writer, .directory = to.node, .name = new_name};
     TRY(find_to_remove(mount, caller, &from, name, &move.source));
     if (move.source.role == ROLE_NOTES)

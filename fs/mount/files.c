@@ -109,11 +109,12 @@ static int add_to_image(Mount *mount, Handle *handle, uint64_t offset, Span byte
     if (handle->finished || bytes.size == 0)
         return 0;
     if (handle->kind == HANDLE_DUMP && !handle->image && offset == 0 &&
-        dump_is_complete(bytes, &handle->cursor))
+        format_is_complete(bytes, &handle->cursor))
         return take_image(mount, handle, bytes);
     const bool only_a_tail = handle->image && !handle->unsettled && offset > handle->cursor;
     TRY(buffer(mount, handle, offset, bytes));
-    if (handle->kind == HANDLE_REWRITE || !dump_is_complete(handle_image(handle), &handle->cursor))
+    if (handle->kind == HANDLE_REWRITE ||
+        !format_is_complete(handle_image(handle), &handle->cursor))
         return 0;
     handle->unsettled = false;
     return only_a_tail ? 0 : take_image(mount, handle, handle_image(handle));
@@ -171,11 +172,11 @@ int mount_flush(Mount *mount, HandleId id)
     Handle *handle = handles_find(mount->handles, id);
     if (!handle || !handle->unsettled || handle->kind == HANDLE_DUMP)
         return 0;
-    if (handle->kind == HANDLE_GMON)
+    if (handle->kind == HANDLE_DUMP_AT_CLOSE)
         return process_is_alive(handle->process) ? take_image(mount, handle, handle_image(handle))
                                                  : 0;
     // Another copy of the descriptor may go on writing, so only the release rejects it.
-    if (dump_parse(&mount->engine->state.scratch, handle_image(handle)).kind)
+    if (format_parse_file(&mount->engine->state.scratch, handle->path, handle_image(handle)).kind)
         return -EINVAL;
     return take_image(mount, handle, handle_image(handle));
 }
@@ -186,7 +187,7 @@ void mount_release(Mount *mount, HandleId id)
     Handle *handle = handles_find(mount->handles, id);
     if (!handle)
         return;
-    if (handle->unsettled && handle->kind == HANDLE_GMON)
+    if (handle->unsettled && handle->kind == HANDLE_DUMP_AT_CLOSE)
         reject(mount, handle, "its program ended before closing it");
     else if (handle->unsettled)
         take_image(mount, handle, handle_image(handle));

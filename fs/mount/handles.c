@@ -10,8 +10,8 @@ struct Handles {
     GHashTable *by_id;
     GHashTable *by_ino; // -> OpenInode
     size_t buffered, mappable;
-    GPtrArray *spares; // the buffers of finished dumps; a new one would fault in every page
-    guint idle_spares; // the first so many were not needed since the last tidying
+    GPtrArray *free_buffers; // the buffers of finished dumps; a new one would fault in every page
+    guint idle_buffers;      // the first so many were not needed since the last tidying
 };
 
 static void handle_free(void *data)
@@ -33,14 +33,14 @@ Handles *handles_new(void)
         .serial = random_id() >> (HANDLE_KIND_BITS + 1),
         .by_id = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, handle_free),
         .by_ino = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free),
-        .spares = g_ptr_array_new_with_free_func((GDestroyNotify)g_byte_array_unref),
+        .free_buffers = g_ptr_array_new_with_free_func((GDestroyNotify)g_byte_array_unref),
     };
     return handles;
 }
 
 void handles_free(Handles *handles)
 {
-    g_ptr_array_unref(handles->spares);
+    g_ptr_array_unref(handles->free_buffers);
     g_hash_table_unref(handles->by_ino);
     g_hash_table_unref(handles->by_id);
     g_free(handles);
@@ -132,11 +132,11 @@ bool handles_any_mappable(const Handles *handles)
 
 static GByteArray *take_buffer(Handles *handles)
 {
-    if (handles->spares->len == 0)
+    if (handles->free_buffers->len == 0)
         return g_byte_array_new();
-    const guint last = handles->spares->len - 1;
-    handles->idle_spares = MIN(handles->idle_spares, last);
-    return g_ptr_array_steal_index(handles->spares, last);
+    const guint last = handles->free_buffers->len - 1;
+    handles->idle_buffers = MIN(handles->idle_buffers, last);
+    return g_ptr_array_steal_index(handles->free_buffers, last);
 }
 
 int handles_resize_image(Handles *handles, Handle *handle, uint64_t size)
@@ -149,7 +149,7 @@ int handles_resize_image(Handles *handles, Handle *handle, uint64_t size)
     handles->buffered += size - before;
     if (size == 0) {
         if (handle->image)
-            g_ptr_array_add(handles->spares, g_steal_pointer(&handle->image));
+            g_ptr_array_add(handles->free_buffers, g_steal_pointer(&handle->image));
         return 0;
     }
     if (!handle->image)
@@ -160,7 +160,7 @@ int handles_resize_image(Handles *handles, Handle *handle, uint64_t size)
 
 void handles_tidy(Handles *handles)
 {
-    if (handles->idle_spares)
-        g_ptr_array_remove_range(handles->spares, 0, handles->idle_spares);
-    handles->idle_spares = handles->spares->len;
+    if (handles->idle_buffers)
+        g_ptr_array_remove_range(handles->free_buffers, 0, handles->idle_buffers);
+    handles->idle_buffers = handles->free_buffers->len;
 }

@@ -10,11 +10,11 @@
 typedef enum {
     HANDLE_ORDINARY,
     HANDLE_DIRECTORY,
-    HANDLE_READ,    // an object or its notes, as they were at the open
-    HANDLE_DUMP,    // starts empty; merged by the write that completes it
-    HANDLE_REPLACE, // the same, but takes the place of the counts
-    HANDLE_REWRITE, // gcov-tool's: starts with the counts, and replaces them at close
-    HANDLE_GMON,    // a dump with no terminator: merged at close
+    HANDLE_READ,          // an object or its notes, as they were at the open
+    HANDLE_DUMP,          // starts empty; merged by the write that completes it
+    HANDLE_REPLACE,       // the same, but takes the place of the counts
+    HANDLE_REWRITE,       // gcov-tool's: starts with the counts, and replaces them at close
+    HANDLE_DUMP_AT_CLOSE, // a dump that has no end mark
 } HandleKind;
 
 enum { HANDLE_KIND_BITS = 3 };
@@ -33,7 +33,7 @@ typedef struct {
     char *label; // NULL unless it was opened below a label's directory
     GByteArray *image;
     bool large;     // counted in mount_large_dumps
-    size_t cursor;  // for dump_is_complete
+    size_t cursor;  // for format_is_complete
     bool unsettled; // the image has been neither taken nor rejected since it last changed
     bool finished;  // a dump that has been: what still follows is ignored
     int error;      // with which a dump was refused, as is all that follows
@@ -80,7 +80,7 @@ static inline HandleKind handle_kind(HandleId id)
 
 static inline bool handle_is_dump(const Handle *handle)
 {
-    return handle->kind == HANDLE_DUMP || handle->kind == HANDLE_GMON;
+    return handle->kind == HANDLE_DUMP || handle->kind == HANDLE_DUMP_AT_CLOSE;
 }
 
 // A label in the path comes before the process's own.

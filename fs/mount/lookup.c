@@ -60,7 +60,7 @@ static bool starts_a_name(const Node *directory, const char *prefix)
 static bool find_respelled(Mount *mount, const Spot *directory, const char *name, Spot *found,
                            char **alias)
 {
-    if (name_is_counts(name) || name_is_notes(name)) {
+    if (name_is_updated_in_place(name) || name_is_notes(name)) {
         if (!(mount_find(mount, directory, name, found) ||
               find_unmangled(mount, directory, name, found)) ||
             !found->node->object)
@@ -227,7 +227,7 @@ int mount_lookup(Mount *mount, const Caller *caller, Ino parent, const char *nam
     if (strlen(name) > NODE_NAME_MAX)
         return -ENAMETOOLONG;
     if (!find(mount, &directory, name, &found, &alias)) {
-        if (name_is_counts(name))
+        if (name_is_updated_in_place(name))
             note_miss(mount, caller, &directory, name);
         return -ENOENT;
     }

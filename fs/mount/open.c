@@ -189,27 +189,29 @@ int mount_open(Mount *mount, const Caller *caller, Ino ino, int flags, Opened *o
                              : open_ordinary(mount, caller, &spot, ino, flags, opened);
 }
 
-// The gmon.PID files of a program fold into PROGRAM/gmon.out. Unlike cp, glibc asks for O_NOFOLLOW.
-static bool opens_gmon_dump(const char *name, int flags)
+// The files that a program writes for each process, such as gmon.PID, fold into one object in a
+// directory named after it. Unlike cp, glibc asks for O_NOFOLLOW.
+static bool opens_process_file(const char *name, int flags)
 {
-    return name_is_gmon_dump(name) && (flags & (O_ACCMODE | O_TRUNC | O_NOFOLLOW | O_EXCL)) ==
-                                          (O_WRONLY | O_TRUNC | O_NOFOLLOW);
+    return format_of_process_file(name) && (flags & (O_ACCMODE | O_TRUNC | O_NOFOLLOW | O_EXCL)) ==
+                                               (O_WRONLY | O_TRUNC | O_NOFOLLOW);
 }
 
-static int create_gmon_dump(Mount *mount, const Caller *caller, const Spot *directory,
-                            Process *process, Entry *entry, Opened *opened)
+static int create_process_file(Mount *mount, const Caller *caller, const Spot *directory,
+                               const Format *format, Process *process, Entry *entry, Opened *opened)
 {
     TRY(access_dump(mount, caller, directory->node));
     const char *command = process->writer.command;
     g_autofree char *name =
-        g_strconcat(node_name_is_valid(command) ? command : "unknown", "/" GMON_NAME, NULL);
+        g_strconcat(node_name_is_valid(command) ? command : "unknown", "/", format->ending, NULL);
     g_autofree char *path = node_child_path(directory->node, name);
     Spot spot = spot_of_file(directory, NULL);
     TRY(edit_object_at(mount->engine, &process->writer, path, &spot.node));
     TRY(access_dump(mount, caller, spot.node));
     TRY(mount_describe_sized(mount, &spot, 0, entry));
     entry->name_lasts = false;
-    const Handle *handle = mount_add_writer(mount, &spot, entry->ino, 0, HANDLE_GMON, process);
+    const Handle *handle =
+        mount_add_writer(mount, &spot, entry->ino, 0, HANDLE_DUMP_AT_CLOSE, process);
     *opened = (Opened){handle->id, .direct = true, .wants_flush = true};
     return 0;
 }
@@ -218,15 +220,16 @@ static int create(Mount *mount, const Caller *caller, Ino parent, const char *na
                   int flags, Entry *entry, Opened *opened)
 {
     const bool object = name_is_object(name);
-    const bool gmon = opens_gmon_dump(name, flags);
-    g_autoptr(Process) process = object || gmon ? admit_writer(mount, caller) : NULL;
+    const bool of_process = opens_process_file(name, flags);
+    g_autoptr(Process) process = object || of_process ? admit_writer(mount, caller) : NULL;
     Spot directory;
     Spot spot;
-    const bool dumps = gmon || (object && kind_of_write(process, flags) == HANDLE_DUMP);
+    const bool dumps = of_process || (object && kind_of_write(process, flags) == HANDLE_DUMP);
     TRY(dumps ? mount_resolve_for_dump(mount, parent, name, &directory)
               : mount_resolve_for_edit(mount, parent, name, &directory));
-    if (gmon)
-        return create_gmon_dump(mount, caller, &directory, process, entry, opened);
+    if (of_process)
+        return create_process_file(mount, caller, &directory, format_of_process_file(name), process,
+                                   entry, opened);
     // It may have come since the kernel looked.
     if (mount_find(mount, &directory, name, &spot) && !mount_hides_from(&spot, caller)) {
         TRY(flags & O_EXCL ? -EEXIST : mount_describe(mount, &spot, entry));
@@ -256,7 +259,7 @@ int mount_create(Mount *mount, const Caller *caller, Ino parent, const char *nam
 {
     const int status = create(mount, caller, parent, name, mode, flags, entry, opened);
     const bool dumps =
-        (name_is_object(name) && opens_like_a_runtime(flags)) || opens_gmon_dump(name, flags);
+        (name_is_object(name) && opens_like_a_runtime(flags)) || opens_process_file(name, flags);
     return dumps ? refusal_of_dump(mount, caller, parent, name,
                                    intake_note_refusal(mount->engine, status))
                  : status;

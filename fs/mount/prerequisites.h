@@ -7,11 +7,11 @@ typedef enum {
     VERDICT_FINE,
     VERDICT_NOTE, // stands in the way of some uses only
     VERDICT_FAILED,
-} Verdict;
+} Readiness;
 
 typedef struct {
     const char *name;
-    Verdict verdict;
+    Readiness verdict;
     const char *finding;
     const char *remedy; // NULL if nothing is to be done
 } Prerequisite;

@@ -164,12 +164,12 @@ Choice spot_choice(const Spot *spot, bool balanced)
     const Object *object = spot->node->object;
     if (!spot->place.build)
         return balanced ? view_choose(view, spot->node, spot->place.label)
-                        : view_glance(view, spot->node, spot->place.label);
-    const Lens lens = {view->settings, view->labels, NULL, NO_LABEL};
+                        : view_choose_unbalanced(view, spot->node, spot->place.label);
+    const Viewpoint viewpoint = {view->settings, view->labels, NULL, NO_LABEL};
     FOR_EACH (const Build, build, object->builds)
         if (build_id(build) == spot->place.build)
-            return policy_choose_build(&lens, object, build);
-    return (Choice){.object = object, .lens = lens};
+            return policy_choose_build(&viewpoint, object, build);
+    return (Choice){.object = object, .viewpoint = viewpoint};
 }
 
 const NotesId *spot_notes(const Spot *spot)

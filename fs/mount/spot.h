@@ -98,7 +98,7 @@ static inline NodeId spot_node_id(Ino ino)
 
 mode_t spot_type(const Spot *spot);
 
-// For an object or its notes. See view_choose and view_glance.
+// For an object or its notes. See view_choose and view_choose_unbalanced.
 Choice spot_choice(const Spot *spot, bool balanced);
 const NotesId *spot_notes(const Spot *spot);
 

@@ -110,13 +110,13 @@ static uint64_t hash_source(Engine *engine, int fd, const struct stat *status)
     g_autoptr(GBytes) text = NULL;
     if (read_all(fd, IMAGE_SIZE_MAX, &text) < 0)
         return 0;
-    const SourceHash fresh = {signature, fingerprint_of(span_of_bytes(text))};
+    const SourceHash hashed = {signature, fingerprint_of(span_of_bytes(text))};
     if (g_hash_table_size(engine->source_hashes) >= SOURCE_HASHES_MAX)
         g_hash_table_remove_all(engine->source_hashes);
     // Timestamps are coarse: a file this young can change again and keep its signature.
     if (now() - time_of(status->st_ctim) > NS_PER_SECOND / 10)
-        g_hash_table_add(engine->source_hashes, g_memdup2(&fresh, sizeof fresh));
-    return fresh.hash;
+        g_hash_table_add(engine->source_hashes, g_memdup2(&hashed, sizeof hashed));
+    return hashed.hash;
 }
 
 static bool is_header(const char *source)

@@ -222,7 +222,7 @@ static Node *file_beside(const Node *node)
 bool notes_claim(Engine *engine, Node *node, const Writer *writer, const Layout *layout,
                  uint32_t stamp)
 {
-    if (layout->dialect == DIALECT_GMON)
+    if (!layout->dialect->format->notes)
         return false;
     g_auto(NotesFile) found = {0};
     const bool fits = find_notes(engine, node, writer, layout, stamp, &found);

@@ -45,7 +45,7 @@ bool lagging_any(const Lagging *lagging)
 static void add_objects(Lagging *lagging, const Engine *engine, bool only_fresh)
 {
     FOR_EACH_VALUE (const Node, node, engine_tree(engine)->nodes) {
-        if (node_has_builds(node) && (!only_fresh || object_has_fresh(node->object))) {
+        if (node_has_builds(node) && (!only_fresh || object_has_unwritten(node->object))) {
             g_autofree char *path = node_path(node);
             add(lagging, path);
         }

@@ -2,6 +2,7 @@
 
 #include "merge/base/names.h"
 #include "merge/counts/layout.h"
+#include "merge/formats/format.h"
 
 G_STATIC_ASSERT(SPOOL_IMAGE_MAX == IMAGE_SIZE_MAX);
 
@@ -25,10 +26,11 @@ static bool paths_suit_kind(const Handover *handover)
     if (kind != RECORD_DUMP && kind != RECORD_STAND_IN && kind != REQUEST_WRITE &&
         kind != REQUEST_LOOK)
         return kind < RECORD_KINDS;
-    if (!path || !path_is_plain(path) || !name_is_counts(path))
+    if (!path || !path_is_plain(path) || !name_is_updated_in_place(path))
         return false;
-    return outside ? *outside == '/' && path_is_plain(outside + 1) && name_is_counts(outside)
-                   : kind != RECORD_STAND_IN;
+    return outside
+               ? *outside == '/' && path_is_plain(outside + 1) && name_is_updated_in_place(outside)
+               : kind != RECORD_STAND_IN;
 }
 
 // Returns whether the gaps are in order and make up the image's size. `image` may be NULL.

@@ -4,7 +4,7 @@
 #include "fs/engine/edit.h"
 #include "merge/base/names.h"
 #include "merge/counts/packing.h"
-#include "merge/formats/gcov/write.h"
+#include "merge/formats/format.h"
 #include "merge/formats/notes.h"
 #include "merge/model/object_codec.h"
 
@@ -12,7 +12,7 @@
 #include <limits.h>
 
 typedef struct {
-    RecordKind kind;
+    ArchiveRecordKind kind;
     size_t size;
     Span packed;
 } PackedRecord;
@@ -89,31 +89,15 @@ static bool has_notes(const Archive *archive, const NotesId *id)
                              notes->id.shape == id->shape);
 }
 
-// Whether a file of this layout is one that we accept. A few bytes can claim millions of counters,
-// so the trial file has short records.
-static bool is_possible(const Layout *layout, uint32_t stamp)
-{
-    enum { TRIAL_COUNTERS_MAX = 8 };
-    if (layout->dialect == DIALECT_GMON) // it has one fixed shape, which cannot be shortened
-        return true;
-    g_autoptr(Layout) trial = layout_copy(layout);
-    for (uint32_t i = 0; i < trial->record_count; i++)
-        trial->records[i].size = MIN(trial->records[i].size, TRIAL_COUNTERS_MAX);
-    g_autoptr(Tally) zeros = tally_new(trial);
-    g_autoptr(GBytes) image = image_write(zeros, stamp);
-    g_auto(Dump) dump = {0};
-    return !dump_parse(&dump, span_of_bytes(image)).kind && layout_matches(&dump.layout, trial);
-}
-
 static bool has_sound_counts(const Build *build)
 {
     g_autoptr(Tally) sum = tally_new(build->layout);
-    FOR_EACH (const Share, share, build->shares)
-        if (share->key.fresh || share->sequence == 0 || share->sequence > COUNT_MAX ||
-            !tally_add_packed(sum, (Span){share->packed, share->size}, 1))
+    FOR_EACH (const StoredTally, stored, build->tallies)
+        if (stored->key.unwritten || stored->sequence == 0 || stored->sequence > COUNT_MAX ||
+            !tally_add_packed(sum, (Span){stored->packed, stored->size}, 1))
             return false;
     return build->first_dump >= 0 && build->first_dump <= build->last_dump &&
-           is_possible(build->layout, build->stamp);
+           format_can_hold(build->layout);
 }
 
 static const char *find_flaw(const Archive *archive, const Object *object)
@@ -163,7 +147,7 @@ static char *take_record(Archive *archive, PackedRecord record)
 
 static bool next_record(Wire *in, PackedRecord *record)
 {
-    record->kind = (RecordKind)wire_get_up_to(in, RECORD_OBJECT);
+    record->kind = (ArchiveRecordKind)wire_get_up_to(in, RECORD_OBJECT);
     if (record->kind == RECORD_END)
         return false;
     record->size = wire_get(in);

@@ -12,7 +12,7 @@
 enum { ARCHIVE_FORMAT = 1, ARCHIVE_MAGIC_SIZE = sizeof ARCHIVE_MAGIC - 1 };
 
 // The values are stored.
-typedef enum { RECORD_END, RECORD_HEAD, RECORD_NOTES, RECORD_OBJECT } RecordKind;
+typedef enum { RECORD_END, RECORD_HEAD, RECORD_NOTES, RECORD_OBJECT } ArchiveRecordKind;
 
 typedef struct {
     char *path;

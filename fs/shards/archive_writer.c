@@ -29,7 +29,7 @@ static void emit_number(ArchiveWriter *writer, uint8_t number)
     emit(writer, (Span){&number, 1});
 }
 
-static void emit_record(ArchiveWriter *writer, RecordKind kind, Span plain)
+static void emit_record(ArchiveWriter *writer, ArchiveRecordKind kind, Span plain)
 {
     writer->plain += kind == RECORD_NOTES ? 0 : plain.size;
     if (plain.size > ARCHIVE_RECORD_MAX || writer->plain > ARCHIVE_SIZE_MAX)

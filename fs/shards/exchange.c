@@ -70,7 +70,7 @@ int answer_import(Engine *engine, const Writer *writer, const json_t *request, j
 
 static bool has_counts_out_of_view(const View *view, const Node *node)
 {
-    const Choice choice = view_glance(view, node, NO_LABEL);
+    const Choice choice = view_choose_unbalanced(view, node, NO_LABEL);
     FOR_EACH (const Build, build, node->object->builds)
         if (!choice_includes(&choice, build))
             return true;

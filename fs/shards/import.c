@@ -32,7 +32,7 @@ typedef struct {
 typedef struct {
     const char *path;
     bool changed, left_out;
-} Progress;
+} ImportProgress;
 
 static int map_paths(Import *import)
 {
@@ -88,17 +88,17 @@ static int take_labels(const Import *import)
     return 0;
 }
 
-// Whether the archive has the very share that the node has of this origin, if it has any.
+// Whether the archive has the very tally that the node has of this origin, if it has any.
 static bool stays_the_same(const Import *import, const Node *node, Origin origin)
 {
     g_autofree char *path = node_path(node);
     const ArchivedObject *archived = g_hash_table_lookup(import->by_path, path);
     FOR_EACH (const Build, build, node->object->builds) {
-        FOR_EACH (const Share, held, build->shares) {
+        FOR_EACH (const StoredTally, held, build->tallies) {
             if (held->key.origin != origin)
                 continue;
             const Build *same = archived ? object_find_build(archived->object, build) : NULL;
-            const Share *offered = same ? build_find_share(same, (ShareKey){origin}) : NULL;
+            const StoredTally *offered = same ? build_find_tally(same, (TallyKey){origin}) : NULL;
             if (!offered || offered->size != held->size ||
                 memcmp(offered->packed, held->packed, held->size) != 0)
                 return false;
@@ -174,14 +174,14 @@ typedef struct {
     const Build *held; // may be NULL
 } Memory;
 
-static bool was_reset(const Build *build, const Share *share, const void *context)
+static bool was_reset(const Build *build, const StoredTally *stored, const void *context)
 {
     (void)build;
     const Memory *memory = context;
-    return !build_sequence(memory->held, share->key) && dropped_includes(memory->dropped, share);
+    return !build_sequence(memory->held, stored->key) && dropped_includes(memory->dropped, stored);
 }
 
-static int take_build(const Import *import, const Build *build, Progress *progress)
+static int take_build(const Import *import, const Build *build, ImportProgress *progress)
 {
     Engine *engine = import->engine;
     g_autoptr(GBytes) notes = NULL;
@@ -219,7 +219,7 @@ static const NotesId *newest_notes(const Object *object)
 
 // Notes on this machine's disk tell which code is current. Where there are none, the newest that
 // any shard has seen take their place.
-static int take_newest_notes(const Import *import, const Object *theirs, Progress *progress)
+static int take_newest_notes(const Import *import, const Object *theirs, ImportProgress *progress)
 {
     Engine *engine = import->engine;
     const NotesId *offered = newest_notes(theirs);
@@ -240,7 +240,7 @@ static int take_newest_notes(const Import *import, const Object *theirs, Progres
 
 static int take_object(const Import *import, const char *path, const Object *theirs)
 {
-    Progress progress = {path};
+    ImportProgress progress = {path};
     FOR_EACH (const Build, build, theirs->builds)
         TRY(take_build(import, build, &progress));
     TRY(take_newest_notes(import, theirs, &progress));

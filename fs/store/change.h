@@ -2,7 +2,8 @@
 // applied again. So applying one reads nothing but the state and the change.
 #pragma once
 
-#include "merge/counts/counts.h"
+#include "merge/base/wire.h"
+#include "merge/formats/format.h"
 
 // The values are stored. Each names the fields it uses, besides `time`.
 typedef enum {
@@ -14,7 +15,7 @@ typedef enum {
     OP_RESIZE,        // node; number: size
     OP_DUMP,          // node, data, label, key, pid, command; build: past the last for a new one;
                       // number: when it ran, if not now; WITH_NOTES, WRITTEN_OUT, UNLOGGED, PACKED
-    OP_DROP,          // node; label: NULL for all; key: an origin, or 0 for all; SPARE_FRESH
+    OP_DROP,          // node; label: NULL for all; key: an origin, or 0 for all; KEEP_UNWRITTEN
     OP_DROP_BUILD,    // node, build
     OP_SETTLE,        // node
     OP_NOTES,         // node, uid, gid; name: path; detail: scan root; number: signature;
@@ -40,10 +41,10 @@ enum {
     WITH_NOTES = 1 << 1,  // a new build takes the notes on disk as its own
     WRITTEN_OUT = 1 << 2, // the plain directory has these counts already
     UNLOGGED = 1 << 3,    // a replacement, not a run
-    SPARE_FRESH = 1 << 4,
+    KEEP_UNWRITTEN = 1 << 4,
     WITHDRAWN = 1 << 5,
     AUTOMATIC = 1 << 6,
-    PACKED = 1 << 7,  // the data is from dump_pack, for the layout of the build
+    PACKED = 1 << 7,  // the data is from counts_pack, for the layout of the build
     SEALING = 1 << 8, // the counts so far are about to be exported
 };
 
@@ -51,7 +52,7 @@ typedef struct {
     uint64_t op, time, flags, node, parent, build, kind, mode, uid, gid, number, key, pid;
     const char *name, *label, *command, *detail;
     Span data, extra;
-    const Dump *parsed; // `data`, if the caller has parsed it already; not journaled
+    const Counts *parsed; // the counts in `data`, if the caller has them; not journaled
 } Change;
 
 void change_encode(const Change *change, GByteArray *out);

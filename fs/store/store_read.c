@@ -155,8 +155,8 @@ static bool strike_labels_of(Store *store, const NodeRow *row, GHashTable *label
     Node *node = node_new(row->id, NODE_OBJECT, row->name);
     node_decode(node, span_of_bytes(record), LABELS_MAX);
     FOR_EACH (const Build, build, node->object->builds)
-        FOR_EACH (const Share, share, build->shares)
-            g_hash_table_remove(labels, GUINT_TO_POINTER(share->key.label));
+        FOR_EACH (const StoredTally, stored, build->tallies)
+            g_hash_table_remove(labels, GUINT_TO_POINTER(stored->key.label));
     node_free(node);
     return true;
 }

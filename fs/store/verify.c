@@ -1,4 +1,4 @@
-// Each version and each blob is read once, however many snapshots share it.
+// Each version and each blob is read once, however many snapshots tally it.
 #include "fs/store/verify.h"
 
 #include "fs/base/log.h"
@@ -81,8 +81,8 @@ static bool tallies_fit(const Object *object)
 {
     FOR_EACH (const Build, build, object->builds) {
         g_autoptr(Tally) sum = tally_new(build->layout);
-        FOR_EACH (const Share, share, build->shares)
-            if (!tally_add_packed(sum, (Span){share->packed, share->size}, 1))
+        FOR_EACH (const StoredTally, stored, build->tallies)
+            if (!tally_add_packed(sum, (Span){stored->packed, stored->size}, 1))
                 return false;
     }
     return true;

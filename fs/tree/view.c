@@ -14,16 +14,17 @@ View *view_new(Tree *tree, Settings *settings, const Labels *labels)
 void view_free(View *view)
 {
     view_changed(view);
-    g_array_unref(view->witnesses);
+    g_array_unref(view->last_found);
     tree_free(view->tree);
     settings_free(view->settings);
     g_free(view);
 }
 
-Choice view_glance(const View *view, const Node *node, LabelId label)
+Choice view_choose_unbalanced(const View *view, const Node *node, LabelId label)
 {
     g_autofree char *path = node_path(node);
-    return policy_choose(&(Lens){view->settings, view->labels, NULL, label}, node->object, path);
+    return policy_choose(&(Viewpoint){view->settings, view->labels, NULL, label}, node->object,
+                         path);
 }
 
 const Balance *view_balance(View *view)
@@ -34,7 +35,7 @@ const Balance *view_balance(View *view)
     FOR_EACH_VALUE (const Node, node, view->tree->nodes) {
         if (!node_has_builds(node))
             continue;
-        const Choice choice = view_glance(view, node, NO_LABEL);
+        const Choice choice = view_choose_unbalanced(view, node, NO_LABEL);
         balance_count(view->balance, &choice);
     }
     balance_finish(view->balance);
@@ -43,9 +44,9 @@ const Balance *view_balance(View *view)
 
 Choice view_choose(View *view, const Node *node, LabelId label)
 {
-    Choice choice = view_glance(view, node, label);
+    Choice choice = view_choose_unbalanced(view, node, label);
     if (choice.rules.policy == POLICY_BALANCED)
-        choice.lens.balance = view_balance(view);
+        choice.viewpoint.balance = view_balance(view);
     return choice;
 }
 
@@ -57,13 +58,15 @@ static bool has_notes_beside(const Node *node)
 
 const NotesId *view_notes(const Node *node, const Choice *choice)
 {
-    return !choice->notes || node->notes.withdrawn || has_notes_beside(node) ? NULL : choice->notes;
+    const bool shown = choice->notes && !node->notes.withdrawn && name_has_notes(node->name) &&
+                       !has_notes_beside(node);
+    return shown ? choice->notes : NULL;
 }
 
 bool view_has_other_builds(const View *view, const Node *node)
 {
     return node_has_builds(node) &&
-           (node->object->builds->len > 1 || !view_glance(view, node, NO_LABEL).build);
+           (node->object->builds->len > 1 || !view_choose_unbalanced(view, node, NO_LABEL).build);
 }
 
 static bool has_label(const Node *node, LabelId label)
@@ -74,13 +77,13 @@ static bool has_label(const Node *node, LabelId label)
 // Asked for each path that is opened below the label, so it must not search each time.
 bool view_has_label(View *view, LabelId label)
 {
-    g_array_set_size(view->witnesses, labels_count(view->labels));
-    NodeId *witness = &g_array_index(view->witnesses, NodeId, label);
-    if (has_label(tree_node(view->tree, *witness), label))
+    g_array_set_size(view->last_found, labels_count(view->labels));
+    NodeId *last_found = &g_array_index(view->last_found, NodeId, label);
+    if (has_label(tree_node(view->tree, *last_found), label))
         return true;
     FOR_EACH_VALUE (const Node, node, view->tree->nodes) {
         if (has_label(node, label)) {
-            *witness = node->id;
+            *last_found = node->id;
             return true;
         }
     }
@@ -94,8 +97,8 @@ bool *view_labels_in_use(const View *view)
         if (!node->object)
             continue;
         FOR_EACH (const Build, build, node->object->builds)
-            FOR_EACH (const Share, share, build->shares)
-                used[share->key.label] = true;
+            FOR_EACH (const StoredTally, stored, build->tallies)
+                used[stored->key.label] = true;
     }
     return used;
 }
@@ -112,11 +115,11 @@ static void count_builds(Census *census, const Object *object, LabelRuns *labels
         census->last_dump = MAX(census->last_dump, build->last_dump);
         if (!census->first_dump || build->first_dump < census->first_dump)
             census->first_dump = build->first_dump;
-        FOR_EACH (const Share, share, build->shares) {
-            LabelRuns *label = &labels[share->key.label];
+        FOR_EACH (const StoredTally, stored, build->tallies) {
+            LabelRuns *label = &labels[stored->key.label];
             census->labels += label->object == NULL;
             label->runs = count_add(label->object == object ? label->runs : 0,
-                                    build_share_totals(build, share).runs);
+                                    build_tally_totals(build, stored).runs);
             label->most = MAX(label->most, label->runs);
             label->object = object;
         }
@@ -130,7 +133,7 @@ static bool lacks_notes(const Node *node, const Choice *choice)
 
 bool view_lacks_notes(const View *view, const Node *node)
 {
-    const Choice choice = view_glance(view, node, NO_LABEL);
+    const Choice choice = view_choose_unbalanced(view, node, NO_LABEL);
     return lacks_notes(node, &choice);
 }
 
@@ -143,7 +146,7 @@ Census view_census(const View *view)
         census.files += node->parent && (node->content || node->target);
         if (!node->object)
             continue;
-        const Choice choice = view_glance(view, node, NO_LABEL);
+        const Choice choice = view_choose_unbalanced(view, node, NO_LABEL);
         const bool shown = choice_has_counts(&choice);
         census.objects += shown;
         census.long_names += shown && strlen(node->name) > NAME_MAX;

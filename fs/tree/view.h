@@ -9,7 +9,7 @@ typedef struct {
     Settings *settings;
     const Labels *labels; // not owned
     Balance *balance;     // made when first needed
-    GArray *witnesses;    // by label, the NodeId of an object that had it when last asked
+    GArray *last_found;   // by label, the NodeId of an object that had it when last asked
 } View;
 
 // Takes the tree and the settings.
@@ -23,10 +23,10 @@ static inline void view_changed(View *view)
     g_clear_pointer(&view->balance, balance_free);
 }
 
-// What an object shows; `label` is NO_LABEL for all of them. A glance is cheaper, as it does not
-// balance: it tells which files there are and their sizes, but not their counts.
+// What an object shows; `label` is NO_LABEL for all of them. The second is cheaper, as it does
+// not balance: it tells which files there are and their sizes, but not their counts.
 Choice view_choose(View *view, const Node *node, LabelId label);
-Choice view_glance(const View *view, const Node *node, LabelId label);
+Choice view_choose_unbalanced(const View *view, const Node *node, LabelId label);
 
 // NULL unless some object is under `balanced`.
 const Balance *view_balance(View *view);

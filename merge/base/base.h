@@ -81,6 +81,14 @@ static inline uint64_t load_counter(const uint8_t *at)
     return G_BYTE_ORDER == G_LITTLE_ENDIAN ? value : value << 32 | value >> 32;
 }
 
+// Returns the end of what it wrote.
+static inline uint8_t *store_counter(uint8_t *at, uint64_t counter)
+{
+    counter = G_BYTE_ORDER == G_LITTLE_ENDIAN ? counter : counter << 32 | counter >> 32;
+    memcpy(at, &counter, sizeof counter);
+    return at + sizeof counter;
+}
+
 // Counts stop at the largest value a .gcda counter holds. Unlike wrapping to a negative number,
 // that keeps hot code hot, and the result still does not depend on the order of additions.
 #define COUNT_MAX ((uint64_t)INT64_MAX)

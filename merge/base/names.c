@@ -2,29 +2,6 @@
 
 #define OWN_DIRECTORY "proc/self/cwd/"
 
-bool name_is_gmon_dump(const char *name)
-{
-    const char *dot = strrchr(name, '.');
-    return g_str_has_prefix(name, "gmon") && dot && dot[1] &&
-           dot[1 + strspn(dot + 1, "0123456789")] == '\0';
-}
-
-static char *with_extension(const char *name, const char *extension)
-{
-    const size_t stem = strlen(name) - strlen(extension);
-    return g_strdup_printf("%.*s%s", (int)stem, name, extension);
-}
-
-char *name_of_notes(const char *counts)
-{
-    return with_extension(counts, "gcno");
-}
-
-char *name_of_counts(const char *notes)
-{
-    return with_extension(notes, "gcda");
-}
-
 static char *respell(const char *name, const char *old_separators, const char *old_parent,
                      const char *separator, const char *parent)
 {

@@ -4,32 +4,6 @@
 
 #include "merge/base/base.h"
 
-static inline bool name_is_counts(const char *name)
-{
-    return g_str_has_suffix(name, ".gcda");
-}
-
-#define GMON_NAME "gmon.out"
-
-// Whether a file of this name or path holds counts that are merged.
-static inline bool name_is_object(const char *name)
-{
-    return name_is_counts(name) || g_str_equal(name, GMON_NAME) ||
-           g_str_has_suffix(name, "/" GMON_NAME);
-}
-
-// gmon.PID, which a `-pg` program writes under GMON_OUT_PREFIX=gmon or gmon.out.
-bool name_is_gmon_dump(const char *name);
-
-static inline bool name_is_notes(const char *name)
-{
-    return g_str_has_suffix(name, ".gcno");
-}
-
-// The other name of the pair: x.gcno for x.gcda, and x.gcda for x.gcno.
-char *name_of_notes(const char *counts);
-char *name_of_counts(const char *notes);
-
 char *name_mangle(const char *path);
 char *name_unmangle(const char *name);
 

@@ -1,7 +1,6 @@
 #include "merge/counts/compare.h"
 
 #include "merge/counts/value_list.h"
-#include "merge/coverage/pairing.h"
 
 const char *difference_name(unsigned bit)
 {
@@ -26,33 +25,43 @@ static bool same_lists(ListShape shape_a, const uint8_t *a, ListShape shape_b, c
     return same;
 }
 
-static bool same_record(const Dump *a, const Function *x, const Dump *b, const Function *y,
-                        Kind kind)
+// A parser may give a payload for counters that are all zero.
+static bool is_zero(const Counts *counts, uint32_t index)
 {
-    const uint32_t in_a = function_record(&a->layout, x, kind);
-    const uint32_t in_b = function_record(&b->layout, y, kind);
-    const uint8_t *payload_a = in_a == UNPAIRED ? NULL : a->payloads[in_a];
-    const uint8_t *payload_b = in_b == UNPAIRED ? NULL : b->payloads[in_b];
+    const uint8_t *payload = index == NO_RECORD ? NULL : counts->payloads[index];
+    if (!payload)
+        return true;
+    const uint8_t *end =
+        payload + sizeof(uint64_t) * payload_length(&counts->layout, counts->layout.records[index],
+                                                    payload, COUNTERS_MAX);
+    return payload_skip_zeros(payload, end) == end;
+}
+
+static bool same_record(const Counts *a, RecordRange x, const Counts *b, RecordRange y, Kind kind)
+{
+    const uint32_t in_a = layout_find_record(&a->layout, x, kind);
+    const uint32_t in_b = layout_find_record(&b->layout, y, kind);
+    const uint8_t *payload_a = in_a == NO_RECORD ? NULL : a->payloads[in_a];
+    const uint8_t *payload_b = in_b == NO_RECORD ? NULL : b->payloads[in_b];
     if (!payload_a || !payload_b)
-        return payload_a == payload_b;
+        return is_zero(a, in_a) && is_zero(b, in_b);
     const uint32_t size = a->layout.records[in_a].size;
     if (kinds[kind].rule != RULE_VALUES)
         return memcmp(payload_a, payload_b, size * sizeof(uint64_t)) == 0;
-    return same_lists(dialects[a->layout.dialect].lists, payload_a,
-                      dialects[b->layout.dialect].lists, payload_b, size);
+    return same_lists(a->layout.dialect->lists, payload_a, b->layout.dialect->lists, payload_b,
+                      size);
 }
 
-static Differences kinds_counted(const Dump *dump, const Function *function)
+static Differences kinds_counted(const Counts *counts, RecordRange range)
 {
     Differences counted = 0;
-    for (uint32_t r = function->first_record; r < function->first_record + function->record_count;
-         r++)
-        if (dump->payloads[r])
-            counted |= 1U << dump->layout.records[r].kind;
+    for (uint32_t r = range.first; r < range.first + range.count; r++)
+        if (counts->payloads[r])
+            counted |= 1U << counts->layout.records[r].kind;
     return counted;
 }
 
-Differences compare_functions(const Dump *a, const Function *x, const Dump *b, const Function *y)
+Differences compare_records(const Counts *a, RecordRange x, const Counts *b, RecordRange y)
 {
     Differences differences = kinds_counted(a, x) | kinds_counted(b, y);
     for (Kind kind = 0; differences >> kind; kind++)
@@ -61,7 +70,27 @@ Differences compare_functions(const Dump *a, const Function *x, const Dump *b, c
     return differences;
 }
 
-double arcs_overlap(DumpArcs a, uint64_t total_a, DumpArcs b, uint64_t total_b)
+bool counts_are_identical(const Counts *a, const Counts *b)
+{
+    const Layout *layout = &a->layout;
+    if (a->arcs != b->arcs || a->runs != b->runs || a->sum_max != b->sum_max ||
+        a->stamp != b->stamp || !layout_matches(layout, &b->layout) ||
+        !layout_is_same(layout, &b->layout))
+        return false;
+    for (uint32_t r = 0; r < layout->record_count; r++) {
+        const uint8_t *x = a->payloads[r];
+        const uint8_t *y = b->payloads[r];
+        if (!x && !y)
+            continue;
+        const uint64_t length = payload_length(layout, layout->records[r], x, COUNTERS_MAX);
+        if (!x || !y || length != payload_length(layout, layout->records[r], y, COUNTERS_MAX) ||
+            memcmp(x, y, length * sizeof(uint64_t)) != 0)
+            return false;
+    }
+    return true;
+}
+
+double arcs_overlap(ArcCounters a, uint64_t total_a, ArcCounters b, uint64_t total_b)
 {
     if (!a.counters || !b.counters)
         return 0;

@@ -1,4 +1,4 @@
-// How the counts of two dumps differ.
+// How two sets of counts differ.
 #pragma once
 
 #include "merge/counts/counts.h"
@@ -9,12 +9,15 @@ typedef uint32_t Differences;
 
 const char *difference_name(unsigned bit);
 
-// For functions that agree. The order within a value list makes no difference.
-Differences compare_functions(const Dump *a, const Function *x, const Dump *b, const Function *y);
+// For records that mean the same in both. The order within a value list makes no difference.
+Differences compare_records(const Counts *a, RecordRange x, const Counts *b, RecordRange y);
+
+// A quick test: whether they agree in everything, even in stamps and the order of value lists.
+bool counts_are_identical(const Counts *a, const Counts *b);
 
 // What two functions that agree add to the overlap of their profiles, whose arc counters sum to the
 // totals: for each counter, the smaller of its two shares.
-double arcs_overlap(DumpArcs a, uint64_t total_a, DumpArcs b, uint64_t total_b);
+double arcs_overlap(ArcCounters a, uint64_t total_a, ArcCounters b, uint64_t total_b);
 
 static inline double share_of(uint64_t part, uint64_t whole)
 {

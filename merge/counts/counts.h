@@ -1,50 +1,86 @@
-// One validated image of one object. Parsing copies no counters and allocates for none.
+// The counts of one object, for reading: what a parser gives, and what the engine and the tools
+// take. It points to the counters where they lie, so parsing copies none. A Tally is for adding up.
 #pragma once
 
 #include "merge/counts/layout.h"
-#include "merge/formats/parse_error.h"
 
 // Start from {0}. Parsing again reuses the memory, which is what makes small dumps cheap.
 typedef struct {
     Layout layout;
     uint32_t stamp;
-    uint32_t runs, sum_max;
+    uint64_t runs, sum_max;
     uint64_t arcs; // the sum of all arc counters
-    // For each record of the layout, its counters inside the image, or NULL if all are zero.
+    // For each record of the layout, its counters, or NULL if all are zero. See load_counter.
     const uint8_t **payloads;
 
+    Span image;          // what they were parsed from, or empty
+    bool lacks_end_mark; // Nothing in the image shows that it was not cut at a record's end.
+
     uint32_t function_room, record_room;
-    uint8_t *converted; // holds the payloads when the image itself cannot
-} Dump;
+    uint8_t *converted; // It holds the payloads when the image itself cannot.
+} Counts;
 
-// The image must outlive the result. Bytes after the terminator are ignored, since runtimes never
-// truncate. After a fault, the dump is good only for parsing again or clearing.
-Fault dump_parse(Dump *dump, Span image);
+// Makes them all zero, with a copy of `layout`.
+void counts_start(Counts *counts, const Layout *layout);
 
-// The arc counters of one function.
+void counts_clear(Counts *counts);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Counts, counts_clear)
+
+// The size of their image or, if there is none, roughly that of a file with all zeros written out.
+size_t counts_size(const Counts *counts);
+
+// The arc counters of one function or other part.
 typedef struct {
     const uint8_t *counters; // NULL if all are zero
     uint32_t count;
-} DumpArcs;
+} ArcCounters;
 
-DumpArcs dump_arcs(const Dump *dump, const Function *function);
-uint64_t arcs_sum(DumpArcs arcs);
+static inline ArcCounters counts_arcs_in(const Counts *counts, RecordRange range)
+{
+    if (range.count == 0 || counts->layout.records[range.first].kind != KIND_ARCS)
+        return (ArcCounters){NULL, 0};
+    return (ArcCounters){counts->payloads[range.first], counts->layout.records[range.first].size};
+}
+
+static inline ArcCounters counts_arcs(const Counts *counts, const Function *function)
+{
+    return counts_arcs_in(counts, function_records(function));
+}
+
+uint64_t arcs_sum(ArcCounters arcs);
+
+// The first record from `record` on that is not all zero, or the number of records.
+static inline uint32_t counts_next_payload(const Counts *counts, uint32_t record)
+{
+    while (record < counts->layout.record_count && !counts->payloads[record])
+        record++;
+    return record;
+}
 
 static inline uint64_t payload_counter(const uint8_t *payload, size_t index)
 {
     return payload ? load_counter(payload + index * sizeof(uint64_t)) : 0;
 }
 
-// The first record from `record` on that is not all zero, or the number of records.
-static inline uint32_t dump_next_payload(const Dump *dump, uint32_t record)
+// How many counters a payload has, or more than `limit` if its lists run past that.
+static inline uint64_t payload_length(const Layout *layout, Record record, const uint8_t *payload,
+                                      uint64_t limit)
 {
-    while (record < dump->layout.record_count && !dump->payloads[record])
-        record++;
-    return record;
+    if (kinds[record.kind].rule != RULE_VALUES)
+        return record.size;
+    if (list_width(layout->dialect->lists))
+        return record.size * list_width(layout->dialect->lists);
+    uint64_t at = 0;
+    for (uint32_t site = 0; site < record.size; site++) {
+        if (at + 2 > limit)
+            return limit + 1;
+        at += 2 + 2 * MIN(payload_counter(payload, at + 1), limit);
+    }
+    return at;
 }
 
-void dump_clear(Dump *dump);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Dump, dump_clear)
+// Returns the OR of the counters, which tells both whether any is set and whether any is negative.
+uint64_t payload_sum(Span payload, uint64_t *sum);
 
 // The first counter from `at` on that is not zero, or `end`.
 static inline const uint8_t *payload_skip_zeros(const uint8_t *at, const uint8_t *end)
@@ -62,8 +98,3 @@ static inline const uint8_t *payload_skip_zeros(const uint8_t *at, const uint8_t
         at += sizeof(uint64_t);
     return at;
 }
-
-// For an image that arrives in pieces: whether it now reaches its terminator. `cursor` starts at 0
-// and remembers how far earlier calls came. An image of unknown version never ends, nor does a
-// gmon.out file, which has no terminator.
-bool dump_is_complete(Span image, size_t *cursor);

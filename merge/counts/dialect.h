@@ -1,88 +1,26 @@
-// What differs between compilers: the tables of file versions and counter kinds.
+// A dialect is a range of versions of one file format. This says how its counts behave, so that no
+// other code needs to know which format they came from. Each format defines its own.
 #pragma once
 
-#include "merge/base/base.h"
+#include "merge/counts/kinds.h"
 
-#define GCDA_MAGIC 0x67636461U
-#define GCNO_MAGIC 0x67636e6fU
-#define TAG_FUNCTION 0x01000000U
-#define TAG_FIRST_COUNTER 0x01a10000U
-#define TAG_COUNTER_STEP 0x00020000U
-#define TAG_OBJECT_SUMMARY 0xa1000000U
-#define TAG_PROGRAM_SUMMARY 0xa3000000U
+typedef struct Format Format;
 
-// In tag order. The values are stored.
-typedef enum {
-    KIND_ARCS,
-    KIND_INTERVAL,
-    KIND_POW2,
-    KIND_TOPN,
-    KIND_INDIRECT_CALL,
-    KIND_AVERAGE,
-    KIND_IOR,
-    KIND_TIME,
-    KIND_CONDITIONS,
-    KIND_PATHS,
-    KIND_SAMPLES, // these two are gmon.out's, and have no tag
-    KIND_CALLS,
-    KIND_COUNT,
-} Kind;
-
-typedef enum { RULE_ADD, RULE_OR, RULE_EARLIEST, RULE_VALUES } MergeRule;
+// Adds `weight` times the `size` counters of a KIND_SUMMARY record to `sum`, which starts as zeros.
+typedef void SummaryAdder(uint64_t *sum, const uint64_t *added, uint32_t size, uint64_t weight);
 
 typedef struct {
-    const char *name;
-    MergeRule rule;
-} KindInfo;
-
-extern const KindInfo kinds[KIND_COUNT];
-
-// How one site of a value list is laid out.
-typedef enum {
-    LIST_SINGLE,     // value, count, total
-    LIST_FOUR_SLOTS, // total, then four pairs of value and count
-    LIST_COUNTED,    // total, n, then n pairs
-} ListShape;
-
-// Counters per site, for the two shapes where that is fixed.
-static inline uint64_t list_width(ListShape shape)
-{
-    return shape == LIST_SINGLE ? 3 : 9;
-}
-
-// The values are stored.
-typedef enum {
-    DIALECT_GCC_9,
-    DIALECT_GCC_10,
-    DIALECT_GCC_11,
-    DIALECT_GCC_12,
-    DIALECT_GCC_14,
-    DIALECT_GCC_15,
-    DIALECT_CLANG,
-    DIALECT_CLANG_AS_GCC, // clang with a GCC version word, such as B11*
-    DIALECT_GMON,
-    DIALECT_COUNT,
-} DialectId;
-
-typedef struct {
-    uint8_t first_major; // a GCC row holds from this version up to the next row
-    uint8_t length_unit; // bytes per unit of a record's length
-    uint8_t kind_count;  // later kinds are unknown in this version
+    const Format *format;
+    uint32_t id;    // It is stored, and no two dialects of any formats have the same.
+    uint32_t kinds; // a bit for each Kind that can occur
     ListShape lists;
-    bool has_checksum; // a fourth header word
-    bool omits_zeros;  // all-zero counters are a negative length with no payload
-    bool clang;        // the summary comes last, and the stamp is a hash rather than a time
+    uint64_t runs_limit, sum_max_limit; // the most that a file can say
+    uint64_t key_of_main;               // 0 if only the notes tell which function is `main`
+    SummaryAdder *add_summary;          // for a dialect that has KIND_SUMMARY
+
+    bool has_own_records;    // Some records are about the whole object; see Layout.
+    bool stamp_is_a_hash;    // Two compilations can have the same stamp, even after an edit.
+    bool keys_are_positions; // Functions are numbered in order, so keys shift with an edit.
+    bool flow_is_exact;      // What enters a block of a function always leaves it.
+    bool adds_across_stamps; // Its runtime adds to the file of an earlier compilation.
 } Dialect;
-
-extern const Dialect dialects[DIALECT_COUNT];
-
-// The row for a version word, or DIALECT_COUNT. Only the place of the summary tells
-// DIALECT_CLANG_AS_GCC apart, so it is never the answer.
-DialectId dialect_of_version(uint32_t version);
-
-typedef struct {
-    char text[24];
-} VersionText;
-
-VersionText version_text(uint32_t version);                     // "B22*"
-VersionText compiler_name(DialectId dialect, uint32_t version); // "GCC 12.2"

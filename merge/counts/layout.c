@@ -1,5 +1,13 @@
 #include "merge/counts/layout.h"
 
+uint32_t layout_find_record(const Layout *layout, RecordRange range, Kind kind)
+{
+    for (uint32_t r = range.first; r < range.first + range.count; r++)
+        if (layout->records[r].kind == kind)
+            return r;
+    return NO_RECORD;
+}
+
 Layout *layout_copy(const Layout *layout)
 {
     Layout *copy = g_memdup2(layout, sizeof *layout);
@@ -26,7 +34,7 @@ static bool function_matches(const Layout *a, const Layout *b, uint32_t index)
     const Function *y = &b->functions[index];
     if (x->placeholder || y->placeholder)
         return true;
-    return x->ident == y->ident && x->line_checksum == y->line_checksum &&
+    return x->key == y->key && x->line_checksum == y->line_checksum &&
            x->cfg_checksum == y->cfg_checksum && x->record_count == y->record_count &&
            (x->record_count == 0 ||
             same_bytes(&a->records[x->first_record], &b->records[y->first_record],
@@ -42,14 +50,16 @@ bool layout_is_same(const Layout *a, const Layout *b)
 bool layout_matches(const Layout *a, const Layout *b)
 {
     if (a->dialect != b->dialect || a->swapped != b->swapped || a->version != b->version ||
-        a->checksum != b->checksum || a->function_count != b->function_count)
+        a->checksum != b->checksum || a->function_count != b->function_count ||
+        a->own_record_count != b->own_record_count || a->code_start != b->code_start ||
+        a->code_size != b->code_size)
         return false;
     if (layout_is_same(a, b))
         return same_bytes(a->records, b->records, a->record_count * sizeof(Record));
     for (uint32_t i = 0; i < a->function_count; i++)
         if (!function_matches(a, b, i))
             return false;
-    return true;
+    return same_bytes(a->records, b->records, a->own_record_count * sizeof(Record));
 }
 
 Layout *layout_completed(const Layout *a, const Layout *b)
@@ -62,7 +72,7 @@ Layout *layout_completed(const Layout *a, const Layout *b)
 
     Layout *full = layout_copy(a);
     full->records = g_renew(Record, full->records, a->record_count + b->record_count);
-    full->record_count = 0;
+    full->record_count = a->own_record_count;
     for (uint32_t i = 0; i < a->function_count; i++) {
         const Layout *source = a->functions[i].placeholder ? b : a;
         const Function *function = &source->functions[i];
@@ -80,81 +90,4 @@ bool layout_is_for_pgo(const Layout *layout)
         if (layout->records[i].kind > KIND_ARCS && layout->records[i].kind <= KIND_TIME)
             return true;
     return false;
-}
-
-bool layout_stamp_is_unique(const Layout *layout, uint32_t stamp)
-{
-    return !dialects[layout->dialect].clang && stamp != UINT32_MAX;
-}
-
-void layout_encode(const Layout *layout, GByteArray *out)
-{
-    WireBatch batch = {out};
-    wire_batch_put(&batch, layout->dialect);
-    wire_batch_put(&batch, layout->swapped);
-    wire_batch_put(&batch, layout->version);
-    wire_batch_put(&batch, layout->checksum);
-    wire_batch_put(&batch, layout->function_count);
-    wire_batch_put(&batch, layout->record_count);
-    for (uint32_t i = 0; i < layout->function_count; i++) {
-        const Function *function = &layout->functions[i];
-        wire_batch_put(&batch, function->placeholder ? 0 : function->record_count + 1U);
-        if (function->placeholder)
-            continue;
-        wire_batch_put(&batch, function->ident);
-        wire_batch_put(&batch, function->line_checksum);
-        wire_batch_put(&batch, function->cfg_checksum);
-    }
-    for (uint32_t i = 0; i < layout->record_count; i++) {
-        wire_batch_put(&batch, layout->records[i].kind);
-        wire_batch_put(&batch, layout->records[i].size);
-    }
-    wire_batch_flush(&batch);
-}
-
-static void decode_functions(Wire *in, Layout *layout)
-{
-    uint32_t records = 0;
-    for (uint32_t i = 0; i < layout->function_count; i++) {
-        Function *function = &layout->functions[i];
-        const uint64_t mark = wire_get_up_to(in, KIND_COUNT + 1);
-        function->first_record = records;
-        function->placeholder = mark == 0;
-        if (function->placeholder)
-            continue;
-        function->record_count = (uint16_t)(mark - 1);
-        function->ident = wire_get_u32(in);
-        function->line_checksum = wire_get_u32(in);
-        function->cfg_checksum = wire_get_u32(in);
-        records += function->record_count;
-    }
-    if (records != layout->record_count)
-        wire_fail(in);
-}
-
-Layout *layout_decode(Wire *in)
-{
-    Layout *layout = g_new0(Layout, 1);
-    layout->dialect = (DialectId)wire_get_up_to(in, DIALECT_COUNT - 1);
-    layout->swapped = wire_get_up_to(in, 1);
-    layout->version = wire_get_u32(in);
-    layout->checksum = wire_get_u32(in);
-    layout->function_count = wire_get_length(in);
-    layout->record_count = wire_get_length(in);
-    if (layout->function_count > FUNCTIONS_MAX) {
-        wire_fail(in);
-        layout->function_count = layout->record_count = 0;
-    }
-    layout->functions = g_new0(Function, layout->function_count);
-    layout->records = g_new0(Record, layout->record_count);
-    decode_functions(in, layout);
-
-    uint64_t room = COUNTERS_MAX;
-    for (uint32_t i = 0; i < layout->record_count; i++) {
-        Record *record = &layout->records[i];
-        record->kind = (uint32_t)wire_get_up_to(in, dialects[layout->dialect].kind_count - 1U);
-        record->size = (uint32_t)wire_get_up_to(in, room);
-        room -= record->size;
-    }
-    return layout;
 }

@@ -1,7 +1,6 @@
-// The shape of an object's counters: everything in a .gcda file but its stamp and counts.
+// The shape of an object's counters: everything in its file but the stamp and the counts.
 #pragma once
 
-#include "merge/base/wire.h"
 #include "merge/counts/dialect.h"
 
 // Limits for one file. The largest objects of GCC or Firefox stay 20 times below them.
@@ -9,27 +8,67 @@
 #define FUNCTIONS_MAX (1U << 21)
 #define COUNTERS_MAX (1U << 25)
 
-// These two have no padding, so arrays of them compare with memcmp.
+#define NO_RECORD UINT32_MAX
+
+// Record and Function have no padding, so arrays of them compare with memcmp.
 typedef struct {
     uint32_t kind; // a Kind
     uint32_t size; // counters; for value lists, sites
 } Record;
 
 typedef struct {
-    uint32_t ident, line_checksum, cfg_checksum;
+    uint64_t key; // what the compiler identifies it by
+    uint32_t line_checksum, cfg_checksum;
     uint32_t first_record; // index into Layout.records
     uint16_t record_count;
     uint16_t placeholder; // an empty function record, which stands for any function
 } Function;
 
 typedef struct {
-    DialectId dialect;
+    const Dialect *dialect;
     bool swapped; // written in the other byte order
     uint32_t version, checksum;
     uint32_t function_count, record_count;
     Function *functions;
     Record *records;
+
+    // These are zero unless the dialect has own records. Those come first and belong to no
+    // function: a summary, or samples of the addresses from `code_start` on.
+    uint32_t own_record_count;
+    uint32_t code_size;
+    uint64_t code_start;
 } Layout;
+
+typedef struct {
+    uint32_t first, count;
+} RecordRange;
+
+static inline RecordRange function_records(const Function *function)
+{
+    return (RecordRange){function->first_record, function->record_count};
+}
+
+static inline RecordRange layout_own_records(const Layout *layout)
+{
+    return (RecordRange){0, layout->own_record_count};
+}
+
+// The parts of a layout are its own records, if the dialect has any, and then each function. A part
+// keeps its number when placeholders are filled in, whereas a record does not.
+static inline uint32_t layout_part_count(const Layout *layout)
+{
+    return layout->dialect->has_own_records + layout->function_count;
+}
+
+static inline RecordRange layout_part(const Layout *layout, uint32_t part)
+{
+    const uint32_t own = layout->dialect->has_own_records;
+    return part < own ? layout_own_records(layout)
+                      : function_records(&layout->functions[part - own]);
+}
+
+// The index of the record of this kind in `range`, or NO_RECORD.
+uint32_t layout_find_record(const Layout *layout, RecordRange range, Kind kind);
 
 Layout *layout_copy(const Layout *layout);
 void layout_free(Layout *layout);
@@ -49,7 +88,7 @@ Layout *layout_completed(const Layout *a, const Layout *b);
 bool layout_is_for_pgo(const Layout *layout);
 
 // Whether the stamp changes with each compilation. It does not with clang or -frandom-seed.
-bool layout_stamp_is_unique(const Layout *layout, uint32_t stamp);
-
-void layout_encode(const Layout *layout, GByteArray *out);
-Layout *layout_decode(Wire *in); // never NULL; check in->failed
+static inline bool layout_stamp_is_unique(const Layout *layout, uint32_t stamp)
+{
+    return !layout->dialect->stamp_is_a_hash && stamp != UINT32_MAX;
+}

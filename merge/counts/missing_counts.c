@@ -39,7 +39,7 @@ const Survey *missing_counts_prove(const Survey *surveys, uint32_t count)
 // An object that has kept its counts has at least the runs of each program that links it.
 static bool is_suspect(const Survey *survey, const Survey *program, Supply supply)
 {
-    return survey->version == program->version && survey->counters && !survey->has_main &&
+    return survey->compiler == program->compiler && survey->counters && !survey->has_main &&
            survey->runs < program->runs && !exceeds(survey, supply);
 }
 

@@ -9,7 +9,7 @@
 #include "merge/counts/survey.h"
 
 // The object with a `main` whose hottest counts are missing, or NULL. Of several, the one with the
-// most runs. Surveys without a version are skipped.
+// most runs. Surveys without a compiler are skipped.
 const Survey *missing_counts_prove(const Survey *surveys, uint32_t count);
 
 // Marks the objects that must have held those counts, unless several explanations are left. Returns

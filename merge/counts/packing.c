@@ -1,6 +1,7 @@
 #include "merge/counts/packing.h"
 
 enum { FLAG_LOSSY = 1, FLAG_OVERFLOWED = 2, FLAG_BITS = 2 };
+enum { COUNTER = sizeof(uint64_t) };
 
 static void pack_list(const ValueList *list, WireBatch *batch)
 {
@@ -29,17 +30,17 @@ void tally_pack(const Tally *tally, GByteArray *out)
     wire_batch_put(&batch, tally->totals.runs);
     wire_batch_put(&batch, tally->totals.sum_max);
     wire_batch_put(&batch, tally->totals.arcs);
-    uint32_t previous = 0;
-    for (uint32_t f = 0; f < tally->layout->function_count; f++) {
-        const Function *function = &tally->layout->functions[f];
-        for (uint32_t r = 0; r < function->record_count; r++) {
-            const Block block = tally->blocks[function->first_record + r];
+    const Layout *layout = tally->layout;
+    for (uint32_t part = 0, previous = 0, parts = layout_part_count(layout); part < parts; part++) {
+        const RecordRange range = layout_part(layout, part);
+        for (uint32_t r = 0; r < range.count; r++) {
+            const Block block = tally->blocks[range.first + r];
             if (!block.counters)
                 continue;
-            wire_batch_put(&batch, f - previous);
+            wire_batch_put(&batch, part - previous);
             wire_batch_put(&batch, r);
-            pack_block(tally->layout->records[function->first_record + r], block, &batch);
-            previous = f;
+            pack_block(layout->records[range.first + r], block, &batch);
+            previous = part;
         }
     }
     wire_batch_flush(&batch);
@@ -72,12 +73,25 @@ static void add_list(ValueList *list, Wire *in, uint64_t weight)
     }
 }
 
+static void add_summary(Tally *tally, uint32_t index, Wire *in, uint64_t weight)
+{
+    const uint32_t size = tally->layout->records[index].size;
+    g_autofree uint64_t *added = g_new(uint64_t, size);
+    for (uint32_t i = 0; i < size; i++)
+        added[i] = wire_get(in);
+    tally_add_block(tally, index, (Block){added}, weight);
+}
+
 static void add_record(Tally *tally, uint32_t index, Wire *in, uint64_t weight)
 {
     const Record record = tally->layout->records[index];
     const MergeRule rule = kinds[record.kind].rule;
     if (record.size > wire_left(in)) {
         wire_fail(in);
+        return;
+    }
+    if (rule == RULE_OF_DIALECT) {
+        add_summary(tally, index, in, weight);
         return;
     }
     const Block block = tally_block(tally, index);
@@ -95,12 +109,101 @@ bool tally_add_packed(Tally *tally, Span packed, uint64_t weight)
     const Layout *layout = tally->layout;
     Wire in = wire_open(packed);
     totals_add(&tally->totals, get_totals(&in), weight);
-    for (uint64_t f = 0; wire_left(&in) > 0;) {
-        f += wire_get_u32(&in);
+    const uint32_t parts = layout_part_count(layout);
+    for (uint64_t part = 0; wire_left(&in) > 0;) {
+        part += wire_get_u32(&in);
         const uint32_t r = wire_get_u32(&in);
-        if (in.failed || f >= layout->function_count || r >= layout->functions[f].record_count)
+        if (in.failed || part >= parts)
             return false;
-        add_record(tally, layout->functions[f].first_record + r, &in, weight);
+        const RecordRange range = layout_part(layout, (uint32_t)part);
+        if (r >= range.count)
+            return false;
+        add_record(tally, range.first + r, &in, weight);
+    }
+    return !in.failed;
+}
+
+// In the journal's form, each record has its distance from the last, its number of counters, and
+// the counters. Each zero is followed by how many more come after it.
+static uint8_t *pack_payload(uint8_t *out, const uint8_t *at, const uint8_t *end)
+{
+    while (at < end) {
+        const uint64_t counter = load_counter(at);
+        at += COUNTER;
+        const uint8_t *start = at;
+        out = wire_encode(out, counter);
+        if (counter)
+            continue;
+        at = payload_skip_zeros(at, end);
+        out = wire_encode(out, (uint64_t)(at - start) / COUNTER);
+    }
+    return out;
+}
+
+void counts_pack(const Counts *counts, GByteArray *out)
+{
+    // No counter takes more than twice its room in an image, and no record's head does.
+    g_byte_array_set_size(out, (guint)(2 * counts_size(counts) + 3 * (size_t)WIRE_NUMBER_MAX));
+    uint8_t *end = wire_encode(wire_encode(wire_encode(out->data, counts->runs), counts->sum_max),
+                               counts->arcs);
+    const uint8_t *const *payloads = counts->payloads;
+    const uint32_t record_count = counts->layout.record_count;
+    for (uint32_t index = 0, previous = 0;
+         (index = counts_next_payload(counts, index)) < record_count; index++) {
+        const uint64_t counters = payload_length(&counts->layout, counts->layout.records[index],
+                                                 payloads[index], COUNTERS_MAX);
+        end = wire_encode(wire_encode(end, index - previous), counters);
+        end = pack_payload(end, payloads[index], payloads[index] + counters * COUNTER);
+        previous = index;
+    }
+    g_byte_array_set_size(out, (guint)(end - out->data));
+}
+
+// With `payload` NULL, it only steps over the counters.
+static void unpack_payload(Wire *in, uint64_t counters, uint8_t *payload)
+{
+    for (uint64_t i = 0; i < counters && !in->failed; i++) {
+        const uint64_t counter = wire_get(in);
+        if (counter == 0)
+            i += wire_get_up_to(in, counters - i - 1);
+        else if (payload)
+            store_counter(payload + i * COUNTER, counter);
+    }
+}
+
+static uint64_t total_counters(Wire in)
+{
+    uint64_t total = 0;
+    while (wire_left(&in) > 0) {
+        wire_get(&in);
+        const uint64_t counters = wire_get_up_to(&in, COUNTERS_MAX - total);
+        unpack_payload(&in, counters, NULL);
+        total += counters;
+    }
+    return total;
+}
+
+bool counts_unpack(Counts *counts, const Layout *layout, Span packed)
+{
+    Wire in = wire_open(packed);
+    const Totals totals = get_totals(&in);
+    counts_start(counts, layout);
+    counts->runs = totals.runs;
+    counts->sum_max = totals.sum_max;
+    counts->arcs = totals.arcs;
+
+    uint64_t room = total_counters(in);
+    uint8_t *payload = counts->converted = g_malloc0_n(room + 1, COUNTER);
+    for (uint64_t index = 0; wire_left(&in) > 0;) {
+        index += wire_get_u32(&in);
+        const uint64_t counters = wire_get_up_to(&in, room);
+        unpack_payload(&in, counters, payload);
+        if (in.failed || index >= layout->record_count ||
+            payload_length(layout, layout->records[index], payload, counters) != counters)
+            return false;
+        counts->payloads[index] = payload;
+        payload += counters * COUNTER;
+        room -= counters;
     }
     return !in.failed;
 }

@@ -2,10 +2,7 @@
 
 #include "merge/counts/value_list.h"
 
-// GCC derives the ident of a public function from its name alone.
-#define IDENT_OF_MAIN 108032747U
-
-static void survey_counters(Survey *survey, DumpArcs arcs)
+static void survey_counters(Survey *survey, ArcCounters arcs)
 {
     uint64_t reached = 0;
     uint64_t hottest = survey->hottest;
@@ -18,14 +15,20 @@ static void survey_counters(Survey *survey, DumpArcs arcs)
     survey->hottest = hottest;
 }
 
-Survey survey_dump(const Dump *dump)
+Survey survey_counts(const Counts *counts)
 {
-    const Layout *layout = &dump->layout;
-    Survey survey = {layout->dialect, layout->version, dump->runs, dump->sum_max, dump->arcs};
+    const Layout *layout = &counts->layout;
+    Survey survey = {layout->dialect,
+                     layout->version,
+                     (uint64_t)(layout->dialect->id + 1) << 32 | layout->version,
+                     counts->runs,
+                     counts->sum_max,
+                     counts->arcs};
+    const uint64_t key_of_main = layout->dialect->key_of_main;
     survey.for_pgo = layout_is_for_pgo(layout);
     for (uint32_t f = 0; f < layout->function_count; f++) {
-        const DumpArcs arcs = dump_arcs(dump, &layout->functions[f]);
-        survey.has_main |= layout->functions[f].ident == IDENT_OF_MAIN;
+        const ArcCounters arcs = counts_arcs(counts, &layout->functions[f]);
+        survey.has_main |= key_of_main && layout->functions[f].key == key_of_main;
         survey.functions++;
         survey.functions_reached += arcs.counters != NULL;
         survey.counters += arcs.count;
@@ -33,8 +36,8 @@ Survey survey_dump(const Dump *dump)
             survey_counters(&survey, arcs);
     }
     for (uint32_t r = 0; r < layout->record_count; r++)
-        if (dump->payloads[r] && kinds[layout->records[r].kind].rule == RULE_VALUES)
+        if (counts->payloads[r] && kinds[layout->records[r].kind].rule == RULE_VALUES)
             survey.lossy_sites += value_lists_count_lossy(
-                dialects[layout->dialect].lists, dump->payloads[r], layout->records[r].size);
+                layout->dialect->lists, counts->payloads[r], layout->records[r].size);
     return survey;
 }

@@ -1,11 +1,12 @@
-// What one dump holds, in figures.
+// The counts of one object, summed up in a few figures.
 #pragma once
 
 #include "merge/counts/counts.h"
 
 typedef struct {
-    DialectId dialect;
+    const Dialect *dialect;
     uint32_t version;
+    uint64_t compiler; // It tells apart dialects and versions, and is 0 where there are no counts.
     uint64_t runs, sum_max, arcs;
     uint64_t hottest; // the largest arc counter
     uint64_t functions, functions_reached;
@@ -15,7 +16,7 @@ typedef struct {
     bool for_pgo;
 } Survey;
 
-Survey survey_dump(const Dump *dump);
+Survey survey_counts(const Counts *counts);
 
 static inline bool survey_is_all_zero(const Survey *survey)
 {

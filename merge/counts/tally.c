@@ -64,18 +64,29 @@ static void add_counters(uint64_t *restrict counters, const uint8_t *restrict pa
     }
 }
 
+static void add_summary(Tally *tally, uint32_t index, const uint8_t *payload)
+{
+    const uint32_t size = tally->layout->records[index].size;
+    g_autofree uint64_t *added = g_new(uint64_t, size);
+    for (uint32_t i = 0; i < size; i++)
+        added[i] = payload_counter(payload, i);
+    tally_add_block(tally, index, (Block){added}, 1);
+}
+
 static void add_payload(Tally *tally, uint32_t index, const uint8_t *restrict payload)
 {
     const Record record = tally->layout->records[index];
     const MergeRule rule = kinds[record.kind].rule;
     const Block block = tally_block(tally, index);
-    uint64_t *restrict counters = block.counters;
+    uint64_t *counters = block.counters;
     if (rule == RULE_VALUES) {
-        const ListShape shape = dialects[tally->layout->dialect].lists;
+        const ListShape shape = tally->layout->dialect->lists;
         for (uint32_t site = 0; site < record.size; site++)
             payload = value_list_read(&block.lists[site], shape, payload);
     } else if (rule == RULE_ADD) {
         add_counters(counters, payload, record.size);
+    } else if (rule == RULE_OF_DIALECT) {
+        add_summary(tally, index, payload);
     } else {
         for (size_t i = 0; i < record.size; i++)
             counters[i] =
@@ -83,22 +94,21 @@ static void add_payload(Tally *tally, uint32_t index, const uint8_t *restrict pa
     }
 }
 
-void tally_add_dump(Tally *tally, const Dump *dump)
+void tally_add_counts(Tally *tally, const Counts *counts)
 {
-    totals_add(&tally->totals, (Totals){dump->runs, dump->sum_max, dump->arcs}, 1);
-    const uint32_t records = dump->layout.record_count;
-    if (records == tally->layout->record_count) { // so no placeholder has shifted them
-        for (uint32_t r = 0; (r = dump_next_payload(dump, r)) < records; r++)
-            add_payload(tally, r, dump->payloads[r]);
+    totals_add(&tally->totals, (Totals){counts->runs, counts->sum_max, counts->arcs}, 1);
+    const uint32_t records = counts->layout.record_count;
+    if (records == tally->layout->record_count) { // No placeholder has shifted them.
+        for (uint32_t r = 0; (r = counts_next_payload(counts, r)) < records; r++)
+            add_payload(tally, r, counts->payloads[r]);
         return;
     }
-    for (uint32_t f = 0; f < dump->layout.function_count; f++) {
-        const Function *function = &dump->layout.functions[f];
-        for (uint32_t r = 0; r < function->record_count; r++) {
-            const uint8_t *payload = dump->payloads[function->first_record + r];
-            if (payload)
-                add_payload(tally, tally->layout->functions[f].first_record + r, payload);
-        }
+    for (uint32_t part = 0; part < layout_part_count(&counts->layout); part++) {
+        const RecordRange from = layout_part(&counts->layout, part);
+        for (uint32_t r = 0; r < from.count; r++)
+            if (counts->payloads[from.first + r])
+                add_payload(tally, layout_part(tally->layout, part).first + r,
+                            counts->payloads[from.first + r]);
     }
 }
 
@@ -109,6 +119,10 @@ void tally_add_block(Tally *tally, uint32_t record, Block block, uint64_t weight
     const Record shape = tally->layout->records[record];
     const MergeRule rule = kinds[shape.kind].rule;
     const Block sum = tally_block(tally, record);
+    if (rule == RULE_OF_DIALECT) {
+        tally->layout->dialect->add_summary(sum.counters, block.counters, shape.size, weight);
+        return;
+    }
     for (uint32_t i = 0; i < shape.size; i++) {
         if (rule == RULE_VALUES)
             value_list_merge(&sum.lists[i], &block.lists[i], weight);
@@ -121,41 +135,59 @@ void tally_add_block(Tally *tally, uint32_t record, Block block, uint64_t weight
 void tally_add(Tally *tally, const Tally *other, uint64_t weight)
 {
     totals_add(&tally->totals, other->totals, weight);
-    for (uint32_t f = 0; f < other->layout->function_count; f++) {
-        const Function *function = &other->layout->functions[f];
-        for (uint32_t r = 0; r < function->record_count; r++)
-            tally_add_block(tally, tally->layout->functions[f].first_record + r,
-                            other->blocks[function->first_record + r], weight);
+    const uint32_t records = other->layout->record_count;
+    if (records == tally->layout->record_count) {
+        for (uint32_t r = 0; r < records; r++)
+            if (other->blocks[r].counters)
+                tally_add_block(tally, r, other->blocks[r], weight);
+        return;
+    }
+    for (uint32_t part = 0; part < layout_part_count(other->layout); part++) {
+        const RecordRange from = layout_part(other->layout, part);
+        for (uint32_t r = 0; r < from.count; r++)
+            tally_add_block(tally, layout_part(tally->layout, part).first + r,
+                            other->blocks[from.first + r], weight);
     }
 }
 
-uint64_t tally_function_arcs(const Tally *tally, uint32_t function)
+static uint64_t arcs_in(const Tally *tally, RecordRange range)
 {
-    const Function *shape = &tally->layout->functions[function];
-    if (shape->record_count == 0)
+    if (range.count == 0)
         return 0;
-    const Record record = tally->layout->records[shape->first_record];
-    const uint64_t *counters = tally->blocks[shape->first_record].counters;
+    const Record record = tally->layout->records[range.first];
+    const uint64_t *counters = tally->blocks[range.first].counters;
     uint64_t sum = 0;
     for (uint32_t i = 0; counters && record.kind == KIND_ARCS && i < record.size; i++)
         sum = count_add(sum, counters[i]);
     return sum;
 }
 
+uint64_t tally_function_arcs(const Tally *tally, uint32_t function)
+{
+    return arcs_in(tally, function_records(&tally->layout->functions[function]));
+}
+
+static void take_block(Tally *tally, Tally *other, uint32_t index)
+{
+    clear_block(tally, index);
+    tally->blocks[index].counters = g_steal_pointer(&other->blocks[index].counters);
+}
+
 void tally_take_peaks(Tally *tally, Tally *other)
 {
+    const Layout *layout = tally->layout;
+    const uint32_t summary = layout_find_record(layout, layout_own_records(layout), KIND_SUMMARY);
+    if (summary != NO_RECORD && other->totals.sum_max > tally->totals.sum_max)
+        take_block(tally, other, summary);
     tally->totals =
         (Totals){.runs = 1, .sum_max = MAX(tally->totals.sum_max, other->totals.sum_max)};
-    for (uint32_t f = 0; f < tally->layout->function_count; f++) {
-        const uint64_t held = tally_function_arcs(tally, f);
-        const uint64_t offered = tally_function_arcs(other, f);
+    for (uint32_t part = 0, parts = layout_part_count(layout); part < parts; part++) {
+        const RecordRange range = layout_part(layout, part);
+        const uint64_t held = arcs_in(tally, range);
+        const uint64_t offered = arcs_in(other, range);
         tally->totals.arcs = count_add(tally->totals.arcs, MAX(held, offered));
-        const Function *function = &tally->layout->functions[f];
-        for (uint32_t r = 0; offered > held && r < function->record_count; r++) {
-            const uint32_t index = function->first_record + r;
-            clear_block(tally, index);
-            tally->blocks[index].counters = g_steal_pointer(&other->blocks[index].counters);
-        }
+        for (uint32_t r = 0; offered > held && r < range.count; r++)
+            take_block(tally, other, range.first + r);
     }
 }
 

@@ -28,7 +28,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tally, tally_free)
 
 // What is added must have a matching layout, and no function for which the tally has only a
 // placeholder. A weight multiplies counts and `sum_max`, never `runs`.
-void tally_add_dump(Tally *tally, const Dump *dump);
+void tally_add_counts(Tally *tally, const Counts *counts);
 void tally_add(Tally *tally, const Tally *other, uint64_t weight);
 void totals_add(Totals *totals, Totals other, uint64_t weight);
 
@@ -41,7 +41,8 @@ Block tally_block(Tally *tally, uint32_t record);
 // The sum of the arc counters of one function.
 uint64_t tally_function_arcs(const Tally *tally, uint32_t function);
 
-// Takes from `other`, which has the very same layout, each function whose arcs sum to more.
+// Takes from `other`, which has the very same layout, each part whose arcs sum to more. A summary
+// goes with the larger `sum_max`.
 void tally_take_peaks(Tally *tally, Tally *other);
 
 // Removes what differs between equal runs: first-run times, addresses, overflowed value lists.
@@ -53,7 +54,7 @@ static inline uint64_t merge_counter(MergeRule rule, uint64_t held, uint64_t add
         return count_add(held, added);
     if (rule == RULE_OR)
         return held | added;
-    return held - 1 < added - 1 ? held : added; // zero means "never ran", and wraps to the latest
+    return held - 1 < added - 1 ? held : added; // Zero, for "never ran", wraps to the latest.
 }
 
 static inline uint64_t weigh_counter(MergeRule rule, uint64_t counter, uint64_t weight)

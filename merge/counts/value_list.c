@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { FIXED_SLOTS = 4 };
+enum { FIXED_SLOTS = 4, COUNTED_SLOTS_MAX = 32 };
 
 static int by_value(const void *a, const void *b)
 {
@@ -90,7 +90,7 @@ const uint8_t *value_list_read(ValueList *list, ListShape shape, const uint8_t *
     uint64_t pairs = 1;
     if (shape != LIST_SINGLE) {
         read_total(list, &site);
-        pairs = shape == LIST_COUNTED ? next_counter(&site) : FIXED_SLOTS;
+        pairs = shape == LIST_FOUR_SLOTS ? FIXED_SLOTS : next_counter(&site);
     }
     for (; pairs > 0; pairs--) {
         const uint64_t value = next_counter(&site);
@@ -101,7 +101,7 @@ const uint8_t *value_list_read(ValueList *list, ListShape shape, const uint8_t *
     return site;
 }
 
-size_t value_list_write(const ValueList *list, ListShape shape, uint64_t out[SITE_COUNTERS_MAX])
+uint8_t *value_list_write(const ValueList *list, ListShape shape, uint8_t *out)
 {
     ValueCount ranked[VALUES_EXACT_MAX];
     for (uint32_t i = 0; i < list->length; i++)
@@ -110,22 +110,21 @@ size_t value_list_write(const ValueList *list, ListShape shape, uint64_t out[SIT
         qsort(ranked, list->length, sizeof(ValueCount), heaviest_first);
 
     uint32_t slots = shape == LIST_SINGLE ? 1 : FIXED_SLOTS;
-    if (shape == LIST_COUNTED)
-        slots = MIN(list->length, SITE_PAIRS_MAX);
+    if (!list_width(shape))
+        slots = shape == LIST_UNCUT ? list->length : MIN(list->length, COUNTED_SLOTS_MAX);
     const bool lost_values = list->lossy || list->overflowed || list->length > slots;
 
-    size_t used = 0;
     if (shape != LIST_SINGLE)
-        out[used++] = lost_values ? 0 - list->total : list->total;
-    if (shape == LIST_COUNTED)
-        out[used++] = slots;
+        out = store_counter(out, lost_values ? 0 - list->total : list->total);
+    if (!list_width(shape))
+        out = store_counter(out, slots);
     for (uint32_t i = 0; i < slots; i++) {
-        out[used++] = i < list->length ? ranked[i].value : 0;
-        out[used++] = i < list->length ? ranked[i].count : 0;
+        out = store_counter(out, i < list->length ? ranked[i].value : 0);
+        out = store_counter(out, i < list->length ? ranked[i].count : 0);
     }
-    if (shape == LIST_SINGLE) // this format has no mark for lost values
-        out[used++] = list->total;
-    return used;
+    if (shape == LIST_SINGLE) // This shape has no mark for lost values.
+        out = store_counter(out, list->total);
+    return out;
 }
 
 uint32_t value_lists_count_lossy(ListShape shape, const uint8_t *site, uint32_t sites)
@@ -133,7 +132,7 @@ uint32_t value_lists_count_lossy(ListShape shape, const uint8_t *site, uint32_t 
     uint32_t lossy = 0;
     for (; shape != LIST_SINGLE && sites > 0; sites--) {
         lossy += next_counter(&site) > COUNT_MAX;
-        const uint64_t pairs = shape == LIST_COUNTED ? next_counter(&site) : FIXED_SLOTS;
+        const uint64_t pairs = shape == LIST_FOUR_SLOTS ? FIXED_SLOTS : next_counter(&site);
         site += pairs * 2 * sizeof(uint64_t);
     }
     return lossy;

@@ -4,7 +4,7 @@
 // exact up to VALUES_EXACT_MAX values, and is cut only when a file is written.
 #pragma once
 
-#include "merge/counts/dialect.h"
+#include "merge/counts/kinds.h"
 
 enum { VALUES_EXACT_MAX = 1024 };
 
@@ -28,9 +28,9 @@ void value_list_clear(ValueList *list);
 // Adds the site at `site`, from a validated dump, and returns where the next one starts.
 const uint8_t *value_list_read(ValueList *list, ListShape shape, const uint8_t *site);
 
-// The counters of the site as a file holds them, heaviest value first. Returns how many.
-enum { SITE_PAIRS_MAX = 32, SITE_COUNTERS_MAX = 2 + 2 * SITE_PAIRS_MAX };
-size_t value_list_write(const ValueList *list, ListShape shape, uint64_t out[SITE_COUNTERS_MAX]);
+// Writes the counters of the site as a file holds them, heaviest value first, and returns their
+// end. They are list_width or, if that is 0, at most two more than twice the length of the list.
+uint8_t *value_list_write(const ValueList *list, ListShape shape, uint8_t *out);
 
 // How many of these sites of a validated dump are marked as having lost values.
 uint32_t value_lists_count_lossy(ListShape shape, const uint8_t *site, uint32_t sites);

@@ -4,13 +4,13 @@
 #include "merge/counts/counts.h"
 
 typedef struct {
-    const Dump *old; // may be NULL, with `partners`, if the object is new
-    const Dump *new;
+    const Counts *old; // may be NULL, with `partners`, if the object is new
+    const Counts *new;
     const uint32_t *partners; // for each function of `new`, one of `old` that agrees, or UNPAIRED
-    uint32_t runs, sum_max;
-    // To carry value counters too: the new ident of each old one, as GUINT_TO_POINTER. Indirect
+    uint64_t runs, sum_max;
+    // To carry value counters too: the new key of each old one, as GSIZE_TO_POINTER. Indirect
     // calls name their targets by it. NULL carries arcs alone.
-    GHashTable *idents;
+    GHashTable *keys;
 } Carry;
 
 // A function without a partner becomes a placeholder, since zero counts would mark it cold. Value

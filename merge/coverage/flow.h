@@ -5,30 +5,21 @@
 #include "merge/counts/counts.h"
 #include "merge/formats/notes.h"
 
-enum { ENTRY_BLOCK = 0, EXIT_BLOCK = 1 };
-
 // Wide enough for any sum of counters, and signed, because counts that do not agree go negative.
 typedef __int128 FlowCount;
-
-typedef struct {
-    uint32_t from, to;
-    bool counted; // it has a counter
-    bool fake;    // stands for a call that may not return, or may return twice
-    FlowCount count;
-} Arc;
 
 typedef struct {
     FlowCount count;
     // While solving.
     FlowCount excess;
-    uint32_t unknown_count, unknown_arcs; // the second is the XOR of their indices
+    uint32_t unknown_count, unknown_arcs; // The second is the XOR of their indices.
 } FlowBlock;
 
 // Start from {0}. Building again reuses the memory.
 typedef struct {
-    Arc *arcs; // in the order of the notes, which is that of the counters
+    Graph graph;
+    FlowCount *arc_counts;
     FlowBlock *blocks;
-    uint32_t arc_count, block_count, counter_count;
     uint32_t arc_room, block_room;
 } Flow;
 
@@ -38,7 +29,7 @@ void flow_clear(Flow *flow);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Flow, flow_clear)
 
 // These set every count. False if the counters are not those of this graph.
-bool flow_solve(Flow *flow, DumpArcs arcs);
+bool flow_solve(Flow *flow, ArcCounters arcs);
 bool flow_solve_tallied(Flow *flow, const uint64_t *counters, uint32_t count);
 
 static inline uint64_t flow_clamp(FlowCount count)

@@ -1,39 +1,19 @@
 #include "merge/coverage/lines.h"
 
-#include "merge/formats/gcov/notes_reader.h"
-
 #define NO_ARC UINT32_MAX
 
 typedef struct {
-    const char *source;
     uint32_t line;
     LineBlocks *blocks;
-    bool by_clang;
-    uint32_t last_block;
-} Search;
+} LineSearch;
 
-// A block lists its lines in stretches, one for each file in turn. Clang's gcov attributes it to
-// all of them; GCC's only to the highest of each stretch, and not at all if it is the last block.
-static void read_block_lines(const Search *search, NotesReader *record, const char **source)
+static void list_block(uint32_t block, LineRelation relation, uint32_t line, void *context)
 {
-    const uint32_t block = notes_read_word(record);
-    uint32_t line;
-    for (bool more = notes_read_line(record, source, &line); more;) {
-        const char *stretch = *source;
-        const bool wanted = g_str_equal(stretch, search->source);
-        uint32_t highest = 0;
-        for (; more && *source == stretch; more = notes_read_line(record, source, &line)) {
-            highest = MAX(highest, line);
-            if (!wanted || (search->line != ANY_LINE && line != search->line))
-                continue;
-            g_array_append_val(search->blocks->touching, block);
-            if (search->by_clang)
-                g_array_append_val(search->blocks->owned, block);
-        }
-        if (wanted && highest == search->line && !search->by_clang && block != ENTRY_BLOCK &&
-            block != search->last_block)
-            g_array_append_val(search->blocks->owned, block);
-    }
+    const LineSearch *search = context;
+    if (relation == BLOCK_TOUCHES_LINE && (line == search->line || search->line == ANY_LINE))
+        g_array_append_val(search->blocks->touching, block);
+    else if (line == search->line)
+        g_array_append_val(search->blocks->owned, block);
 }
 
 LineBlocks *line_blocks_find(const Notes *notes, const NotesFunction *function, const char *source,
@@ -43,16 +23,7 @@ LineBlocks *line_blocks_find(const Notes *notes, const NotesFunction *function, 
     *blocks = (LineBlocks){g_array_new(FALSE, FALSE, sizeof(uint32_t)),
                            g_array_new(FALSE, FALSE, sizeof(uint32_t)),
                            g_str_equal(source, function->source)};
-    Search search = {source, line, blocks, dialects[notes->dialect].clang};
-    const char *current = function->source;
-    NotesReader reader = notes_reader(notes, function->body);
-    NotesReader record;
-    for (uint32_t tag; notes_read_record(&reader, &tag, &record);) {
-        if (tag == TAG_BLOCKS)
-            search.last_block = notes_read_word(&record) - 1;
-        else if (tag == TAG_LINES)
-            read_block_lines(&search, &record, &current);
-    }
+    notes_each_line(notes, function, source, list_block, &(LineSearch){line, blocks});
     if (blocks->touching->len == 0)
         g_clear_pointer(&blocks, line_blocks_free);
     return blocks;
@@ -132,25 +103,26 @@ static FlowCount take_loop(const LineBlock *blocks, InnerArc *arcs, uint32_t las
 
 static uint64_t count_entries(const GArray *owned, const Flow *flow)
 {
-    g_autofree LineBlock *blocks = g_new(LineBlock, flow->block_count);
-    for (uint32_t b = 0; b < flow->block_count; b++)
+    g_autofree LineBlock *blocks = g_new(LineBlock, flow->graph.block_count);
+    for (uint32_t b = 0; b < flow->graph.block_count; b++)
         blocks[b] = (LineBlock){.first_arc = NO_ARC};
     for (guint i = 0; i < owned->len; i++)
-        if (g_array_index(owned, uint32_t, i) < flow->block_count)
+        if (g_array_index(owned, uint32_t, i) < flow->graph.block_count)
             blocks[g_array_index(owned, uint32_t, i)].times_listed++;
 
     FlowCount count = flow->blocks[ENTRY_BLOCK].count * blocks[ENTRY_BLOCK].times_listed;
-    g_autofree InnerArc *inner = g_new(InnerArc, flow->arc_count + 1);
-    for (uint32_t i = flow->arc_count; i-- > 0;) {
-        const Arc *arc = &flow->arcs[i];
+    g_autofree InnerArc *inner = g_new(InnerArc, flow->graph.arc_count + 1);
+    for (uint32_t i = flow->graph.arc_count; i-- > 0;) {
+        const Arc *arc = &flow->graph.arcs[i];
         if (!blocks[arc->from].times_listed) {
-            count += arc->count * blocks[arc->to].times_listed;
+            count += flow->arc_counts[i] * blocks[arc->to].times_listed;
         } else if (blocks[arc->to].times_listed) {
-            inner[i] = (InnerArc){arc->from, arc->to, arc->count, blocks[arc->from].first_arc};
+            inner[i] =
+                (InnerArc){arc->from, arc->to, flow->arc_counts[i], blocks[arc->from].first_arc};
             blocks[arc->from].first_arc = i;
         }
     }
-    for (uint32_t start = 0, search = 0; start < flow->block_count; start++)
+    for (uint32_t start = 0, search = 0; start < flow->graph.block_count; start++)
         for (uint32_t last; (last = find_loop(blocks, inner, start, ++search)) != NO_ARC;)
             count += take_loop(blocks, inner, last);
     return flow_clamp(count);
@@ -160,7 +132,7 @@ static uint64_t count_blocks(const GArray *touching, const Flow *flow)
 {
     FlowCount count = 0;
     for (guint i = 0; i < touching->len; i++)
-        if (g_array_index(touching, uint32_t, i) < flow->block_count)
+        if (g_array_index(touching, uint32_t, i) < flow->graph.block_count)
             count += flow->blocks[g_array_index(touching, uint32_t, i)].count;
     return flow_clamp(count);
 }

@@ -118,12 +118,24 @@ uint32_t *pair_paths(const GPtrArray *first, const GPtrArray *second)
     return pairing_finish(&pairing);
 }
 
-// Clang numbers functions in order, so only its line checksum says which one is meant.
-static const uint32_t *identity_of(const Layout *layout, const Function *function)
+// Where functions are numbered in order, only the line checksum says which one is meant.
+static uint64_t identity_of(const Layout *layout, const Function *function)
 {
-    if (function->placeholder)
-        return NULL;
-    return dialects[layout->dialect].clang ? &function->line_checksum : &function->ident;
+    return layout->dialect->keys_are_positions ? function->line_checksum : function->key;
+}
+
+static void pair_by_identity(Pairing *pairing, const Layout *const layouts[2])
+{
+    g_autofree uint64_t *identities = g_new(uint64_t, pairing->counts[0] + pairing->counts[1] + 1);
+    uint64_t *identity = identities;
+    for (int side = 0; side < 2; side++) {
+        for (uint32_t i = 0; i < pairing->counts[side]; i++, identity++) {
+            const Function *function = &layouts[side]->functions[i];
+            *identity = identity_of(layouts[side], function);
+            pairing->keys[side][i] = function->placeholder ? NULL : identity;
+        }
+    }
+    pair_by_keys(pairing, g_int64_hash, g_int64_equal);
 }
 
 uint32_t *pair_functions(const Layout *first, const Notes *first_notes, const Layout *second,
@@ -141,20 +153,9 @@ uint32_t *pair_functions(const Layout *first, const Notes *first_notes, const La
     pair_by_keys(&pairing, g_str_hash, g_str_equal);
     const bool all_named = first_notes && second_notes && notes_describe(first_notes, first) &&
                            notes_describe(second_notes, second);
-    for (int side = 0; side < 2; side++)
-        for (uint32_t i = 0; i < pairing.counts[side]; i++)
-            pairing.keys[side][i] =
-                all_named ? NULL : identity_of(layouts[side], &layouts[side]->functions[i]);
-    pair_by_keys(&pairing, g_int_hash, g_int_equal);
+    if (!all_named)
+        pair_by_identity(&pairing, layouts);
     return pairing_finish(&pairing);
-}
-
-uint32_t function_record(const Layout *layout, const Function *function, Kind kind)
-{
-    for (uint32_t r = 0; r < function->record_count; r++)
-        if (layout->records[function->first_record + r].kind == kind)
-            return function->first_record + r;
-    return UNPAIRED;
 }
 
 bool functions_agree(const Layout *a, const Function *x, const Layout *b, const Function *y)
@@ -163,8 +164,8 @@ bool functions_agree(const Layout *a, const Function *x, const Layout *b, const 
     // says nothing: `carry` leaves value counters out.
     for (uint32_t r = 0; r < x->record_count; r++) {
         const Record record = a->records[x->first_record + r];
-        const uint32_t other = function_record(b, y, record.kind);
-        if (other == UNPAIRED ? record.kind == KIND_ARCS : b->records[other].size != record.size)
+        const uint32_t other = layout_find_record(b, function_records(y), record.kind);
+        if (other == NO_RECORD ? record.kind == KIND_ARCS : b->records[other].size != record.size)
             return false;
     }
     return x->cfg_checksum == y->cfg_checksum && x->record_count && y->record_count;

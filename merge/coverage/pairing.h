@@ -10,12 +10,9 @@
 // the longest ending that leaves no doubt.
 uint32_t *pair_paths(const GPtrArray *first, const GPtrArray *second);
 
-// Pairs functions by name where both notes have one, and otherwise by ident. Notes may be NULL.
+// Pairs functions by name where both notes have one, and otherwise by key. Notes may be NULL.
 uint32_t *pair_functions(const Layout *first, const Notes *first_notes, const Layout *second,
                          const Notes *second_notes);
-
-// The index of a function's record of this kind, or UNPAIRED.
-uint32_t function_record(const Layout *layout, const Function *function, Kind kind);
 
 // Whether the counters of two functions mean the same: equal control flow, and as many counters of
 // each kind.

@@ -1,31 +1,63 @@
-// Reads .gcno files: which functions an object has, and from which sources.
+// Notes are the companion file that a compiler writes for an object. They tell which functions it
+// has, their flow graphs, and which source lines each block holds.
 #pragma once
 
-#include "merge/formats/parse_error.h"
-#include "merge/model/object.h"
+#include "merge/formats/format.h"
 
 typedef struct {
-    uint32_t ident, line_checksum, cfg_checksum;
+    uint64_t key;
+    uint32_t line_checksum, cfg_checksum;
     const char *name, *source;
-    uint32_t line, last_line; // the second is 0 in clang's notes
-    bool artificial;          // made by the compiler; gcov leaves it out
-    Span body;                // its records of blocks, arcs and lines
+    uint32_t line, last_line; // The second is 0 unless the compiler's own tool heeds it.
+    bool artificial;          // The compiler made it, and gcov leaves it out.
+    Span body;                // its graph and its lines, which only the format can read
 } NotesFunction;
 
 // All strings and spans point into the file, which must outlive this.
 typedef struct {
-    DialectId dialect;
+    const Dialect *dialect;
     bool swapped;
     uint32_t version, stamp;
-    const char *compile_directory; // NULL in clang's notes
+    const char *compile_directory; // NULL if the notes do not say
     GArray *functions;             // of NotesFunction
     GPtrArray *sources;            // every file that holds code of the object, as it was spelled
-    GHashTable *by_ident;
-    Span records; // all that follows the header
+    GHashTable *by_key;
+    Span code; // all but the header, which says when and where it was compiled
 } Notes;
 
-// Clear `notes` afterwards, fault or not.
-Fault notes_parse(Notes *notes, Span file);
+// A format that numbers its blocks otherwise renumbers them.
+enum { ENTRY_BLOCK = 0, EXIT_BLOCK = 1 };
+
+typedef struct {
+    uint32_t from, to;
+    bool counted; // It has a counter.
+    bool fake;    // It stands for a call that may not return, or may return twice.
+} Arc;
+
+// Start from {0}, and free `arcs`. Reading again reuses the memory.
+typedef struct {
+    Arc *arcs; // in the order of the counters
+    uint32_t arc_count, block_count, counter_count;
+    uint32_t arc_room;
+} Graph;
+
+// A block touches each line that it has code on. It owns those towards whose count the compiler's
+// own tool adds it.
+typedef enum { BLOCK_TOUCHES_LINE, BLOCK_OWNS_LINE } LineRelation;
+typedef void LineVisitor(uint32_t block, LineRelation relation, uint32_t line, void *context);
+
+// What a format supplies. See the functions of the same names.
+struct NotesFormat {
+    const char *ending;
+    bool (*recognise)(Span start);
+    ParseError (*parse)(Notes *notes, Span file); // The arrays exist, and are empty.
+    bool (*read_graph)(const Notes *notes, const NotesFunction *function, Graph *graph);
+    void (*each_line)(const Notes *notes, const NotesFunction *function, const char *source,
+                      LineVisitor *visit, void *context);
+};
+
+// Clear `notes` afterwards, whatever the result.
+ParseError notes_parse(Notes *notes, Span file);
 void notes_clear(Notes *notes);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Notes, notes_clear)
 
@@ -35,5 +67,9 @@ const NotesFunction *notes_find(const Notes *notes, const Function *function);
 // Whether every function of the layout is in the notes.
 bool notes_describe(const Notes *notes, const Layout *layout);
 
-// The fields that the content of the file settles. The others are zero.
-NotesId notes_identify(const Notes *notes, Span file);
+// False if the notes hold no graph for the function.
+bool notes_read_graph(const Notes *notes, const NotesFunction *function, Graph *graph);
+
+// Visits the function's lines in one source. A block may lie outside the graph, if that is damaged.
+void notes_each_line(const Notes *notes, const NotesFunction *function, const char *source,
+                     LineVisitor *visit, void *context);

@@ -4,23 +4,24 @@
 #include "merge/base/base.h"
 
 typedef enum {
-    FAULT_NONE,
-    FAULT_BAD_MAGIC,
-    FAULT_CUT_SHORT,
-    FAULT_UNKNOWN_VERSION,
-    FAULT_UNKNOWN_RECORD,
-    FAULT_BAD_RECORD,
-    FAULT_NEGATIVE_COUNT,
-    FAULT_TOO_LARGE,
-} FaultKind;
+    PARSE_OK,
+    PARSE_UNKNOWN_VERSION, // The file may well be sound; all errors below mean that it is not.
+    PARSE_BAD_MAGIC,
+    PARSE_WRONG_NAME, // Its name is that of another format's files.
+    PARSE_CUT_SHORT,
+    PARSE_UNKNOWN_RECORD,
+    PARSE_BAD_RECORD,
+    PARSE_NEGATIVE_COUNT,
+    PARSE_TOO_LARGE,
+} ParseErrorKind;
 
 typedef struct {
-    FaultKind kind;
-    uint32_t word; // the magic, version or tag at fault
+    ParseErrorKind kind;
+    uint32_t word; // the magic, version or tag that is wrong, or the index of the file's format
     size_t offset;
-} Fault;
+} ParseError;
 
-#define NO_FAULT ((Fault){FAULT_NONE, 0, 0})
+#define NO_PARSE_ERROR ((ParseError){PARSE_OK, 0, 0})
 
 // A phrase such as "cut short at byte 4096". The caller frees it.
-char *fault_describe(Fault fault);
+char *parse_error_describe(ParseError error);

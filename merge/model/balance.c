@@ -44,17 +44,18 @@ void balance_count_totals(Balance *balance, const void *identity, LabelId label,
     load->arcs = count_add(load->arcs, totals.arcs);
 }
 
-static void count_share(const Build *build, const Share *share, uint64_t weight, void *context)
+static void count_tally(const Build *build, const StoredTally *stored, uint64_t weight,
+                        void *context)
 {
     const Counting *counting = context;
-    balance_count_totals(counting->balance, counting->object, share->key.label,
-                         build_share_totals(build, share), weight);
+    balance_count_totals(counting->balance, counting->object, stored->key.label,
+                         build_tally_totals(build, stored), weight);
 }
 
 void balance_count(Balance *balance, const Choice *choice)
 {
     if (choice->rules.policy == POLICY_BALANCED)
-        choice_each_share(choice, count_share, &(Counting){balance, choice->object});
+        choice_each_tally(choice, count_tally, &(Counting){balance, choice->object});
 }
 
 // Sets the factors that bring each label nearest to `target` arcs, and tells whether they fit.

@@ -1,6 +1,6 @@
 #include "merge/model/combine.h"
 
-#include "merge/formats/gcov/write.h"
+#include "merge/formats/format.h"
 #include "merge/formats/notes.h"
 
 static void variant_free(void *data)
@@ -25,38 +25,54 @@ void combined_free(Combined *combined)
     g_free(combined);
 }
 
-bool combined_wants_notes(const Combined *combined, const Dump *dump)
+static bool has_notes_for(const Variant *variant, const Counts *counts)
 {
-    FOR_EACH (const Variant, variant, combined->variants)
-        if (variant->notes && variant->stamp == dump->stamp &&
-            layout_matches(variant->layout, &dump->layout))
-            return false;
+    return variant->notes && variant->stamp == counts->stamp &&
+           layout_matches(variant->layout, &counts->layout);
+}
+
+bool combined_wants_notes(const Combined *combined, const Counts *counts)
+{
+    if (layout_stamp_is_unique(&counts->layout, counts->stamp))
+        FOR_EACH (const Variant, variant, combined->variants)
+            if (has_notes_for(variant, counts))
+                return false;
     return true;
 }
 
-// The records of a notes file, without the header that says when and where it was compiled.
-static GBytes *code_in(GBytes *file)
+bool combined_knows_notes(const Combined *combined, const Counts *counts, GBytes *notes)
 {
-    const Span span = span_of_bytes(file);
-    g_auto(Notes) notes = {0};
-    if (notes_parse(&notes, span).kind || notes.functions->len == 0)
-        return g_bytes_new(NULL, 0);
-    const uint8_t *start = g_array_index(notes.functions, NotesFunction, 0).body.data;
-    return g_bytes_new_static(start, span.size - (size_t)(start - span.data));
+    FOR_EACH (const Variant, variant, combined->variants)
+        if (has_notes_for(variant, counts) && g_bytes_equal(variant->notes, notes))
+            return true;
+    return false;
 }
 
-// The sources may be on other machines, so only notes can speak against adding two builds.
+// Inputs come from many machines, so whatever is not known of them does not speak against adding.
+// Hashing takes time, and tells nothing unless there are other notes that differ.
+static NotesId identify(GBytes *file, uint64_t sources, GBytes *other)
+{
+    if (!file)
+        return NOTES_UNSEEN;
+    NotesId id = {.size = (uint32_t)g_bytes_get_size(file)};
+    g_auto(Notes) notes = {0};
+    if (other && !g_bytes_equal(file, other) && !notes_parse(&notes, span_of_bytes(file)).kind)
+        id = notes_identify(&notes, span_of_bytes(file));
+    id.sources = MAX(sources, SOURCES_UNSEEN);
+    return id;
+}
+
 static bool may_add(Rebuild rebuild, const Variant *variant, const Contribution *contribution)
 {
-    if (!layout_matches(variant->layout, &contribution->dump->layout))
-        return false;
-    if (variant->stamp == contribution->dump->stamp || rebuild == REBUILD_ADD)
-        return true;
-    if (rebuild == REBUILD_FRESH || !variant->notes || !contribution->notes)
-        return rebuild != REBUILD_FRESH;
-    g_autoptr(GBytes) held = code_in(variant->notes);
-    g_autoptr(GBytes) offered = code_in(contribution->notes);
-    return g_bytes_equal(held, offered);
+    // Hashes of sources can be compared only if both sides have one.
+    const bool hashed = MIN(variant->sources, contribution->sources) > SOURCES_UNSEEN;
+    const NotesId held =
+        identify(variant->notes, hashed ? variant->sources : 0, contribution->notes);
+    const NotesId offered =
+        identify(contribution->notes, hashed ? contribution->sources : 0, variant->notes);
+    const Counts *counts = contribution->counts;
+    return builds_may_add(rebuild, (Compilation){variant->layout, variant->stamp, &held},
+                          (Compilation){&counts->layout, counts->stamp, &offered});
 }
 
 static Variant *variant_for(Combined *combined, const Contribution *contribution)
@@ -65,8 +81,8 @@ static Variant *variant_for(Combined *combined, const Contribution *contribution
         if (may_add(combined->rules.rebuild, variant, contribution))
             return variant;
     Variant *variant = g_new(Variant, 1);
-    *variant = (Variant){.layout = layout_copy(&contribution->dump->layout),
-                         .stamp = contribution->dump->stamp,
+    *variant = (Variant){.layout = layout_copy(&contribution->counts->layout),
+                         .stamp = contribution->counts->stamp,
                          .first_dump = contribution->time,
                          .last_dump = contribution->time,
                          .input = contribution->input};
@@ -98,7 +114,7 @@ static void fill_placeholders(Variant *variant, const Layout *from)
 // The stamp is that of the build dumped last, but one with notes goes before any without.
 static void take_stamp(Variant *variant, const Contribution *contribution)
 {
-    const uint32_t stamp = contribution->dump->stamp;
+    const uint32_t stamp = contribution->counts->stamp;
     int lead = COMPARE(contribution->notes != NULL, variant->notes != NULL);
     if (lead == 0)
         lead = COMPARE(contribution->time, variant->last_dump);
@@ -107,6 +123,8 @@ static void take_stamp(Variant *variant, const Contribution *contribution)
         variant->notes = contribution->notes ? g_bytes_ref(contribution->notes) : NULL;
         variant->stamp = stamp;
     }
+    if (contribution->notes)
+        variant->sources = MAX(variant->sources, contribution->sources);
     variant->first_dump = MIN(variant->first_dump, contribution->time);
     variant->last_dump = MAX(variant->last_dump, contribution->time);
 }
@@ -115,11 +133,11 @@ void combined_add(Combined *combined, const Contribution *contribution)
 {
     Variant *variant = variant_for(combined, contribution);
     take_stamp(variant, contribution);
-    fill_placeholders(variant, &contribution->dump->layout);
+    fill_placeholders(variant, &contribution->counts->layout);
     const bool direct = contribution->weight == 1 && combined->rules.policy != POLICY_PEAK;
     if (!direct && !variant->pending)
         variant->pending = tally_new(variant->layout);
-    tally_add_dump(direct ? variant->tally : variant->pending, contribution->dump);
+    tally_add_counts(direct ? variant->tally : variant->pending, contribution->counts);
 }
 
 void combined_end_input(Combined *combined, uint64_t weight)
@@ -136,20 +154,17 @@ void combined_end_input(Combined *combined, uint64_t weight)
     }
 }
 
-static int compare_variants(const Variant *a, const Variant *b, BuildChoice how)
+static BuildActivity activity_of(const Variant *variant)
 {
-    if (how == BUILD_OLDEST && a->first_dump != b->first_dump)
-        return COMPARE(b->first_dump, a->first_dump);
-    if (how == BUILD_BUSIEST && a->tally->totals.arcs != b->tally->totals.arcs)
-        return COMPARE(a->tally->totals.arcs, b->tally->totals.arcs);
-    return COMPARE(a->last_dump, b->last_dump);
+    return (BuildActivity){variant->first_dump, variant->last_dump, variant->tally->totals.arcs};
 }
 
 Variant *combined_choose(const Combined *combined)
 {
     Variant *best = NULL;
     FOR_EACH (Variant, variant, combined->variants)
-        if (!best || compare_variants(variant, best, combined->rules.build) > 0)
+        if (!best ||
+            builds_compare(combined->rules.build, activity_of(variant), activity_of(best)) > 0)
             best = variant;
     return best;
 }
@@ -158,5 +173,5 @@ GBytes *combined_render(const Combined *combined, Variant *variant)
 {
     if (combined->rules.reproducible)
         tally_make_reproducible(variant->tally);
-    return image_write(variant->tally, variant->stamp);
+    return format_write(variant->tally, variant->stamp);
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "merge/counts/tally.h"
-#include "merge/model/settings.h"
+#include "merge/model/build_rules.h"
 
 // The inputs' dumps that can be added to each other.
 typedef struct {
@@ -11,7 +11,8 @@ typedef struct {
     Tally *tally;
     Tally *pending; // what the current input has given, if it cannot go straight into `tally`
     uint32_t stamp;
-    GBytes *notes; // with that stamp, or NULL
+    GBytes *notes;    // with that stamp, or NULL
+    uint64_t sources; // the hash that a Contribution has brought, or 0
     int64_t first_dump, last_dump;
     const char *input; // the first that had it
 } Variant;
@@ -21,10 +22,11 @@ typedef struct {
     GPtrArray *variants;
 } Combined;
 
-// A dump, and what is known about it.
+// The counts of one file, and what is known about them.
 typedef struct {
-    const Dump *dump;
-    GBytes *notes; // the very notes of its build, or NULL
+    const Counts *counts;
+    GBytes *notes;    // the very notes of its build, or NULL
+    uint64_t sources; // their hash, as in NotesId, or 0 if it is not known
     int64_t time;
     const char *input; // must outlive the Combined
     uint64_t weight;
@@ -33,10 +35,13 @@ typedef struct {
 Combined *combined_new(Rules rules);
 void combined_free(Combined *combined);
 
-// False if the dump's notes would tell nothing new, so that they need not be read.
-bool combined_wants_notes(const Combined *combined, const Dump *dump);
+// False if notes would tell nothing new about these counts, so that they need not be read.
+bool combined_wants_notes(const Combined *combined, const Counts *counts);
 
-// Add the dumps of one input, all with the same weight, then end it. Under `peak`, the earlier
+// Whether these very notes are known to go with such counts, so that they need not be parsed.
+bool combined_knows_notes(const Combined *combined, const Counts *counts, GBytes *notes);
+
+// Add the counts of one input, all with the same weight, then end it. Under `peak`, the earlier
 // input wins a tie.
 void combined_add(Combined *combined, const Contribution *contribution);
 void combined_end_input(Combined *combined, uint64_t weight);

@@ -1,6 +1,6 @@
 #include "merge/model/growth.h"
 
-#include "merge/formats/gcov/write.h"
+#include "merge/formats/format.h"
 
 static bool deduct(uint64_t *count, uint64_t part)
 {
@@ -41,18 +41,18 @@ static bool deduct_record(Tally *tally, uint32_t index, Block part)
     return true;
 }
 
-GBytes *growth_between(const Dump *earlier, const Dump *later)
+GBytes *growth_between(const Counts *earlier, const Counts *later)
 {
     // From GCC 12 on, a runtime adds to the file of an earlier compilation and gives it its own
     // stamp.
-    if ((earlier->stamp != later->stamp && !dialects[later->layout.dialect].has_checksum) ||
+    if ((earlier->stamp != later->stamp && !later->layout.dialect->adds_across_stamps) ||
         !layout_matches(&earlier->layout, &later->layout))
         return NULL;
     g_autoptr(Layout) fuller = layout_completed(&later->layout, &earlier->layout);
     g_autoptr(Tally) part = tally_new(fuller ? fuller : &later->layout);
     g_autoptr(Tally) rest = tally_new(part->layout);
-    tally_add_dump(part, earlier);
-    tally_add_dump(rest, later);
+    tally_add_counts(part, earlier);
+    tally_add_counts(rest, later);
     if (later->sum_max < earlier->sum_max && later->runs > earlier->runs &&
         earlier->sum_max > INT32_MAX) // a runtime lets it wrap
         rest->totals.sum_max += UINT64_C(1) << 32;
@@ -60,5 +60,5 @@ GBytes *growth_between(const Dump *earlier, const Dump *later)
                 deduct(&rest->totals.sum_max, part->totals.sum_max);
     for (uint32_t i = 0; grew && i < rest->layout->record_count; i++)
         grew = !part->blocks[i].counters || deduct_record(rest, i, part->blocks[i]);
-    return grew ? image_write(rest, later->stamp) : NULL;
+    return grew ? format_write(rest, later->stamp) : NULL;
 }

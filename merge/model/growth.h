@@ -5,4 +5,4 @@
 
 // An image that, added to `earlier`, gives `later`. NULL if `later` cannot have grown out of it: it
 // has another layout, its runtime would have overwritten it, or some count is smaller.
-GBytes *growth_between(const Dump *earlier, const Dump *later);
+GBytes *growth_between(const Counts *earlier, const Counts *later);

@@ -1,18 +1,13 @@
 #include "merge/model/object.h"
 
 #include "merge/counts/packing.h"
-
-bool notes_id_equal(const NotesId *a, const NotesId *b)
-{
-    return a->compiled == b->compiled && a->sources == b->sources &&
-           digest_equal(&a->file, &b->file);
-}
+#include "merge/model/layout_codec.h"
 
 static void build_free(void *data)
 {
     Build *build = data;
-    g_clear_pointer(&build->hot, tally_free);
-    g_ptr_array_unref(build->shares);
+    g_clear_pointer(&build->unpacked, tally_free);
+    g_ptr_array_unref(build->tallies);
     layout_free(build->layout);
     g_free(build);
 }
@@ -37,32 +32,32 @@ Build *object_add_build(Object *object, const Layout *layout, uint32_t stamp, co
     build->stamp = stamp;
     if (notes)
         build->notes = *notes;
-    build->shares = g_ptr_array_new_with_free_func(g_free);
+    build->tallies = g_ptr_array_new_with_free_func(g_free);
     g_ptr_array_add(object->builds, build);
     return build;
 }
 
-int share_key_compare(ShareKey a, ShareKey b)
+int tally_key_compare(TallyKey a, TallyKey b)
 {
     if (a.label != b.label)
         return COMPARE(a.label, b.label);
-    return a.origin != b.origin ? COMPARE(a.origin, b.origin) : COMPARE(a.fresh, b.fresh);
+    return a.origin != b.origin ? COMPARE(a.origin, b.origin) : COMPARE(a.unwritten, b.unwritten);
 }
 
-static Share *share_at(const Build *build, uint32_t index)
+static StoredTally *tally_at(const Build *build, uint32_t index)
 {
-    return index < build->shares->len ? build->shares->pdata[index] : NULL;
+    return index < build->tallies->len ? build->tallies->pdata[index] : NULL;
 }
 
-uint32_t build_seek(const Build *build, ShareKey key)
+uint32_t build_seek(const Build *build, TallyKey key)
 {
-    uint32_t high = build->shares->len;
-    if (high == 0 || share_key_compare(share_at(build, high - 1)->key, key) < 0)
+    uint32_t high = build->tallies->len;
+    if (high == 0 || tally_key_compare(tally_at(build, high - 1)->key, key) < 0)
         return high; // a new label, or a load in order
     uint32_t low = 0;
     while (low < high) {
         const uint32_t middle = (low + high) / 2;
-        if (share_key_compare(share_at(build, middle)->key, key) < 0)
+        if (tally_key_compare(tally_at(build, middle)->key, key) < 0)
             low = middle + 1;
         else
             high = middle;
@@ -70,23 +65,23 @@ uint32_t build_seek(const Build *build, ShareKey key)
     return low;
 }
 
-Share *build_find_share(const Build *build, ShareKey key)
+StoredTally *build_find_tally(const Build *build, TallyKey key)
 {
-    Share *share = share_at(build, build_seek(build, key));
-    return share && share_key_compare(share->key, key) == 0 ? share : NULL;
+    StoredTally *stored = tally_at(build, build_seek(build, key));
+    return stored && tally_key_compare(stored->key, key) == 0 ? stored : NULL;
 }
 
 bool build_has_label(const Build *build, LabelId label)
 {
-    const Share *share = share_at(build, build_seek(build, (ShareKey){.label = label}));
-    return share && share->key.label == label;
+    const StoredTally *stored = tally_at(build, build_seek(build, (TallyKey){.label = label}));
+    return stored && stored->key.label == label;
 }
 
-bool object_has_fresh(const Object *object)
+bool object_has_unwritten(const Object *object)
 {
     FOR_EACH (const Build, build, object->builds)
-        FOR_EACH (const Share, share, build->shares)
-            if (share->key.fresh)
+        FOR_EACH (const StoredTally, stored, build->tallies)
+            if (stored->key.unwritten)
                 return true;
     return false;
 }
@@ -99,48 +94,49 @@ bool object_has_label(const Object *object, LabelId label)
     return false;
 }
 
-static Share *store_share(Build *build, ShareKey key, uint64_t sequence, Span packed)
+static StoredTally *store_tally(Build *build, TallyKey key, uint64_t sequence, Span packed)
 {
-    Share *share = g_malloc(MAX(sizeof(Share), offsetof(Share, packed) + packed.size));
-    share->key = key;
-    share->sequence = sequence;
-    share->size = (uint32_t)packed.size;
+    StoredTally *stored =
+        g_malloc(MAX(sizeof(StoredTally), offsetof(StoredTally, packed) + packed.size));
+    stored->key = key;
+    stored->sequence = sequence;
+    stored->size = (uint32_t)packed.size;
     if (packed.size)
-        memcpy(share->packed, packed.data, packed.size);
+        memcpy(stored->packed, packed.data, packed.size);
 
     const uint32_t index = build_seek(build, key);
-    Share *old = share_at(build, index);
-    if (old && share_key_compare(old->key, key) == 0) {
+    StoredTally *old = tally_at(build, index);
+    if (old && tally_key_compare(old->key, key) == 0) {
         g_free(old);
-        build->shares->pdata[index] = share;
+        build->tallies->pdata[index] = stored;
     } else {
-        g_ptr_array_insert(build->shares, (gint)index, share);
+        g_ptr_array_insert(build->tallies, (gint)index, stored);
     }
-    return share;
+    return stored;
 }
 
-static void cool(Build *build)
+static void pack_up(Build *build)
 {
-    if (!build->hot)
+    if (!build->unpacked)
         return;
     g_autoptr(GByteArray) packed = g_byte_array_sized_new(256);
-    tally_pack(build->hot, packed);
-    store_share(build, build->hot_share->key, build->hot_share->sequence, span_of(packed));
-    g_clear_pointer(&build->hot, tally_free);
-    build->hot_share = NULL;
+    tally_pack(build->unpacked, packed);
+    store_tally(build, build->unpacked_from->key, build->unpacked_from->sequence, span_of(packed));
+    g_clear_pointer(&build->unpacked, tally_free);
+    build->unpacked_from = NULL;
 }
 
-static void heat(Build *build, ShareKey key)
+static void unpack(Build *build, TallyKey key)
 {
-    if (build->hot && share_key_compare(build->hot_share->key, key) == 0)
+    if (build->unpacked && tally_key_compare(build->unpacked_from->key, key) == 0)
         return;
-    cool(build);
+    pack_up(build);
     Tally *tally = tally_new(build->layout);
-    Share *share = build_find_share(build, key);
-    if (share)
-        build_add_share_to(build, share, tally, 1);
-    build->hot_share = share ? share : store_share(build, key, 0, (Span){NULL, 0});
-    build->hot = tally;
+    StoredTally *stored = build_find_tally(build, key);
+    if (stored)
+        build_add_tally_to(build, stored, tally, 1);
+    build->unpacked_from = stored ? stored : store_tally(build, key, 0, (Span){NULL, 0});
+    build->unpacked = tally;
 }
 
 static void fill_placeholders(Build *build, const Layout *from)
@@ -148,120 +144,120 @@ static void fill_placeholders(Build *build, const Layout *from)
     Layout *full = layout_completed(build->layout, from);
     if (!full)
         return;
-    cool(build);
+    pack_up(build);
     layout_free(build->layout);
     build->layout = full;
 }
 
-void build_add_dump(Build *build, ShareKey key, const Dump *dump, int64_t time)
+void build_add_counts(Build *build, TallyKey key, const Counts *counts, int64_t time)
 {
-    fill_placeholders(build, &dump->layout);
-    heat(build, key);
-    tally_add_dump(build->hot, dump);
-    build->hot_share->sequence++;
+    fill_placeholders(build, &counts->layout);
+    unpack(build, key);
+    tally_add_counts(build->unpacked, counts);
+    build->unpacked_from->sequence++;
     build->first_dump = build->first_dump ? MIN(build->first_dump, time) : time;
     build->last_dump = MAX(build->last_dump, time);
 }
 
-void build_put_share(Build *build, ShareKey key, uint64_t sequence, const Layout *layout,
+void build_put_tally(Build *build, TallyKey key, uint64_t sequence, const Layout *layout,
                      Span packed)
 {
     if (layout != build->layout)
         fill_placeholders(build, layout);
-    cool(build);
-    store_share(build, key, sequence, packed);
+    pack_up(build);
+    store_tally(build, key, sequence, packed);
 }
 
 // Removes the NULL entries, in one pass.
-static void close_gaps(GPtrArray *shares)
+static void close_gaps(GPtrArray *tallies)
 {
     guint kept = 0;
-    for (guint i = 0; i < shares->len; i++) {
-        void *share = g_steal_pointer(&shares->pdata[i]);
-        if (share)
-            shares->pdata[kept++] = share;
+    for (guint i = 0; i < tallies->len; i++) {
+        void *stored = g_steal_pointer(&tallies->pdata[i]);
+        if (stored)
+            tallies->pdata[kept++] = stored;
     }
-    g_ptr_array_set_size(shares, (gint)kept);
+    g_ptr_array_set_size(tallies, (gint)kept);
 }
 
-uint32_t object_drop(Object *object, ShareFilter *doomed, const void *context)
+uint32_t object_drop(Object *object, TallyFilter *is_dropped, const void *context)
 {
     uint32_t dropped = 0;
     for (guint b = object->builds->len; b-- > 0;) {
         Build *build = object->builds->pdata[b];
-        cool(build);
-        for (guint i = 0; i < build->shares->len; i++) {
-            if (doomed(build, build->shares->pdata[i], context)) {
-                g_clear_pointer(&build->shares->pdata[i], g_free);
+        pack_up(build);
+        for (guint i = 0; i < build->tallies->len; i++) {
+            if (is_dropped(build, build->tallies->pdata[i], context)) {
+                g_clear_pointer(&build->tallies->pdata[i], g_free);
                 dropped++;
             }
         }
-        close_gaps(build->shares);
-        if (build->shares->len == 0)
+        close_gaps(build->tallies);
+        if (build->tallies->len == 0)
             g_ptr_array_remove_index(object->builds, b);
     }
     return dropped;
 }
 
-bool share_is_fresh(const Build *build, const Share *share, const void *context)
+bool tally_is_unwritten(const Build *build, const StoredTally *stored, const void *context)
 {
     (void)build, (void)context;
-    return share->key.fresh;
+    return stored->key.unwritten;
 }
 
-bool object_settle(Object *object)
+bool object_mark_written(Object *object)
 {
     bool any = false;
     FOR_EACH (Build, build, object->builds) {
-        cool(build);
-        for (guint i = 0; i < build->shares->len; i++) {
-            Share *share = share_at(build, i);
-            if (!share->key.fresh)
+        pack_up(build);
+        for (guint i = 0; i < build->tallies->len; i++) {
+            StoredTally *stored = tally_at(build, i);
+            if (!stored->key.unwritten)
                 continue;
             any = true;
-            const ShareKey twin = {share->key.origin, share->key.label, false};
-            if (i == 0 || share_key_compare(share_at(build, i - 1)->key, twin) != 0) {
-                share->key.fresh = false;
+            const TallyKey written = {stored->key.origin, stored->key.label, false};
+            if (i == 0 || tally_key_compare(tally_at(build, i - 1)->key, written) != 0) {
+                stored->key.unwritten = false;
                 continue;
             }
-            heat(build, twin);
-            build_add_share_to(build, share, build->hot, 1);
-            build->hot_share->sequence += share->sequence;
+            unpack(build, written);
+            build_add_tally_to(build, stored, build->unpacked, 1);
+            build->unpacked_from->sequence += stored->sequence;
         }
     }
     if (any)
-        object_drop(object, share_is_fresh, NULL);
+        object_drop(object, tally_is_unwritten, NULL);
     return any;
 }
 
-void build_add_share_to(const Build *build, const Share *share, Tally *sum, uint64_t weight)
+void build_add_tally_to(const Build *build, const StoredTally *stored, Tally *sum, uint64_t weight)
 {
-    if (share == build->hot_share)
-        tally_add(sum, build->hot, weight);
+    if (stored == build->unpacked_from)
+        tally_add(sum, build->unpacked, weight);
     else
-        tally_add_packed(sum, (Span){share->packed, share->size}, weight);
+        tally_add_packed(sum, (Span){stored->packed, stored->size}, weight);
 }
 
-Totals build_share_totals(const Build *build, const Share *share)
+Totals build_tally_totals(const Build *build, const StoredTally *stored)
 {
-    return share == build->hot_share ? build->hot->totals
-                                     : packed_totals((Span){share->packed, share->size});
+    return stored == build->unpacked_from ? build->unpacked->totals
+                                          : packed_totals((Span){stored->packed, stored->size});
 }
 
 Totals build_totals(const Build *build)
 {
     Totals totals = {0};
-    FOR_EACH (const Share, share, build->shares)
-        totals_add(&totals, build_share_totals(build, share), 1);
+    FOR_EACH (const StoredTally, stored, build->tallies)
+        totals_add(&totals, build_tally_totals(build, stored), 1);
     return totals;
 }
 
-Span build_share_packed(const Build *build, const Share *share, GByteArray *scratch)
+Span build_tally_packed(const Build *build, const StoredTally *stored, GByteArray *scratch)
 {
-    if (share != build->hot_share)
-        return (Span){share->packed, share->size};
+    if (stored != build->unpacked_from)
+        return (Span){stored->packed, stored->size};
     g_byte_array_set_size(scratch, 0);
-    tally_pack(build->hot, scratch);
+    tally_pack(build->unpacked, scratch);
     return span_of(scratch);
 }
 

@@ -1,7 +1,9 @@
 #include "merge/model/object_codec.h"
 
-// A share that has the origin of the one before it does not repeat it.
-enum { FLAG_FRESH = 1, FLAG_NEW_ORIGIN = 2, FLAG_BITS = 2 };
+#include "merge/model/layout_codec.h"
+
+// A tally that has the origin of the one before it does not repeat it.
+enum { FLAG_UNWRITTEN = 1, FLAG_NEW_ORIGIN = 2, FLAG_BITS = 2 };
 
 void notes_id_encode(const NotesId *id, GByteArray *out)
 {
@@ -37,19 +39,20 @@ static void encode_build(const Build *build, GByteArray *out)
     notes_id_encode(&build->notes, out);
     wire_put(out, (uint64_t)build->first_dump);
     wire_put(out, (uint64_t)build->last_dump);
-    wire_put(out, build->shares->len);
+    wire_put(out, build->tallies->len);
 
     g_autoptr(GByteArray) scratch = g_byte_array_new();
-    ShareKey previous = {0};
-    FOR_EACH (const Share, share, build->shares) {
-        const bool new_origin = share->key.origin != previous.origin;
-        wire_put(out, (uint64_t)(share->key.label - previous.label) << FLAG_BITS |
-                          (new_origin ? FLAG_NEW_ORIGIN : 0) | (share->key.fresh ? FLAG_FRESH : 0));
+    TallyKey previous = {0};
+    FOR_EACH (const StoredTally, stored, build->tallies) {
+        const bool new_origin = stored->key.origin != previous.origin;
+        wire_put(out, (uint64_t)(stored->key.label - previous.label) << FLAG_BITS |
+                          (new_origin ? FLAG_NEW_ORIGIN : 0) |
+                          (stored->key.unwritten ? FLAG_UNWRITTEN : 0));
         if (new_origin)
-            wire_put(out, share->key.origin);
-        wire_put(out, share->sequence);
-        wire_put_span(out, build_share_packed(build, share, scratch));
-        previous = share->key;
+            wire_put(out, stored->key.origin);
+        wire_put(out, stored->sequence);
+        wire_put_span(out, build_tally_packed(build, stored, scratch));
+        previous = stored->key;
     }
 }
 
@@ -61,24 +64,24 @@ void object_encode(const Object *object, GByteArray *out)
         encode_build(build, out);
 }
 
-static void decode_shares(Wire *in, Build *build, uint32_t label_count)
+static void decode_tallies(Wire *in, Build *build, uint32_t label_count)
 {
-    ShareKey key = {0};
+    TallyKey key = {0};
     for (uint32_t left = wire_get_length(in); left > 0 && !in->failed; left--) {
         const uint64_t head = wire_get(in);
         const uint64_t label = key.label + (head >> FLAG_BITS);
         key.label = (LabelId)label;
-        key.fresh = head & FLAG_FRESH;
+        key.unwritten = head & FLAG_UNWRITTEN;
         if (head & FLAG_NEW_ORIGIN)
             key.origin = wire_get(in);
         const uint64_t sequence = wire_get(in);
         const Span packed = wire_get_span(in);
-        if (label >= label_count || build_seek(build, key) != build->shares->len)
+        if (label >= label_count || build_seek(build, key) != build->tallies->len)
             wire_fail(in);
         else
-            build_put_share(build, key, sequence, build->layout, packed);
+            build_put_tally(build, key, sequence, build->layout, packed);
     }
-    if (build->shares->len == 0)
+    if (build->tallies->len == 0)
         wire_fail(in);
 }
 
@@ -93,7 +96,7 @@ Object *object_decode(Wire *in, uint32_t label_count)
         Build *build = object_add_build(object, layout, stamp, &notes);
         build->first_dump = (int64_t)wire_get(in);
         build->last_dump = (int64_t)wire_get(in);
-        decode_shares(in, build, label_count);
+        decode_tallies(in, build, label_count);
     }
     return object;
 }

@@ -1,6 +1,7 @@
 // Objects as bytes, for the store and for archives.
 #pragma once
 
+#include "merge/base/wire.h"
 #include "merge/model/object.h"
 
 void notes_id_encode(const NotesId *id, GByteArray *out);

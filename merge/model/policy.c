@@ -1,44 +1,36 @@
 #include "merge/model/policy.h"
 
-#include "merge/formats/gcov/write.h"
+#include "merge/counts/tally_counts.h"
+#include "merge/formats/format.h"
 #include "merge/model/balance.h"
+#include "merge/model/build_rules.h"
 
-// Without notes on either side nothing speaks against adding, and PGO builds rarely have any.
-static bool same_source(const NotesId *a, const NotesId *b)
+static BuildActivity activity_of(const Build *build, BuildChoice how)
 {
-    if (!a->size || !b->size)
-        return a->size == b->size;
-    if (a->sources == SOURCES_UNSEEN || b->sources == SOURCES_UNSEEN)
-        return a->sources != 0 && b->sources != 0 && a->shape == b->shape;
-    return a->sources != 0 && a->sources == b->sources;
+    return (BuildActivity){build->first_dump, build->last_dump,
+                           how == BUILD_BUSIEST ? build_totals(build).arcs : 0};
 }
 
-static bool may_add(Rebuild rebuild, const NotesId *a, const NotesId *b)
+// `a` may be NULL. Ties go by identity, so that the order in which builds arrived does not matter.
+static const Build *prefer(BuildChoice how, const Build *a, const Build *b)
 {
-    return rebuild == REBUILD_ADD || (rebuild == REBUILD_AUTO && same_source(a, b));
-}
-
-// Ties go by identity, so that the order in which builds arrived does not matter.
-static const Build *later(const Build *a, const Build *b)
-{
-    if (!a || a->last_dump != b->last_dump)
-        return a && a->last_dump > b->last_dump ? a : b;
-    return build_id(a) > build_id(b) ? a : b;
+    if (!a)
+        return b;
+    const int lead = builds_compare(how, activity_of(a, how), activity_of(b, how));
+    return (lead ? lead > 0 : build_id(a) > build_id(b)) ? a : b;
 }
 
 static const Build *pick(const Object *object, BuildChoice how)
 {
     const Build *best = NULL;
-    FOR_EACH (const Build, build, object->builds) {
-        int lead = 0;
-        if (best && how == BUILD_OLDEST)
-            lead = COMPARE(best->first_dump, build->first_dump);
-        if (best && how == BUILD_BUSIEST)
-            lead = COMPARE(build_totals(build).arcs, build_totals(best).arcs);
-        if (lead >= 0)
-            best = lead ? build : later(best, build);
-    }
+    FOR_EACH (const Build, build, object->builds)
+        best = prefer(how, best, build);
     return best;
+}
+
+static Compilation compilation_of(const Build *build)
+{
+    return (Compilation){build->layout, build->stamp, &build->notes};
 }
 
 static void show_build(Choice *choice, const Build *build)
@@ -63,22 +55,23 @@ static void show_notes_on_disk(Choice *choice)
     const Build *recompiled = NULL;
     FOR_EACH (const Build, build, choice->object->builds) {
         if (was_compiled_with(build, on_disk))
-            dumped = later(dumped, build);
+            dumped = prefer(BUILD_CURRENT, dumped, build);
         // The same code, compiled again but not yet run. Its first dump would bring these counts
         // back, so they show now, where `lcov -z` can find and reset them.
         else if (build->notes.shape == on_disk->shape &&
-                 may_add(choice->rules.rebuild, &build->notes, on_disk))
-            recompiled = later(recompiled, build);
+                 rebuild_keeps_counts(choice->rules.rebuild, &build->notes, on_disk))
+            recompiled = prefer(BUILD_CURRENT, recompiled, build);
     }
     choice->build = dumped ? dumped : recompiled;
     choice->stamp = on_disk->stamp;
     choice->notes = on_disk;
 }
 
-Choice policy_choose(const Lens *lens, const Object *object, const char *path)
+Choice policy_choose(const Viewpoint *viewpoint, const Object *object, const char *path)
 {
-    Choice choice = {
-        .object = object, .lens = *lens, .rules = settings_rules(lens->settings, path)};
+    Choice choice = {.object = object,
+                     .viewpoint = *viewpoint,
+                     .rules = settings_rules(viewpoint->settings, path)};
     const Build *picked = pick(object, choice.rules.build);
     // -fprofile-generate writes no notes, so any beside such a build are left from another.
     const bool ignores_notes =
@@ -88,17 +81,19 @@ Choice policy_choose(const Lens *lens, const Object *object, const char *path)
         show_notes_on_disk(&choice);
     else if (picked)
         show_build(&choice, picked);
-    if (lens->only_label != NO_LABEL) {
+    if (viewpoint->only_label != NO_LABEL) {
         choice.rules.policy = POLICY_SUM;
         choice.rules.weighted_sections = 0;
     }
     return choice;
 }
 
-Choice policy_choose_build(const Lens *lens, const Object *object, const Build *build)
+Choice policy_choose_build(const Viewpoint *viewpoint, const Object *object, const Build *build)
 {
-    Choice choice = {
-        .object = object, .lens = *lens, .rules = {.settings = lens->settings}, .alone = true};
+    Choice choice = {.object = object,
+                     .viewpoint = *viewpoint,
+                     .rules = {.settings = viewpoint->settings},
+                     .alone = true};
     show_build(&choice, build);
     return choice;
 }
@@ -106,35 +101,35 @@ Choice policy_choose_build(const Lens *lens, const Object *object, const Build *
 bool choice_includes(const Choice *choice, const Build *build)
 {
     const Build *shown = choice->build;
-    return build == shown || (shown && !choice->alone &&
-                              may_add(choice->rules.rebuild, &build->notes, &shown->notes) &&
-                              layout_matches(build->layout, shown->layout));
+    return build == shown ||
+           (shown && !choice->alone &&
+            builds_may_add(choice->rules.rebuild, compilation_of(build), compilation_of(shown)));
 }
 
-static uint64_t weight_of(const Choice *choice, const Share *share)
+static uint64_t weight_of(const Choice *choice, const StoredTally *stored)
 {
     if (!choice->rules.weighted_sections)
         return 1;
-    return rules_weight(&choice->rules, labels_name(choice->lens.labels, share->key.label));
+    return rules_weight(&choice->rules, labels_name(choice->viewpoint.labels, stored->key.label));
 }
 
-// Stops early, and returns true, at the first share if there is no visitor.
-static bool visit_shares(const Choice *choice, ShareVisitor *visit, void *context)
+// Stops early, and returns true, at the first tally if there is no visitor.
+static bool visit_tallies(const Choice *choice, TallyVisitor *visit, void *context)
 {
-    const LabelId only = choice->lens.only_label;
+    const LabelId only = choice->viewpoint.only_label;
     FOR_EACH (const Build, build, choice->object->builds) {
         if (!choice_includes(choice, build))
             continue;
-        uint32_t i = only == NO_LABEL ? 0 : build_seek(build, (ShareKey){.label = only});
-        for (; i < build->shares->len; i++) {
-            const Share *share = build->shares->pdata[i];
-            if (only != NO_LABEL && share->key.label != only)
+        uint32_t i = only == NO_LABEL ? 0 : build_seek(build, (TallyKey){.label = only});
+        for (; i < build->tallies->len; i++) {
+            const StoredTally *stored = build->tallies->pdata[i];
+            if (only != NO_LABEL && stored->key.label != only)
                 break;
-            const uint64_t weight = weight_of(choice, share);
+            const uint64_t weight = weight_of(choice, stored);
             if (weight && !visit)
                 return true;
             if (weight)
-                visit(build, share, weight, context);
+                visit(build, stored, weight, context);
         }
     }
     return false;
@@ -142,12 +137,12 @@ static bool visit_shares(const Choice *choice, ShareVisitor *visit, void *contex
 
 bool choice_has_counts(const Choice *choice)
 {
-    return visit_shares(choice, NULL, NULL);
+    return visit_tallies(choice, NULL, NULL);
 }
 
-void choice_each_share(const Choice *choice, ShareVisitor *visit, void *context)
+void choice_each_tally(const Choice *choice, TallyVisitor *visit, void *context)
 {
-    visit_shares(choice, visit, context);
+    visit_tallies(choice, visit, context);
 }
 
 typedef struct {
@@ -156,33 +151,34 @@ typedef struct {
     GTree *labels; // for `peak`: name -> LabelId
 } Merging;
 
-static void add_share(const Build *build, const Share *share, uint64_t weight, void *context)
+static void add_tally(const Build *build, const StoredTally *stored, uint64_t weight, void *context)
 {
     const Merging *merging = context;
     const Choice *choice = merging->choice;
-    if (choice->rules.policy == POLICY_BALANCED && choice->lens.balance)
-        weight = count_times(weight, balance_factor(choice->lens.balance, share->key.label));
-    build_add_share_to(build, share, merging->tally, weight);
+    if (choice->rules.policy == POLICY_BALANCED && choice->viewpoint.balance)
+        weight = count_times(weight, balance_factor(choice->viewpoint.balance, stored->key.label));
+    build_add_tally_to(build, stored, merging->tally, weight);
 }
 
-static void collect_label(const Build *build, const Share *share, uint64_t weight, void *context)
+static void collect_label(const Build *build, const StoredTally *stored, uint64_t weight,
+                          void *context)
 {
     (void)build, (void)weight;
     const Merging *merging = context;
     g_tree_insert(merging->labels,
-                  (char *)labels_name(merging->choice->lens.labels, share->key.label),
-                  (void *)&share->key.label);
+                  (char *)labels_name(merging->choice->viewpoint.labels, stored->key.label),
+                  (void *)&stored->key.label);
 }
 
 static void merge_peaks(const Choice *choice, Tally *peaks)
 {
     g_autoptr(GTree) labels = g_tree_new((GCompareFunc)strcmp);
-    choice_each_share(choice, collect_label, &(Merging){.choice = choice, .labels = labels});
+    choice_each_tally(choice, collect_label, &(Merging){.choice = choice, .labels = labels});
     for (GTreeNode *at = g_tree_node_first(labels); at; at = g_tree_node_next(at)) {
         Choice one = *choice;
-        one.lens.only_label = *(const LabelId *)g_tree_node_value(at);
+        one.viewpoint.only_label = *(const LabelId *)g_tree_node_value(at);
         g_autoptr(Tally) tally = tally_new(peaks->layout);
-        choice_each_share(&one, add_share, &(Merging){.choice = &one, .tally = tally});
+        choice_each_tally(&one, add_tally, &(Merging){.choice = &one, .tally = tally});
         tally_take_peaks(peaks, tally);
     }
 }
@@ -216,7 +212,7 @@ Merged choice_merge(const Choice *choice)
     if (choice->rules.policy == POLICY_PEAK)
         merge_peaks(&agreed, merged.tally);
     else
-        choice_each_share(&agreed, add_share, &(Merging){.choice = &agreed, .tally = merged.tally});
+        choice_each_tally(&agreed, add_tally, &(Merging){.choice = &agreed, .tally = merged.tally});
     if (choice->rules.reproducible)
         tally_make_reproducible(merged.tally);
     return merged;
@@ -225,7 +221,13 @@ Merged choice_merge(const Choice *choice)
 GBytes *choice_render(const Choice *choice)
 {
     g_auto(Merged) merged = choice_merge(choice);
-    return image_write(merged.tally, choice->stamp);
+    return format_write(merged.tally, choice->stamp);
+}
+
+void choice_read(const Choice *choice, Counts *counts)
+{
+    g_auto(Merged) merged = choice_merge(choice);
+    counts_of_tally(counts, merged.tally, choice->stamp);
 }
 
 void merged_clear(Merged *merged)

@@ -15,12 +15,12 @@ typedef struct {
     const Labels *labels;
     const Balance *balance; // NULL weighs `balanced` like `sum`
     LabelId only_label;     // that label alone, unweighted; or NO_LABEL
-} Lens;
+} Viewpoint;
 
 // Valid until the object or the settings change.
 typedef struct {
     const Object *object;
-    Lens lens;
+    Viewpoint viewpoint;
     Rules rules;
     const Build *build;   // NULL if no counts go with the current code
     const NotesId *notes; // NULL if there are none
@@ -28,20 +28,21 @@ typedef struct {
     bool alone; // no other build is added
 } Choice;
 
-Choice policy_choose(const Lens *lens, const Object *object, const char *path);
+Choice policy_choose(const Viewpoint *viewpoint, const Object *object, const char *path);
 
 // One build as it was dumped, whatever the settings.
-Choice policy_choose_build(const Lens *lens, const Object *object, const Build *build);
+Choice policy_choose_build(const Viewpoint *viewpoint, const Object *object, const Build *build);
 
 // Whether the counts of this build are part of what is shown.
 bool choice_includes(const Choice *choice, const Build *build);
 
-// Whether there is a .gcda file: some build is shown, and some label in it.
+// Whether there is a file: some build is shown, and some label in it.
 bool choice_has_counts(const Choice *choice);
 
-// Visits the shares that make up the file, with their weights before balancing.
-typedef void ShareVisitor(const Build *build, const Share *share, uint64_t weight, void *context);
-void choice_each_share(const Choice *choice, ShareVisitor *visit, void *context);
+// Visits the tallies that make up the file, with their weights before balancing.
+typedef void TallyVisitor(const Build *build, const StoredTally *stored, uint64_t weight,
+                          void *context);
+void choice_each_tally(const Choice *choice, TallyVisitor *visit, void *context);
 
 // The counts that a view shows.
 typedef struct {
@@ -49,8 +50,9 @@ typedef struct {
     Layout *layout; // set only if the tally needs a layout that no build has
 } Merged;
 
-// These two need choice_has_counts.
+// These need choice_has_counts. They give the same as a tally, as counts to read, and as a file.
 Merged choice_merge(const Choice *choice);
+void choice_read(const Choice *choice, Counts *counts);
 GBytes *choice_render(const Choice *choice);
 
 void merged_clear(Merged *merged);

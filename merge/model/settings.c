@@ -40,7 +40,7 @@ typedef struct {
     char *glob;
     Value values[KEY_COUNT];
     GTree *weights; // label -> Value
-} Section;
+} GlobSettings;
 
 struct Settings {
     GPtrArray *sections; // the first is for all objects
@@ -60,7 +60,7 @@ static int compare_text(gconstpointer a, gconstpointer b, gpointer unused)
 
 static void section_free(void *data)
 {
-    Section *section = data;
+    GlobSettings *section = data;
     for (Key key = 0; key < KEY_COUNT; key++)
         g_free(section->values[key].text);
     g_tree_unref(section->weights);
@@ -69,14 +69,14 @@ static void section_free(void *data)
 }
 
 // NULL past the limit.
-static Section *section_for(Settings *settings, const char *glob)
+static GlobSettings *section_for(Settings *settings, const char *glob)
 {
-    FOR_EACH (Section, section, settings->sections)
+    FOR_EACH (GlobSettings, section, settings->sections)
         if (g_strcmp0(section->glob, glob) == 0)
             return section;
     if (settings->sections->len == SECTIONS_MAX)
         return NULL;
-    Section *section = g_new0(Section, 1);
+    GlobSettings *section = g_new0(GlobSettings, 1);
     section->glob = g_strdup(glob);
     section->weights = g_tree_new_full(compare_text, NULL, g_free, value_free);
     g_ptr_array_add(settings->sections, section);
@@ -144,7 +144,7 @@ static char *parse_value(Key key, const char *text, uint64_t *number)
     return number_parse(text, number) ? NULL : g_strdup("a whole number");
 }
 
-static char *set_weight(Section *section, const char *label, const char *text)
+static char *set_weight(GlobSettings *section, const char *label, const char *text)
 {
     Value value = {0};
     if (*text == '\0') {
@@ -160,7 +160,7 @@ static char *set_weight(Section *section, const char *label, const char *text)
     return NULL;
 }
 
-static char *set_value(Section *section, Key key, const char *text)
+static char *set_value(GlobSettings *section, Key key, const char *text)
 {
     if (section->glob && keys[key].type != TYPE_CHOICE)
         return g_strdup_printf("%s holds for the whole directory, not for a glob", keys[key].name);
@@ -178,7 +178,7 @@ static char *set_value(Section *section, Key key, const char *text)
     return NULL;
 }
 
-static char *set_in_section(Section *section, const char *key, const char *value)
+static char *set_in_section(GlobSettings *section, const char *key, const char *value)
 {
     const size_t prefix = strlen(WEIGHT_PREFIX);
     if (g_ascii_strncasecmp(key, WEIGHT_PREFIX, prefix) == 0 && key[prefix])
@@ -196,7 +196,7 @@ static char *set_in_section(Section *section, const char *key, const char *value
 
 char *settings_set(Settings *settings, const char *glob, const char *key, const char *value)
 {
-    Section *section = section_for(settings, g_strcmp0(glob, "*") == 0 ? NULL : glob);
+    GlobSettings *section = section_for(settings, g_strcmp0(glob, "*") == 0 ? NULL : glob);
     if (!section)
         return g_strdup_printf("past the limit of %d globs", SECTIONS_MAX - 1);
     return set_in_section(section, key, value);
@@ -218,7 +218,7 @@ Rules settings_rules(const Settings *settings, const char *path)
     uint64_t chosen[KEY_COUNT] = {0};
     Rules rules = {.settings = settings};
     for (guint i = 0; i < settings->sections->len; i++) {
-        const Section *section = settings->sections->pdata[i];
+        const GlobSettings *section = settings->sections->pdata[i];
         if (section->glob && !glob_matches(section->glob, path))
             continue;
         for (Key key = 0; key < KEY_COUNT; key++)
@@ -237,7 +237,7 @@ Rules settings_rules(const Settings *settings, const char *path)
 uint64_t rules_weight(const Rules *rules, const char *label)
 {
     for (guint i = rules->settings->sections->len; i-- > 0;) {
-        const Section *section = rules->settings->sections->pdata[i];
+        const GlobSettings *section = rules->settings->sections->pdata[i];
         const Value *weight =
             rules->weighted_sections >> i & 1 ? g_tree_lookup(section->weights, label) : NULL;
         if (weight)
@@ -248,7 +248,7 @@ uint64_t rules_weight(const Rules *rules, const char *label)
 
 bool settings_use_balance(const Settings *settings)
 {
-    FOR_EACH (const Section, section, settings->sections)
+    FOR_EACH (const GlobSettings, section, settings->sections)
         if (section->values[KEY_POLICY].number == POLICY_BALANCED)
             return true;
     return false;
@@ -256,7 +256,7 @@ bool settings_use_balance(const Settings *settings)
 
 static const Value *global_value(const Settings *settings, Key key)
 {
-    return &((const Section *)settings->sections->pdata[0])->values[key];
+    return &((const GlobSettings *)settings->sections->pdata[0])->values[key];
 }
 
 static uint64_t global_number(const Settings *settings, Key key)
@@ -284,7 +284,7 @@ uint64_t settings_snapshot_keep(const Settings *settings)
 
 void settings_each(const Settings *settings, SettingVisitor *visit, void *context)
 {
-    FOR_EACH (const Section, section, settings->sections) {
+    FOR_EACH (const GlobSettings, section, settings->sections) {
         for (Key key = 0; key < KEY_COUNT; key++) {
             const char *text = section->values[key].text;
             if (text || !section->glob)

@@ -1,22 +1,22 @@
 #include "merge/model/shard.h"
 
 typedef struct {
-    ShareKey key;
-    const Share *share;
+    TallyKey key;
+    const StoredTally *stored;
 } Relabelled;
 
 static int by_key(gconstpointer a, gconstpointer b)
 {
-    return share_key_compare(((const Relabelled *)a)->key, ((const Relabelled *)b)->key);
+    return tally_key_compare(((const Relabelled *)a)->key, ((const Relabelled *)b)->key);
 }
 
 Build *object_copy_build(Object *object, const Build *build, const LabelId *labels)
 {
     g_autoptr(GArray) kept = g_array_new(FALSE, FALSE, sizeof(Relabelled));
-    FOR_EACH (const Share, share, build->shares) {
-        Relabelled one = {share->key, share};
+    FOR_EACH (const StoredTally, stored, build->tallies) {
+        Relabelled one = {stored->key, stored};
         if (labels)
-            one.key.label = labels[share->key.label];
+            one.key.label = labels[stored->key.label];
         if (one.key.label != NO_LABEL)
             g_array_append_val(kept, one);
     }
@@ -30,8 +30,8 @@ Build *object_copy_build(Object *object, const Build *build, const LabelId *labe
     g_autoptr(GByteArray) scratch = g_byte_array_new();
     for (guint i = 0; i < kept->len; i++) {
         const Relabelled *one = &g_array_index(kept, Relabelled, i);
-        build_put_share(copy, one->key, one->share->sequence, copy->layout,
-                        build_share_packed(build, one->share, scratch));
+        build_put_tally(copy, one->key, one->stored->sequence, copy->layout,
+                        build_tally_packed(build, one->stored, scratch));
     }
     return copy;
 }
@@ -47,17 +47,17 @@ Build *object_find_build(const Object *object, const Build *other)
     return NULL;
 }
 
-static Share *find_twin(const Build *build, ShareKey key, bool fresh)
+static StoredTally *find_tally(const Build *build, TallyKey key, bool unwritten)
 {
-    key.fresh = fresh;
-    return build ? build_find_share(build, key) : NULL;
+    key.unwritten = unwritten;
+    return build ? build_find_tally(build, key) : NULL;
 }
 
-uint64_t build_sequence(const Build *build, ShareKey key)
+uint64_t build_sequence(const Build *build, TallyKey key)
 {
-    const Share *written = find_twin(build, key, false);
-    const Share *fresh = find_twin(build, key, true);
-    return (written ? written->sequence : 0) + (fresh ? fresh->sequence : 0);
+    const StoredTally *written = find_tally(build, key, false);
+    const StoredTally *unwritten = find_tally(build, key, true);
+    return (written ? written->sequence : 0) + (unwritten ? unwritten->sequence : 0);
 }
 
 const NotesId *notes_id_newer(const NotesId *a, const NotesId *b)
@@ -86,16 +86,16 @@ bool build_gains_from(const Build *build, const Build *other)
     if (!build || other->first_dump < build->first_dump || other->last_dump > build->last_dump ||
         (other->notes.size && better_known(&build->notes, &other->notes) == &other->notes))
         return true;
-    FOR_EACH (const Share, share, other->shares)
-        if (share->sequence > build_sequence(build, share->key))
+    FOR_EACH (const StoredTally, stored, other->tallies)
+        if (stored->sequence > build_sequence(build, stored->key))
             return true;
     return false;
 }
 
-static bool is_this_share(const Build *build, const Share *share, const void *context)
+static bool is_this_tally(const Build *build, const StoredTally *stored, const void *context)
 {
     (void)build;
-    return share == context;
+    return stored == context;
 }
 
 void object_join(Object *object, const Build *other)
@@ -110,14 +110,14 @@ void object_join(Object *object, const Build *other)
     build->last_dump = MAX(build->last_dump, other->last_dump);
 
     g_autoptr(GByteArray) scratch = g_byte_array_new();
-    FOR_EACH (const Share, share, other->shares) {
-        if (share->sequence <= build_sequence(build, share->key))
+    FOR_EACH (const StoredTally, stored, other->tallies) {
+        if (stored->sequence <= build_sequence(build, stored->key))
             continue;
-        const ShareKey key = {share->key.origin, share->key.label, true};
-        build_put_share(build, key, share->sequence, other->layout,
-                        build_share_packed(other, share, scratch));
-        const Share *included = find_twin(build, key, false);
+        const TallyKey key = {stored->key.origin, stored->key.label, true};
+        build_put_tally(build, key, stored->sequence, other->layout,
+                        build_tally_packed(other, stored, scratch));
+        const StoredTally *included = find_tally(build, key, false);
         if (included)
-            object_drop(object, is_this_share, included);
+            object_drop(object, is_this_tally, included);
     }
 }

@@ -5,20 +5,21 @@
 #include "merge/model/object.h"
 
 // Adds a copy of a build from elsewhere. `labels`, unless NULL, gives the new id for each of its
-// labels, or NO_LABEL to leave those shares out. Returns NULL, with nothing added, if that leaves
+// labels, or NO_LABEL to leave those tallies out. Returns NULL, with nothing added, if that leaves
 // none.
 Build *object_copy_build(Object *object, const Build *build, const LabelId *labels);
 
 // The build of `object` that comes from the same compilation as `other`, or NULL.
 Build *object_find_build(const Object *object, const Build *other);
 
-// The sequence of a label and origin, fresh or not. 0 if there is no such share, or no `build`.
-uint64_t build_sequence(const Build *build, ShareKey key);
+// The sequence of a label and origin, unwritten or not. 0 if there is no such tally, or no `build`.
+uint64_t build_sequence(const Build *build, TallyKey key);
 
 // Whether joining `other` would tell `build`, which may be NULL, anything new.
 bool build_gains_from(const Build *build, const Build *other);
 
-// Takes the shares of `other` that are ahead of the object's own. `other` has no twins.
+// Takes the tallies of `other` that are ahead of the object's own. `other` has at most one
+// tally for each label and origin.
 void object_join(Object *object, const Build *other);
 
 // The one that was compiled later, or that exists. Ties go by content.

@@ -1,13 +1,15 @@
 """The gmon.PID files of -pg programs, with gprof as the oracle."""
 
+import contextlib
 import os
+import shutil
 import signal
 import struct
 import sys
 
 import pytest
 
-from support import GCC, gcdafs, parallel, run
+from support import GCC, eventually, gcdafs, gcdafs_json, parallel, profiles, run, sample
 
 BINS = 20 + 1 + 40  # where they start: after the header, a tag and the histogram's head
 
@@ -104,3 +106,60 @@ def test_shards_of_samples_add_up(mounts, sampled, tmp_path):
         gcdafs("import", tmp_path / "all", shard, shard)
     merged, = (tmp_path / "all").rglob("gmon.out")
     assert 21 in [calls for _, calls in flat_profile(sampled, merged).values()]
+
+
+def test_check_accepts_samples_beside_coverage(images, program, tmp_path):
+    program.run(3)
+    shutil.copy(images[0], program.directory / "gmon.out")
+    report = gcdafs_json("check", program.directory)
+    assert (report["objects"], report["findings"], report["objects_without_notes"]) == (2, [], 0)
+
+
+def test_carry_leaves_samples_out(images, program, tmp_path):
+    refusal = gcdafs("carry", "-o", tmp_path / "gmon.out", *images[:2], status=1)
+    assert "cannot be carried" in refusal.stderr and not (tmp_path / "gmon.out").exists()
+    program.run(3)
+    shutil.copy(images[0], program.directory / "gmon.out")
+    result = gcdafs("carry", "-o", tmp_path / "out", program.directory, program.directory)
+    assert "gmon.out is left out" in result.stderr and "(100.0%)" in result.stdout
+    assert profiles(tmp_path / "out") == profiles(program.directory)
+    assert not (tmp_path / "out/gmon.out").exists()
+
+
+def test_samples_have_records_but_no_functions(mount, images):
+    shown = gcdafs_json("show", images[0])
+    assert shown["functions"] == 0 and shown["file"]["functions"] == []
+    assert list(shown["file"]["records"]) == ["arcs", "samples", "calls"]
+    assert not gcdafs_json("diff", *images[:2], status=None)["equal"]
+    shutil.copy(images[2], mount / "gmon.out")
+    shutil.copy(images[2], images[2].parent / "gmon.out")
+    assert gcdafs_json("diff", mount, images[2].parent)["equal"]
+
+
+def test_a_mount_takes_no_format_under_the_name_of_another(mount, images):
+    def write(name, image, flags):
+        descriptor = os.open(mount / name, flags | os.O_CREAT)
+        with contextlib.suppress(OSError):
+            os.write(descriptor, image)
+        with contextlib.suppress(OSError):
+            os.close(descriptor)
+
+    for name, image in (("x.gcda", images[0].read_bytes()), ("gmon.out", sample("run-a"))):
+        write(name, image, os.O_RDWR)  # as a runtime
+        write(name, image, os.O_WRONLY | os.O_TRUNC)  # as cp
+        write("staged", image, os.O_WRONLY | os.O_TRUNC)
+        with pytest.raises(OSError, match="Invalid argument"):
+            os.rename(mount / "staged", mount / name)
+    write("y.gcda", sample("run-a"), os.O_RDWR)
+    with pytest.raises(OSError, match="Invalid argument"):
+        os.rename(mount / "y.gcda", mount / "gmon.out")
+    eventually(lambda: mount.status()["rejected"] == 6)
+    assert sorted(os.listdir(mount)) == ["staged", "y.gcda"]
+
+
+def test_commands_take_no_format_under_the_name_of_another(images, tmp_path):
+    out = tmp_path / "x.gcda"
+    assert "not in the format" in gcdafs("merge", "-o", out, *images, status=1).stderr
+    assert not out.exists()
+    shutil.copy(images[0], out)
+    assert "is a gmon.out file" in gcdafs("show", out, status=1).stderr

@@ -6,7 +6,7 @@ import pytest
 
 import gcda
 from offline import build, train
-from support import GCC, PGO, PROGRAMS, gcdafs, gcdafs_json, profiles, run
+from support import CLANG, COVERAGE, GCC, PGO, PROGRAMS, gcdafs, gcdafs_json, profiles, run
 
 RUNS = {"long": "a 90000", "short": "b 300 a 7", "tiny": "d 20"}
 
@@ -113,6 +113,30 @@ def test_recompiled_code_adds_unless_its_notes_differ(tmp_path):
     assert gcda.read(tmp_path / "out/branches.gcda").runs == 2
     gcdafs("merge", "-o", "out", "a", "c", cwd=tmp_path, status=1)
     gcdafs("merge", "-o", "out", "--set", "rebuild=fresh", "a", "b", cwd=tmp_path, status=1)
+
+
+@pytest.mark.parametrize("runtime, flags", [(CLANG, ()), (GCC, ("-frandom-seed=1",))], ids=str)
+def test_an_equal_stamp_does_not_add_other_code(tmp_path, runtime, flags):
+    text = (PROGRAMS / "branches.c").read_text()
+    for name, source in (("a", text), ("b", text), ("c", text.replace("return 0", "\nreturn 0"))):
+        build(tmp_path / name, {"branches.c": source}, runtime, (*COVERAGE, *flags)).run()
+    assert len({gcda.read(tmp_path / name / "branches.gcda").stamp for name in "abc"}) == 1
+    for other, runs in (("b", 2), ("c", 1)):
+        gcdafs("import", f"imported-{other}", "a", other, cwd=tmp_path)
+        merge = gcdafs("merge", "--skip-bad", "-o", f"merged-{other}", "a", other, cwd=tmp_path)
+        assert ("cannot be added" in merge.stderr) == (runs == 1)
+        for way in ("imported", "merged"):
+            assert gcda.read(tmp_path / f"{way}-{other}/branches.gcda").runs == runs
+
+
+def test_stores_that_saw_other_sources_do_not_add(mounts, tmp_path, compiler):
+    for limit in (1, 100):
+        source = f"int main(int argc, char **argv) {{ return argc > {limit} ? 1 : 0; }}\n"
+        shard = mounts(f"shard-{limit}").start()
+        build(tmp_path / "build", {"limit.c": source}, compiler).run(into=shard)
+        shard.unmount()
+    result = gcdafs("merge", "-o", "out", "shard-1", "shard-100", cwd=tmp_path, status=1)
+    assert "cannot be added" in result.stderr
 
 
 @pytest.mark.parametrize("mangled", [True, False])

@@ -3,7 +3,7 @@
 import pytest
 
 from offline import NOTED_PGO, build, for_cxx, gcov_lines, train, which
-from support import CLANG, GCC, gcdafs, gcdafs_json, parallel
+from support import CLANG, COVERAGE, GCC, gcdafs, gcdafs_json, parallel
 
 AWKWARD = r"""#include <stdlib.h>
 #include "inline.h"
@@ -86,6 +86,15 @@ def test_lines_of_optimised_code_equal_gcov(mount, tmp_path):
 def test_lines_of_templates_equal_gcov(mount, tmp_path, runtime):
     check_lines(mount, build(tmp_path / "build", {"stack.cc": TEMPLATES}, for_cxx(runtime)),
                 ["stack.cc"])
+
+
+@pytest.mark.parametrize("name, text", [("awkward.c", AWKWARD), ("stack.cc", TEMPLATES)],
+                         ids=["c", "templates"])
+def test_clang_with_a_gcc_version_word_keeps_its_own_line_rule(mount, tmp_path, name, text):
+    flags = (*COVERAGE, "-Xclang", "-coverage-version=B11*")  # the default from clang 21 on
+    runtime = CLANG if name.endswith(".c") else for_cxx(CLANG)
+    check_lines(mount, build(tmp_path / "build", {name: text, "inline.h": INLINE}, runtime, flags),
+                [name])
 
 
 def test_cxx_names_as_people_type_them(tmp_path):

@@ -10,7 +10,7 @@
 static Compressor *compressor;
 static GByteArray *sample_notes;
 
-static void put_record(GByteArray *out, RecordKind kind, Span content)
+static void put_record(GByteArray *out, ArchiveRecordKind kind, Span content)
 {
     wire_put(out, kind);
     wire_put_span(out, content);
@@ -18,8 +18,8 @@ static void put_record(GByteArray *out, RecordKind kind, Span content)
 
 static void seed_with_dump(Span image)
 {
-    g_auto(Dump) dump = {0};
-    g_assert(!dump_parse(&dump, image).kind);
+    g_auto(Counts) dump = {0};
+    g_assert(!format_parse(&dump, image).kind);
     g_autoptr(GByteArray) head = g_byte_array_new();
     wire_put_span(head, (Span){NULL, 0});
     wire_put_text(head, "unit");
@@ -34,8 +34,8 @@ static void seed_with_dump(Span image)
         put_record(seed, RECORD_NOTES, span_of(sample_notes));
     }
     Build *build = object_add_build(object, &dump.layout, dump.stamp, &object->on_disk);
-    build_add_dump(build, (ShareKey){7, 0}, &dump, 1);
-    build_add_dump(build, (ShareKey){7, 1}, &dump, 2);
+    build_add_counts(build, (TallyKey){7, 0}, &dump, 1);
+    build_add_counts(build, (TallyKey){7, 1}, &dump, 2);
     g_autoptr(GByteArray) record = g_byte_array_new();
     wire_put_text(record, "a/x.gcda");
     object_encode(object, record);

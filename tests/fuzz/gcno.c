@@ -32,8 +32,8 @@ void fuzz_one(Span input)
         const NotesFunction *function = &g_array_index(notes.functions, NotesFunction, f);
         // The file's own bytes serve as counters.
         if (!flow_build(&flow, &notes, function) ||
-            flow.counter_count > input.size / sizeof(uint64_t) ||
-            !flow_solve(&flow, (DumpArcs){input.data, flow.counter_count}))
+            flow.graph.counter_count > input.size / sizeof(uint64_t) ||
+            !flow_solve(&flow, (ArcCounters){input.data, flow.graph.counter_count}))
             continue;
         flow_calls(&flow);
         flow_is_negative(&flow);

@@ -16,22 +16,22 @@ void fuzz_start(void)
     wire_put(seed, 1);
     wire_put_raw(seed, (const uint64_t[]){2, 4}, 2 * sizeof(uint64_t));
     wire_put_raw(seed, &(const uint32_t){3000000000}, sizeof(uint32_t));
-    g_auto(Dump) dump = {0};
-    g_assert(!dump_parse(&dump, span_of(seed)).kind);
+    g_auto(Counts) dump = {0};
+    g_assert(!format_parse(&dump, span_of(seed)).kind);
     fuzz_seed(span_of(seed));
 }
 
 void fuzz_one(Span input)
 {
-    g_auto(Dump) dump = {0};
-    if (!is_gmon(input) || dump_parse(&dump, input).kind)
+    g_auto(Counts) dump = {0};
+    if (format_parse_file(&dump, "gmon.out", input).kind)
         return;
     g_autoptr(Tally) tally = tally_new(&dump.layout);
-    tally_add_dump(tally, &dump);
-    tally_add_dump(tally, &dump);
-    g_autoptr(GBytes) image = gmon_write(tally);
-    g_auto(Dump) again = {0};
-    g_assert(!dump_parse(&again, span_of_bytes(image)).kind);
+    tally_add_counts(tally, &dump);
+    tally_add_counts(tally, &dump);
+    g_autoptr(GBytes) image = format_write(tally, 0);
+    g_auto(Counts) again = {0};
+    g_assert(!format_parse(&again, span_of_bytes(image)).kind);
     g_assert(layout_matches(&dump.layout, &again.layout));
     g_assert(again.arcs == 2 * dump.arcs);
 }

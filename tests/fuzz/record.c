@@ -16,12 +16,12 @@ static void seed_with(Node *node)
 
 static void seed_with_dump(Span image)
 {
-    g_auto(Dump) dump = {0};
-    g_assert(!dump_parse(&dump, image).kind);
+    g_auto(Counts) dump = {0};
+    g_assert(!format_parse(&dump, image).kind);
     Node *node = node_new(2, NODE_OBJECT, "x.gcda");
     for (LabelId label = 0; label < labels_count(labels); label++)
-        build_add_dump(object_add_build(node->object, &dump.layout, dump.stamp + label, NULL),
-                       (ShareKey){1, label, true}, &dump, 1);
+        build_add_counts(object_add_build(node->object, &dump.layout, dump.stamp + label, NULL),
+                         (TallyKey){1, label, true}, &dump, 1);
     seed_with(node);
 }
 

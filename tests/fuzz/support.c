@@ -75,8 +75,9 @@ void fuzz_render(const Object *object, const Labels *labels)
     g_autoptr(Settings) settings = settings_new();
     for (size_t i = 0; i < G_N_ELEMENTS(steps); i++) {
         g_assert(!settings_set(settings, NULL, steps[i][0], steps[i][1]));
-        const Lens lens = {.settings = settings, .labels = labels, .only_label = NO_LABEL};
-        const Choice choice = policy_choose(&lens, object, "x.gcda");
+        const Viewpoint viewpoint = {
+            .settings = settings, .labels = labels, .only_label = NO_LABEL};
+        const Choice choice = policy_choose(&viewpoint, object, "x.gcda");
         if (choice_has_counts(&choice))
             g_bytes_unref(choice_render(&choice));
     }

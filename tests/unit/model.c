@@ -106,10 +106,10 @@ static uint32_t observe_dumps(View *view, uint32_t object, const char *label)
     assert_int_equal(node->object->builds->len, 1);
     const Choice choice = view_choose(view, node, id);
     g_autoptr(GBytes) image = choice_render(&choice);
-    g_auto(Dump) dump = parsed(image);
-    g_autoptr(GBytes) expected = image_of(object, dump.runs);
+    g_auto(Counts) dump = parsed(image);
+    g_autoptr(GBytes) expected = image_of(object, (uint32_t)dump.runs);
     assert_bytes_equal(image, expected);
-    return dump.runs;
+    return (uint32_t)dump.runs;
 }
 
 static FileModel observe_file(Engine *engine, View *view, const char *path)

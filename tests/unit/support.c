@@ -29,23 +29,23 @@ GPtrArray *sample_cases(const char *file)
     return cases;
 }
 
-Dump parsed(GBytes *image)
+Counts parsed(GBytes *image)
 {
-    Dump dump = {0};
-    assert_int_equal(dump_parse(&dump, span_of_bytes(image)).kind, FAULT_NONE);
+    Counts dump = {0};
+    assert_int_equal(format_parse(&dump, span_of_bytes(image)).kind, PARSE_OK);
     return dump;
 }
 
 GBytes *merge_images(GBytes *const images[], size_t count)
 {
-    g_auto(Dump) first = parsed(images[0]);
+    g_auto(Counts) first = parsed(images[0]);
     g_autoptr(Tally) tally = tally_new(&first.layout);
     for (size_t i = 0; i < count; i++) {
-        g_auto(Dump) dump = parsed(images[i]);
+        g_auto(Counts) dump = parsed(images[i]);
         assert_true(layout_matches(&first.layout, &dump.layout));
-        tally_add_dump(tally, &dump);
+        tally_add_counts(tally, &dump);
     }
-    return image_write(tally, first.stamp);
+    return format_write(tally, first.stamp);
 }
 
 GRand *seeded_random(void)

@@ -1,7 +1,8 @@
 // cmocka, and the sample files.
 #pragma once
 
-#include "merge/formats/gcov/write.h"
+#include "merge/base/wire.h"
+#include "merge/formats/gcov/dialects.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -15,7 +16,7 @@ G_GNUC_PRINTF(1, 2) GBytes *sample_read(const char *format, ...);
 GPtrArray *sample_cases(const char *file);
 
 // Parses an image that must be valid, and must outlive the result.
-Dump parsed(GBytes *image);
+Counts parsed(GBytes *image);
 
 // Adds images of one layout, in the order given, and writes the sum.
 GBytes *merge_images(GBytes *const images[], size_t count);

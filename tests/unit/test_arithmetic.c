@@ -1,10 +1,11 @@
 // The laws of merging, on random counts in the layout of every sample.
 #include "tests/unit/support.h"
 
-#include "merge/counts/dump_pack.h"
+#include "merge/counts/compare.h"
 #include "merge/counts/packing.h"
+#include "merge/counts/tally_counts.h"
 
-enum { ROUNDS = 20 };
+enum { ROUNDS = 20, SITE_PAIRS_MAX = 32, SITE_COUNTERS_MAX = 2 + 2 * SITE_PAIRS_MAX };
 
 // Often zero, often small, and now and then near the limit.
 static uint64_t random_count(GRand *random)
@@ -52,8 +53,8 @@ static Tally *sum_of(const Tally *a, const Tally *b)
 
 static void assert_same_file(const Tally *a, const Tally *b)
 {
-    g_autoptr(GBytes) first = image_write(a, 0);
-    g_autoptr(GBytes) second = image_write(b, 0);
+    g_autoptr(GBytes) first = format_write(a, 0);
+    g_autoptr(GBytes) second = format_write(b, 0);
     assert_bytes_equal(first, second);
 }
 
@@ -65,7 +66,7 @@ static void check_law(Law *law)
     g_autoptr(GPtrArray) cases = sample_cases("run-a.gcda");
     FOR_EACH (const char, name, cases) {
         g_autoptr(GBytes) image = sample_read("%s/run-a.gcda", name);
-        g_auto(Dump) dump = parsed(image);
+        g_auto(Counts) dump = parsed(image);
         for (int round = 0; round < ROUNDS; round++) {
             g_autoptr(Tally) a = random_tally(&dump.layout, random);
             g_autoptr(Tally) b = random_tally(&dump.layout, random);
@@ -88,7 +89,7 @@ static void check_law(Law *law)
 
 LAW(a_written_file_reads_back_the_same)
 {
-    g_autoptr(GBytes) written = image_write(a, 7);
+    g_autoptr(GBytes) written = format_write(a, 7);
     g_autoptr(GBytes) rewritten = merge_images(&written, 1);
     assert_bytes_equal(written, rewritten);
 }
@@ -133,19 +134,76 @@ LAW(packing_loses_nothing)
 LAW(a_packed_dump_adds_the_same_and_a_cut_one_is_refused)
 {
     (void)c;
-    g_autoptr(GBytes) image = image_write(a, 0);
-    g_auto(Dump) dump = parsed(image);
-    g_auto(Dump) unpacked = {0};
+    g_autoptr(GBytes) image = format_write(a, 0);
+    g_auto(Counts) dump = parsed(image);
+    g_auto(Counts) unpacked = {0};
     g_autoptr(GByteArray) packed = g_byte_array_new();
-    dump_pack(&dump, g_bytes_get_size(image), packed);
-    assert_false(dump_unpack(&unpacked, &dump.layout, (Span){packed->data, packed->len - 1}));
-    assert_true(dump_unpack(&unpacked, &dump.layout, span_of(packed)));
+    counts_pack(&dump, packed);
+    assert_false(counts_unpack(&unpacked, &dump.layout, (Span){packed->data, packed->len - 1}));
+    assert_true(counts_unpack(&unpacked, &dump.layout, span_of(packed)));
     assert_int_equal(unpacked.arcs, dump.arcs);
     g_autoptr(Tally) direct = sum_of(b, b);
     g_autoptr(Tally) replayed = sum_of(b, b);
-    tally_add_dump(direct, &dump);
-    tally_add_dump(replayed, &unpacked);
+    tally_add_counts(direct, &dump);
+    tally_add_counts(replayed, &unpacked);
     assert_same_file(direct, replayed);
+}
+
+LAW(a_tally_reads_as_its_file_does)
+{
+    g_autoptr(GBytes) image = format_write(a, 7);
+    g_auto(Counts) from_file = parsed(image);
+    g_auto(Counts) direct = {0};
+    counts_of_tally(&direct, a, 7);
+    assert_true(counts_are_identical(&direct, &from_file));
+    counts_of_tally(&direct, a, 8);
+    assert_false(counts_are_identical(&direct, &from_file));
+}
+
+static void keep_largest(uint64_t *sum, const uint64_t *added, uint32_t size, uint64_t weight)
+{
+    for (uint32_t i = 0; i < size; i++)
+        sum[i] = MAX(sum[i], added[i] * weight);
+}
+
+static void a_summary_is_merged_by_its_dialect_on_every_path(void **state)
+{
+    (void)state;
+    const Dialect dialect = {.has_own_records = true, .add_summary = keep_largest};
+    Function function = {.key = UINT64_MAX, .first_record = 1, .record_count = 1};
+    Record records[] = {{KIND_SUMMARY, 1}, {KIND_ARCS, 1}};
+    const Layout layout = {&dialect,           .function_count = 1,
+                           .record_count = 2,  .functions = &function,
+                           .records = records, .own_record_count = 1};
+    g_autoptr(Tally) one = tally_new(&layout);
+    one->totals.sum_max = 1;
+    tally_block(one, 0).counters[0] = tally_block(one, 1).counters[0] = 5;
+    g_auto(Counts) counts = {0};
+    counts_of_tally(&counts, one, 0);
+    g_autoptr(GByteArray) packed = g_byte_array_new();
+    tally_pack(one, packed);
+
+    g_autoptr(Tally) sum = tally_new(&layout);
+    tally_add_counts(sum, &counts);
+    tally_add_counts(sum, &counts);
+    assert_int_equal(sum->blocks[0].counters[0], 5);
+    tally_add(sum, one, 2);
+    assert_int_equal(sum->blocks[0].counters[0], 10);
+    assert_true(tally_add_packed(sum, span_of(packed), 3));
+    assert_int_equal(sum->blocks[0].counters[0], 15);
+    assert_int_equal(tally_function_arcs(sum, 0), 35);
+    tally_take_peaks(one, sum);
+    assert_int_equal(one->blocks[0].counters[0], 15);
+}
+
+// Returns the number of counters.
+static size_t write_site(const ValueList *list, ListShape shape, uint64_t site[SITE_COUNTERS_MAX])
+{
+    uint8_t bytes[SITE_COUNTERS_MAX * sizeof(uint64_t)];
+    const size_t count = (size_t)(value_list_write(list, shape, bytes) - bytes) / sizeof(uint64_t);
+    for (size_t i = 0; i < count; i++)
+        site[i] = payload_counter(bytes, i);
+    return count;
 }
 
 static void sums_saturate_where_the_runtime_wraps(void **state)
@@ -156,7 +214,7 @@ static void sums_saturate_where_the_runtime_wraps(void **state)
         g_autoptr(GBytes) half = g_steal_pointer(&image);
         image = merge_images((GBytes *[]){half, half}, 2);
     }
-    g_auto(Dump) dump = parsed(image);
+    g_auto(Counts) dump = parsed(image);
     assert_int_equal(dump.runs, UINT32_MAX);
     assert_int_equal(dump.sum_max, UINT32_MAX);
     assert_int_equal(load_counter(dump.payloads[0]), INT64_MAX);
@@ -178,12 +236,12 @@ static void a_list_is_exact_to_its_limit_and_marked_when_cut(void **state)
     for (uint64_t value = 1; value <= VALUES_EXACT_MAX; value++) {
         observe(&list, value, value);
         const size_t kept = MIN(value, SITE_PAIRS_MAX);
-        assert_int_equal(value_list_write(&list, LIST_COUNTED, site), 2 + 2 * kept);
+        assert_int_equal(write_site(&list, LIST_COUNTED, site), 2 + 2 * kept);
         assert_int_equal(site[0], value > SITE_PAIRS_MAX ? 0 - list.total : list.total);
         assert_int_equal(site[2], value);
     }
     observe(&list, 1, 5000);
-    value_list_write(&list, LIST_COUNTED, site);
+    write_site(&list, LIST_COUNTED, site);
     assert_memory_equal(&site[2], ((uint64_t[]){1, 5001}), 2 * sizeof *site);
     assert_int_equal(list.length, VALUES_EXACT_MAX);
     assert_false(list.overflowed);
@@ -203,7 +261,7 @@ static void past_the_limit_heavy_values_survive_in_bounded_memory(void **state)
         assert_true(list.length <= VALUES_EXACT_MAX);
     }
     uint64_t site[SITE_COUNTERS_MAX];
-    value_list_write(&list, LIST_COUNTED, site);
+    write_site(&list, LIST_COUNTED, site);
     const uint64_t expected[] = {0 - list.total, SITE_PAIRS_MAX, HEAVY, ROUNDS_OF_NOISE / 10};
     assert_memory_equal(site, expected, sizeof expected);
     value_list_clear(&list);
@@ -232,7 +290,7 @@ static void reproducible_hides_order_even_past_the_limit(void **state)
 {
     (void)state;
     g_autoptr(GBytes) image = sample_read("gcc12/profile-generate/run-a.gcda");
-    g_auto(Dump) dump = parsed(image);
+    g_auto(Counts) dump = parsed(image);
     g_autoptr(Tally) one = reproducible_training(&dump.layout, 0);
     g_autoptr(Tally) other = reproducible_training(&dump.layout, 1501);
     assert_same_file(one, other);
@@ -247,6 +305,8 @@ int main(void)
         cmocka_unit_test(a_weight_is_repeated_addition_except_for_runs),
         cmocka_unit_test(packing_loses_nothing),
         cmocka_unit_test(a_packed_dump_adds_the_same_and_a_cut_one_is_refused),
+        cmocka_unit_test(a_tally_reads_as_its_file_does),
+        cmocka_unit_test(a_summary_is_merged_by_its_dialect_on_every_path),
         cmocka_unit_test(sums_saturate_where_the_runtime_wraps),
         cmocka_unit_test(a_list_is_exact_to_its_limit_and_marked_when_cut),
         cmocka_unit_test(past_the_limit_heavy_values_survive_in_bounded_memory),

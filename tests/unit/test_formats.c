@@ -26,29 +26,29 @@ static GBytes *byte_swapped(GBytes *image)
     return g_bytes_new_take(words, span.size);
 }
 
-static Fault fault_of(GBytes *image)
+static ParseError error_of(GBytes *image)
 {
-    g_auto(Dump) dump = {0};
-    return dump_parse(&dump, span_of_bytes(image));
+    g_auto(Counts) dump = {0};
+    return format_parse(&dump, span_of_bytes(image));
 }
 
 static GBytes *without_value_lists(GBytes *image)
 {
-    g_auto(Dump) dump = parsed(image);
+    g_auto(Counts) dump = parsed(image);
     for (uint32_t i = 0; i < dump.layout.record_count; i++)
         if (kinds[dump.layout.records[i].kind].rule == RULE_VALUES)
             dump.payloads[i] = NULL;
     g_autoptr(Tally) tally = tally_new(&dump.layout);
-    tally_add_dump(tally, &dump);
-    return image_write(tally, dump.stamp);
+    tally_add_counts(tally, &dump);
+    return format_write(tally, dump.stamp);
 }
 
 static void check_against_runtime(const char *name, GBytes *merged)
 {
     g_autoptr(GBytes) native = sample_read("%s/" MERGED, name);
-    g_auto(Dump) dump = parsed(native);
+    g_auto(Counts) dump = parsed(native);
     const bool lists_are_exact =
-        dialects[dump.layout.dialect].lists == LIST_COUNTED && !strstr(name, "overflow");
+        dump.layout.dialect->lists == LIST_COUNTED && !strstr(name, "overflow");
     if (!layout_is_for_pgo(&dump.layout)) {
         assert_bytes_equal(merged, native);
     } else if (lists_are_exact) {
@@ -94,13 +94,13 @@ static void a_placeholder_yields_to_the_full_record(void **state)
         assert_bytes_equal(alone, edited);
         assert_bytes_equal(full_first, native);
 
-        g_auto(Dump) a = parsed(edited);
-        g_auto(Dump) b = parsed(full);
+        g_auto(Counts) a = parsed(edited);
+        g_auto(Counts) b = parsed(full);
         g_autoptr(Object) object = object_new();
         Build *build = object_add_build(object, &a.layout, a.stamp, NULL);
-        build_add_dump(build, (ShareKey){0}, &a, 1);
-        build_add_dump(build, (ShareKey){0}, &b, 2);
-        g_autoptr(GBytes) full_last = image_write(build->hot, b.stamp);
+        build_add_counts(build, (TallyKey){0}, &a, 1);
+        build_add_counts(build, (TallyKey){0}, &b, 2);
+        g_autoptr(GBytes) full_last = format_write(build->unpacked, b.stamp);
         assert_bytes_equal(full_last, native);
     }
 }
@@ -109,7 +109,7 @@ static void every_truncation_is_cut_short(void **state)
 {
     (void)state;
     g_autoptr(GPtrArray) cases = sample_cases(MERGED);
-    g_auto(Dump) dump = {0};
+    g_auto(Counts) dump = {0};
     FOR_EACH (const char, name, cases) {
         g_autoptr(GBytes) image = sample_read("%s/" MERGED, name);
         const Span whole = span_of_bytes(image);
@@ -119,9 +119,9 @@ static void every_truncation_is_cut_short(void **state)
         for (size_t size = 0; size <= whole.size; size++) {
             g_autofree uint8_t *copy = g_memdup2(whole.data, size); // so that ASan sees the end
             const Span part = {copy, size};
-            assert_int_equal(dump_parse(&dump, part).kind,
-                             size < end ? FAULT_CUT_SHORT : FAULT_NONE);
-            assert_int_equal(dump_is_complete(part, &cursor), size >= end);
+            assert_int_equal(format_parse(&dump, part).kind,
+                             size < end ? PARSE_CUT_SHORT : PARSE_OK);
+            assert_int_equal(format_is_complete(part, &cursor), size >= end);
         }
     }
 }
@@ -143,24 +143,24 @@ static void unknown_and_malformed_input_is_named(void **state)
     static const struct {
         size_t index;
         uint32_t word;
-        FaultKind kind;
+        ParseErrorKind kind;
         const char *phrase;
     } damages[] = {
-        {0, GCNO_MAGIC, FAULT_BAD_MAGIC, "not a profile"},
-        {VERSION_WORD, 0x4138352a, FAULT_UNKNOWN_VERSION, "'A85*'"},
-        {ARCS_WORD, 0x01b50000, FAULT_UNKNOWN_RECORD, "01b50000 at byte 52"},
-        {ARCS_WORD, 0x01b10000, FAULT_UNKNOWN_RECORD, "01b10000"}, // known from GCC 14 on
-        {FUNCTION_WORD + 1, 8, FAULT_BAD_RECORD, "at byte 32"},
-        {ARCS_WORD + 1, 12, FAULT_BAD_RECORD, "at byte 52"},
-        {ARCS_WORD + 1, 0x80000000, FAULT_TOO_LARGE, "limit"},
-        {ARCS_WORD + 3, 0x80000000, FAULT_NEGATIVE_COUNT, "negative"},
+        {0, GCNO_MAGIC, PARSE_BAD_MAGIC, "not a profile"},
+        {VERSION_WORD, 0x4138352a, PARSE_UNKNOWN_VERSION, "'A85*'"},
+        {ARCS_WORD, 0x01b50000, PARSE_UNKNOWN_RECORD, "01b50000 at byte 52"},
+        {ARCS_WORD, 0x01b10000, PARSE_UNKNOWN_RECORD, "01b10000"}, // known from GCC 14 on
+        {FUNCTION_WORD + 1, 8, PARSE_BAD_RECORD, "at byte 32"},
+        {ARCS_WORD + 1, 12, PARSE_BAD_RECORD, "at byte 52"},
+        {ARCS_WORD + 1, 0x80000000, PARSE_TOO_LARGE, "limit"},
+        {ARCS_WORD + 3, 0x80000000, PARSE_NEGATIVE_COUNT, "negative"},
     };
     g_autoptr(GBytes) image = sample_read("gcc12/coverage/" MERGED);
     for (size_t i = 0; i < G_N_ELEMENTS(damages); i++) {
         g_autoptr(GBytes) damaged = with_word(image, damages[i].index, damages[i].word);
-        const Fault fault = fault_of(damaged);
-        g_autofree char *description = fault_describe(fault);
-        assert_int_equal(fault.kind, damages[i].kind);
+        const ParseError error = error_of(damaged);
+        g_autofree char *description = parse_error_describe(error);
+        assert_int_equal(error.kind, damages[i].kind);
         assert_non_null(strstr(description, damages[i].phrase));
     }
 }
@@ -200,7 +200,7 @@ static void a_damaged_file_is_refused_or_rewritten_stably(void **state)
             const size_t index = g_rand_int(random) % (span.size / sizeof(uint32_t));
             const uint32_t word = load_u32(span.data + index * sizeof word);
             g_autoptr(GBytes) damaged = with_word(image, index, word ^ 1U << round % 32);
-            if (fault_of(damaged).kind)
+            if (error_of(damaged).kind)
                 continue;
             g_autoptr(GBytes) once = merge_images(&damaged, 1);
             g_autoptr(GBytes) twice = merge_images(&once, 1);
@@ -213,19 +213,54 @@ static void notes_describe_the_dumps_of_their_build(void **state)
 {
     (void)state;
     g_autoptr(GBytes) unrelated_image = sample_read("gcc12/comdat/" MERGED);
-    g_auto(Dump) unrelated = parsed(unrelated_image);
+    g_auto(Counts) unrelated = parsed(unrelated_image);
     g_autoptr(GPtrArray) cases = sample_cases("sample.gcno");
     FOR_EACH (const char, name, cases) {
         g_autoptr(GBytes) file = sample_read("%s/sample.gcno", name);
         g_autoptr(GBytes) image = sample_read("%s/" MERGED, name);
-        g_auto(Dump) dump = parsed(image);
+        g_auto(Counts) dump = parsed(image);
         g_auto(Notes) notes = {0};
-        assert_int_equal(notes_parse(&notes, span_of_bytes(file)).kind, FAULT_NONE);
+        assert_int_equal(notes_parse(&notes, span_of_bytes(file)).kind, PARSE_OK);
         assert_int_equal(notes.stamp, dump.stamp);
+        assert_ptr_equal(notes.dialect, dump.layout.dialect);
         assert_int_equal(notes.functions->len, dump.layout.function_count);
         assert_true(notes_describe(&notes, &dump.layout));
         assert_false(notes_describe(&notes, &unrelated.layout));
         assert_true(g_str_has_suffix(notes.sources->pdata[0], "sample.c"));
+    }
+}
+
+static void names_tell_their_formats(void **state)
+{
+    (void)state;
+    assert_true(name_has_notes("a/#b#x.gcda") && name_is_updated_in_place("x.gcda"));
+    assert_true(name_is_object("gmon.out") && name_is_object("a/gmon.out"));
+    assert_false(name_has_notes("gmon.out") || name_is_updated_in_place("gmon.out"));
+    assert_false(name_is_object("agmon.out") || name_is_object("x.gcno") || name_is_object(""));
+    assert_ptr_equal(format_of_process_file("gmon.out.12"), format_of_name("gmon.out"));
+    assert_null(format_of_process_file("gmon.12x"));
+    g_autofree char *notes = name_of_notes("a/x.gcda");
+    g_autofree char *counts = name_of_counts(notes);
+    assert_string_equal(notes, "a/x.gcno");
+    assert_string_equal(counts, "a/x.gcda");
+
+    g_autoptr(GBytes) image = sample_read("gcc12/coverage/" MERGED);
+    g_auto(Counts) read = {0};
+    assert_int_equal(format_parse_file(&read, "any", span_of_bytes(image)).kind, PARSE_OK);
+    assert_int_equal(format_parse_file(&read, "gmon.out", span_of_bytes(image)).kind,
+                     PARSE_WRONG_NAME);
+}
+
+// A second format with the same id would be taken for the first when a store is read.
+static void no_two_dialects_have_one_id(void **state)
+{
+    (void)state;
+    for (uint32_t id = 0; id <= UINT8_MAX; id++) {
+        for (size_t i = 0; format_at(i); i++) {
+            const Dialect *dialect = format_at(i)->find_dialect(id);
+            assert_true(!dialect ||
+                        (dialect == format_find_dialect(id) && dialect->format == format_at(i)));
+        }
     }
 }
 
@@ -241,6 +276,8 @@ int main(void)
         cmocka_unit_test(the_other_byte_order_is_kept),
         cmocka_unit_test(a_damaged_file_is_refused_or_rewritten_stably),
         cmocka_unit_test(notes_describe_the_dumps_of_their_build),
+        cmocka_unit_test(names_tell_their_formats),
+        cmocka_unit_test(no_two_dialects_have_one_id),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,6 +3,8 @@
 
 #include "merge/base/names.h"
 #include "merge/model/balance.h"
+#include "merge/model/build_rules.h"
+#include "merge/model/layout_codec.h"
 #include "merge/model/object_codec.h"
 
 // One object, in which the labels a, b and c hold the sample runs of those names.
@@ -19,9 +21,10 @@ static int set_up(void **state)
     Build *build = NULL;
     for (char name[] = "a"; name[0] <= 'c'; name[0]++) {
         g_autoptr(GBytes) image = sample_read("gcc12/coverage/run-%s.gcda", name);
-        g_auto(Dump) dump = parsed(image);
+        g_auto(Counts) dump = parsed(image);
         build = build ? build : object_add_build(fixture->object, &dump.layout, dump.stamp, NULL);
-        build_add_dump(build, (ShareKey){.label = labels_intern(fixture->labels, name)}, &dump, 1);
+        build_add_counts(build, (TallyKey){.label = labels_intern(fixture->labels, name)}, &dump,
+                         1);
     }
     return 0;
 }
@@ -42,7 +45,7 @@ static void set(const Fixture *fixture, const char *glob, const char *key, const
 
 static Choice choose(const Fixture *fixture, const Object *object)
 {
-    return policy_choose(&(Lens){fixture->settings, fixture->labels, NULL, NO_LABEL}, object,
+    return policy_choose(&(Viewpoint){fixture->settings, fixture->labels, NULL, NO_LABEL}, object,
                          "lib/x.gcda");
 }
 
@@ -94,15 +97,15 @@ static void balance_brings_each_label_nearest_to_the_largest(void **state)
     const Fixture *fixture = *state;
     Build *build = fixture->object->builds->pdata[0];
     g_autoptr(GBytes) image = sample_read("gcc12/coverage/run-a.gcda");
-    g_auto(Dump) dump = parsed(image);
+    g_auto(Counts) dump = parsed(image);
     for (int run = 1; run < 1000; run++)
-        build_add_dump(build, (ShareKey){.label = labels_find(fixture->labels, "a")}, &dump, 1);
+        build_add_counts(build, (TallyKey){.label = labels_find(fixture->labels, "a")}, &dump, 1);
 
     g_autoptr(Balance) balance = balanced(fixture);
     assert_false(balance_is_limited(balance));
-    FOR_EACH (const Share, share, build->shares) {
-        const uint64_t arcs = build_share_totals(build, share).arcs;
-        assert_in_range(arcs * balance_factor(balance, share->key.label),
+    FOR_EACH (const StoredTally, stored, build->tallies) {
+        const uint64_t arcs = build_tally_totals(build, stored).arcs;
+        assert_in_range(arcs * balance_factor(balance, stored->key.label),
                         1000 * dump.arcs - arcs / 2, 1000 * dump.arcs + arcs / 2);
     }
 }
@@ -114,7 +117,7 @@ static void balance_stops_where_sum_max_would_not_fit(void **state)
     g_autoptr(Balance) balance = balanced(fixture);
     assert_true(balance_is_limited(balance));
     Choice choice = choose(fixture, fixture->object);
-    choice.lens.balance = balance;
+    choice.viewpoint.balance = balance;
     g_auto(Merged) merged = choice_merge(&choice);
     assert_in_range(merged.tally->totals.sum_max, UINT32_MAX / 2, UINT32_MAX);
 }
@@ -140,6 +143,56 @@ static void names_mangle_as_gcc_does(void **state)
     assert_string_equal(restored, "/b/../o/./x..y.gcda");
 }
 
+static void a_key_keeps_its_64_bits_in_the_store(void **state)
+{
+    const Build *build = ((const Fixture *)*state)->object->builds->pdata[0];
+    g_autoptr(Layout) layout = layout_copy(build->layout);
+    layout->functions[0].key |= UINT64_C(1) << 63;
+    g_autoptr(GByteArray) encoded = g_byte_array_new();
+    layout_encode(layout, encoded);
+    Wire in = wire_open(span_of(encoded));
+    g_autoptr(Layout) decoded = layout_decode(&in);
+    assert_true(!in.failed && layout_matches(decoded, layout));
+    assert_false(layout_matches(decoded, build->layout));
+    assert_false(format_can_hold(decoded));
+}
+
+static void builds_add_unless_something_speaks_against_it(void **state)
+{
+    const Layout *layout =
+        ((const Build *)((const Fixture *)*state)->object->builds->pdata[0])->layout;
+    const uint32_t fixed = UINT32_MAX; // the stamp under -frandom-seed
+    const NotesId none = {0};
+    const NotesId unseen = NOTES_UNSEEN;
+    const NotesId hashed = {{{1}}, 1, .shape = 1, .sources = 7};
+    const NotesId edited = {{{1}}, 1, .shape = 1, .sources = 8};
+    const NotesId copied = {{{1}}, 1, .shape = 1, .sources = SOURCES_UNSEEN};
+    const NotesId moved = {{{2}}, 1, .shape = 2, .sources = SOURCES_UNSEEN};
+    const struct {
+        Compilation a, b;
+        bool under_auto, under_fresh;
+    } cases[] = {
+        {{layout, 1, &hashed}, {layout, 1, &none}, true, true},
+        {{layout, 1, &hashed}, {layout, 2, &hashed}, true, false},
+        {{layout, 1, &hashed}, {layout, 2, &copied}, true, false},
+        {{layout, 1, &hashed}, {layout, 2, &edited}, false, false},
+        {{layout, 1, &hashed}, {layout, 2, &none}, false, false},
+        {{layout, 1, &hashed}, {layout, 2, &unseen}, true, false},
+        {{layout, 1, &none}, {layout, 2, &none}, true, false},
+        {{layout, fixed, &copied}, {layout, fixed, &copied}, true, true},
+        {{layout, fixed, &copied}, {layout, fixed, &unseen}, true, true},
+        {{layout, fixed, &copied}, {layout, fixed, &moved}, false, false},
+        {{layout, fixed, &hashed}, {layout, fixed, &edited}, false, false},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        assert_int_equal(builds_may_add(REBUILD_AUTO, cases[i].a, cases[i].b), cases[i].under_auto);
+        assert_int_equal(builds_may_add(REBUILD_AUTO, cases[i].b, cases[i].a), cases[i].under_auto);
+        assert_int_equal(builds_may_add(REBUILD_FRESH, cases[i].a, cases[i].b),
+                         cases[i].under_fresh);
+        assert_true(builds_may_add(REBUILD_ADD, cases[i].a, cases[i].b));
+    }
+}
+
 #define with_fixture(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -150,6 +203,8 @@ int main(void)
         with_fixture(balance_brings_each_label_nearest_to_the_largest),
         with_fixture(balance_stops_where_sum_max_would_not_fit),
         with_fixture(a_later_glob_wins_in_either_spelling),
+        with_fixture(a_key_keeps_its_64_bits_in_the_store),
+        with_fixture(builds_add_unless_something_speaks_against_it),
         cmocka_unit_test(names_mangle_as_gcc_does),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

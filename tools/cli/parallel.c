@@ -21,7 +21,7 @@ typedef struct {
     uint32_t number;
     Progress progress;
     pthread_t thread;
-} Worker;
+} WorkerThread;
 
 void progress_show(Progress *progress, uint64_t done, uint64_t count)
 {
@@ -45,7 +45,7 @@ void progress_end(Progress *progress)
 
 static void *take_batches(void *data)
 {
-    Worker *worker = data;
+    WorkerThread *worker = data;
     Job *job = worker->job;
     for (uint32_t first; (first = atomic_fetch_add(&job->next, job->batch)) < job->count;) {
         if (worker->progress.title)
@@ -68,10 +68,10 @@ void parallel_each(const char *title, uint32_t count, Work *work, void *context)
 {
     const uint32_t wanted = MIN(usable_cores(), count);
     Job job = {work, context, count, CLAMP(count / (BATCH_MAX * WORKERS_MAX / 4), 1, BATCH_MAX)};
-    Worker workers[WORKERS_MAX] = {{&job, 0, {title}}};
+    WorkerThread workers[WORKERS_MAX] = {{&job, 0, {title}}};
     uint32_t started = 1;
     for (; started < wanted; started++) {
-        workers[started] = (Worker){&job, started};
+        workers[started] = (WorkerThread){&job, started};
         if (pthread_create(&workers[started].thread, NULL, take_batches, &workers[started]) != 0)
             break; // the others do its share
     }

@@ -24,38 +24,40 @@ static char *add(Typed *typed, const char *glob, const char *key, const char *va
     return settings_set(typed->trial, glob, key, value);
 }
 
+// A label may hold '=', and a weight cannot.
+static char *find_equals(const char *pair)
+{
+    return g_str_has_prefix(pair, WEIGHT_PREFIX) ? strrchr(pair, '=') : strchr(pair, '=');
+}
+
 static char *add_pair(Typed *typed, const char *glob, const char *pair)
 {
-    // A label may hold '=', and a weight cannot.
-    const char *equals =
-        g_str_has_prefix(pair, WEIGHT_PREFIX) ? strrchr(pair, '=') : strchr(pair, '=');
+    const char *equals = find_equals(pair);
     if (!equals)
         return g_strdup_printf("'%s' is not KEY=VALUE", pair);
     g_autofree char *key = g_strndup(pair, (size_t)(equals - pair));
     return add(typed, glob, key, equals + 1);
 }
 
-// GKeyFile knows no line numbers, so it is given one line at a time.
-static char *add_config_line(Typed *typed, char **glob, const char *line)
+// `line` has no space at either end, and is changed. The reader is our own because GKeyFile tells
+// no line numbers.
+static char *add_config_line(Typed *typed, char **glob, char *line)
 {
-    g_autoptr(GKeyFile) ini = g_key_file_new();
-    const bool is_heading = *line == '[';
-    g_autofree char *text = g_strconcat(is_heading ? "" : "[line]\n", line, NULL);
+    if (!*line || *line == '#' || *line == ';')
+        return NULL;
     if (!g_utf8_validate(line, -1, NULL))
         return g_strdup("this line is not UTF-8; save the file as UTF-8");
-    if (!g_key_file_load_from_data(ini, text, strlen(text), G_KEY_FILE_KEEP_TRANSLATIONS, NULL))
-        return g_strdup_printf("'%s' is neither [GLOB] nor KEY=VALUE", line);
-    g_autofree char *group = g_key_file_get_start_group(ini);
-    if (is_heading) {
+    const size_t length = strlen(line);
+    if (*line == '[' && length > 2 && line[length - 1] == ']') {
         g_free(*glob);
-        *glob = g_strstrip(g_steal_pointer(&group));
+        *glob = g_strstrip(g_strndup(line + 1, length - 2));
         return NULL;
     }
-    g_auto(GStrv) keys = g_key_file_get_keys(ini, group, NULL, NULL);
-    if (!keys[0])
-        return NULL;
-    g_autofree char *value = g_key_file_get_value(ini, group, keys[0], NULL);
-    return add(typed, *glob, keys[0], value);
+    char *equals = find_equals(line);
+    if (*line == '[' || !equals || equals == line)
+        return g_strdup_printf("'%s' is neither [GLOB] nor KEY=VALUE", line);
+    *equals = '\0';
+    return add(typed, *glob, g_strchomp(line), g_strchug(equals + 1));
 }
 
 static char *add_config(Typed *typed, const char *path)
@@ -78,8 +80,7 @@ static char *add_config(Typed *typed, const char *path)
     g_auto(GStrv) lines = g_regex_split_simple("\r\n|\r|\n", start, G_REGEX_RAW, 0);
     g_autofree char *glob = NULL;
     for (int i = 0; lines[i]; i++) {
-        const char *line = g_strstrip(lines[i]);
-        g_autofree char *problem = *line == ';' ? NULL : add_config_line(typed, &glob, line);
+        g_autofree char *problem = add_config_line(typed, &glob, g_strstrip(lines[i]));
         if (problem)
             return g_strdup_printf("%s:%d: %s", path, i + 1, problem);
     }

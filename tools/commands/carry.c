@@ -17,7 +17,7 @@
 #define COMPILER_FLAGS QUIET_FLAG " " CORRECTION_FLAG
 
 enum { OLD, NEW };
-typedef enum { LOSS_CHANGED, LOSS_GONE, LOSS_NO_OBJECT } Loss;
+typedef enum { LOSS_CHANGED, LOSS_GONE, LOSS_NO_OBJECT } WhyNotCarried;
 
 typedef struct {
     EntryPair pair;
@@ -25,142 +25,162 @@ typedef struct {
     uint32_t *partners; // for each new function
     uint64_t carried_functions, carried_arcs;
     GBytes *image;
-} Move;
+    const Reading *left_out; // the side that has no functions to carry, or NULL
+} CarriedObject;
 
 typedef struct {
     const Profile *profiles[2];
     const NotesIndex *notes;
-    Move *moves;
-    uint32_t count;
+    CarriedObject *objects;
+    uint32_t count, left_out;
     Ranking retrain;
-    GHashTable *idents; // only with --same-source
-    uint32_t runs, sum_max;
+    GHashTable *keys; // only with --same-source
+    uint64_t runs, sum_max;
     uint64_t functions, carried_functions, arcs, carried_arcs;
 } Carrying;
 
 static void carrying_clear(Carrying *carrying)
 {
-    for (Move *move = carrying->moves; move < carrying->moves + carrying->count; move++) {
-        reading_clear(&move->readings[OLD]);
-        reading_clear(&move->readings[NEW]);
-        g_clear_pointer(&move->image, g_bytes_unref);
-        g_free(move->partners);
+    for (CarriedObject *object = carrying->objects; object < carrying->objects + carrying->count;
+         object++) {
+        reading_clear(&object->readings[OLD]);
+        reading_clear(&object->readings[NEW]);
+        g_clear_pointer(&object->image, g_bytes_unref);
+        g_free(object->partners);
     }
-    g_free(carrying->moves);
-    g_clear_pointer(&carrying->idents, g_hash_table_unref);
+    g_free(carrying->objects);
+    g_clear_pointer(&carrying->keys, g_hash_table_unref);
     ranking_clear(&carrying->retrain);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Carrying, carrying_clear)
 
-static void match_functions(Carrying *carrying, Move *move)
+static void match_functions(Carrying *carrying, CarriedObject *object)
 {
-    const Dump *old = &move->readings[OLD].dump;
-    const Dump *new = &move->readings[NEW].dump;
+    const Counts *old = &object->readings[OLD].counts;
+    const Counts *new = &object->readings[NEW].counts;
     g_autofree uint32_t *successors =
-        pair_functions(&new->layout, reading_notes(&move->readings[NEW]), &old->layout,
-                       reading_notes(&move->readings[OLD]));
-    move->partners = g_new(uint32_t, new->layout.function_count + 1);
+        pair_functions(&new->layout, reading_notes(&object->readings[NEW]), &old->layout,
+                       reading_notes(&object->readings[OLD]));
+    object->partners = g_new(uint32_t, new->layout.function_count + 1);
     for (uint32_t f = 0; f < new->layout.function_count; f++)
-        move->partners[f] = UNPAIRED;
+        object->partners[f] = UNPAIRED;
     for (uint32_t f = 0; f < old->layout.function_count; f++) {
         const Function *function = &old->layout.functions[f];
-        const uint64_t arcs = arcs_sum(dump_arcs(old, function));
+        const uint64_t arcs = arcs_sum(counts_arcs(old, function));
         const uint32_t next = successors[f];
         if (next != UNPAIRED &&
             functions_agree(&old->layout, function, &new->layout, &new->layout.functions[next])) {
-            move->partners[next] = f;
-            move->carried_functions++;
-            move->carried_arcs = count_add(move->carried_arcs, arcs);
+            object->partners[next] = f;
+            object->carried_functions++;
+            object->carried_arcs = count_add(object->carried_arcs, arcs);
         } else if (arcs) {
-            const Loss absence = move->pair.entries[NEW] ? LOSS_GONE : LOSS_NO_OBJECT;
+            const WhyNotCarried absence = object->pair.entries[NEW] ? LOSS_GONE : LOSS_NO_OBJECT;
             ranking_offer(&carrying->retrain,
                           (Ranked){(double)arcs,
                                    carrying->profiles[OLD],
-                                   move->pair.entries[OLD],
+                                   object->pair.entries[OLD],
                                    f,
                                    {arcs, next == UNPAIRED ? absence : LOSS_CHANGED}});
         }
     }
 }
 
-static void read_move(uint32_t index, uint32_t worker, void *context)
+static void read_object(uint32_t index, uint32_t worker, void *context)
 {
     (void)worker;
     Carrying *carrying = context;
-    Move *move = &carrying->moves[index];
+    CarriedObject *object = &carrying->objects[index];
     for (int side = OLD; side <= NEW; side++) {
-        const ProfileEntry *entry = move->pair.entries[side];
-        if (entry && !reading_load(&move->readings[side], carrying->profiles[side], entry))
+        const ProfileEntry *entry = object->pair.entries[side];
+        if (entry && !reading_load(&object->readings[side], carrying->profiles[side], entry))
             return;
-        if (entry)
-            reading_find_notes(&move->readings[side], carrying->notes);
+        if (!entry)
+            continue;
+        if (object->readings[side].counts.layout.dialect->format->counts_addresses) {
+            object->left_out = &object->readings[side];
+            return;
+        }
+        reading_find_notes(&object->readings[side], carrying->notes);
     }
-    match_functions(carrying, move);
+    match_functions(carrying, object);
 }
 
-static void add_up(Carrying *carrying, const Move *move)
+static void add_up(Carrying *carrying, const CarriedObject *object)
 {
-    const Dump *old = &move->readings[OLD].dump;
-    const Layout *new = &move->readings[NEW].dump.layout;
+    const Counts *old = &object->readings[OLD].counts;
+    const Layout *new = &object->readings[NEW].counts.layout;
     carrying->runs = MAX(carrying->runs, old->runs);
     carrying->sum_max = MAX(carrying->sum_max, old->sum_max);
     carrying->functions += new->function_count;
-    carrying->carried_functions += move->carried_functions;
+    carrying->carried_functions += object->carried_functions;
     carrying->arcs = count_add(carrying->arcs, old->arcs);
-    carrying->carried_arcs = count_add(carrying->carried_arcs, move->carried_arcs);
-    for (uint32_t f = 0; carrying->idents && f < new->function_count; f++)
-        if (move->partners[f] != UNPAIRED)
-            g_hash_table_insert(carrying->idents,
-                                GUINT_TO_POINTER(old->layout.functions[move->partners[f]].ident),
-                                GUINT_TO_POINTER(new->functions[f].ident));
+    carrying->carried_arcs = count_add(carrying->carried_arcs, object->carried_arcs);
+    for (uint32_t f = 0; carrying->keys && f < new->function_count; f++)
+        if (object->partners[f] != UNPAIRED)
+            g_hash_table_insert(carrying->keys,
+                                GSIZE_TO_POINTER(old->layout.functions[object->partners[f]].key),
+                                GSIZE_TO_POINTER(new->functions[f].key));
 }
 
-static int read_moves(Carrying *carrying, const PathMap *map)
+static void say_left_out(const Reading *reading)
+{
+    g_autofree char *name = profile_entry_name(reading->profile, reading->entry);
+    say("%s is left out: it counts the addresses of one program, so it cannot be carried", name);
+}
+
+static int read_objects(Carrying *carrying, const PathMap *map)
 {
     g_autoptr(GArray) pairs = profile_pairs(carrying->profiles[OLD], carrying->profiles[NEW], map);
     carrying->count = pairs->len;
-    carrying->moves = g_new0(Move, pairs->len);
+    carrying->objects = g_new0(CarriedObject, pairs->len);
     for (guint i = 0; i < pairs->len; i++)
-        carrying->moves[i].pair = g_array_index(pairs, EntryPair, i);
-    parallel_each("reading", carrying->count, read_move, carrying);
+        carrying->objects[i].pair = g_array_index(pairs, EntryPair, i);
+    parallel_each("reading", carrying->count, read_object, carrying);
 
     int status = 0;
-    for (const Move *move = carrying->moves; move < carrying->moves + carrying->count; move++) {
-        if (move->partners) {
-            add_up(carrying, move);
+    for (const CarriedObject *object = carrying->objects;
+         object < carrying->objects + carrying->count; object++) {
+        if (object->left_out) {
+            say_left_out(object->left_out);
+            carrying->left_out++;
+        } else if (object->partners) {
+            add_up(carrying, object);
         } else {
-            reading_complain(&move->readings[move->readings[OLD].problem ? OLD : NEW]);
+            reading_complain(&object->readings[object->readings[OLD].problem ? OLD : NEW]);
             status = -EINVAL;
         }
     }
     return status;
 }
 
-static void render_move(uint32_t index, uint32_t worker, void *context)
+static void render_object(uint32_t index, uint32_t worker, void *context)
 {
     (void)worker;
     const Carrying *carrying = context;
-    Move *move = &carrying->moves[index];
-    const Dump *old = move->pair.entries[OLD] ? &move->readings[OLD].dump : NULL;
-    if (move->pair.entries[NEW])
-        move->image = carry_write(&(Carry){
-            old, &move->readings[NEW].dump, move->partners, old ? old->runs : carrying->runs,
-            old ? old->sum_max : carrying->sum_max, carrying->idents});
+    CarriedObject *object = &carrying->objects[index];
+    const Counts *old = object->pair.entries[OLD] ? &object->readings[OLD].counts : NULL;
+    if (object->pair.entries[NEW] && !object->left_out)
+        object->image = carry_write(&(Carry){
+            old, &object->readings[NEW].counts, object->partners, old ? old->runs : carrying->runs,
+            old ? old->sum_max : carrying->sum_max, carrying->keys});
 }
 
-static int write_moves(Carrying *carrying, const char *out)
+static int write_objects(Carrying *carrying, const char *out)
 {
+    if (carrying->left_out == carrying->count)
+        return fail(EINVAL, "nothing was written: there are no functions to carry");
     if (carrying->carried_functions == 0)
         return fail(ENOENT,
                     "no function of %s agrees with one of %s; if the tree has moved, compile both "
                     "with -ftest-coverage or give --map",
                     carrying->profiles[OLD]->name, carrying->profiles[NEW]->name);
-    parallel_each("carrying", carrying->count, render_move, carrying);
+    parallel_each("carrying", carrying->count, render_object, carrying);
     g_autoptr(ProfileWriter) writer = profile_writer_new(out);
-    for (const Move *move = carrying->moves; move < carrying->moves + carrying->count; move++) {
-        const Reading *new = &move->readings[NEW];
-        if (move->image)
-            profile_writer_add(writer, new->entry->path, move->image,
+    for (const CarriedObject *object = carrying->objects;
+         object < carrying->objects + carrying->count; object++) {
+        const Reading *new = &object->readings[NEW];
+        if (object->image)
+            profile_writer_add(writer, new->entry->path, object->image,
                                new->fit == FIT_EXACT ? new->notes_file : NULL);
     }
     return profile_writer_commit(writer);
@@ -188,7 +208,7 @@ static void report(const Carrying *carrying, const json_t *retrain, bool as_json
                       "functions_carried", json_count(carrying->carried_functions),
                       "functions_share", functions, "counts", json_count(carrying->arcs),
                       "counts_carried", json_count(carrying->carried_arcs), "counts_share", counts,
-                      "value_counters", carrying->idents != NULL, "flags",
+                      "value_counters", carrying->keys != NULL, "flags",
                       needs_flags ? json_pack("[ss]", QUIET_FLAG, CORRECTION_FLAG) : json_array(),
                       "retrain", retrain);
         print_json(json);
@@ -196,7 +216,7 @@ static void report(const Carrying *carrying, const json_t *retrain, bool as_json
     }
     print_line("Carried %" PRIu64 " of %" PRIu64 " functions (%s) and %s of the counts%s.",
                carrying->carried_functions, carrying->functions, percent_text(functions).text,
-               percent_text(counts).text, carrying->idents ? "" : ", without value counters");
+               percent_text(counts).text, carrying->keys ? "" : ", without value counters");
     if (needs_flags)
         print_line("Compile with " COMPILER_FLAGS ": the other functions have no profile.");
     report_list("Hottest functions that need retraining", retrain, 0,
@@ -214,11 +234,11 @@ static int carry(const Arguments *arguments, const PathMap *map, uint64_t top)
     g_auto(Carrying) carrying = {{old, new}, notes};
     ranking_init(&carrying.retrain, top);
     if (option_given(arguments, "same-source"))
-        carrying.idents = g_hash_table_new(NULL, NULL);
-    TRY(read_moves(&carrying, map));
+        carrying.keys = g_hash_table_new(NULL, NULL);
+    TRY(read_objects(&carrying, map));
     // Before writing, since OUT may be OLD.
     g_autoptr(json_t) retrain = ranking_json(&carrying.retrain, notes, describe_loss, &carrying);
-    TRY(write_moves(&carrying, option_value(arguments, "output")));
+    TRY(write_objects(&carrying, option_value(arguments, "output")));
     report(&carrying, retrain, option_given(arguments, "json"));
     return 0;
 }

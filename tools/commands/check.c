@@ -15,7 +15,7 @@ typedef struct {
     const NotesIndex *notes;
     Findings *findings;
     Readings readings;
-    Survey *surveys; // for each entry; without a version if it has no readable counts
+    Survey *surveys; // for each entry; without a compiler if it has no readable counts
     atomic_uint without_notes;
 } Checking;
 
@@ -87,7 +87,7 @@ static void check_notes(const Checking *checking, const Reading *reading)
     const Fit fit = own ? reading->own_fit : reading->fit;
     // The compiler takes no notice of notes, and the optimised build may have rewritten them.
     if (fit == FIT_EXACT || (!own && fit == FIT_NO_NOTES) ||
-        layout_is_for_pgo(&reading->dump.layout))
+        layout_is_for_pgo(&reading->counts.layout))
         return;
     if (!own)
         findings_add(checking->findings,
@@ -105,13 +105,14 @@ static void check_notes(const Checking *checking, const Reading *reading)
 
 static void check_flow(const Checking *checking, Reading *reading)
 {
-    const Layout *layout = &reading->dump.layout;
+    const Layout *layout = &reading->counts.layout;
     const NotesFunction *first = NULL;
     uint32_t count = 0;
     for (const Function *function = layout->functions;
          function < layout->functions + layout->function_count; function++) {
-        const NotesFunction *named =
-            dump_arcs(&reading->dump, function).counters ? reading_solve(reading, function) : NULL;
+        const NotesFunction *named = counts_arcs(&reading->counts, function).counters
+                                         ? reading_solve(reading, function)
+                                         : NULL;
         if (named && flow_is_negative(&reading->flow) && count++ == 0)
             first = named;
     }
@@ -140,7 +141,7 @@ static void check_entry(uint32_t index, uint32_t worker, void *context)
         return;
     }
     Survey *survey = &checking->surveys[index];
-    *survey = survey_dump(&reading->dump);
+    *survey = survey_counts(&reading->counts);
     if (survey->for_pgo)
         findings_are_for_pgo(checking->findings);
     if (survey->lossy_sites)
@@ -149,8 +150,7 @@ static void check_entry(uint32_t index, uint32_t worker, void *context)
                      survey->lossy_sites, plural(survey->lossy_sites));
     reading_find_notes(reading, checking->notes);
     check_notes(checking, reading);
-    // Clang's graphs have no arcs for calls that never return, so exit() alone upsets its flow.
-    if (dialects[survey->dialect].clang)
+    if (!survey->dialect->flow_is_exact)
         return;
     if (reading->fit >= FIT_OTHER_STAMP)
         check_flow(checking, reading);
@@ -169,26 +169,34 @@ static char *directory_at(const Checking *checking, uint32_t index)
     return g_path_get_dirname(origin);
 }
 
-// The directories in which objects of this version were compiled.
-static GHashTable *directories_of(const Checking *checking, uint32_t version)
+// The directories in which this compiler made objects.
+static GHashTable *directories_of(const Checking *checking, uint64_t compiler)
 {
     GHashTable *directories = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (uint32_t i = 0; i < checking->profile->entries->len; i++)
-        if (checking->surveys[i].version == version)
+        if (checking->surveys[i].compiler == compiler)
             g_hash_table_add(directories, directory_at(checking, i));
     return directories;
 }
 
-static void check_compilers(const Checking *checking)
+static bool is_of_format(const Survey *survey, const Format *format)
+{
+    return survey->compiler && survey->dialect->format == format;
+}
+
+// Files of different formats go to different tools, so only those of one format must agree.
+static void check_compilers(const Checking *checking, const Format *format)
 {
     const uint32_t count = checking->profile->entries->len;
-    g_autoptr(GHashTable) tallies = g_hash_table_new(g_int_hash, g_int_equal);
+    g_autoptr(GHashTable) objects = g_hash_table_new(g_int64_hash, g_int64_equal); // by compiler
     const Survey *usual = NULL;
     guint most = 0;
     for (Survey *survey = checking->surveys; survey < checking->surveys + count; survey++) {
-        const guint seen = GPOINTER_TO_UINT(g_hash_table_lookup(tallies, &survey->version)) + 1;
-        g_hash_table_insert(tallies, &survey->version, GUINT_TO_POINTER(seen));
-        if (survey->version && seen > most) {
+        if (!is_of_format(survey, format))
+            continue;
+        const guint seen = GPOINTER_TO_UINT(g_hash_table_lookup(objects, &survey->compiler)) + 1;
+        g_hash_table_insert(objects, &survey->compiler, GUINT_TO_POINTER(seen));
+        if (seen > most) {
             most = seen;
             usual = survey;
         }
@@ -196,10 +204,10 @@ static void check_compilers(const Checking *checking)
     g_autoptr(GHashTable) directories = NULL;
     for (uint32_t i = 0; usual && i < count; i++) {
         const Survey *survey = &checking->surveys[i];
-        if (!survey->version || survey->version == usual->version)
+        if (!is_of_format(survey, format) || survey->compiler == usual->compiler)
             continue;
         if (!directories)
-            directories = directories_of(checking, usual->version);
+            directories = directories_of(checking, usual->compiler);
         g_autofree char *directory = directory_at(checking, i);
         findings_add(checking->findings,
                      g_hash_table_contains(directories, directory) ? FINDING_MIXED_COMPILERS
@@ -229,18 +237,18 @@ static int check_runs(const Checking *checking)
 static void report(Checking *checking, uint64_t objects, uint64_t top, bool as_json)
 {
     const uint64_t faults = findings_faults(checking->findings);
-    const uint64_t notes = findings_notes(checking->findings);
+    const uint64_t remarks = findings_remarks(checking->findings);
     if (as_json) {
         g_autoptr(json_t) json =
             json_pack("{so so so so so}", "objects", json_count(objects), "objects_without_notes",
                       json_count(checking->without_notes), "faults", json_count(faults), "notes",
-                      json_count(notes), "findings", findings_json(checking->findings));
+                      json_count(remarks), "findings", findings_json(checking->findings));
         print_json(json);
         return;
     }
     findings_print(checking->findings, top);
     print_line("%" PRIu64 " object%s: %" PRIu64 " fault%s, %" PRIu64 " note%s.", objects,
-               plural(objects), faults, plural(faults), notes, plural(notes));
+               plural(objects), faults, plural(faults), remarks, plural(remarks));
     if (checking->without_notes)
         print_line("The flow of %u was not checked, for want of .gcno files (-ftest-coverage, "
                    "--notes).",
@@ -256,12 +264,15 @@ static int check(const Arguments *arguments, uint64_t top)
     g_auto(Checking) checking = {profile, notes, findings_new(),
                                  .surveys = g_new0(Survey, profile->entries->len + 1)};
     parallel_each("checking", profile->entries->len, check_entry, &checking);
-    check_compilers(&checking);
+    for (size_t i = 0; format_at(i); i++)
+        if (format_at(i)->names_compiler)
+            check_compilers(&checking, format_at(i));
     TRY(check_runs(&checking));
     TRY(store_checks_run(profile, checking.findings));
 
     const uint64_t objects = profile_count_objects(profile);
-    if (objects == 0 && findings_faults(checking.findings) + findings_notes(checking.findings) == 0)
+    if (objects == 0 &&
+        findings_faults(checking.findings) + findings_remarks(checking.findings) == 0)
         return profile_require_counts(profile);
     report(&checking, objects, top, option_given(arguments, "json"));
     return findings_faults(checking.findings) ? -EINVAL : profile_require_counts(profile);

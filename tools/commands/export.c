@@ -1,4 +1,4 @@
-#include "fs/base/system.h"
+#include "fs/base/staged_file.h"
 #include "fs/shards/archive.h"
 #include "merge/base/names.h"
 #include "tools/cli/map_option.h"
@@ -20,11 +20,12 @@ static int select_label(Profile *profile, const char *label)
 {
     if (!label)
         return 0;
-    if (!profile->lens.labels)
+    if (!profile->viewpoint.labels)
         return fail(EINVAL, "%s is plain files, which have no labels", profile->name);
-    const LabelId id = labels_find(profile->lens.labels, label);
-    const bool visible = profile->lens.only_label == NO_LABEL || profile->lens.only_label == id;
-    profile->lens.only_label = id;
+    const LabelId id = labels_find(profile->viewpoint.labels, label);
+    const bool visible =
+        profile->viewpoint.only_label == NO_LABEL || profile->viewpoint.only_label == id;
+    profile->viewpoint.only_label = id;
     bool used = false;
     FOR_EACH (ProfileEntry, entry, profile->entries) {
         if (!entry->object)
@@ -44,17 +45,12 @@ static int write_archive(const Exporter *exporter, const char *out)
     if (stat(out, &status) == 0 && !S_ISREG(status.st_mode))
         return fail(EINVAL, "cannot write %s: it is not a regular file", out);
     g_autofree char *resolved = realpath(out, NULL);
-    const char *target = resolved ? resolved : out;
-    g_autofree char *staged = g_strconcat(target, ".XXXXXX", NULL);
-    auto_fd fd = g_mkstemp_full(staged, O_WRONLY | O_CLOEXEC, 0666);
-    if (fd < 0)
-        return fail_errno("cannot write %s", out);
-    int result = exporter_write(exporter, fd, out);
-    if (result == 0 && (fsync(fd) < 0 || rename(staged, target) < 0))
-        result = fail_errno("cannot write %s", out);
-    if (result < 0)
-        unlink(staged);
-    return result;
+    g_auto(StagedFile) file = {0};
+    auto_fd fd = staged_file_open(&file, AT_FDCWD, resolved ? resolved : out, 0666);
+    if (fd >= 0)
+        TRY(exporter_write(exporter, fd, out));
+    const int error = fd < 0 ? -fd : fsync(fd) < 0 ? errno : -staged_file_commit(&file);
+    return error ? fail(error, "cannot write %s: %s", out, g_strerror(error)) : 0;
 }
 
 static bool holds_compiled_files(const char *path)
@@ -64,9 +60,9 @@ static bool holds_compiled_files(const char *path)
     if (directory < 0 || list_directory(directory, &entries) < 0)
         return false;
     FOR_EACH (const DirectoryEntry, entry, entries)
-        if (entry->type == DT_REG &&
-            (g_str_has_suffix(entry->name, ".o") ||
-             (!name_is_counts(entry->name) && faccessat(directory, entry->name, X_OK, 0) == 0)))
+        if (entry->type == DT_REG && (g_str_has_suffix(entry->name, ".o") ||
+                                      (!name_is_updated_in_place(entry->name) &&
+                                       faccessat(directory, entry->name, X_OK, 0) == 0)))
             return true;
     return false;
 }
@@ -88,7 +84,7 @@ static char *compiled_path(const Profile *profile, const char *path)
 
 static char *name_for(const Profile *profile, const char *path, Names names)
 {
-    if (names == NAMES_KEPT || !name_is_counts(path))
+    if (names == NAMES_KEPT || !name_is_updated_in_place(path))
         return g_strdup(path);
     g_autofree char *compiled = compiled_path(profile, path);
     if (names == NAMES_FLAT)
@@ -104,7 +100,10 @@ static int write_files(const Profile *profile, const char *out, Names names, con
     g_autoptr(ProfileWriter) writer = profile_writer_new(directory);
     g_auto(Reading) reading = {0};
     FOR_EACH (const ProfileEntry, entry, profile->entries) {
-        if (!reading_load(&reading, profile, entry)) {
+        g_autoptr(GBytes) made = NULL;
+        if (entry->object && entry->has_counts) {
+            TRY(profile_read_file(profile, entry, &made, NULL));
+        } else if (!reading_load(&reading, profile, entry)) {
             reading_complain(&reading);
             return -EINVAL;
         }
@@ -115,7 +114,7 @@ static int write_files(const Profile *profile, const char *out, Names names, con
         g_autofree char *path = map_option_rename(map, spelled);
         if (!path)
             return -EINVAL;
-        profile_writer_add(writer, path, reading.image, notes);
+        profile_writer_add(writer, path, made ? made : reading.image, notes);
     }
     return profile_writer_commit(writer);
 }

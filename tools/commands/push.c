@@ -13,8 +13,8 @@ static int name_shard(const Exporter *exporter, char **name)
 {
     const Profile *profile = exporter->profile;
     const StoredProfile *stored = profile_stored(profile);
-    if (!exporter->plain &&
-        (!stored || stored->snapshot || *profile->prefix || profile->lens.only_label != NO_LABEL))
+    if (!exporter->plain && (!stored || stored->snapshot || *profile->prefix ||
+                             profile->viewpoint.only_label != NO_LABEL))
         return fail(EINVAL,
                     "push takes a whole directory; to share %s, export it to NAME" ARCHIVE_SUFFIX
                     " and copy that with rclone",

@@ -12,7 +12,7 @@ typedef struct {
     const Profile *profile;
     const NotesIndex *notes;
     Readings readings;
-    Survey *surveys; // for each entry; without a version if it has no readable counts
+    Survey *surveys; // for each entry; without a compiler if it has no readable counts
     Ranking objects, functions;
     Survey total;
     atomic_uint damaged;
@@ -35,7 +35,7 @@ static Survey survey_notes(Reading *reading)
     for (; notes && survey.functions < notes->functions->len; survey.functions++)
         if (flow_build(&reading->flow, notes,
                        &g_array_index(notes->functions, NotesFunction, survey.functions)))
-            survey.counters += reading->flow.counter_count;
+            survey.counters += reading->flow.graph.counter_count;
     return survey;
 }
 
@@ -49,16 +49,17 @@ static void survey_entry(uint32_t index, uint32_t worker, void *context)
         showing->damaged++;
         return;
     }
-    const Dump *dump = &reading->dump;
-    showing->surveys[index] = entry->has_counts ? survey_dump(dump) : survey_notes(reading);
-    if (!dump->arcs)
+    const Counts *counts = &reading->counts;
+    showing->surveys[index] = entry->has_counts ? survey_counts(counts) : survey_notes(reading);
+    if (!counts->arcs)
         return;
-    ranking_offer(
-        &showing->objects,
-        (Ranked){
-            (double)dump->arcs, showing->profile, entry, WHOLE_OBJECT, {dump->arcs, dump->runs}});
-    for (uint32_t f = 0; f < dump->layout.function_count; f++) {
-        const uint64_t arcs = arcs_sum(dump_arcs(dump, &dump->layout.functions[f]));
+    ranking_offer(&showing->objects, (Ranked){(double)counts->arcs,
+                                              showing->profile,
+                                              entry,
+                                              WHOLE_OBJECT,
+                                              {counts->arcs, counts->runs}});
+    for (uint32_t f = 0; f < counts->layout.function_count; f++) {
+        const uint64_t arcs = arcs_sum(counts_arcs(counts, &counts->layout.functions[f]));
         if (arcs)
             ranking_offer(&showing->functions,
                           (Ranked){(double)arcs, showing->profile, entry, f, {arcs}});
@@ -69,24 +70,24 @@ static json_t *add_up(Showing *showing)
 {
     Survey *total = &showing->total;
     json_t *compilers = json_array();
-    g_autoptr(GHashTable) versions = g_hash_table_new(g_int_hash, g_int_equal);
+    g_autoptr(GHashTable) versions = g_hash_table_new(g_int64_hash, g_int64_equal);
     uint64_t objects = 0;
     uint64_t reached = 0;
     uint64_t fewest_runs = COUNT_MAX;
     for (guint i = 0; i < showing->profile->entries->len; i++) {
         Survey *survey = &showing->surveys[i];
-        objects += survey->version || survey->functions;
+        objects += survey->compiler || survey->functions;
         reached += survey->arcs != 0;
         total->arcs = count_add(total->arcs, survey->arcs);
         total->functions += survey->functions;
         total->functions_reached += survey->functions_reached;
         total->counters += survey->counters;
         total->counters_reached += survey->counters_reached;
-        if (!survey->version)
+        if (!survey->compiler)
             continue;
         total->runs = MAX(total->runs, survey->runs);
         fewest_runs = MIN(fewest_runs, survey->runs);
-        if (g_hash_table_add(versions, &survey->version))
+        if (g_hash_table_add(versions, &survey->compiler))
             json_array_append_new(compilers,
                                   json_text(compiler_name(survey->dialect, survey->version).text));
     }
@@ -112,12 +113,13 @@ typedef struct {
     const Object *object;
 } LabelCounting;
 
-static void count_label(const Build *build, const Share *share, uint64_t weight, void *context)
+static void count_label(const Build *build, const StoredTally *stored, uint64_t weight,
+                        void *context)
 {
     (void)weight;
     const LabelCounting *counting = context;
-    const Totals totals = build_share_totals(build, share);
-    LabelLoad *load = &counting->loads[share->key.label];
+    const Totals totals = build_tally_totals(build, stored);
+    LabelLoad *load = &counting->loads[stored->key.label];
     load->object_runs =
         count_add(load->object == counting->object ? load->object_runs : 0, totals.runs);
     load->object = counting->object;
@@ -135,18 +137,18 @@ static int busiest_first(const void *a, const void *b)
 static json_t *list_labels(const Profile *profile)
 {
     json_t *labels = json_array();
-    if (!profile->lens.labels)
+    if (!profile->viewpoint.labels)
         return labels;
-    const uint32_t count = labels_count(profile->lens.labels);
+    const uint32_t count = labels_count(profile->viewpoint.labels);
     g_autofree LabelLoad *loads = g_new0(LabelLoad, count);
     FOR_EACH (const ProfileEntry, entry, profile->entries) {
         if (!entry->object)
             continue;
         const Choice choice = profile_choose(profile, entry);
-        choice_each_share(&choice, count_label, &(LabelCounting){loads, entry->object});
+        choice_each_tally(&choice, count_label, &(LabelCounting){loads, entry->object});
     }
     for (LabelId id = 0; id < count; id++)
-        loads[id].name = labels_name(profile->lens.labels, id);
+        loads[id].name = labels_name(profile->viewpoint.labels, id);
     qsort(loads, count, sizeof *loads, busiest_first);
     for (const LabelLoad *load = loads; load < loads + count; load++)
         if (load->object)

@@ -4,7 +4,7 @@
 #include "tools/commands/all.h"
 #include "tools/inspect/label_search.h"
 
-static int which(const Arguments *arguments, Query query)
+static int which(const Arguments *arguments, CodeQuery query)
 {
     g_autoptr(NotesIndex) notes = NULL;
     g_autoptr(Profile) profile = NULL;
@@ -33,7 +33,7 @@ static int which(const Arguments *arguments, Query query)
 static int run(const Arguments *arguments)
 {
     const char *subject = arguments->operands[1];
-    Query query = {subject, option_value(arguments, "file"), ANY_LINE};
+    CodeQuery query = {subject, option_value(arguments, "file"), ANY_LINE};
     if (!subject && !query.file)
         return usage_error(arguments->command, "which needs FUNCTION, FILE:LINE or --file SOURCE");
     const char *colon = subject ? strrchr(subject, ':') : NULL;
@@ -46,7 +46,7 @@ static int run(const Arguments *arguments)
     if (query.file)
         return usage_error(arguments->command, "give FILE:LINE or --file, not both");
     g_autofree char *file = g_strndup(subject, (size_t)(colon - subject));
-    return exit_status(which(arguments, (Query){NULL, file, (uint32_t)line}));
+    return exit_status(which(arguments, (CodeQuery){NULL, file, (uint32_t)line}));
 }
 
 const Command which_command = {

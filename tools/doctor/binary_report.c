@@ -124,7 +124,7 @@ json_t *binary_report(const char *path)
     FOR_EACH (const char, compiler, found.compilers)
         json_array_append_new(json_object_get(report, "compilers"), json_text(compiler));
     add_dumps(report, &found);
-    if (found.writes_profraw)
+    if (found.has_other_instrumentation)
         add_advice(report, "It writes .profraw files, which gcdafs does not merge; clang writes "
                            ".gcda files with --coverage.");
     else if (!instrumented)

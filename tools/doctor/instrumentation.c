@@ -5,7 +5,7 @@
 #include "fs/base/log.h"
 #include "fs/base/system.h"
 #include "merge/base/names.h"
-#include "merge/counts/dialect.h"
+#include "merge/formats/format.h"
 
 #include <gelf.h>
 
@@ -91,15 +91,15 @@ static void find_gcc_objects(Instrumentation *found, Binary *binary)
     for (size_t offset = 0; data.bytes.data && offset + step <= data.bytes.size;
          offset += sizeof(uint32_t)) {
         const uint32_t version = load_u32(data.bytes.data + offset);
-        const DialectId dialect = dialect_of_version(version);
-        if (dialect == DIALECT_COUNT || pointer_at(binary, data, offset + step))
+        ProgramRecord record;
+        if (!format_program_record(version, &record) || pointer_at(binary, data, offset + step))
             continue;
-        const size_t words = (1 + dialects[dialect].has_checksum) * sizeof(uint32_t);
-        const uint64_t address = pointer_at(binary, data, offset + 2 * step + MAX(words, step));
+        const uint64_t address =
+            pointer_at(binary, data, offset + 2 * step + MAX(record.identity_size, step));
         const char *path = text_at(texts, address - texts.address);
-        if (path && name_is_counts(path)) {
+        if (path && name_is_updated_in_place(path)) {
             found->by_gcc = true;
-            add_compiler(found, compiler_name(dialect, version).text);
+            add_compiler(found, record.compiler.text);
             g_ptr_array_add(found->dumps, g_strdup(path));
         }
     }
@@ -141,20 +141,20 @@ static const char *path_in(const char *text)
 static void find_clang_objects(Instrumentation *found, Elf *elf)
 {
     const Section texts = find_section(elf, ".rodata");
-    found->writes_profraw = find_section(elf, "__llvm_prf_cnts").bytes.size > 0;
+    found->has_other_instrumentation = find_section(elf, "__llvm_prf_cnts").bytes.size > 0;
     // A message of the runtime's.
-    const bool writes_gcda = holds(texts, "profiling: %s: cannot merge previous GCDA file") &&
+    const bool has_runtime = holds(texts, "profiling: %s: cannot merge previous GCDA file") &&
                              holds(texts, "GCOV_PREFIX_STRIP");
     const guint before = found->dumps->len;
     const char *text;
-    for (size_t offset = 0; writes_gcda && (text = text_at(texts, offset));
+    for (size_t offset = 0; has_runtime && (text = text_at(texts, offset));
          offset += strlen(text) + 1) {
         const char *path = path_in(text);
-        if (path && name_is_counts(path) && !strchr(path, '*') &&
+        if (path && name_is_updated_in_place(path) && !strchr(path, '*') &&
             !g_ptr_array_find_with_equal_func(found->dumps, path, g_str_equal, NULL))
             g_ptr_array_add(found->dumps, g_strdup(path));
     }
-    if (found->dumps->len > before || found->writes_profraw)
+    if (found->dumps->len > before || found->has_other_instrumentation)
         add_clang(found, elf);
 }
 

@@ -7,7 +7,7 @@ typedef struct {
     GPtrArray *compilers; // of the instrumented objects, such as "GCC 12.2"; each once
     GPtrArray *dumps;     // the .gcda paths that were compiled in
     bool by_gcc;
-    bool writes_profraw; // clang's other instrumentation
+    bool has_other_instrumentation; // clang's other instrumentation
     bool is_static, is_setuid;
 } Instrumentation;
 

@@ -24,7 +24,8 @@ typedef struct {
     Differences differences; // 0 for an object that is equal, or in one profile only
     uint64_t arcs[2];
     double overlap;
-    GBytes *images[2]; // held while they may differ
+    HeldCounts held[2]; // between the two passes, unless they are identical
+    bool identical;
 } ComparedObject;
 
 typedef struct {

@@ -140,7 +140,7 @@ uint64_t findings_faults(const Findings *findings)
     return count_between(findings, 0, FIRST_NOTE);
 }
 
-uint64_t findings_notes(const Findings *findings)
+uint64_t findings_remarks(const Findings *findings)
 {
     return count_between(findings, FIRST_NOTE, FINDING_SORTS);
 }

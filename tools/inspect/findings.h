@@ -1,5 +1,5 @@
-// What `check` has found. Each sort of finding has its remedy, and is either a fault or a note.
-// A fault is certain; whatever a healthy profile can have too is a note, maybe of the same kind.
+// What `check` has found. Each sort of finding has its remedy, and is a fault or a remark.
+// A fault is certain. What a healthy profile can have too is a remark, which is printed as "note".
 #pragma once
 
 #include "fs/base/json.h"
@@ -16,7 +16,7 @@ typedef enum {
     FINDING_NEGATIVE_FLOW,
     FINDING_REJECTED_DUMP,
     FINDING_WRONG_NAME,
-    // From here on they are notes.
+    // From here on they are remarks.
     FINDING_ODD_RUNS,
     FINDING_COUNTS_BEFORE_EDIT,
     FINDING_EDIT_UNDONE,
@@ -43,7 +43,7 @@ void findings_add(Findings *findings, FindingSort sort, const char *object, cons
 void findings_are_for_pgo(Findings *findings);
 
 uint64_t findings_faults(const Findings *findings);
-uint64_t findings_notes(const Findings *findings);
+uint64_t findings_remarks(const Findings *findings);
 
 // All of them: [{"kind", "fault", "object", "cause", "remedy"}].
 json_t *findings_json(Findings *findings);

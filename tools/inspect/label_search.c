@@ -12,13 +12,13 @@ typedef struct {
     char *file;        // for a query by file: as exactly as the notes tell
     LineBlocks *blocks;
     bool apart;
-} Site;
+} CodeMatch;
 
 #define NOT_DUMPED UINT32_MAX
 
 typedef struct {
     Reading reading;
-    GPtrArray *sites;
+    GPtrArray *matches;
 } Candidate;
 
 typedef struct {
@@ -29,32 +29,32 @@ typedef struct {
 typedef struct {
     const Profile *profile;
     const NotesIndex *notes;
-    Query query;
+    CodeQuery query;
     SymbolPattern pattern;
     char *file, *absolute_file; // the query's, without "." and ".."
     Candidate **candidates;     // for each entry, or NULL
     uint32_t label_count;
     Hit *hits[WORKERS_MAX]; // for each label
     _Atomic uint32_t damaged, without_notes;
-} Search;
+} LabelSearch;
 
-static void site_free(void *data)
+static void match_free(void *data)
 {
-    Site *site = data;
-    g_clear_pointer(&site->blocks, line_blocks_free);
-    g_free(site->file);
-    g_free(site);
+    CodeMatch *match = data;
+    g_clear_pointer(&match->blocks, line_blocks_free);
+    g_free(match->file);
+    g_free(match);
 }
 
 static void candidate_free(Candidate *candidate)
 {
-    g_ptr_array_unref(candidate->sites);
+    g_ptr_array_unref(candidate->matches);
     reading_clear(&candidate->reading);
     g_free(candidate);
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Candidate, candidate_free)
 
-static void search_clear(Search *search)
+static void search_clear(LabelSearch *search)
 {
     for (guint i = 0; i < search->profile->entries->len; i++)
         g_clear_pointer(&search->candidates[i], candidate_free);
@@ -65,7 +65,7 @@ static void search_clear(Search *search)
     g_free(search->file);
     symbol_pattern_clear(&search->pattern);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Search, search_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(LabelSearch, search_clear)
 
 // A relative path stays one, less any leading "..".
 static char *tidy_path(const char *path)
@@ -85,27 +85,27 @@ static char *locate_source(const Reading *reading, const char *source)
     return g_file_test(guess, G_FILE_TEST_EXISTS) ? g_steal_pointer(&guess) : tidy_path(source);
 }
 
-static bool is_file_meant(const Search *search, const char *file)
+static bool is_file_meant(const LabelSearch *search, const char *file)
 {
     return path_ends_with(file, search->file) || path_ends_with(search->absolute_file, file);
 }
 
-static void add_sites(const Search *search, Candidate *candidate, const char *source,
-                      const char *file)
+static void add_matches(const LabelSearch *search, Candidate *candidate, const char *source,
+                        const char *file)
 {
     const Notes *notes = &candidate->reading.notes;
-    const Query query = search->query;
+    const CodeQuery query = search->query;
     for (guint i = 0; i < notes->functions->len; i++) {
         const NotesFunction *named = &g_array_index(notes->functions, NotesFunction, i);
         if (query.function ? !symbol_matches(&search->pattern, named->name) : named->artificial)
             continue;
-        Site site = {named, NOT_DUMPED};
-        site.blocks = source ? line_blocks_find(notes, named, source, query.line) : NULL;
-        if (source && !site.blocks)
+        CodeMatch match = {named, NOT_DUMPED};
+        match.blocks = source ? line_blocks_find(notes, named, source, query.line) : NULL;
+        if (source && !match.blocks)
             continue;
-        site.file = g_strdup(file);
-        site.apart = query.line && line_is_counted_apart(notes, named, site.blocks, query.line);
-        g_ptr_array_add(candidate->sites, g_memdup2(&site, sizeof site));
+        match.file = g_strdup(file);
+        match.apart = query.line && line_is_counted_apart(notes, named, match.blocks, query.line);
+        g_ptr_array_add(candidate->matches, g_memdup2(&match, sizeof match));
     }
 }
 
@@ -113,20 +113,20 @@ static void locate_counters(Candidate *candidate)
 {
     const Reading *reading = &candidate->reading;
     g_autoptr(GHashTable) indices = g_hash_table_new(NULL, NULL);
-    for (uint32_t f = 0; f < reading->dump.layout.function_count; f++)
-        g_hash_table_insert(indices,
-                            (void *)notes_find(&reading->notes, &reading->dump.layout.functions[f]),
-                            GUINT_TO_POINTER(f + 1));
-    FOR_EACH (Site, site, candidate->sites)
-        site->function = GPOINTER_TO_UINT(g_hash_table_lookup(indices, site->named)) - 1;
+    for (uint32_t f = 0; f < reading->counts.layout.function_count; f++)
+        g_hash_table_insert(
+            indices, (void *)notes_find(&reading->notes, &reading->counts.layout.functions[f]),
+            GUINT_TO_POINTER(f + 1));
+    FOR_EACH (CodeMatch, match, candidate->matches)
+        match->function = GPOINTER_TO_UINT(g_hash_table_lookup(indices, match->named)) - 1;
 }
 
-static void find_sites(uint32_t index, uint32_t worker, void *context)
+static void find_matches(uint32_t index, uint32_t worker, void *context)
 {
     (void)worker;
-    Search *search = context;
+    LabelSearch *search = context;
     g_autoptr(Candidate) candidate = g_new0(Candidate, 1);
-    candidate->sites = g_ptr_array_new_with_free_func(site_free);
+    candidate->matches = g_ptr_array_new_with_free_func(match_free);
     Reading *reading = &candidate->reading;
     if (!reading_load_layout(reading, search->profile, search->profile->entries->pdata[index])) {
         reading_complain(reading);
@@ -136,31 +136,31 @@ static void find_sites(uint32_t index, uint32_t worker, void *context)
     const Notes *notes = reading_find_notes(reading, search->notes);
     // Lines may move between two compilations without any checksum changing.
     if (reading->fit < (search->query.line ? FIT_EXACT : FIT_OTHER_STAMP)) {
-        search->without_notes += reading->image != NULL;
+        search->without_notes += reading->has_layout;
         return;
     }
     if (!search->file)
-        add_sites(search, candidate, NULL, NULL);
+        add_matches(search, candidate, NULL, NULL);
     for (guint i = 0; search->file && i < notes->sources->len; i++) {
         g_autofree char *file = locate_source(reading, notes->sources->pdata[i]);
         if (is_file_meant(search, file))
-            add_sites(search, candidate, notes->sources->pdata[i], file);
+            add_matches(search, candidate, notes->sources->pdata[i], file);
     }
-    if (candidate->sites->len) {
+    if (candidate->matches->len) {
         locate_counters(candidate);
         search->candidates[index] = g_steal_pointer(&candidate);
     }
 }
 
 // An ending such as util.c may fit several files. One that is so named from here on is the one.
-static int settle_file(const Search *search)
+static int choose_file(const LabelSearch *search)
 {
     const char *first = NULL;
     const char *second = NULL;
     bool exact = false;
     for (guint i = 0; i < search->profile->entries->len; i++) {
-        for (guint s = 0; search->candidates[i] && s < search->candidates[i]->sites->len; s++) {
-            const char *file = ((const Site *)search->candidates[i]->sites->pdata[s])->file;
+        for (guint s = 0; search->candidates[i] && s < search->candidates[i]->matches->len; s++) {
+            const char *file = ((const CodeMatch *)search->candidates[i]->matches->pdata[s])->file;
             exact |= g_str_equal(file, search->absolute_file);
             first = first ? first : file;
             if (!path_ends_with(first, file) && !path_ends_with(file, first))
@@ -171,33 +171,34 @@ static int settle_file(const Search *search)
         return fail(EINVAL, "%s could be %s or %s; give more of its path", search->query.file,
                     first, second);
     for (guint i = 0; second && i < search->profile->entries->len; i++) {
-        GPtrArray *sites = search->candidates[i] ? search->candidates[i]->sites : NULL;
-        for (guint s = sites ? sites->len : 0; s-- > 0;)
-            if (!g_str_equal(((const Site *)sites->pdata[s])->file, search->absolute_file))
-                g_ptr_array_remove_index(sites, s);
+        GPtrArray *matches = search->candidates[i] ? search->candidates[i]->matches : NULL;
+        for (guint s = matches ? matches->len : 0; s-- > 0;)
+            if (!g_str_equal(((const CodeMatch *)matches->pdata[s])->file, search->absolute_file))
+                g_ptr_array_remove_index(matches, s);
     }
     return 0;
 }
 
-static const Flow *solve_site(Reading *reading, const Site *site, const Tally *tally)
+static const Flow *solve_match(Reading *reading, const CodeMatch *match, const Tally *tally)
 {
-    if (site->function == NOT_DUMPED || !tally_function_arcs(tally, site->function))
+    if (match->function == NOT_DUMPED || !tally_function_arcs(tally, match->function))
         return NULL;
-    const uint32_t record = tally->layout->functions[site->function].first_record;
-    const bool solved = flow_build(&reading->flow, &reading->notes, site->named) &&
+    const uint32_t record = tally->layout->functions[match->function].first_record;
+    const bool solved = flow_build(&reading->flow, &reading->notes, match->named) &&
                         flow_solve_tallied(&reading->flow, tally->blocks[record].counters,
                                            tally->layout->records[record].size);
     return solved ? &reading->flow : NULL;
 }
 
-static void count_label(const Search *search, Candidate *candidate, const Tally *tally, Hit *hit)
+static void count_label(const LabelSearch *search, Candidate *candidate, const Tally *tally,
+                        Hit *hit)
 {
     LineCount line = {0};
-    FOR_EACH (const Site, site, candidate->sites) {
-        const Flow *flow = solve_site(&candidate->reading, site, tally);
+    FOR_EACH (const CodeMatch, match, candidate->matches) {
+        const Flow *flow = solve_match(&candidate->reading, match, tally);
         if (search->query.line)
-            line_count_add(&line, site->blocks, flow, site->apart);
-        if (!flow || (site->blocks && !line_blocks_ran(site->blocks, flow)))
+            line_count_add(&line, match->blocks, flow, match->apart);
+        if (!flow || (match->blocks && !line_blocks_ran(match->blocks, flow)))
             continue;
         hit->functions++;
         if (!search->query.line)
@@ -206,24 +207,25 @@ static void count_label(const Search *search, Candidate *candidate, const Tally 
     hit->count = count_add(hit->count, line_count_total(&line));
 }
 
-static void mark_label(const Build *build, const Share *share, uint64_t weight, void *present)
+static void mark_label(const Build *build, const StoredTally *stored, uint64_t weight,
+                       void *present)
 {
     (void)build, (void)weight;
-    ((bool *)present)[share->key.label] = true;
+    ((bool *)present)[stored->key.label] = true;
 }
 
 static void count_labels(uint32_t index, uint32_t worker, void *context)
 {
-    Search *search = context;
+    LabelSearch *search = context;
     Candidate *candidate = search->candidates[index];
-    if (!candidate || !candidate->reading.image)
+    if (!candidate || !candidate->reading.has_layout)
         return;
     if (!search->hits[worker])
         search->hits[worker] = g_new0(Hit, search->label_count);
     const ProfileEntry *entry = candidate->reading.entry;
     if (!entry->object) {
-        g_autoptr(Tally) tally = tally_new(&candidate->reading.dump.layout);
-        tally_add_dump(tally, &candidate->reading.dump);
+        g_autoptr(Tally) tally = tally_new(&candidate->reading.counts.layout);
+        tally_add_counts(tally, &candidate->reading.counts);
         count_label(search, candidate, tally, &search->hits[worker][DEFAULT_LABEL]);
         return;
     }
@@ -232,11 +234,11 @@ static void count_labels(uint32_t index, uint32_t worker, void *context)
     choice.rules.policy = POLICY_SUM;
     choice.rules.weighted_sections = 0;
     g_autofree bool *present = g_new0(bool, search->label_count);
-    choice_each_share(&choice, mark_label, present);
+    choice_each_tally(&choice, mark_label, present);
     for (LabelId label = 0; label < search->label_count; label++) {
         if (!present[label])
             continue;
-        choice.lens.only_label = label;
+        choice.viewpoint.only_label = label;
         g_auto(Merged) merged = choice_merge(&choice);
         count_label(search, candidate, merged.tally, &search->hits[worker][label]);
     }
@@ -249,9 +251,9 @@ static int largest_first(const void *a, const void *b)
     return x->count != y->count ? COMPARE(y->count, x->count) : strcmp(x->name, y->name);
 }
 
-static json_t *hits_json(const Search *search)
+static json_t *hits_json(const LabelSearch *search)
 {
-    const Labels *labels = search->profile->lens.labels;
+    const Labels *labels = search->profile->viewpoint.labels;
     g_autoptr(GArray) hits = g_array_new(FALSE, FALSE, sizeof(Hit));
     for (LabelId label = 0; label < search->label_count; label++) {
         Hit hit = {labels ? labels_name(labels, label) : "default"};
@@ -275,14 +277,14 @@ static json_t *hits_json(const Search *search)
     return json;
 }
 
-static json_t *names_json(const Search *search)
+static json_t *names_json(const LabelSearch *search)
 {
     json_t *names = json_array();
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < search->profile->entries->len; i++) {
-        for (guint s = 0; search->candidates[i] && s < search->candidates[i]->sites->len; s++) {
+        for (guint s = 0; search->candidates[i] && s < search->candidates[i]->matches->len; s++) {
             char *name = symbol_demangle(
-                ((const Site *)search->candidates[i]->sites->pdata[s])->named->name);
+                ((const CodeMatch *)search->candidates[i]->matches->pdata[s])->named->name);
             if (g_hash_table_add(seen, name))
                 json_array_append_new(names, json_text(name));
         }
@@ -290,9 +292,9 @@ static json_t *names_json(const Search *search)
     return names;
 }
 
-static int refuse(const Search *search)
+static int refuse(const LabelSearch *search)
 {
-    const Query query = search->query;
+    const CodeQuery query = search->query;
     const char *name = search->profile->name;
     if (query.line)
         return fail(ENOENT, "%s has no code at %s:%u", name, query.file, query.line);
@@ -302,18 +304,19 @@ static int refuse(const Search *search)
                 query.file ? query.file : "");
 }
 
-int label_search(const Profile *profile, const NotesIndex *notes, Query query, json_t **answer)
+int label_search(const Profile *profile, const NotesIndex *notes, CodeQuery query, json_t **answer)
 {
     const uint32_t count = profile->entries->len;
-    g_auto(Search) search = {profile,
-                             notes,
-                             query,
-                             symbol_pattern(query.function ? query.function : ""),
-                             query.file ? tidy_path(query.file) : NULL,
-                             query.file ? g_canonicalize_filename(query.file, NULL) : NULL,
-                             g_new0(Candidate *, count + 1),
-                             profile->lens.labels ? labels_count(profile->lens.labels) : 1};
-    parallel_each("reading notes", count, find_sites, &search);
+    g_auto(LabelSearch) search = {
+        profile,
+        notes,
+        query,
+        symbol_pattern(query.function ? query.function : ""),
+        query.file ? tidy_path(query.file) : NULL,
+        query.file ? g_canonicalize_filename(query.file, NULL) : NULL,
+        g_new0(Candidate *, count + 1),
+        profile->viewpoint.labels ? labels_count(profile->viewpoint.labels) : 1};
+    parallel_each("reading notes", count, find_matches, &search);
     if (search.damaged)
         return -EINVAL;
     if (search.without_notes)
@@ -321,7 +324,7 @@ int label_search(const Profile *profile, const NotesIndex *notes, Query query, j
             "--notes)",
             search.without_notes, count);
     if (query.file)
-        TRY(settle_file(&search));
+        TRY(choose_file(&search));
     g_autoptr(json_t) names = names_json(&search);
     if (json_array_size(names) == 0)
         return refuse(&search);

@@ -8,8 +8,8 @@ typedef struct {
     const char *function; // see SymbolPattern
     const char *file;     // a path, or its last components
     uint32_t line;        // or ANY_LINE
-} Query;
+} CodeQuery;
 
 // Sets `answer` to {"functions": names that matched, "labels": [{"label", "count", "functions"}]},
 // largest count first. Says so and returns -errno if the profile has no such code.
-int label_search(const Profile *profile, const NotesIndex *notes, Query query, json_t **answer);
+int label_search(const Profile *profile, const NotesIndex *notes, CodeQuery query, json_t **answer);

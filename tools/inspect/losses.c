@@ -17,10 +17,10 @@ typedef struct {
     Findings *findings;
     bool *lost;
     bool any_lost;
-} Search;
+} LossSearch;
 
 // An object that only missed some runs misleads a compiler, but is normal after an edit otherwise.
-static void report(Search *search, uint32_t index, bool wiped, const char *evidence)
+static void report(LossSearch *search, uint32_t index, bool wiped, const char *evidence)
 {
     const Survey *survey = &search->surveys[index];
     const ProfileEntry *entry = search->profile->entries->pdata[index];
@@ -31,19 +31,19 @@ static void report(Search *search, uint32_t index, bool wiped, const char *evide
     search->lost[index] = search->any_lost = true;
 }
 
-// The same for the shares of all objects that took part in the same runs. 0 for clang, whose files
+// The same for the tallies of all objects that took part in the same runs. 0 for clang, whose files
 // do not tell.
-static uint64_t runs_id(const Build *build, const Share *share)
+static uint64_t runs_id(const Build *build, const StoredTally *stored)
 {
-    const Totals totals = build_share_totals(build, share);
-    const uint64_t parts[] = {share->key.origin, share->key.label, totals.runs, totals.sum_max};
+    const Totals totals = build_tally_totals(build, stored);
+    const uint64_t parts[] = {stored->key.origin, stored->key.label, totals.runs, totals.sum_max};
     return totals.sum_max ? fingerprint_of((Span){(const uint8_t *)parts, sizeof parts}) : 0;
 }
 
-static bool still_holds(const Object *object, const Build *build, const Share *share)
+static bool still_holds(const Object *object, const Build *build, const StoredTally *stored)
 {
     return object &&
-           build_sequence(object_find_build(object, build), share->key) >= share->sequence;
+           build_sequence(object_find_build(object, build), stored->key) >= stored->sequence;
 }
 
 static uint64_t runs_of(const Object *object)
@@ -66,15 +66,15 @@ static GHashTable *list_kept(View *before, View *after)
     FOR_EACH_VALUE (const Node, node, before->tree->nodes) {
         const Node *same = tree_node(after->tree, node->id);
         if (node->object)
-            object_settle(node->object);
+            object_mark_written(node->object);
         if (!node->object || !same || !same->object)
             continue;
         const uint64_t runs_now = runs_of(same->object);
         FOR_EACH (const Build, build, node->object->builds) {
-            FOR_EACH (const Share, share, build->shares) {
-                const Kept kept = {runs_id(build, share), runs_now};
+            FOR_EACH (const StoredTally, stored, build->tallies) {
+                const Kept kept = {runs_id(build, stored), runs_now};
                 const Kept *known = g_hash_table_lookup(all, &kept);
-                if (still_holds(same->object, build, share) &&
+                if (still_holds(same->object, build, stored) &&
                     (!known || known->runs_now < runs_now))
                     g_hash_table_add(all, g_memdup2(&kept, sizeof kept));
             }
@@ -92,19 +92,20 @@ static Loss loss_between(const Object *before, const Object *after, GHashTable *
 {
     Loss loss = {0};
     FOR_EACH (const Build, build, before->builds) {
-        FOR_EACH (const Share, share, build->shares) {
-            if ((only != NO_LABEL && share->key.label != only) || still_holds(after, build, share))
+        FOR_EACH (const StoredTally, stored, build->tallies) {
+            if ((only != NO_LABEL && stored->key.label != only) ||
+                still_holds(after, build, stored))
                 continue;
-            const uint64_t id = runs_id(build, share);
+            const uint64_t id = runs_id(build, stored);
             const Kept *other = id ? g_hash_table_lookup(kept, &id) : NULL;
-            loss.arcs = count_add(loss.arcs, build_share_totals(build, share).arcs);
+            loss.arcs = count_add(loss.arcs, build_tally_totals(build, stored).arcs);
             loss.runs_of_program = MAX(loss.runs_of_program, other ? other->runs_now : 0);
         }
     }
     return loss;
 }
 
-static int compare_with(Search *search, const StoredProfile *stored, const Snapshot *snapshot,
+static int compare_with(LossSearch *search, const StoredProfile *stored, const Snapshot *snapshot,
                         EventKind cause)
 {
     const Profile *profile = search->profile;
@@ -118,10 +119,11 @@ static int compare_with(Search *search, const StoredProfile *stored, const Snaps
         const ProfileEntry *entry = profile->entries->pdata[i];
         g_autofree char *path = g_strconcat(profile->prefix, entry->path, NULL);
         const Node *node = tree_find(before->tree, path);
-        if (search->lost[i] || !search->surveys[i].version || !entry->object || !node ||
+        if (search->lost[i] || !search->surveys[i].compiler || !entry->object || !node ||
             !node->object)
             continue;
-        const Loss loss = loss_between(node->object, entry->object, kept, profile->lens.only_label);
+        const Loss loss =
+            loss_between(node->object, entry->object, kept, profile->viewpoint.only_label);
         // Resetting all objects of one program, and no others, is no accident.
         const bool wiped = survey_is_all_zero(&search->surveys[i]) &&
                            (loss.runs_of_program || cause == EVENT_REPLACE);
@@ -170,7 +172,7 @@ static bool has_only_dumps(const GPtrArray *events, int64_t first)
 }
 
 // Sets `complete` if the store knows that nothing was lost.
-static int search_history(Search *search, const StoredProfile *stored, bool *complete)
+static int search_history(LossSearch *search, const StoredProfile *stored, bool *complete)
 {
     g_autoptr(GPtrArray) events = NULL;
     TRY(store_load_events(stored->reader->store, &events));
@@ -196,12 +198,12 @@ static int search_history(Search *search, const StoredProfile *stored, bool *com
 }
 
 // Whether the surveys are of all counts that there are, as the programs wrote them.
-static bool shows_everything(const Search *search)
+static bool shows_everything(const LossSearch *search)
 {
     const Profile *profile = search->profile;
     for (uint32_t i = 0; i < profile->entries->len; i++) {
         const ProfileEntry *entry = profile->entries->pdata[i];
-        if (entry->has_counts && !search->surveys[i].version)
+        if (entry->has_counts && !search->surveys[i].compiler)
             return false;
         if (!entry->object)
             continue;
@@ -215,7 +217,7 @@ static bool shows_everything(const Search *search)
     return !profile->is_file && !*profile->prefix;
 }
 
-static void search_files(Search *search)
+static void search_files(LossSearch *search)
 {
     const GPtrArray *entries = search->profile->entries;
     const Survey *program = missing_counts_prove(search->surveys, entries->len);
@@ -238,7 +240,7 @@ static void search_files(Search *search)
 int losses_find(const Profile *profile, const Survey *surveys, Findings *findings, bool **lost)
 {
     *lost = g_new0(bool, profile->entries->len + 1);
-    Search search = {profile, surveys, findings, *lost};
+    LossSearch search = {profile, surveys, findings, *lost};
     const StoredProfile *stored = profile_stored(profile);
     bool complete = false;
     if (stored)

@@ -58,9 +58,9 @@ static json_t *name_item(const Ranked *item, Reading *reading, const NotesIndex 
         reading_load(reading, item->profile, item->entry))
         reading_find_notes(reading, notes);
     // A plain file may have changed since it was ranked.
-    if (item->function >= reading->dump.layout.function_count || reading->problem)
+    if (item->function >= reading->counts.layout.function_count || reading->problem)
         return json_pack("{so}", "object", json_text(path));
-    return reading_function_json(reading, &reading->dump.layout.functions[item->function]);
+    return reading_function_json(reading, &reading->counts.layout.functions[item->function]);
 }
 
 json_t *ranking_json(Ranking *ranking, const NotesIndex *notes, RankedDescriber *describe,

@@ -34,15 +34,20 @@ static json_t *counters_json(const Tally *tally, uint32_t index)
     return counters;
 }
 
+static json_t *range_json(const Tally *tally, RecordRange range)
+{
+    json_t *records = json_object();
+    for (uint32_t r = range.first; r < range.first + range.count; r++)
+        json_object_set_new(records, kinds[tally->layout->records[r].kind].name,
+                            counters_json(tally, r));
+    return records;
+}
+
 static json_t *function_json(Reading *reading, const Tally *tally, const Function *function)
 {
     if (function->placeholder)
         return json_pack("{sb}", "placeholder", true);
-    json_t *records = json_object();
-    for (uint32_t r = function->first_record; r < function->first_record + function->record_count;
-         r++)
-        json_object_set_new(records, kinds[tally->layout->records[r].kind].name,
-                            counters_json(tally, r));
+    json_t *records = range_json(tally, function_records(function));
     json_t *json = reading_function_json(reading, function);
     json_object_del(json, "object");
     json_object_update_new(json, json_pack("{so so so}", "line_checksum",
@@ -53,17 +58,18 @@ static json_t *function_json(Reading *reading, const Tally *tally, const Functio
 
 json_t *records_json(Reading *reading)
 {
-    const Dump *dump = &reading->dump;
-    const Layout *layout = &dump->layout;
+    const Counts *counts = &reading->counts;
+    const Layout *layout = &counts->layout;
     g_autoptr(Tally) tally = tally_new(layout);
-    tally_add_dump(tally, dump);
+    tally_add_counts(tally, counts);
     json_t *functions = json_array();
     for (uint32_t f = 0; f < layout->function_count; f++)
         json_array_append_new(functions, function_json(reading, tally, &layout->functions[f]));
-    return json_pack("{ss so so so so so}", "version", version_text(layout->version).text, "stamp",
-                     json_count(dump->stamp), "checksum", json_count(layout->checksum), "runs",
-                     json_count(dump->runs), "sum_max", json_count(dump->sum_max), "functions",
-                     functions);
+    json_t *own = layout->own_record_count ? range_json(tally, layout_own_records(layout)) : NULL;
+    return json_pack("{ss so so so so so* so}", "version", version_text(layout->version).text,
+                     "stamp", json_count(counts->stamp), "checksum", json_count(layout->checksum),
+                     "runs", json_count(counts->runs), "sum_max", json_count(counts->sum_max),
+                     "records", own, "functions", functions);
 }
 
 static void print_site(const char *kind, const json_t *site)
@@ -107,6 +113,14 @@ static void print_record(const char *kind, const json_t *counters)
     }
 }
 
+static void print_records_of(const json_t *owner)
+{
+    const char *kind;
+    json_t *counters;
+    json_object_foreach (json_object_get(owner, "records"), kind, counters)
+        print_record(kind, counters);
+}
+
 static void print_function(const json_t *function)
 {
     putchar('\n');
@@ -121,10 +135,7 @@ static void print_function(const json_t *function)
     print_line("ident %" PRIu64 ", line checksum 0x%08" PRIx64 ", cfg checksum 0x%08" PRIx64,
                json_count_at(function, "ident"), json_count_at(function, "line_checksum"),
                json_count_at(function, "cfg_checksum"));
-    const char *kind;
-    json_t *counters;
-    json_object_foreach (json_object_get(function, "records"), kind, counters)
-        print_record(kind, counters);
+    print_records_of(function);
 }
 
 void records_print(const json_t *records)
@@ -135,6 +146,7 @@ void records_print(const json_t *records)
                json_text_at(records, "version"), json_count_at(records, "stamp"),
                json_count_at(records, "checksum"), json_count_at(records, "runs"),
                json_count_at(records, "sum_max"));
+    print_records_of(records);
     const json_t *functions = json_object_get(records, "functions");
     for (size_t i = 0; i < json_array_size(functions); i++)
         print_function(json_array_get(functions, i));

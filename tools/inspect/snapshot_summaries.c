@@ -1,5 +1,6 @@
 #include "tools/inspect/snapshot_summaries.h"
 
+#include "fs/base/staged_file.h"
 #include "tools/inspect/comparison.h"
 #include "tools/profile/profile_store.h"
 
@@ -22,7 +23,7 @@ static void hash_entry(uint32_t index, uint32_t worker, void *context)
     Hashing *hashing = context;
     const ProfileEntry *entry = hashing->profile->entries->pdata[index];
     g_autoptr(GBytes) counts = NULL;
-    if (entry->has_counts && profile_read_counts(hashing->profile, entry, &counts, NULL) < 0)
+    if (entry->has_counts && profile_read_file(hashing->profile, entry, &counts, NULL) < 0)
         hashing->damaged = true;
     if (counts)
         hashing->digests[index] = digest_of(span_of_bytes(counts));
@@ -79,9 +80,10 @@ static void save_cache(const Home *home, const json_t *cache)
     struct stat store;
     if (fstat(home->store, &store) < 0 || store.st_uid != geteuid())
         return;
-    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d/" CACHE_NAME, home->store);
     g_autofree char *text = json_dumps(cache, JSON_COMPACT);
-    g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600, NULL);
+    g_auto(StagedFile) file = {0};
+    if (staged_file_write(&file, home->store, CACHE_NAME, 0600, span_of_text(text)) == 0)
+        staged_file_commit(&file);
 }
 
 static Profile *open_or_null(Reader *reader, const Snapshot *snapshot)

@@ -19,10 +19,10 @@ static bool has_counts_from_before(const ProfileEntry *entry, int64_t time)
 static void report_rejection(const Profile *profile, const Event *event, bool reset_since,
                              Findings *findings)
 {
-    const LabelId only = profile->lens.only_label;
+    const LabelId only = profile->viewpoint.only_label;
     const char *cause = event->detail ? strstr(event->detail, ": ") : NULL;
     if (!cause || !g_str_has_prefix(event->detail, profile->prefix) ||
-        (only != NO_LABEL && only != labels_find(profile->lens.labels, event->label)))
+        (only != NO_LABEL && only != labels_find(profile->viewpoint.labels, event->label)))
         return;
     g_autofree char *full = g_strndup(event->detail, (size_t)(cause - event->detail));
     const char *path = full + MIN(strlen(profile->prefix), strlen(full));

@@ -18,7 +18,7 @@ typedef struct {
     // Of the current input.
     GPtrArray *entries;
     Totals totals;
-} Target;
+} MergedObject;
 
 typedef struct {
     const MergeOptions *options;
@@ -39,7 +39,7 @@ typedef struct {
 
 static void target_free(void *data)
 {
-    Target *target = data;
+    MergedObject *target = data;
     combined_free(target->combined);
     g_bytes_unref(target->unrun_notes);
     g_bytes_unref(target->image);
@@ -58,11 +58,11 @@ static void merger_clear(Merger *merger)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Merger, merger_clear)
 
-static Target *target_at(Merger *merger, const char *path)
+static MergedObject *target_at(Merger *merger, const char *path)
 {
-    Target *target = g_hash_table_lookup(merger->by_path, path);
+    MergedObject *target = g_hash_table_lookup(merger->by_path, path);
     if (!target) {
-        target = g_new0(Target, 1);
+        target = g_new0(MergedObject, 1);
         target->path = g_strdup(path);
         target->combined = combined_new(settings_rules(merger->options->settings, path));
         target->entries = g_ptr_array_new();
@@ -95,7 +95,7 @@ static int assign_entries(Merger *merger)
             merger->outcome->folded += folded != NULL;
             merger->outcome->mapped += !g_str_equal(path, unmapped);
         }
-        Target *target = target_at(
+        MergedObject *target = target_at(
             merger, merger->only_path && merger->profile->is_file ? merger->only_path : path);
         if (target->entries->len == 0)
             g_ptr_array_add(merger->touched, target);
@@ -104,7 +104,7 @@ static int assign_entries(Merger *merger)
     return 0;
 }
 
-static uint64_t weight_at(const Merger *merger, const Target *target)
+static uint64_t weight_at(const Merger *merger, const MergedObject *target)
 {
     const Rules *rules = &target->combined->rules;
     const uint64_t weight =
@@ -114,26 +114,45 @@ static uint64_t weight_at(const Merger *merger, const Target *target)
     return count_times(weight, balance_factor(merger->balance, merger->label));
 }
 
-static void add_reading(const Merger *merger, Target *target, Reading *reading, uint64_t weight)
+// The entry's own notes, if they go with its counts and tell anything. The caller frees them.
+static GBytes *notes_of(const Combined *combined, Reading *reading)
 {
-    const ProfileEntry *entry = reading->entry;
-    if (entry->has_notes && combined_wants_notes(target->combined, &reading->dump))
-        reading_find_notes(reading, NULL);
+    g_autoptr(GBytes) file = NULL;
+    if (!reading->entry->has_notes || !combined_wants_notes(combined, &reading->counts) ||
+        profile_read_notes(reading->profile, reading->entry, &file) < 0)
+        return NULL;
+    if (combined_knows_notes(combined, &reading->counts, file))
+        return g_steal_pointer(&file);
+    reading_take_notes(reading, file);
+    return reading->own_fit == FIT_EXACT ? g_steal_pointer(&file) : NULL;
+}
+
+// Only a store has seen the sources that its counts come from.
+static uint64_t sources_of(const Reading *reading)
+{
+    return reading->entry->object
+               ? profile_choose(reading->profile, reading->entry).build->notes.sources
+               : 0;
+}
+
+static void add_reading(const Merger *merger, MergedObject *target, Reading *reading,
+                        uint64_t weight)
+{
+    g_autoptr(GBytes) notes = notes_of(target->combined, reading);
     combined_add(target->combined,
-                 &(Contribution){&reading->dump,
-                                 reading->own_fit == FIT_EXACT ? reading->notes_file : NULL,
+                 &(Contribution){&reading->counts, notes, notes ? sources_of(reading) : 0,
                                  reading->time, merger->input->name, weight});
 }
 
 static void merge_target(uint32_t index, uint32_t worker, void *context)
 {
     Merger *merger = context;
-    Target *target = merger->touched->pdata[index];
+    MergedObject *target = merger->touched->pdata[index];
     Reading *reading = &merger->readings.of[worker];
     const uint64_t weight = weight_at(merger, target);
     target->totals = (Totals){0};
     FOR_EACH (const ProfileEntry, entry, target->entries) {
-        const Dump *dump = &reading->dump;
+        const Counts *counts = &reading->counts;
         if (!entry->has_counts) {
             if (!target->unrun_notes)
                 profile_read_notes(merger->profile, entry, &target->unrun_notes);
@@ -143,7 +162,7 @@ static void merge_target(uint32_t index, uint32_t worker, void *context)
                 merger->damaged++;
             }
         } else if (merger->weighing) {
-            totals_add(&target->totals, (Totals){dump->runs, dump->sum_max, dump->arcs}, 1);
+            totals_add(&target->totals, (Totals){counts->runs, counts->sum_max, counts->arcs}, 1);
         } else if (weight) {
             add_reading(merger, target, reading, weight);
             merger->files++;
@@ -171,7 +190,7 @@ static int merge_input(Merger *merger, bool show_progress)
     TRY(assign_entries(merger));
     parallel_each(show_progress ? "merging objects" : NULL, merger->touched->len, merge_target,
                   merger);
-    FOR_EACH (Target, target, merger->touched) {
+    FOR_EACH (MergedObject, target, merger->touched) {
         const uint64_t weight = merger->weighing ? weight_at(merger, target) : 0;
         if (weight && target->combined->rules.policy == POLICY_BALANCED)
             balance_count_totals(merger->balance, target, merger->label, target->totals, weight);
@@ -197,7 +216,7 @@ static int merge_inputs(Merger *merger, const MergeInput *inputs, uint32_t count
 static uint64_t name_conflicts(const Merger *merger)
 {
     uint64_t conflicts = 0;
-    FOR_EACH (const Target, target, merger->targets) {
+    FOR_EACH (const MergedObject, target, merger->targets) {
         const Variant *kept = combined_choose(target->combined);
         FOR_EACH (const Variant, variant, target->combined->variants) {
             if (variant == kept)
@@ -219,7 +238,7 @@ static uint64_t name_conflicts(const Merger *merger)
 static void render_target(uint32_t index, uint32_t worker, void *context)
 {
     (void)worker;
-    Target *target = ((const Merger *)context)->targets->pdata[index];
+    MergedObject *target = ((const Merger *)context)->targets->pdata[index];
     Variant *variant = combined_choose(target->combined);
     if (variant)
         target->image = combined_render(target->combined, variant);
@@ -251,7 +270,7 @@ int merger_run(const MergeInput *inputs, uint32_t count, const MergeOptions *opt
         return fail(ENOENT, "nothing was written: there are no counts to merge");
 
     parallel_each("rendering", merger.targets->len, render_target, &merger);
-    FOR_EACH (const Target, target, merger.targets) {
+    FOR_EACH (const MergedObject, target, merger.targets) {
         const Variant *variant = combined_choose(target->combined);
         profile_writer_add(writer, target->path, target->image,
                            variant ? variant->notes : target->unrun_notes);

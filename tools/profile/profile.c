@@ -14,8 +14,10 @@
 static void entry_free(void *data)
 {
     ProfileEntry *entry = data;
-    if (entry)
-        g_free(entry->path);
+    if (!entry)
+        return;
+    g_bytes_unref(entry->image);
+    g_free(entry->path);
     g_free(entry);
 }
 
@@ -27,7 +29,7 @@ static void add_entry(Profile *profile, ProfileEntry entry)
 Choice profile_choose(const Profile *profile, const ProfileEntry *entry)
 {
     g_autofree char *path = g_strconcat(profile->prefix, entry->path, NULL);
-    return policy_choose(&profile->lens, entry->object, path);
+    return policy_choose(&profile->viewpoint, entry->object, path);
 }
 
 void profile_add_object(Profile *profile, const char *path, const Object *object)
@@ -121,6 +123,32 @@ static int open_directory(Profile *profile, char *directory)
     return !profile->real_directory ? fail_errno("cannot open %s", directory) : 0;
 }
 
+static void add_stream_file(const char *path, GBytes *image, void *profile)
+{
+    add_entry(profile,
+              (ProfileEntry){g_strdup(path), .image = g_bytes_ref(image), .has_counts = true});
+}
+
+static bool file_is_stream(const char *path)
+{
+    uint8_t start[FORMAT_MAGIC_SIZE];
+    auto_fd fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd >= 0 && read(fd, start, sizeof start) == sizeof start &&
+           format_is_stream((Span){start, sizeof start});
+}
+
+static int open_stream(Profile *profile, const struct stat *status)
+{
+    g_autoptr(GBytes) stream = NULL;
+    const int error = -read_file_at(AT_FDCWD, profile->name, IMAGE_SIZE_MAX, &stream);
+    if (error)
+        return fail(error, "cannot read %s: %s", profile->name, g_strerror(error));
+    profile->stream_time = time_of(status->st_mtim);
+    const ParseError split = format_split_stream(span_of_bytes(stream), add_stream_file, profile);
+    g_autofree char *cause = split.kind ? parse_error_describe(split) : NULL;
+    return cause ? fail(EINVAL, "%s: %s", profile->name, cause) : 0;
+}
+
 static int open_file(Profile *profile, const json_t *settings, const struct stat *status)
 {
     // While `run` is going, a file gets its name before its bytes.
@@ -128,9 +156,11 @@ static int open_file(Profile *profile, const json_t *settings, const struct stat
         status->st_size ? (StoreAddress){0} : store_address_of_existing(profile->name);
     if (address.home)
         return profile_store_load(profile, &address, NULL, settings);
+    if (file_is_stream(profile->name))
+        return open_stream(profile, status);
     TRY(open_directory(profile, g_path_get_dirname(profile->name)));
     const char *path = last_component(profile->name);
-    g_autofree char *notes = name_is_counts(path) ? name_of_notes(path) : NULL;
+    g_autofree char *notes = name_has_notes(path) ? name_of_notes(path) : NULL;
     profile->is_file = true;
     add_entry(profile, (ProfileEntry){g_strdup(path), .has_counts = true});
     if (notes && faccessat(profile->directory_fd, notes, F_OK, 0) == 0)
@@ -195,7 +225,7 @@ static Profile *profile_new(const char *name)
                              .entries = g_ptr_array_new_with_free_func(entry_free),
                              .directory_fd = -1,
                              .prefix = "",
-                             .lens.only_label = NO_LABEL};
+                             .viewpoint.only_label = NO_LABEL};
     return g_memdup2(&profile, sizeof profile);
 }
 
@@ -283,17 +313,23 @@ const ProfileEntry *profile_find(const Profile *profile, const char *path)
     return found ? *found : NULL;
 }
 
-int profile_read_counts(const Profile *profile, const ProfileEntry *entry, GBytes **counts,
-                        int64_t *time)
+int profile_read_file(const Profile *profile, const ProfileEntry *entry, GBytes **file,
+                      int64_t *time)
 {
     if (entry->object) {
         const Choice choice = profile_choose(profile, entry);
-        *counts = choice_render(&choice);
+        *file = choice_render(&choice);
         if (time)
             *time = choice.build->last_dump;
         return 0;
     }
-    if (!profile->directory) // damaged in the store
+    if (entry->image) {
+        *file = g_bytes_ref(entry->image);
+        if (time)
+            *time = profile->stream_time;
+        return 0;
+    }
+    if (!profile->directory) // It is damaged in the store.
         return -EIO;
     auto_fd fd = openat(profile->directory_fd, entry->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0)
@@ -303,7 +339,7 @@ int profile_read_counts(const Profile *profile, const ProfileEntry *entry, GByte
     struct stat status;
     if (time)
         *time = fstat(fd, &status) == 0 ? time_of(status.st_mtim) : 0;
-    return read_all(fd, IMAGE_SIZE_MAX, counts);
+    return read_all(fd, IMAGE_SIZE_MAX, file);
 }
 
 int profile_read_notes(const Profile *profile, const ProfileEntry *entry, GBytes **notes)

@@ -7,8 +7,9 @@
 #include "merge/model/policy.h"
 
 typedef struct {
-    char *path;           // of the .gcda file, relative to the profile
+    char *path;           // of the object's file, relative to the profile
     const Object *object; // its builds and labels; NULL for a plain file
+    GBytes *image;        // its file, if it came in a stream
     bool has_counts;      // false for code that has notes but never ran
     bool has_notes;       // in the profile itself
     bool has_notes_file;  // as a plain file, which goes before any that the object has
@@ -30,8 +31,9 @@ typedef struct {
     char *real_directory; // the same, resolved; for a view, where a mount would show it
     int directory_fd;     // or -1
     const char *prefix;   // what the paths lack of those in the store
-    Lens lens;            // for entries with an object; all NULL if there are none
+    Viewpoint viewpoint;  // for entries with an object; all NULL if there are none
     ProfileSource source;
+    int64_t stream_time; // when it was written, if the profile is a stream
 } Profile;
 
 // Returns 0, or says why not and returns -errno. A profile may have no entries.
@@ -52,8 +54,8 @@ uint32_t profile_count_objects(const Profile *profile); // that have counts
 int profile_require_counts(const Profile *profile);
 int profile_open_counts(const char *name, Profile **profile);
 
-// For sources. The first adds an object as `profile->lens` shows it, and keeps `object`. The second
-// adds a plain file below `directory`, if it has the name of counts or notes.
+// For sources. The first adds an object as `profile->viewpoint` shows it, and keeps `object`. The
+// second adds a plain file below `directory`, if it has the name of counts or notes.
 void profile_add_object(Profile *profile, const char *path, const Object *object);
 void profile_add_file(Profile *profile, const char *path);
 
@@ -64,9 +66,10 @@ Choice profile_choose(const Profile *profile, const ProfileEntry *entry);
 const ProfileEntry *profile_find(const Profile *profile, const char *path);
 
 // The files of an entry that has them. These return 0 or -errno and say nothing. `time` is that of
-// the last dump, and may be NULL.
-int profile_read_counts(const Profile *profile, const ProfileEntry *entry, GBytes **counts,
-                        int64_t *time);
+// the last dump, and may be NULL. The first has to make the file of an object, so to look at
+// counts, use reading_load.
+int profile_read_file(const Profile *profile, const ProfileEntry *entry, GBytes **file,
+                      int64_t *time);
 int profile_read_notes(const Profile *profile, const ProfileEntry *entry, GBytes **notes);
 
 // How messages name an entry: "prof/x.gcda". The caller frees it.

@@ -47,11 +47,11 @@ static void close_archived(void *state)
     g_free(archived);
 }
 
-static Balance *weigh_labels(const Archive *archive, const Lens *lens)
+static Balance *weigh_labels(const Archive *archive, const Viewpoint *viewpoint)
 {
     Balance *balance = balance_new(labels_count(archive->labels));
     FOR_EACH (const ArchivedObject, one, archive->objects) {
-        const Choice choice = policy_choose(lens, one->object, one->path);
+        const Choice choice = policy_choose(viewpoint, one->object, one->path);
         balance_count(balance, &choice);
     }
     balance_finish(balance);
@@ -68,9 +68,9 @@ int profile_archive_load(Profile *profile, const json_t *settings)
     const Archive *archive = archived->archive;
     TRY(settings_apply_list(archive->settings, settings));
 
-    profile->lens = (Lens){archive->settings, archive->labels, NULL, NO_LABEL};
+    profile->viewpoint = (Viewpoint){archive->settings, archive->labels, NULL, NO_LABEL};
     if (settings_use_balance(archive->settings))
-        profile->lens.balance = archived->balance = weigh_labels(archive, &profile->lens);
+        profile->viewpoint.balance = archived->balance = weigh_labels(archive, &profile->viewpoint);
     FOR_EACH (const ArchivedObject, one, archive->objects)
         profile_add_object(profile, one->path, one->object);
     return 0;

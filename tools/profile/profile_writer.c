@@ -1,18 +1,17 @@
 #include "tools/profile/profile_writer.h"
 
 #include "fs/base/log.h"
-#include "fs/base/system.h"
+#include "fs/base/staged_file.h"
 #include "merge/base/names.h"
 #include "tools/cli/parallel.h"
 #include "tools/profile/profile.h"
 
-#include <inttypes.h>
 #include <limits.h>
-#include <stdio.h>
 
 // Each file is written under another name in its directory. Only when all are, are they renamed.
 typedef struct {
-    char *path, *staged;
+    char *path;
+    StagedFile staged;
     GBytes *content;
     int status;
 } OutputFile;
@@ -21,14 +20,13 @@ struct ProfileWriter {
     char *directory, *only_path;
     GPtrArray *files;
     int directory_fd;
-    uint64_t token;
 };
 
 static void file_free(void *data)
 {
     OutputFile *file = data;
     g_bytes_unref(file->content);
-    g_free(file->staged);
+    staged_file_clear(&file->staged);
     g_free(file->path);
     g_free(file);
 }
@@ -38,14 +36,14 @@ ProfileWriter *profile_writer_new(const char *out)
     const bool is_file = name_is_object(out) && !g_file_test(out, G_FILE_TEST_IS_DIR);
     const ProfileWriter writer = {is_file ? g_path_get_dirname(out) : g_strdup(out),
                                   is_file ? g_strdup(last_component(out)) : NULL,
-                                  g_ptr_array_new_with_free_func(file_free), -1, random_id()};
+                                  g_ptr_array_new_with_free_func(file_free), -1};
     return g_memdup2(&writer, sizeof writer);
 }
 
 void profile_writer_free(ProfileWriter *writer)
 {
-    close_fd(&writer->directory_fd);
     g_ptr_array_unref(writer->files);
+    close_fd(&writer->directory_fd);
     g_free(writer->only_path);
     g_free(writer->directory);
     g_free(writer);
@@ -61,15 +59,13 @@ static void add_file(ProfileWriter *writer, char *path, GBytes *content)
     OutputFile *file = g_new0(OutputFile, 1);
     file->path = path;
     file->content = g_bytes_ref(content);
-    file->staged = g_strdup_printf("%.*s.gcdafs-%" PRIx64 "-%u", (int)(last_component(path) - path),
-                                   path, writer->token, writer->files->len);
     g_ptr_array_add(writer->files, file);
 }
 
 void profile_writer_add(ProfileWriter *writer, const char *path, GBytes *counts, GBytes *notes)
 {
     path = writer->only_path ? writer->only_path : path;
-    if (notes && name_is_counts(path))
+    if (notes && name_has_notes(path))
         add_file(writer, name_of_notes(path), notes);
     if (counts)
         add_file(writer, g_strdup(path), counts);
@@ -81,6 +77,10 @@ static int check_names(const ProfileWriter *writer)
     FOR_EACH (const OutputFile, file, writer->files) {
         if (strlen(last_component(file->path)) > NAME_MAX)
             return fail(ENAMETOOLONG, "the name %s is too long for a file", file->path);
+        const Format *format = writer->only_path ? format_of_name(file->path) : NULL;
+        if (format && !format->recognise(span_of_bytes(file->content)))
+            return fail(EINVAL, "cannot write %s/%s: the counts are not in the format of %s files",
+                        writer->directory, file->path, format->ending);
         if (!g_hash_table_add(paths, file->path))
             return fail(EEXIST, "several objects would be written to %s/%s", writer->directory,
                         file->path);
@@ -101,16 +101,12 @@ static int check_names(const ProfileWriter *writer)
     return 0;
 }
 
-static int write_staged(const ProfileWriter *writer, const OutputFile *file)
+static int write_staged(const ProfileWriter *writer, OutputFile *file)
 {
-    auto_fd parent = open_parent(writer->directory_fd, file->staged, true);
+    auto_fd parent = open_parent(writer->directory_fd, file->path, true);
     TRY(parent);
-    auto_fd fd =
-        openat(parent, last_component(file->staged), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (fd < 0)
-        return -errno;
-    TRY(write_all(fd, span_of_bytes(file->content), 0));
-    return close(steal_fd(&fd)) < 0 ? -errno : 0;
+    return staged_file_write(&file->staged, writer->directory_fd, file->path, 0666,
+                             span_of_bytes(file->content));
 }
 
 static void stage_file(uint32_t index, uint32_t worker, void *context)
@@ -123,14 +119,16 @@ static void stage_file(uint32_t index, uint32_t worker, void *context)
 
 static int put_in_place(const ProfileWriter *writer)
 {
-    const int fd = writer->directory_fd;
     FOR_EACH (const OutputFile, file, writer->files)
         if (file->status < 0)
             return fail(-file->status, "cannot write %s/%s: %s", writer->directory, file->path,
                         g_strerror(-file->status));
-    FOR_EACH (const OutputFile, file, writer->files)
-        if (renameat(fd, file->staged, fd, file->path) < 0)
-            return fail_errno("cannot replace %s/%s", writer->directory, file->path);
+    FOR_EACH (OutputFile, file, writer->files) {
+        const int error = -staged_file_commit(&file->staged);
+        if (error)
+            return fail(error, "cannot replace %s/%s: %s", writer->directory, file->path,
+                        g_strerror(error));
+    }
     return 0;
 }
 
@@ -143,9 +141,5 @@ int profile_writer_commit(ProfileWriter *writer)
     if (writer->directory_fd < 0)
         return fail_errno("cannot open %s", writer->directory);
     parallel_each("writing", writer->files->len, stage_file, writer);
-    const int status = put_in_place(writer);
-    if (status < 0)
-        FOR_EACH (const OutputFile, file, writer->files)
-            unlinkat(writer->directory_fd, file->staged, 0);
-    return status;
+    return put_in_place(writer);
 }

@@ -2,8 +2,10 @@
 
 #include "fs/base/system.h"
 #include "merge/base/names.h"
-#include "merge/formats/gcov/write.h"
+#include "merge/counts/tally_counts.h"
 #include "tools/profile/symbols.h"
+
+#include <inttypes.h>
 
 typedef struct {
     const Profile *tree;
@@ -70,8 +72,10 @@ static void start(Reading *reading, const Profile *profile, const ProfileEntry *
     reading->own_fit = FIT_NO_NOTES;
     reading->profile = profile;
     reading->entry = entry;
-    reading->dump.layout.function_count = reading->dump.layout.record_count = 0;
-    reading->dump.arcs = 0;
+    reading->has_layout = entry && entry->has_counts;
+    Layout *layout = &reading->counts.layout;
+    layout->function_count = layout->record_count = layout->own_record_count = 0;
+    reading->counts.arcs = 0;
 }
 
 bool reading_load(Reading *reading, const Profile *profile, const ProfileEntry *entry)
@@ -79,36 +83,65 @@ bool reading_load(Reading *reading, const Profile *profile, const ProfileEntry *
     start(reading, profile, entry);
     if (!entry->has_counts)
         return true;
-    const int status = profile_read_counts(profile, entry, &reading->image, &reading->time);
+    if (entry->object) {
+        const Choice choice = profile_choose(profile, entry);
+        choice_read(&choice, &reading->counts);
+        reading->time = choice.build->last_dump;
+        return true;
+    }
+    const int status = profile_read_file(profile, entry, &reading->image, &reading->time);
     if (status < 0) {
         reading->problem = g_strdup(g_strerror(-status));
         return false;
     }
-    const Fault fault = dump_parse(&reading->dump, span_of_bytes(reading->image));
-    if (fault.kind)
-        reading->problem = fault_describe(fault);
-    return !fault.kind;
-}
-
-void reading_resume(Reading *reading, const Profile *profile, const ProfileEntry *entry,
-                    GBytes *image)
-{
-    start(reading, profile, entry);
-    reading->image = g_bytes_ref(image);
-    dump_parse(&reading->dump, span_of_bytes(image));
+    const ParseError error =
+        format_parse_file(&reading->counts, entry->path, span_of_bytes(reading->image));
+    if (error.kind)
+        reading->problem = parse_error_describe(error);
+    return !error.kind;
 }
 
 bool reading_load_layout(Reading *reading, const Profile *profile, const ProfileEntry *entry)
 {
-    if (!entry->object)
-        return reading_load(reading, profile, entry);
-    const Choice choice = profile_choose(profile, entry);
+    const Choice choice = entry->object ? profile_choose(profile, entry) : (Choice){0};
     if (!choice.build)
         return reading_load(reading, profile, entry);
-    g_autoptr(Tally) zeros = tally_new(choice.build->layout);
-    g_autoptr(GBytes) image = image_write(zeros, choice.stamp);
-    reading_resume(reading, profile, entry, image);
+    start(reading, profile, entry);
+    counts_start(&reading->counts, choice.build->layout);
+    reading->counts.stamp = choice.stamp;
+    reading->has_layout = true;
     return true;
+}
+
+HeldCounts reading_hold(Reading *reading)
+{
+    if (reading->image)
+        return (HeldCounts){.image = g_bytes_ref(reading->image)};
+    const HeldCounts held = {.counts = g_memdup2(&reading->counts, sizeof(Counts))};
+    reading->counts = (Counts){0};
+    return held;
+}
+
+void held_counts_clear(HeldCounts *held)
+{
+    if (held->counts)
+        counts_clear(held->counts);
+    g_clear_pointer(&held->counts, g_free);
+    g_clear_pointer(&held->image, g_bytes_unref);
+}
+
+void reading_resume(Reading *reading, const Profile *profile, const ProfileEntry *entry,
+                    HeldCounts *held)
+{
+    start(reading, profile, entry);
+    reading->image = g_steal_pointer(&held->image);
+    if (reading->image) {
+        format_parse(&reading->counts, span_of_bytes(reading->image));
+        return;
+    }
+    counts_clear(&reading->counts);
+    reading->counts = *held->counts;
+    g_clear_pointer(&held->counts, g_free);
 }
 
 void reading_complain(const Reading *reading)
@@ -119,11 +152,11 @@ void reading_complain(const Reading *reading)
 
 static Fit fit_of(const Reading *reading, const Notes *notes)
 {
-    if (!reading->image)
+    if (!reading->has_layout)
         return FIT_EXACT;
-    if (!notes_describe(notes, &reading->dump.layout))
+    if (!notes_describe(notes, &reading->counts.layout))
         return FIT_OTHER_CODE;
-    return notes->stamp == reading->dump.stamp ? FIT_EXACT : FIT_OTHER_STAMP;
+    return notes->stamp == reading->counts.stamp ? FIT_EXACT : FIT_OTHER_STAMP;
 }
 
 // Keeps the notes if they fit better than those held, and at least as well as `least`.
@@ -188,16 +221,22 @@ static void offer_stored_notes(Reading *reading)
         offer_notes(reading, file, NULL, FIT_EXACT);
 }
 
+void reading_take_notes(Reading *reading, GBytes *file)
+{
+    if (file)
+        offer_notes(reading, file, NULL, FIT_DAMAGED);
+    reading->own_fit = reading->fit;
+}
+
 const Notes *reading_find_notes(Reading *reading, const NotesIndex *index)
 {
     g_autoptr(GBytes) own = NULL;
-    if (reading->entry->has_notes &&
-        profile_read_notes(reading->profile, reading->entry, &own) == 0)
-        offer_notes(reading, own, NULL, FIT_DAMAGED);
-    reading->own_fit = reading->fit;
+    if (reading->entry->has_notes)
+        profile_read_notes(reading->profile, reading->entry, &own);
+    reading_take_notes(reading, own);
     if (reading->fit != FIT_EXACT && reading->entry->object && reading->entry->has_notes_file)
         offer_stored_notes(reading);
-    if (reading->fit == FIT_EXACT || !name_is_counts(reading->entry->path))
+    if (reading->fit == FIT_EXACT || !name_has_notes(reading->entry->path))
         return reading_notes(reading);
 
     g_autofree char *origin = name_origin(reading->entry->path);
@@ -212,7 +251,7 @@ const NotesFunction *reading_solve(Reading *reading, const Function *function)
     const Notes *notes = reading_notes(reading);
     const NotesFunction *named = notes ? notes_find(notes, function) : NULL;
     const bool solved = named && flow_build(&reading->flow, notes, named) &&
-                        flow_solve(&reading->flow, dump_arcs(&reading->dump, function));
+                        flow_solve(&reading->flow, counts_arcs(&reading->counts, function));
     return solved ? named : NULL;
 }
 
@@ -220,18 +259,18 @@ json_t *reading_function_json(Reading *reading, const Function *function)
 {
     const NotesFunction *named = reading_solve(reading, function);
     g_autofree char *name =
-        named ? symbol_demangle(named->name) : g_strdup_printf("ident %u", function->ident);
+        named ? symbol_demangle(named->name) : g_strdup_printf("ident %" PRIu64, function->key);
     return json_pack("{so so so so sI so}", "function", json_text(name), "source",
                      json_text(named ? named->source : NULL), "line",
                      named ? json_count(named->line) : json_null(), "calls",
                      named ? json_count(flow_calls(&reading->flow)) : json_null(), "ident",
-                     (json_int_t)function->ident, "object", json_text(reading->entry->path));
+                     (json_int_t)function->key, "object", json_text(reading->entry->path));
 }
 
 void reading_clear(Reading *reading)
 {
     start(reading, NULL, NULL);
-    dump_clear(&reading->dump);
+    counts_clear(&reading->counts);
     flow_clear(&reading->flow);
 }
 

@@ -33,9 +33,10 @@ typedef struct {
     const Profile *profile;
     const ProfileEntry *entry;
     char *problem; // why the counts could not be read
-    GBytes *image;
+    GBytes *image; // the plain file that `counts` point into; NULL for an entry with an object
     int64_t time;
-    Dump dump; // without functions if the entry has no counts
+    Counts counts;
+    bool has_layout; // If not, `counts` has no functions, and any notes fit it.
 
     Fit fit;          // of the best notes found
     Fit own_fit;      // of those in the profile itself
@@ -51,9 +52,19 @@ bool reading_load(Reading *reading, const Profile *profile, const ProfileEntry *
 // As reading_load, but it may leave the counts zero where merging them would take time.
 bool reading_load_layout(Reading *reading, const Profile *profile, const ProfileEntry *entry);
 
-// As reading_load, for an image that an earlier reading of the entry held.
+// Counts that are put aside, so that their reading can go on to another entry.
+typedef struct {
+    GBytes *image; // A plain file is kept as it is, which takes less room.
+    Counts *counts;
+} HeldCounts;
+
+// Takes them out of the reading.
+HeldCounts reading_hold(Reading *reading);
+void held_counts_clear(HeldCounts *held);
+
+// As reading_load, from what an earlier reading of the entry held. It empties `held`.
 void reading_resume(Reading *reading, const Profile *profile, const ProfileEntry *entry,
-                    GBytes *image);
+                    HeldCounts *held);
 
 // Says "NAME: PROBLEM".
 void reading_complain(const Reading *reading);
@@ -61,6 +72,9 @@ void reading_complain(const Reading *reading);
 // After loading: looks in the profile, where the object was compiled, and in `index`, which may be
 // NULL. Returns reading_notes.
 const Notes *reading_find_notes(Reading *reading, const NotesIndex *index);
+
+// The same with only this file, which is what profile_read_notes gave for the entry.
+void reading_take_notes(Reading *reading, GBytes *file);
 
 static inline const Notes *reading_notes(const Reading *reading)
 {

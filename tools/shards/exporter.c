@@ -41,13 +41,13 @@ int exporter_open(Exporter *exporter, const char *name, const char *as)
     const Profile *profile = exporter->profile;
     if (profile->entries->len == 0)
         return profile_require_counts(profile);
-    if (as && profile->lens.labels)
+    if (as && profile->viewpoint.labels)
         return fail(EINVAL, "--as is for plain directories; %s knows where its counts come from",
                     name);
     g_autofree char *place = realpath(name, NULL);
     exporter->origin =
         as ? fingerprint_of(span_of_text(as)) : origin_of_place(place ? place : name);
-    if (!profile->lens.labels)
+    if (!profile->viewpoint.labels)
         exporter->plain = g_strdup(as ? as : place);
     return 0;
 }
@@ -62,29 +62,30 @@ void exporter_clear(Exporter *exporter)
 // Adds the labels in use to `exported`, by name, and returns the new id for each of the profile's.
 static LabelId *renumber_labels(const Profile *profile, Labels *exported)
 {
-    const Lens *lens = &profile->lens;
-    if (!lens->labels)
+    const Viewpoint *viewpoint = &profile->viewpoint;
+    if (!viewpoint->labels)
         return NULL;
-    LabelId *ids = g_new(LabelId, labels_count(lens->labels));
-    for (LabelId id = 0; id < labels_count(lens->labels); id++)
+    LabelId *ids = g_new(LabelId, labels_count(viewpoint->labels));
+    for (LabelId id = 0; id < labels_count(viewpoint->labels); id++)
         ids[id] = NO_LABEL;
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     FOR_EACH (const ProfileEntry, entry, profile->entries) {
         if (!entry->object)
             continue;
         FOR_EACH (const Build, build, entry->object->builds) {
-            FOR_EACH (const Share, share, build->shares) {
-                const LabelId id = share->key.label;
-                if (ids[id] != NO_LABEL || (lens->only_label != NO_LABEL && id != lens->only_label))
+            FOR_EACH (const StoredTally, stored, build->tallies) {
+                const LabelId id = stored->key.label;
+                if (ids[id] != NO_LABEL ||
+                    (viewpoint->only_label != NO_LABEL && id != viewpoint->only_label))
                     continue;
                 ids[id] = DEFAULT_LABEL;
-                g_ptr_array_add(names, (char *)labels_name(lens->labels, id));
+                g_ptr_array_add(names, (char *)labels_name(viewpoint->labels, id));
             }
         }
     }
     g_ptr_array_sort(names, by_text);
     FOR_EACH (const char, name, names)
-        ids[labels_find(lens->labels, name)] = labels_intern(exported, name);
+        ids[labels_find(viewpoint->labels, name)] = labels_intern(exported, name);
     return ids;
 }
 
@@ -108,10 +109,10 @@ static int write_stored_notes(const Writing *writing, const ProfileEntry *entry,
     return 0;
 }
 
-static bool has_origin(const Build *build, const Share *share, const void *origin)
+static bool has_origin(const Build *build, const StoredTally *stored, const void *origin)
 {
     (void)build;
-    return share->key.origin == *(const Origin *)origin;
+    return stored->key.origin == *(const Origin *)origin;
 }
 
 static int by_identity(gconstpointer a, gconstpointer b)
@@ -128,7 +129,7 @@ static int copy_stored(const Writing *writing, const ProfileEntry *entry, Object
     FOR_EACH (const Build, build, entry->object->builds)
         object_copy_build(object, build, writing->labels);
     object_drop(object, has_origin, &writing->exporter->unsealed);
-    object_settle(object);
+    object_mark_written(object);
     g_ptr_array_sort(object->builds, by_identity);
 
     object->on_disk = entry->object->on_disk;
@@ -153,9 +154,9 @@ static int write_plain_notes(const Writing *writing, const char *path, NotesId *
     if (read < 0)
         return fail(-read, "%s: %s: %s", writing->profile->name, path, g_strerror(-read));
     g_auto(Notes) notes = {0};
-    const Fault fault = notes_parse(&notes, span_of_bytes(file));
-    if (fault.kind) {
-        g_autofree char *cause = fault_describe(fault);
+    const ParseError error = notes_parse(&notes, span_of_bytes(file));
+    if (error.kind) {
+        g_autofree char *cause = parse_error_describe(error);
         return fail(EINVAL, "%s: %s: %s", writing->profile->name, path, cause);
     }
     *id = notes_identify(&notes, span_of_bytes(file));
@@ -186,10 +187,10 @@ static int copy_plain(const Writing *writing, const ProfileEntry *entry, Object 
 
     // A runtime adds to the file in place, so the later file includes the earlier.
     const int64_t time = MAX(reading->time, 1);
-    const ShareKey key = {writing->exporter->origin, DEFAULT_LABEL};
-    Build *build = object_add_build(object, &reading->dump.layout, reading->dump.stamp, &notes);
-    build_add_dump(build, key, &reading->dump, time);
-    build_find_share(build, key)->sequence = (uint64_t)time;
+    const TallyKey key = {writing->exporter->origin, DEFAULT_LABEL};
+    Build *build = object_add_build(object, &reading->counts.layout, reading->counts.stamp, &notes);
+    build_add_counts(build, key, &reading->counts, time);
+    build_find_tally(build, key)->sequence = (uint64_t)time;
     return 0;
 }
 
@@ -213,7 +214,8 @@ int exporter_write(const Exporter *exporter, int fd, const char *out)
     g_autoptr(Settings) defaults = settings_new();
     g_autoptr(ArchiveWriter) writer = archive_writer_new(fd);
     g_auto(Reading) reading = {0};
-    archive_write_head(writer, profile->lens.settings ? profile->lens.settings : defaults, labels);
+    archive_write_head(writer, profile->viewpoint.settings ? profile->viewpoint.settings : defaults,
+                       labels);
     FOR_EACH (const ProfileEntry, entry, profile->entries)
         TRY(write_entry(&(Writing){exporter, profile, writer, ids, &reading}, entry));
     const int status = archive_write_end(writer);

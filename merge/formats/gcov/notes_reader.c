@@ -10,7 +10,7 @@ uint32_t notes_read_word(NotesReader *reader)
 static Span read_sized(NotesReader *reader)
 {
     const uint64_t size =
-        (uint64_t)notes_read_word(reader) * dialects[reader->notes->dialect].length_unit;
+        (uint64_t)notes_read_word(reader) * gcov_dialect(reader->notes->dialect)->length_unit;
     if (size > wire_left(&reader->in))
         wire_fail(&reader->in);
     if (reader->in.failed)

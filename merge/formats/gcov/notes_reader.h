@@ -1,6 +1,8 @@
 // The words, strings and records that .gcno files are made of.
 #pragma once
 
+#include "merge/base/wire.h"
+#include "merge/formats/gcov/dialects.h"
 #include "merge/formats/notes.h"
 
 #define TAG_BLOCKS 0x01410000U

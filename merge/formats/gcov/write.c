@@ -1,9 +1,9 @@
-#include "merge/formats/gcov/write.h"
-
-#include "merge/formats/gmon/gmon.h"
+// Writes a tally as the .gcda file that its runtime would have written.
+#include "merge/formats/gcov/dialects.h"
+#include "merge/formats/gcov/gcov.h"
 
 typedef struct {
-    const Dialect *dialect;
+    const GcovDialect *dialect;
     uint32_t *words;
     size_t length, room;
 } Image;
@@ -50,7 +50,7 @@ static void put_summary(Image *image, const Tally *tally)
 {
     const uint32_t runs = (uint32_t)MIN(tally->totals.runs, UINT32_MAX);
     const uint32_t sum_max = (uint32_t)MIN(tally->totals.sum_max, UINT32_MAX);
-    if (tally->layout->dialect == DIALECT_CLANG)
+    if (tally->layout->dialect->id == DIALECT_CLANG)
         put_record(image, TAG_PROGRAM_SUMMARY, (const uint32_t[]){0, 0, runs}, 3);
     else
         put_record(image, TAG_OBJECT_SUMMARY, (const uint32_t[]){runs, sum_max}, 2);
@@ -59,13 +59,14 @@ static void put_summary(Image *image, const Tally *tally)
 static void put_lists(Image *image, const ValueList *lists, uint32_t sites)
 {
     static const ValueList empty;
+    const ListShape shape = image->dialect->common.lists;
     const size_t length_at = image->length;
     put_word(image, 0);
     for (uint32_t site = 0; site < sites; site++) {
-        uint64_t counters[SITE_COUNTERS_MAX];
-        const size_t count =
-            value_list_write(lists ? &lists[site] : &empty, image->dialect->lists, counters);
-        put_counters(image, counters, count);
+        const ValueList *list = lists ? &lists[site] : &empty;
+        const size_t most = MAX(list_width(shape), 2 + 2 * (size_t)list->length);
+        const uint8_t *end = value_list_write(list, shape, (uint8_t *)extend(image, 2 * most));
+        image->length = (size_t)(end - (const uint8_t *)image->words) / sizeof(uint32_t);
     }
     image->words[length_at] = length_of(image, image->length - length_at - 1);
 }
@@ -86,19 +87,18 @@ static void put_block(Image *image, Record record, Block block)
 
 static void put_function(Image *image, const Tally *tally, const Function *function)
 {
-    const uint32_t identity[] = {function->ident, function->line_checksum, function->cfg_checksum};
+    const uint32_t identity[] = {(uint32_t)function->key, function->line_checksum,
+                                 function->cfg_checksum};
     put_record(image, TAG_FUNCTION, identity, function->placeholder ? 0 : G_N_ELEMENTS(identity));
     for (uint32_t r = 0; r < function->record_count; r++)
         put_block(image, tally->layout->records[function->first_record + r],
                   tally->blocks[function->first_record + r]);
 }
 
-GBytes *image_write(const Tally *tally, uint32_t stamp)
+GBytes *gcov_write(const Tally *tally, uint32_t stamp)
 {
     const Layout *layout = tally->layout;
-    if (layout->dialect == DIALECT_GMON)
-        return gmon_write(tally);
-    Image image = {.dialect = &dialects[layout->dialect]};
+    Image image = {.dialect = gcov_dialect(layout->dialect)};
     put_word(&image, GCDA_MAGIC);
     put_word(&image, layout->version);
     put_word(&image, stamp);

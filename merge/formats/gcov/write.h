@@ -3,4 +3,4 @@
 
 #include "merge/counts/tally.h"
 
-GBytes *image_write(const Tally *tally, uint32_t stamp);
+GBytes *format_write(const Tally *tally, uint32_t stamp);

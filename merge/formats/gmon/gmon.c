@@ -1,6 +1,9 @@
+// The file knows addresses, not functions, so its layout has only records of its own: the number of
+// calls (by which policies rank labels), the histogram, and the calls by caller and callee. The
+// layout's version is the size of an address, and its checksum the rate of sampling.
 #include "merge/formats/gmon/gmon.h"
 
-#include <stdlib.h>
+#include "merge/base/wire.h"
 
 #define GMON_VERSION 1U
 #define UNIT "seconds\0\0\0\0\0\0\0\0s" // 15 bytes of name, and its letter
@@ -12,6 +15,15 @@ enum { RECORD_TOTAL, RECORD_SAMPLES, RECORD_CALLS, RECORDS };
 // place in that stretch, and above it the callee.
 enum { STRETCH_BITS = 6, STRETCH = 1 << STRETCH_BITS };
 
+static const Dialect dialect = {
+    .format = &gmon_format,
+    .id = 8,
+    .kinds = 1U << KIND_ARCS | 1U << KIND_SAMPLES | 1U << KIND_CALLS,
+    .lists = LIST_UNCUT,
+    .runs_limit = 1,
+    .has_own_records = true,
+};
+
 typedef struct {
     uint32_t address_size;
     uint64_t low, high;
@@ -21,7 +33,7 @@ typedef struct {
 typedef struct {
     uint32_t site;
     ValueCount pair;
-} Call;
+} SampledCall;
 
 static uint64_t get_number(Wire *in, size_t size)
 {
@@ -72,143 +84,131 @@ typedef struct {
     GArray *samples; // of uint64_t; NULL until the first histogram
     GArray *calls;
     uint64_t total;
-} Reading;
+} GmonFile;
 
-static FaultKind read_histogram(Reading *reading, Wire *in)
+static ParseErrorKind read_histogram(GmonFile *file, Wire *in)
 {
     const Histogram histogram = get_histogram(in);
     if (in->failed || histogram.bins > wire_left(in) / sizeof(uint16_t))
-        return FAULT_CUT_SHORT;
-    const Histogram *first = reading->samples ? &reading->histogram : &histogram;
+        return PARSE_CUT_SHORT;
+    const Histogram *first = file->samples ? &file->histogram : &histogram;
     // A bin covers a few bytes, so a small file cannot claim a large range.
     if (!histogram.address_size || count_sites(&histogram) > (uint64_t)histogram.bins + 2 ||
         histogram.address_size != first->address_size || histogram.low != first->low ||
         histogram.high != first->high || histogram.bins != first->bins ||
         histogram.rate != first->rate)
-        return FAULT_BAD_RECORD;
+        return PARSE_BAD_RECORD;
     if (histogram.bins + count_sites(&histogram) >= COUNTERS_MAX)
-        return FAULT_TOO_LARGE;
-    if (!reading->samples)
-        reading->samples =
+        return PARSE_TOO_LARGE;
+    if (!file->samples)
+        file->samples =
             g_array_set_size(g_array_new(FALSE, TRUE, sizeof(uint64_t)), histogram.bins);
-    reading->histogram = histogram;
+    file->histogram = histogram;
     for (uint32_t i = 0; i < histogram.bins; i++)
-        g_array_index(reading->samples, uint64_t, i) += get_number(in, sizeof(uint16_t));
-    return FAULT_NONE;
+        g_array_index(file->samples, uint64_t, i) += get_number(in, sizeof(uint16_t));
+    return PARSE_OK;
 }
 
-static FaultKind read_call(Reading *reading, Wire *in)
+static ParseErrorKind read_call(GmonFile *file, Wire *in)
 {
-    const Histogram *histogram = &reading->histogram;
-    if (!reading->samples)
-        return FAULT_BAD_RECORD;
+    const Histogram *histogram = &file->histogram;
+    if (!file->samples)
+        return PARSE_BAD_RECORD;
     const uint64_t caller = get_number(in, histogram->address_size) - histogram->low;
     const uint64_t callee = get_number(in, histogram->address_size) - histogram->low;
-    const Call call = {
+    const SampledCall call = {
         (uint32_t)(caller / STRETCH),
         {callee << STRETCH_BITS | caller % STRETCH, get_number(in, sizeof(uint32_t))}};
     if (in->failed)
-        return FAULT_CUT_SHORT;
+        return PARSE_CUT_SHORT;
     if (caller / STRETCH >= count_sites(histogram))
-        return FAULT_BAD_RECORD;
-    g_array_append_val(reading->calls, call);
-    reading->total += call.pair.count;
-    return FAULT_NONE;
+        return PARSE_BAD_RECORD;
+    g_array_append_val(file->calls, call);
+    file->total += call.pair.count;
+    return PARSE_OK;
 }
 
-static Fault read_records(Reading *reading, Span image)
+static ParseError read_records(GmonFile *file, Span image)
 {
     Wire in = wire_open((Span){image.data + HEADER_SIZE, image.size - HEADER_SIZE});
     while (wire_left(&in) > 0) {
         const size_t offset = (size_t)(in.at - image.data);
         const uint8_t tag = *in.at++;
-        FaultKind kind = FAULT_UNKNOWN_RECORD;
+        ParseErrorKind kind = PARSE_UNKNOWN_RECORD;
         if (tag <= TAG_CALL)
-            kind = tag == TAG_CALL ? read_call(reading, &in) : read_histogram(reading, &in);
+            kind = tag == TAG_CALL ? read_call(file, &in) : read_histogram(file, &in);
         if (kind)
-            return (Fault){kind, tag, kind == FAULT_CUT_SHORT ? image.size : offset};
+            return (ParseError){kind, tag, kind == PARSE_CUT_SHORT ? image.size : offset};
     }
-    return reading->samples ? NO_FAULT : (Fault){FAULT_CUT_SHORT, 0, image.size};
+    return file->samples ? NO_PARSE_ERROR : (ParseError){PARSE_CUT_SHORT, 0, image.size};
 }
 
 static int by_site(gconstpointer a, gconstpointer b)
 {
-    return COMPARE(((const Call *)a)->site, ((const Call *)b)->site);
+    return COMPARE(((const SampledCall *)a)->site, ((const SampledCall *)b)->site);
 }
 
-static uint8_t *put_counter(uint8_t *at, uint64_t counter)
+static void fill_payloads(Counts *counts, const GmonFile *file, uint32_t sites)
 {
-    const uint32_t words[] = {(uint32_t)counter, (uint32_t)(counter >> 32)};
-    memcpy(at, words, sizeof words);
-    return at + sizeof words;
-}
-
-// Lays the counts out as a .gcda file has them.
-static void fill_payloads(Dump *dump, const Reading *reading, uint32_t sites)
-{
-    const GArray *calls = reading->calls;
-    const size_t counters = 1 + reading->samples->len + 2 * ((size_t)sites + calls->len);
-    uint8_t *at = dump->converted = g_realloc_n(dump->converted, counters, sizeof(uint64_t));
-    dump->payloads[RECORD_TOTAL] = reading->total ? at : NULL;
-    at = put_counter(at, reading->total);
-    dump->payloads[RECORD_SAMPLES] = reading->samples->len ? at : NULL;
-    for (guint i = 0; i < reading->samples->len; i++)
-        at = put_counter(at, g_array_index(reading->samples, uint64_t, i));
-    dump->payloads[RECORD_CALLS] = calls->len ? at : NULL;
+    const GArray *calls = file->calls;
+    const size_t counters = 1 + file->samples->len + 2 * ((size_t)sites + calls->len);
+    uint8_t *at = counts->converted = g_realloc_n(counts->converted, counters, sizeof(uint64_t));
+    counts->payloads[RECORD_TOTAL] = file->total ? at : NULL;
+    at = store_counter(at, file->total);
+    counts->payloads[RECORD_SAMPLES] = file->samples->len ? at : NULL;
+    for (guint i = 0; i < file->samples->len; i++)
+        at = store_counter(at, g_array_index(file->samples, uint64_t, i));
+    counts->payloads[RECORD_CALLS] = calls->len ? at : NULL;
     for (uint32_t site = 0, next = 0; site < sites; site++) {
         uint8_t *head = at;
         uint64_t total = 0;
         const uint32_t first = next;
         for (at += 2 * sizeof(uint64_t);
-             next < calls->len && g_array_index(calls, Call, next).site == site; next++) {
-            const ValueCount pair = g_array_index(calls, Call, next).pair;
-            at = put_counter(put_counter(at, pair.value), pair.count);
+             next < calls->len && g_array_index(calls, SampledCall, next).site == site; next++) {
+            const ValueCount pair = g_array_index(calls, SampledCall, next).pair;
+            at = store_counter(store_counter(at, pair.value), pair.count);
             total += pair.count;
         }
-        put_counter(put_counter(head, total), next - first);
+        store_counter(store_counter(head, total), next - first);
     }
 }
 
-static void fill_dump(Dump *dump, const Reading *reading)
+static void fill_counts(Counts *counts, const GmonFile *file)
 {
-    const Histogram *histogram = &reading->histogram;
+    const Histogram *histogram = &file->histogram;
     const uint32_t sites = (uint32_t)count_sites(histogram);
-    dump_clear(dump);
-    const Function function = {(uint32_t)histogram->low,
-                               (uint32_t)(histogram->low >> 32),
-                               (uint32_t)(histogram->high - histogram->low),
-                               0,
-                               RECORDS,
-                               false};
-    const Record records[RECORDS] = {
+    Record records[RECORDS] = {
         {KIND_ARCS, 1}, {KIND_SAMPLES, histogram->bins}, {KIND_CALLS, sites}};
-    *dump = (Dump){.layout = {DIALECT_GMON, false, histogram->address_size, histogram->rate, 1,
-                              RECORDS, g_memdup2(&function, sizeof function),
-                              g_memdup2(records, sizeof records)},
-                   .runs = 1,
-                   .arcs = reading->total,
-                   .payloads = g_new(const uint8_t *, RECORDS),
-                   .function_room = 1,
-                   .record_room = RECORDS};
-    fill_payloads(dump, reading, sites);
+    counts_start(counts, &(Layout){.dialect = &dialect,
+                                   .version = histogram->address_size,
+                                   .checksum = histogram->rate,
+                                   .record_count = RECORDS,
+                                   .records = records,
+                                   .own_record_count = RECORDS,
+                                   .code_start = histogram->low,
+                                   .code_size = (uint32_t)(histogram->high - histogram->low)});
+    counts->runs = 1;
+    counts->arcs = file->total;
+    counts->lacks_end_mark = true;
+    fill_payloads(counts, file, sites);
 }
 
-Fault gmon_parse(Dump *dump, Span image)
+static ParseError parse(Counts *counts, Span image)
 {
     if (image.size < HEADER_SIZE)
-        return (Fault){FAULT_CUT_SHORT, 0, image.size};
+        return (ParseError){PARSE_CUT_SHORT, 0, image.size};
     const uint32_t version = load_u32(image.data + strlen(GMON_MAGIC));
     if (version != GMON_VERSION)
-        return (Fault){FAULT_UNKNOWN_VERSION, version, strlen(GMON_MAGIC)};
-    g_autoptr(GArray) calls = g_array_new(FALSE, FALSE, sizeof(Call));
-    Reading reading = {.calls = calls};
-    const Fault fault = read_records(&reading, image);
-    g_autoptr(GArray) samples = reading.samples;
-    if (samples && !fault.kind) {
+        return (ParseError){PARSE_UNKNOWN_VERSION, version, strlen(GMON_MAGIC)};
+    g_autoptr(GArray) calls = g_array_new(FALSE, FALSE, sizeof(SampledCall));
+    GmonFile file = {.calls = calls};
+    const ParseError error = read_records(&file, image);
+    g_autoptr(GArray) samples = file.samples;
+    if (samples && !error.kind) {
         g_array_sort(calls, by_site);
-        fill_dump(dump, &reading);
+        fill_counts(counts, &file);
     }
-    return fault;
+    return error;
 }
 
 static uint64_t take_up_to(uint64_t count, uint64_t round, uint64_t most)
@@ -254,22 +254,29 @@ static void put_calls(GByteArray *out, const Histogram *histogram, uint32_t site
     }
 }
 
-GBytes *gmon_write(const Tally *tally)
+static bool can_hold(const Layout *layout)
 {
+    return layout->function_count == 0 && layout->record_count == RECORDS &&
+           layout->records[RECORD_SAMPLES].kind == KIND_SAMPLES &&
+           layout->records[RECORD_CALLS].kind == KIND_CALLS;
+}
+
+// A bin holds 16 bits and a call count 32. Larger counts are spread over repeated records, which
+// gprof adds up in wider numbers.
+static GBytes *write_file(const Tally *tally, uint32_t stamp)
+{
+    (void)stamp;
     const Layout *layout = tally->layout;
     GByteArray *out = g_byte_array_new();
     wire_put_raw(out, GMON_MAGIC, strlen(GMON_MAGIC));
     wire_put_raw(out, (const uint32_t[]){GMON_VERSION, 0, 0, 0}, HEADER_SIZE - strlen(GMON_MAGIC));
-    // An archive can claim this dialect for any layout.
-    if (layout->record_count != RECORDS || layout->records[RECORD_SAMPLES].kind != KIND_SAMPLES ||
-        layout->records[RECORD_CALLS].kind != KIND_CALLS)
+    if (!can_hold(layout)) // A damaged store can claim this dialect for any layout.
         return g_byte_array_free_to_bytes(out);
 
-    const Function *function = layout->functions;
-    const uint64_t low = function->ident | (uint64_t)function->line_checksum << 32;
-    const Histogram histogram = {
-        layout->version == sizeof(uint32_t) ? sizeof(uint32_t) : sizeof(uint64_t), low,
-        low + function->cfg_checksum, layout->records[RECORD_SAMPLES].size, layout->checksum};
+    const Histogram histogram = {layout->version == sizeof(uint32_t) ? sizeof(uint32_t)
+                                                                     : sizeof(uint64_t),
+                                 layout->code_start, layout->code_start + layout->code_size,
+                                 layout->records[RECORD_SAMPLES].size, layout->checksum};
     put_histograms(out, &histogram, tally->blocks[RECORD_SAMPLES].counters);
     const ValueList *lists = tally->blocks[RECORD_CALLS].lists;
     for (uint32_t site = 0; lists && site < layout->records[RECORD_CALLS].size; site++)
@@ -277,3 +284,32 @@ GBytes *gmon_write(const Tally *tally)
             put_calls(out, &histogram, site, lists[site].pairs[i]);
     return g_byte_array_free_to_bytes(out);
 }
+
+static bool recognise(Span start)
+{
+    return memcmp(start.data, GMON_MAGIC, strlen(GMON_MAGIC)) == 0;
+}
+
+static const Dialect *find_dialect(uint32_t id)
+{
+    return id == dialect.id ? &dialect : NULL;
+}
+
+static VersionText name_compiler(const Dialect *own, uint32_t version)
+{
+    (void)own, (void)version;
+    return (VersionText){"-pg"};
+}
+
+const Format gmon_format = {
+    .ending = "gmon.out",
+    .ending_is_whole_name = true,
+    .process_prefix = "gmon",
+    .counts_addresses = true,
+    .find_dialect = find_dialect,
+    .compiler_name = name_compiler,
+    .recognise = recognise,
+    .parse = parse,
+    .write = write_file,
+    .can_hold = can_hold,
+};

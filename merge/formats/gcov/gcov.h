@@ -1,0 +1,18 @@
+// The .gcda and .gcno files of GCC and clang.
+#pragma once
+
+#include "merge/formats/notes.h"
+
+extern const Format gcov_format;
+
+// The parts of its row, each in a file of its own.
+bool gcov_recognise(Span start);
+bool gcov_is_complete(Span image, size_t *cursor);
+ParseError gcov_parse(Counts *counts, Span image);
+GBytes *gcov_write(const Tally *tally, uint32_t stamp);
+
+bool gcov_notes_recognise(Span start);
+ParseError gcov_notes_parse(Notes *notes, Span file);
+bool gcov_read_graph(const Notes *notes, const NotesFunction *function, Graph *graph);
+void gcov_each_line(const Notes *notes, const NotesFunction *function, const char *source,
+                    LineVisitor *visit, void *context);
