@@ -31,16 +31,19 @@ def patchy_image(seed, functions=40):
 
 @pytest.fixture(scope="module")
 def replay(tmp_path_factory):
-    return GCC.build(tmp_path_factory.mktemp("replay"), "replay_dump.c", flags=()).path
+    """The library takes dumps only from a program that has a runtime. This one's has no counts."""
+    program = GCC.build(tmp_path_factory.mktemp("replay"), "replay_dump.c", flags=(),
+                        link=["-Wl,-u,__gcov_init,-u,__gcov_exit", "-lgcov"])
+    return program.path
 
 
 @pytest.mark.parametrize("piece", PIECES)
 @pytest.mark.parametrize("make", [lambda: patchy_image(1), lambda: image_of(range(1, 400_000))],
-                         ids=["patchy", "larger than a slot"])
+                         ids=["patchy", "larger than a ring"])
 def test_run_takes_every_byte(replay, tmp_path, piece, make):
     (tmp_path / "image").write_bytes(image := make())
-    result = under_run(tmp_path / "prof", replay, piece, tmp_path / "image", "/x.gcda", "/y.gcda",
-                       "/y.gcda")
+    result = under_run(tmp_path / "prof", replay, piece, tmp_path / "image",
+                       *(tmp_path / "prof" / f"{name}.gcda" for name in "xyy"))
     assert summary(result)[:3] == (1, 2, 0)
     assert (tmp_path / "prof/x.gcda").read_bytes() == image
     assert gcda.read(tmp_path / "prof/y.gcda").arcs == times(image, 2)
@@ -50,7 +53,8 @@ def test_zeros_count_towards_the_limit_of_size(replay, tmp_path):
     with open(tmp_path / "image", "wb") as file:
         file.write(image_of([1])[:-16] + struct.pack("<I", 256 << 20))
         file.truncate(257 << 20)
-    result = under_run(tmp_path / "prof", replay, 1 << 20, tmp_path / "image", "/x.gcda", status=1)
+    result = under_run(tmp_path / "prof", replay, 1 << 20, tmp_path / "image",
+                       tmp_path / "prof/x.gcda", status=1)
     assert summary(result)[1:3] == (0, 1)
     assert profiles(tmp_path / "prof") == {}
 

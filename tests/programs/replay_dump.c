@@ -4,6 +4,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* An instrumented program has one too. */
+__attribute__((destructor)) static void finish(void)
+{
+    fflush(NULL);
+}
+
 int main(int argc, char **argv)
 {
     static char piece[1 << 20];
