@@ -10,19 +10,26 @@ static bool deduct(uint64_t *count, uint64_t part)
     return true;
 }
 
-// A runtime drops rare values and lowers the counts of others, so a list proves nothing.
-static void deduct_list(ValueList *list, const ValueList *part)
+// A runtime whose list is full drops rare values and lowers the counts of others. So only a list
+// that still has room can show that it did not grow out of another.
+static bool deduct_list(ValueList *list, const ValueList *part, ListShape shape)
 {
     ValueList rest = {.total = list->total - MIN(list->total, part->total), .lossy = list->lossy};
+    uint32_t contained = 0;
     for (uint32_t i = 0; i < list->length; i++) {
         ValueCount pair = list->pairs[i];
-        for (uint32_t j = 0; j < part->length; j++)
-            if (part->pairs[j].value == pair.value)
-                pair.count -= MIN(pair.count, part->pairs[j].count);
+        for (uint32_t j = 0; j < part->length; j++) {
+            if (part->pairs[j].value != pair.value)
+                continue;
+            contained += part->pairs[j].count <= pair.count;
+            pair.count -= MIN(pair.count, part->pairs[j].count);
+        }
         value_list_add(&rest, pair.value, pair.count);
     }
+    const bool has_room = shape == LIST_COUNTED && list->length < SITE_PAIRS_MAX && !list->lossy;
     value_list_clear(list);
     *list = rest;
+    return !has_room || contained == part->length;
 }
 
 // Counters that are not sums stay: merging them a second time changes nothing.
@@ -32,10 +39,10 @@ static bool deduct_record(Tally *tally, uint32_t index, Block part)
     const MergeRule rule = kinds[record.kind].rule;
     const Block block = tally_block(tally, index);
     for (uint32_t i = 0; i < record.size; i++) {
-        if (rule == RULE_VALUES)
-            deduct_list(&block.lists[i], &part.lists[i]);
-        else if (rule == RULE_ADD ? !deduct(&block.counters[i], part.counters[i])
-                                  : rule == RULE_OR && (part.counters[i] & ~block.counters[i]))
+        if (rule == RULE_VALUES ? !deduct_list(&block.lists[i], &part.lists[i],
+                                               dialects[tally->layout->dialect].lists)
+            : rule == RULE_ADD  ? !deduct(&block.counters[i], part.counters[i])
+                                : rule == RULE_OR && (part.counters[i] & ~block.counters[i]))
             return false;
     }
     return true;

@@ -6,7 +6,7 @@
 
 #define LABELS_DIRECTORY ".labels/"
 
-typedef enum { FILE_THERE, FILE_MADE, FILE_FORBIDDEN, FILE_UNUSABLE } FileState;
+typedef enum { FILE_THERE, FILE_MADE, FILE_FORBIDDEN, FILE_LINK, FILE_UNUSABLE } FileState;
 
 typedef struct {
     Directory directory;
@@ -20,6 +20,7 @@ static struct {
     size_t spelled_length;
     char label[NAME_MAX + 1];
     char spelled[PATH_MAX]; // the directory that `aimed` was resolved from
+    char link[PATH_MAX];
     Side aimed, moved;
     Workspace work;
 } names;
@@ -82,6 +83,9 @@ static bool resolve(const char *path, size_t length)
     names.resolved = false;
     if (length >= PATH_MAX ||
         !place_resolve(&names.aimed.directory, AT_FDCWD, path, length, &names.work))
+        return false;
+    // Whoever made such a link wants the files where it leads, and the engine writes only in DIR.
+    if (names.aimed.directory.by_own_link && !place_of(names.aimed.directory.path))
         return false;
     char *other = names.moved.file;
     names.is_moved = find_other_directory(other);
@@ -196,7 +200,7 @@ static FileState examine_file(Side *side, SpoolName *name, Aim *aim, bool from_c
     if (error < 0)
         return make_file(side, from_clang, &(uint32_t){0});
     if (!S_ISREG(status.st_mode))
-        return FILE_UNUSABLE;
+        return S_ISLNK(status.st_mode) ? FILE_LINK : FILE_UNUSABLE;
     if ((status.st_uid != names.user || !(status.st_mode & S_IWUSR)) &&
         system_access(side->file, W_OK) < 0)
         return FILE_FORBIDDEN;
@@ -207,29 +211,52 @@ static FileState examine_file(Side *side, SpoolName *name, Aim *aim, bool from_c
     return FILE_THERE;
 }
 
-static bool make_own_file(SpoolHeader *spool, Aim *aim, bool from_clang)
+static FileState make_own_file(SpoolHeader *spool, Aim *aim, bool from_clang)
 {
     Side *side = target();
     if (!check_directory(spool, side, from_clang))
-        return false;
+        return FILE_UNUSABLE;
     SpoolName *name = add_name(spool, aim->place, side->length - setting()->home_length - 1);
     if (!name)
-        return false;
+        return FILE_UNUSABLE;
     const FileState state =
         was_seen(name, side) ? FILE_THERE : examine_file(side, name, aim, from_clang);
+    if (state == FILE_LINK)
+        return state;
     // A server's worker that has given up its rights leaves the file to the engine.
     if (state == FILE_UNUSABLE || (state == FILE_FORBIDDEN && post_has_engines_rights()))
-        return false;
+        return FILE_UNUSABLE;
     set_flags(name, NAME_HAS_COUNTS);
     aim->made_file = state == FILE_MADE;
     aim->has_alias |= name->flags & NAME_HAS_ALIAS;
-    return true;
+    return FILE_THERE;
+}
+
+static bool follow_link(Aim *aim)
+{
+    char *link = names.work.link;
+    if (system_readlink(target()->file, link) < 0 || !has_extension(link, ".gcda"))
+        return false;
+    if (*link == '/')
+        stpcpy(names.link, link);
+    else if (!place_join(names.link, &target()->directory, link))
+        return false;
+    return names_find(names.link, aim) && !names.is_moved && names.aimed.directory.exists;
+}
+
+static bool make_file_behind_links(SpoolHeader *spool, Aim *aim, bool from_clang)
+{
+    FileState state = make_own_file(spool, aim, from_clang);
+    for (int links = 0; state == FILE_LINK && links < FILE_LINKS_MAX && follow_link(aim); links++)
+        state = make_own_file(spool, aim, from_clang);
+    return state == FILE_THERE;
 }
 
 bool names_make(Aim *aim, bool from_clang)
 {
     SpoolHeader *spool = post_spool();
-    if (!spool || (!setting()->flags[FLAG_MOUNTED] && !make_own_file(spool, aim, from_clang)))
+    if (!spool ||
+        (!setting()->flags[FLAG_MOUNTED] && !make_file_behind_links(spool, aim, from_clang)))
         return false;
     if (aim->outside)
         make_stand_in(spool, aim, from_clang);

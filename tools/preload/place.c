@@ -104,6 +104,7 @@ static bool follow(Walk *walk)
     Directory *directory = walk->directory;
     char *target = walk->work->link;
     const int length = system_readlink(directory->path, target);
+    directory->by_own_link |= place_of(directory->path) != NULL;
     leave(directory);
     if (*target == '/')
         directory->length = 0;
@@ -164,7 +165,7 @@ bool place_resolve(Directory *directory, int at, const char *path, size_t length
     *walk.next = '\0';
     directory->length = directory->signature = 0;
     directory->device = usable ? directory->device : 0;
-    directory->exists = directory->in_other_mount = false;
+    directory->exists = directory->in_other_mount = directory->by_own_link = false;
     if (!put_in_front(&walk, path, length) || (*path != '/' && !put_start_in_front(&walk, at)))
         return false;
     bool looked = false;

@@ -3,11 +3,15 @@
 
 #include "tools/preload/system.h"
 
+// How many symlinks in a row the name of a .gcda file may be.
+enum { FILE_LINKS_MAX = 8 };
+
 // A directory with its symlinks followed as far as it exists. Start from all zero.
 typedef struct {
     size_t length;       // 0 for the root
     bool exists;         // assumed for what lies in DIR's mount, where looking is slow
     bool in_other_mount; // of gcdafs, which needs no help
+    bool by_own_link;    // a symlink in DIR was on the way
     uint32_t signature;  // changes with its list of entries; 0 if that cannot be relied on
     dev_t device;
     char path[PATH_MAX];

@@ -4,8 +4,6 @@
 #include "tools/preload/post.h"
 #include "tools/preload/preload.h"
 
-enum { SYMLINKS_MAX = 8 };
-
 // What a path means to the engine.
 typedef struct {
     const char *place;   // NULL if the engine has nothing to do with it
@@ -39,7 +37,7 @@ static bool find_physical(Meaning *meaning, int at, const char *path)
 // A link may be called x.gcda too.
 static bool follow_links(Meaning *meaning)
 {
-    for (int links = 0; links < SYMLINKS_MAX; links++) {
+    for (int links = 0; links < FILE_LINKS_MAX; links++) {
         if ((setting()->flags[FLAG_MOUNTED] && place_of(meaning->physical)) ||
             system_readlink(meaning->physical, meaning->work.link) < 0)
             return true;

@@ -42,6 +42,11 @@ BRING_BACK = ("for name in main obj/lib; do "
               f"mv {FAR_DIR}/top/tree/$name.gcda $name.gcda; }}; done; rm -rf {FAR_DIR}")
 
 
+def is_a_copy_of_notes(line):
+    """Notes that lie outside DIR are copied beside their counts."""
+    return re.search(r"/top/tree/.*/top/tree/.*\.gcno|(cov\d?|moved)/top/tree/.*\.gcno", line)
+
+
 # 5. The order of value lists, which gcda.parse does not keep, and clang's number of runs.
 
 def without_clangs_runs(profile):

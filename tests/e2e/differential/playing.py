@@ -54,7 +54,7 @@ def comparable(output, script):
         elif shown := re.fullmatch(r"(\S+ holds)((?: \w{8})+)", line):
             steps[-1].append(f"{shown[1]} {decoded(shown[2].split(), stamps)}")
         elif not (differences.is_about_gcdafs(line) or differences.is_about_times(line)
-                  or differences.is_clangs_runs(line, script)):
+                  or differences.is_a_copy_of_notes(line) or differences.is_clangs_runs(line, script)):
             steps[-1].append(line)
     return [(step[0], sorted(step[1:])) for step in steps]
 
