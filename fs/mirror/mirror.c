@@ -7,12 +7,8 @@
 #define CLOCK_TICK (NS_PER_SECOND / 50)
 #define WHOLE_SECONDS_TICK (2 * NS_PER_SECOND)
 
-Written written_get(GHashTable *facts, const char *path)
+static Written written_decode(GBytes *value)
 {
-    g_autofree char *key = g_strconcat(FACT_WRITTEN, path, NULL);
-    GBytes *value = g_hash_table_lookup(facts, key);
-    if (!value)
-        return (Written){0};
     Wire in = wire_open(span_of_bytes(value));
     Written written = {.kind = (WrittenKind)wire_get_up_to(&in, WRITTEN_UNREADABLE)};
     written.signature = wire_get(&in);
@@ -23,6 +19,13 @@ Written written_get(GHashTable *facts, const char *path)
         written.base = wire_get_span(&in);
     }
     return written;
+}
+
+Written written_get(GHashTable *facts, const char *path)
+{
+    g_autofree char *key = g_strconcat(FACT_WRITTEN, path, NULL);
+    GBytes *value = g_hash_table_lookup(facts, key);
+    return value ? written_decode(value) : (Written){0};
 }
 
 void written_set(Engine *engine, const char *path, Written written)
@@ -68,9 +71,25 @@ uint64_t written_signature(WrittenKind kind, const struct stat *status)
         .st_ino = status->st_mode, .st_size = status->st_size, .st_mtim = status->st_mtim});
 }
 
-GPtrArray *written_paths(const Engine *engine)
+GPtrArray *written_paths(const Engine *engine, WrittenFilter *wanted, const void *context)
 {
-    return state_fact_names(&engine->state, FACT_WRITTEN);
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+    GHashTableIter facts;
+    g_hash_table_iter_init(&facts, engine->state.facts);
+    for (void *key, *value; g_hash_table_iter_next(&facts, &key, &value);) {
+        const char *path =
+            g_str_has_prefix(key, FACT_WRITTEN) ? (char *)key + strlen(FACT_WRITTEN) : NULL;
+        if (path && (!wanted || wanted(path, written_decode(value).kind, context)))
+            g_ptr_array_add(paths, g_strdup(path));
+    }
+    g_ptr_array_sort(paths, by_text);
+    return paths;
+}
+
+bool written_is_not_among(const char *path, WrittenKind kind, const void *paths)
+{
+    (void)kind;
+    return !g_hash_table_contains((GHashTable *)paths, path);
 }
 
 GPtrArray *mirror_counts_paths(const Engine *engine)

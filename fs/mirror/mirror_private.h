@@ -43,8 +43,13 @@ uint64_t written_settled_signature(const struct stat *status, int64_t before);
 // What Written.signature holds.
 uint64_t written_signature(WrittenKind kind, const struct stat *status);
 
-// Those with a record, sorted, so each directory comes before its entries. The caller frees it.
-GPtrArray *written_paths(const Engine *engine);
+// The paths that have a record and pass the filter, if there is one. They are sorted, so each
+// directory comes before its entries. The caller frees the array.
+typedef bool WrittenFilter(const char *path, WrittenKind kind, const void *context);
+GPtrArray *written_paths(const Engine *engine, WrittenFilter *wanted, const void *context);
+
+// Its context is a set of paths.
+WrittenFilter written_is_not_among;
 
 // Opens a .gcda file and takes the lock that the runtimes take. Returns the descriptor or -errno.
 int mirror_open_locked(int parent, const char *name, int flags);

@@ -289,14 +289,14 @@ int mirror_read_one(Engine *engine, const char *path)
 static int take_removals(Survey *survey)
 {
     Engine *engine = survey->engine;
-    g_autoptr(GPtrArray) paths = written_paths(engine);
+    g_autoptr(GPtrArray) paths = written_paths(engine, written_is_not_among, survey->present);
     uint64_t resets = 0;
     // Counts first: their snapshot then has everything, and notes left alone can go after them.
     for (int counts = 1; counts >= 0; counts--) {
         for (guint i = paths->len; i-- > 0;) {
             const Written written = written_get(survey->facts, paths->pdata[i]);
             if (!written.kind || (written.kind == WRITTEN_COUNTS) != counts ||
-                g_hash_table_contains(survey->present, paths->pdata[i]) ||
+
                 !is_gone(engine, paths->pdata[i], written.kind))
                 continue;
             TRY(engine_reserve(engine, 0));
@@ -318,7 +318,7 @@ static void follow_store(Engine *engine)
     const Span last = state_fact(&engine->state, FACT_DIRECTORY);
     if (engine->home->newly_linked &&
         (last.size != path.size || memcmp(last.data, path.data, path.size) != 0)) {
-        g_autoptr(GPtrArray) paths = written_paths(engine);
+        g_autoptr(GPtrArray) paths = written_paths(engine, NULL, NULL);
         FOR_EACH (const char, written, paths)
             written_set(engine, written, (Written){0});
     }

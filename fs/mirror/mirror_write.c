@@ -233,21 +233,22 @@ static int remove_written(Pass *pass, const char *path, Written written)
     return 0;
 }
 
-// Removes our files that the view no longer has, or with `misfits`, has as another kind.
-static int remove_stale(Pass *pass, bool misfits)
+// Whether the view now has another kind of entry there.
+static bool is_misfit(const char *path, WrittenKind kind, const void *tree)
+{
+    const Node *node = tree_find(tree, path);
+    return node ? (kind == WRITTEN_DIRECTORY) != (node->children != NULL) : kind != WRITTEN_NOTES;
+}
+
+static int remove_stale(Pass *pass, WrittenFilter *is_stale, const void *context)
 {
     Engine *engine = pass->engine;
-    g_autoptr(GPtrArray) paths = written_paths(engine);
+    g_autoptr(GPtrArray) paths = written_paths(engine, is_stale, context);
     g_autoptr(GPtrArray) removed = g_ptr_array_new();
     for (guint i = paths->len; i-- > 0;) {
         const char *path = paths->pdata[i];
         const Written written = written_get(engine->state.facts, path);
-        const Node *node = tree_find(engine_tree(engine), path);
-        const bool stale =
-            misfits ? (node ? (written.kind == WRITTEN_DIRECTORY) != (node->children != NULL)
-                            : written.kind != WRITTEN_NOTES)
-                    : !g_hash_table_contains(pass->shown, path);
-        if (!stale || written.kind == WRITTEN_UNREADABLE)
+        if (written.kind == WRITTEN_UNREADABLE)
             continue;
         const int status = pass->dry ? -EAGAIN : remove_written(pass, path, written);
         if (status == -ESTALE) // it has changed just now, and is taken in
@@ -268,7 +269,7 @@ static int run_pass(Pass *pass)
 {
     g_autoptr(GHashTable) shown = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     pass->shown = shown;
-    TRY(remove_stale(pass, true));
+    TRY(remove_stale(pass, is_misfit, engine_tree(pass->engine)));
     // By id, since taking in a file that changed meanwhile can remove a node.
     g_autoptr(GPtrArray) nodes = tree_walk(engine_tree(pass->engine)->root);
     g_autofree NodeId *ids = g_new(NodeId, nodes->len);
@@ -279,7 +280,7 @@ static int run_pass(Pass *pass)
         if (node)
             TRY(mirror_node(pass, node));
     }
-    return remove_stale(pass, false);
+    return remove_stale(pass, written_is_not_among, shown);
 }
 
 int mirror_write_directory(Engine *engine, MirrorScope scope)

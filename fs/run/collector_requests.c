@@ -123,7 +123,8 @@ bool collector_write_when_idle(Collector *collector)
 {
     Engine *engine = collector->engine;
     const int64_t time = now();
-    if (!engine || collector->mounted || llabs(time - collector->last_dump) < IDLE_AFTER ||
+    if (!engine || collector->mounted || engine->mirroring ||
+        llabs(time - collector->last_dump) < IDLE_AFTER ||
         (time < collector->next_idle_write && collector->next_idle_write - time <= RETRY_AFTER))
         return false;
     if (lagging_any(collector->lagging) &&

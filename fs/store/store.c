@@ -68,7 +68,7 @@ static int check_format(Store *store, StoreAccess access)
     sql_script(sql,
                "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF;"
                "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 4194304;"
-               "PRAGMA cache_size = -1024;");
+               "PRAGMA cache_size = -" G_STRINGIFY(CACHE_KIB));
     // SQLite quietly settles for reading a file that it could not open to write.
     if (access == STORE_WRITE && sqlite3_db_readonly(sql->db, "main"))
         sql_fail(sql, -EROFS);

@@ -4,6 +4,8 @@
 #include "fs/store/sql.h"
 #include "fs/store/store.h"
 
+#define CACHE_KIB 1024
+
 #define ALIVE "9223372036854775807" // `died` of a version in the live tree
 
 struct Store {

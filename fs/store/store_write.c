@@ -43,13 +43,19 @@ static void write_row(Sql *sql, const Row *row, Compressor *compressor)
     write_references(sql, row, version, compressor);
 }
 
+// In the order of the table, or each fact would cost a page of it.
 static void write_facts(Sql *sql, const Batch *batch)
 {
+    g_autoptr(GPtrArray) keys = g_ptr_array_new();
     GHashTableIter facts;
     g_hash_table_iter_init(&facts, batch->facts);
-    for (void *key, *value; g_hash_table_iter_next(&facts, &key, &value);) {
-        if (g_bytes_get_size(value))
-            sql_run(sql, "REPLACE INTO fact VALUES (?, ?)", "ts", key, span_of_bytes(value));
+    for (void *key; g_hash_table_iter_next(&facts, &key, NULL);)
+        g_ptr_array_add(keys, key);
+    g_ptr_array_sort(keys, by_text);
+    FOR_EACH (const char, key, keys) {
+        const Span value = span_of_bytes(g_hash_table_lookup(batch->facts, key));
+        if (value.size)
+            sql_run(sql, "REPLACE INTO fact VALUES (?, ?)", "ts", key, value);
         else
             sql_run(sql, "DELETE FROM fact WHERE key = ?", "t", key);
     }
@@ -124,9 +130,19 @@ static void drop_snapshots(Sql *sql, const Batch *batch)
         sql_script(sql, "PRAGMA incremental_vacuum");
 }
 
+// Rows reach the indexes by digest in random order, so a small cache would spill for each of them.
+static void size_cache(Sql *sql, guint rows)
+{
+    g_autofree char *script = g_strdup_printf("PRAGMA cache_size = -%u", CACHE_KIB + rows / 4);
+    sql_script(sql, script);
+}
+
 int store_write(Store *store, const Batch *batch, Compressor *compressor)
 {
     Sql *sql = &store->sql;
+    const bool is_large = batch->rows->len > CACHE_KIB;
+    if (is_large)
+        size_cache(sql, batch->rows->len);
     sql_script(sql, "BEGIN IMMEDIATE");
     FOR_EACH (const Row, row, batch->rows)
         write_row(sql, row, compressor);
@@ -145,6 +161,8 @@ int store_write(Store *store, const Batch *batch, Compressor *compressor)
         sql_script(sql, "ROLLBACK");
     else if (batch->dropped->len) // only this gives the space back to the disk
         sqlite3_wal_checkpoint(sql->db, NULL);
+    if (is_large)
+        size_cache(sql, 0);
     sql_take_error(sql, NULL);
     return result;
 }

@@ -27,7 +27,7 @@ Node *tree_node(const Tree *tree, NodeId id)
     return g_hash_table_lookup(tree->nodes, &id);
 }
 
-Node *tree_find(Tree *tree, const char *path)
+Node *tree_find(const Tree *tree, const char *path)
 {
     Node *node = g_hash_table_lookup(tree->by_path, path);
     if (node)

@@ -15,7 +15,7 @@ void tree_free(Tree *tree);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tree, tree_free)
 
 Node *tree_node(const Tree *tree, NodeId id);
-Node *tree_find(Tree *tree, const char *path);
+Node *tree_find(const Tree *tree, const char *path);
 
 void tree_add(Tree *tree, Node *node);
 void tree_attach(Node *node, Node *parent);
