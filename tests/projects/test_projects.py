@@ -1,6 +1,7 @@
 """Real suites lose no process, count or label to gcdafs, under `run` on overlayfs or on a mount."""
 
 import re
+from collections import Counter
 
 import pytest
 
@@ -69,4 +70,10 @@ def test_every_process_goes_through_the_library(outcomes):
 
 def test_run_speaks_only_of_killed_processes(outcomes):
     outcome = outcomes("run")
-    assert outcome.result.stderr.splitlines()[:-1] == []
+    named = Counter()
+    for line in outcome.result.stderr.splitlines()[:-1]:
+        killed = re.fullmatch(r"gcdafs: counts are missing from (\d+) process(?:es)? of \S+, "
+                              r"label (.*): it was killed by signal .*", line)
+        assert killed, line
+        named[killed[2]] += int(killed[1])
+    assert named == outcome.witnessed.silent

@@ -232,10 +232,12 @@ static FileState make_own_file(SpoolHeader *spool, Aim *aim, bool from_clang)
     return FILE_THERE;
 }
 
-static bool follow_link(Aim *aim)
+// GCC's runtime makes the file that a symlink leads to, and clang's does not.
+static bool follow_link(Aim *aim, bool from_clang)
 {
     char *link = names.work.link;
-    if (system_readlink(target()->file, link) < 0 || !has_extension(link, ".gcda"))
+    if ((from_clang && system_access(target()->file, F_OK) < 0) ||
+        system_readlink(target()->file, link) < 0 || !has_extension(link, ".gcda"))
         return false;
     if (*link == '/')
         stpcpy(names.link, link);
@@ -247,7 +249,8 @@ static bool follow_link(Aim *aim)
 static bool make_file_behind_links(SpoolHeader *spool, Aim *aim, bool from_clang)
 {
     FileState state = make_own_file(spool, aim, from_clang);
-    for (int links = 0; state == FILE_LINK && links < FILE_LINKS_MAX && follow_link(aim); links++)
+    for (int links = 0;
+         state == FILE_LINK && links < FILE_LINKS_MAX && follow_link(aim, from_clang); links++)
         state = make_own_file(spool, aim, from_clang);
     return state == FILE_THERE;
 }

@@ -27,6 +27,11 @@ def when_the_run_ends(stem, edited):
     return f"if_plain rm {stem}.gcda" if edited else f"if_plain restamp {stem}"
 
 
+# The third and the sixth hold only for dumps that gcdafs takes, and a symlink may lead elsewhere.
+
+WITHOUT_SYMLINKS = "find . -name '*.gcda' -type l -delete"
+
+
 # 3. A process that has changed user keeps its counts. Either every user may write every file, or
 # on the plain side the process keeps root's rights.
 

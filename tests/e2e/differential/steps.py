@@ -81,8 +81,8 @@ class Steps:
         return Step(f"{differences.LET_EVERYONE_WRITE}; {step.text}", step.runs)
 
     def run_without_rights(self):
-        return Step(f"./prog 1; {differences.KEEPING_RIGHTS} ./prog 2 {self.pick('', 'fork ')}drop",
-                    (INHERITED,) * 2)
+        return Step(f"{differences.WITHOUT_SYMLINKS}; ./prog 1; {differences.KEEPING_RIGHTS} "
+                    f"./prog 2 {self.pick('', 'fork ')}drop", (INHERITED,) * 2)
 
     def run_with_a_prefix(self):
         prefix = self.pick("$PWD/cov", "$PWD/cov", "$PWD/cov/", "cov", "$PWD/keep/../cov")
@@ -178,7 +178,8 @@ class Steps:
             "rewrite -s 3 obj -o obj") + " 2>/dev/null; show merged/lib.gcda")
 
     def damage(self):
-        return Step(f"./prog 1; {differences.damaging(self.profile())}; ./prog 2; show main.gcda obj/lib.gcda")
+        return Step(f"{differences.WITHOUT_SYMLINKS}; ./prog 1; {differences.damaging(self.profile())}; "
+                    "./prog 2; show main.gcda obj/lib.gcda")
 
     # The whole tree
 
