@@ -27,6 +27,11 @@ def when_the_run_ends(stem, edited):
     return f"if_plain rm {stem}.gcda" if edited else f"if_plain restamp {stem}"
 
 
+# The third and the sixth hold only for dumps that gcdafs takes, and a symlink may lead elsewhere.
+
+WITHOUT_SYMLINKS = "find . -name '*.gcda' -type l -delete"
+
+
 # 3. A process that has changed user keeps its counts. Either every user may write every file, or
 # on the plain side the process keeps root's rights.
 
@@ -40,6 +45,11 @@ FAR_DIR = "/top/far"
 BRING_BACK = ("for name in main obj/lib; do "
               f"[ ! -e {FAR_DIR}/top/tree/$name.gcda ] || {{ [ ! -e $name.gcda ] && "
               f"mv {FAR_DIR}/top/tree/$name.gcda $name.gcda; }}; done; rm -rf {FAR_DIR}")
+
+
+def is_a_copy_of_notes(line):
+    """Notes that lie outside DIR are copied beside their counts."""
+    return re.search(r"/top/tree/.*/top/tree/.*\.gcno|(cov\d?|moved)/top/tree/.*\.gcno", line)
 
 
 # 5. The order of value lists, which gcda.parse does not keep, and clang's number of runs.
