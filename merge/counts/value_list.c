@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { FIXED_SLOTS = 4, COUNTED_SLOTS_MAX = 32 };
+enum { FIXED_SLOTS = 4 };
 
 static int by_value(const void *a, const void *b)
 {
@@ -111,7 +111,7 @@ uint8_t *value_list_write(const ValueList *list, ListShape shape, uint8_t *out)
 
     uint32_t slots = shape == LIST_SINGLE ? 1 : FIXED_SLOTS;
     if (!list_width(shape))
-        slots = shape == LIST_UNCUT ? list->length : MIN(list->length, COUNTED_SLOTS_MAX);
+        slots = shape == LIST_UNCUT ? list->length : MIN(list->length, SITE_PAIRS_MAX);
     const bool lost_values = list->lossy || list->overflowed || list->length > slots;
 
     if (shape != LIST_SINGLE)

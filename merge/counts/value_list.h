@@ -7,6 +7,7 @@
 #include "merge/counts/kinds.h"
 
 enum { VALUES_EXACT_MAX = 1024 };
+enum { SITE_PAIRS_MAX = 32 }; // in a file with LIST_COUNTED
 
 typedef struct {
     uint64_t value, count;

@@ -39,10 +39,10 @@ static bool deduct_record(Tally *tally, uint32_t index, Block part)
     const MergeRule rule = kinds[record.kind].rule;
     const Block block = tally_block(tally, index);
     for (uint32_t i = 0; i < record.size; i++) {
-        if (rule == RULE_VALUES ? !deduct_list(&block.lists[i], &part.lists[i],
-                                               dialects[tally->layout->dialect].lists)
-            : rule == RULE_ADD  ? !deduct(&block.counters[i], part.counters[i])
-                                : rule == RULE_OR && (part.counters[i] & ~block.counters[i]))
+        if (rule == RULE_VALUES
+                ? !deduct_list(&block.lists[i], &part.lists[i], tally->layout->dialect->lists)
+            : rule == RULE_ADD ? !deduct(&block.counters[i], part.counters[i])
+                               : rule == RULE_OR && (part.counters[i] & ~block.counters[i]))
             return false;
     }
     return true;

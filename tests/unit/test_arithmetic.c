@@ -5,7 +5,7 @@
 #include "merge/counts/packing.h"
 #include "merge/counts/tally_counts.h"
 
-enum { ROUNDS = 20, SITE_PAIRS_MAX = 32, SITE_COUNTERS_MAX = 2 + 2 * SITE_PAIRS_MAX };
+enum { ROUNDS = 20, SITE_COUNTERS_MAX = 2 + 2 * SITE_PAIRS_MAX };
 
 // Often zero, often small, and now and then near the limit.
 static uint64_t random_count(GRand *random)

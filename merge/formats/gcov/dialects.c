@@ -9,22 +9,22 @@
 
 #define COMMON(number, last_kind, shape)                                                        \
     .format = &gcov_format, .id = (number), .kinds = (2U << (last_kind)) - 1, .lists = (shape), \
-    .runs_limit = UINT32_MAX, .sum_max_limit = UINT32_MAX
+    .runs_limit = UINT32_MAX
 
 // Since the header has a checksum, the runtime goes by that and not by the stamp.
-#define GCC(number, major, unit, last_kind, shape, checksum, zeros)                           \
-    {                                                                                         \
-        {COMMON(number, last_kind, shape), .key_of_main = KEY_OF_MAIN, .flow_is_exact = true, \
-         .adds_across_stamps = (checksum)},                                                   \
-            major, unit, (last_kind) + 1, checksum, zeros, false                              \
+#define GCC(number, major, unit, last_kind, shape, checksum, zeros)                            \
+    {                                                                                          \
+        {COMMON(number, last_kind, shape), .sum_max_limit = UINT32_MAX,                        \
+         .key_of_main = KEY_OF_MAIN, .flow_is_exact = true, .adds_across_stamps = (checksum)}, \
+            major, unit, (last_kind) + 1, checksum, zeros, false                               \
     }
 
 // Its graphs have no arcs for calls that never return, so exit() alone upsets the flow.
-#define CLANG(number)                                                      \
-    {                                                                      \
-        {COMMON(number, KIND_ARCS, LIST_COUNTED), .stamp_is_a_hash = true, \
-         .keys_are_positions = true},                                      \
-            0, 4, KIND_ARCS + 1, false, false, true                        \
+#define CLANG(number, limit)                                                \
+    {                                                                       \
+        {COMMON(number, KIND_ARCS, LIST_COUNTED), .sum_max_limit = (limit), \
+         .stamp_is_a_hash = true, .keys_are_positions = true},              \
+            0, 4, KIND_ARCS + 1, false, false, true                         \
     }
 
 // The rows for GCC are in the order of their versions.
@@ -37,8 +37,8 @@ static const GcovDialect dialects[] = {
     GCC(DIALECT_GCC_12, 12,  1,   KIND_TIME,       LIST_COUNTED,    true,    true),
     GCC(DIALECT_GCC_14, 14,  1,   KIND_CONDITIONS, LIST_COUNTED,    true,    true),
     GCC(DIALECT_GCC_15, 15,  1,   KIND_PATHS,      LIST_COUNTED,    true,    true),
-    CLANG(DIALECT_CLANG),
-    CLANG(DIALECT_CLANG_AS_GCC),
+    CLANG(DIALECT_CLANG, 0), // Its summary has no sum_max.
+    CLANG(DIALECT_CLANG_AS_GCC, UINT32_MAX),
 };
 // clang-format on
 
