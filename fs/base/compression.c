@@ -40,14 +40,27 @@ GBytes *compressor_run(Compressor *compressor, Span plain)
     return g_bytes_new_take(g_realloc(packed, size), size);
 }
 
+static void free_tables(void *tables)
+{
+    libdeflate_free_decompressor(tables);
+}
+
+// Allocating them takes longer than unpacking a small record does.
+static struct libdeflate_decompressor *tables_of_thread(void)
+{
+    static GPrivate tables = G_PRIVATE_INIT(free_tables);
+    if (!g_private_get(&tables))
+        g_private_set(&tables, libdeflate_alloc_decompressor());
+    return g_private_get(&tables);
+}
+
 GBytes *decompress(Span packed, size_t size)
 {
     g_autofree uint8_t *plain =
         size / DEFLATE_RATIO_MAX <= packed.size ? g_try_malloc(size + 1) : NULL;
-    struct libdeflate_decompressor *tables = libdeflate_alloc_decompressor();
+    struct libdeflate_decompressor *tables = tables_of_thread();
     const bool whole = plain && tables &&
                        libdeflate_zlib_decompress(tables, packed.data, packed.size, plain, size,
                                                   NULL) == LIBDEFLATE_SUCCESS;
-    libdeflate_free_decompressor(tables);
     return whole ? g_bytes_new_take(g_steal_pointer(&plain), size) : NULL;
 }

@@ -149,7 +149,10 @@ int outside_open(const Home *home, User user, const char *path, struct stat *sta
 uint64_t outside_signature(const Home *home, User user, const char *resolved)
 {
     struct stat status;
-    if (is_trusted(user) && !(home->device && path_below(resolved, home->path))) {
+    if (is_trusted(user) && !home->device)
+        return stat(resolved, &status) == 0 && S_ISREG(status.st_mode) ? file_signature(&status)
+                                                                       : 0;
+    if (is_trusted(user) && !path_below(resolved, home->path)) {
         // A directory on the way may have become a symlink since, and lead into our mount.
         auto_fd direct = open_without_symlinks(AT_FDCWD, resolved, O_PATH | O_CLOEXEC);
         if (direct >= 0 || direct == -ENOENT)

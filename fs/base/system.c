@@ -103,6 +103,11 @@ static int by_name(gconstpointer a, gconstpointer b)
 
 int list_directory(int directory, GPtrArray **entries)
 {
+    return list_directory_filtered(directory, NULL, entries);
+}
+
+int list_directory_filtered(int directory, bool (*is_wanted)(const char *name), GPtrArray **entries)
+{
     auto_fd fd = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     DIR *stream = fd < 0 ? NULL : fdopendir(fd);
     if (!stream)
@@ -110,7 +115,8 @@ int list_directory(int directory, GPtrArray **entries)
     steal_fd(&fd);
     g_autoptr(GPtrArray) listed = g_ptr_array_new_with_free_func(g_free);
     for (const struct dirent *found; (errno = 0, found = readdir(stream));) {
-        if (g_str_equal(found->d_name, ".") || g_str_equal(found->d_name, ".."))
+        if (g_str_equal(found->d_name, ".") || g_str_equal(found->d_name, "..") ||
+            (is_wanted && found->d_type == DT_REG && !is_wanted(found->d_name)))
             continue;
         const size_t size = strlen(found->d_name) + 1;
         DirectoryEntry *entry = g_malloc(sizeof *entry + size);

@@ -68,6 +68,10 @@ typedef struct {
 } DirectoryEntry;
 int list_directory(int directory, GPtrArray **entries);
 
+// The same, but it may leave out the regular files whose names are not wanted.
+int list_directory_filtered(int directory, bool (*is_wanted)(const char *name),
+                            GPtrArray **entries);
+
 // Removes all that it can below a directory, and follows no symlink.
 void empty_directory(int directory);
 

@@ -26,7 +26,8 @@ struct Survey {
     MirrorScope scope;
     FileVisitor *visit;
     Engine *engine;
-    GHashTable *present; // paths
+    GHashTable *present;                 // paths
+    bool (*is_wanted)(const char *name); // NULL if any file may matter
     MirrorNews news;
     View *unfinished; // what an interrupted write-out was writing, and may not have recorded
 };
@@ -42,7 +43,7 @@ static bool is_other_mount(int directory)
 static int survey_below(Survey *survey, int directory, const char *prefix)
 {
     g_autoptr(GPtrArray) entries = NULL;
-    const int listed = list_directory(directory, &entries);
+    const int listed = list_directory_filtered(directory, survey->is_wanted, &entries);
     if ((listed == -EACCES || listed == -ENOENT) && *prefix && survey->scope == MIRROR_COUNTS)
         return 0;
     if (listed < 0)
@@ -328,6 +329,12 @@ static void follow_store(Engine *engine)
     engine_set_fact(engine, FACT_DIRECTORY, path);
 }
 
+static bool is_other_file(const char *path, WrittenKind kind, const void *context)
+{
+    (void)context;
+    return kind != WRITTEN_DIRECTORY && !name_is_counts(path);
+}
+
 int mirror_read_directory(Engine *engine, MirrorScope scope)
 {
     follow_store(engine);
@@ -340,6 +347,9 @@ int mirror_read_directory(Engine *engine, MirrorScope scope)
         edit_set_attributes(engine, root, top.st_mode, top.st_uid, top.st_gid, root->mtime);
     g_autoptr(GHashTable) present = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     Survey survey = {engine->home, engine->state.facts, scope, take_file_or_say, engine, present};
+    g_autoptr(GPtrArray) others = written_paths(engine, is_other_file, NULL);
+    if (scope == MIRROR_COUNTS && others->len == 0)
+        survey.is_wanted = name_is_counts;
     TRY(survey_below(&survey, engine->home->directory, ""));
     mirror_report(engine, &survey.news);
     return take_removals(&survey);

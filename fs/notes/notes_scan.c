@@ -186,7 +186,7 @@ static void search_directory(const Home *home, int directory, const char *path, 
                              int *budget)
 {
     g_autoptr(GPtrArray) entries = NULL;
-    if (*budget <= 0 || list_directory(directory, &entries) < 0)
+    if (*budget <= 0 || list_directory_filtered(directory, name_is_notes, &entries) < 0)
         return;
     *budget -= (int)entries->len;
     FOR_EACH (const DirectoryEntry, entry, entries) {
