@@ -5,8 +5,10 @@ import re
 import select
 import subprocess
 from contextlib import contextmanager
+from pathlib import Path
 
-from support import COVERAGE, GCDAFS, gcdafs, gcdafs_json
+import gcda
+from support import COVERAGE, GCDAFS, gcdafs, gcdafs_json, run
 
 WORK = "sink += 1;"  # the line of habits.c that counts calls to work(), and of on_odd() in branches.c
 
@@ -27,16 +29,40 @@ def summary(result):
     return tuple(map(int, line.groups()))
 
 
+def runs_in(program):
+    """The runs in the file that a program writes without gcdafs."""
+    return gcda.read(program.gcda("/")).runs
+
+
+def runs_by_label(directory):
+    """How often each label has called main."""
+    return {row["label"]: row["count"] for row in gcdafs_json("which", directory, "main")["labels"]}
+
+
+def same_as_plain(program, *command, **keywords):
+    """Runs a command without gcdafs and then under `run` in the program's directory. Its output and
+    the program's counts must be the same. Returns the second result."""
+    plain = run(*command, cwd=program.directory, **keywords)
+    expected = gcda.read(program.gcda("/")).functions
+    program.gcda("/").unlink()
+    result = under_run(program.directory, *command, options=["--strict", "--label", "given"],
+                       cwd=program.directory, **keywords)
+    assert result.stdout == plain.stdout
+    assert re.sub("(?m)^gcdafs: .*\n", "", result.stderr) == plain.stderr
+    assert gcda.read(program.gcda("/")).functions == expected
+    return result
+
+
 def build_habits(compiler, directory, flags=COVERAGE):
     return compiler.build(directory, "habits.c", flags=flags, link=["-pthread", "-ldl"])
 
 
 @contextmanager
-def started_run(directory, *command, **options):
+def started_run(directory, *command, options=(), **keywords):
     """A `run` with pipes, whose command has printed its first line. Its input ends on leaving."""
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen([GCDAFS, "run", directory, "--", *command], text=True, **pipes,
-                          **options) as process:
+    with subprocess.Popen([GCDAFS, "run", directory, *options, "--", *command], text=True, **pipes,
+                          **keywords) as process:
         assert process.stdout.readline(), process.stderr.read()
         yield process
 
@@ -51,3 +77,8 @@ def host_of(directory):
         assert select.select([process], [], [], 60)[0], "the host did not end"
     finally:
         os.close(process)
+
+
+def spool_of(pid):
+    """The spool that a process of the test's own has mapped."""
+    return Path(re.search(r"/\S+\.spool$", Path(f"/proc/{pid}/maps").read_text(), re.M)[0])

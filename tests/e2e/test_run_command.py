@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from installing import AS_NOBODY, isolated, private_devices, public_directory, stage
+from installing import stage
 from running import WORK, build_habits, shell_under_run, started_run, summary, under_run
 from support import COVERAGE, GCC, GCDAFS, gcdafs, profiles, run
 
@@ -21,7 +21,7 @@ def test_streams_descriptors_signal_settings_and_status_are_the_commands(tmp_pat
     result = run(*ignoring, GCDAFS, "run", tmp_path, "--", "bash", "-c", script, input="typed\n",
                  status=7)
     assert result.stdout == alone.stdout
-    assert "\noops\n" in result.stderr
+    assert result.stderr.startswith("oops\n")
 
 
 def test_closed_streams_stay_closed(program, tmp_path):
@@ -44,8 +44,14 @@ def test_its_own_failures(tmp_path):
 
 def test_it_says_why_no_dump_may_have_arrived(tmp_path):
     assert "--coverage" in under_run(tmp_path, "true").stderr
-    assert "statically linked" in under_run(tmp_path, "true", options=["--strict"], status=125).stderr
+    assert "--coverage" in under_run(tmp_path, "true", options=["--strict"], status=125).stderr
     under_run(tmp_path, "false", options=["--strict"], status=1)
+
+
+def test_it_prints_one_line_when_all_is_well(program):
+    for _ in range(2):
+        result = under_run(program.directory, program.path, options=["--strict"])
+        assert result.stderr == "gcdafs: 1 run, 1 object, 0 rejected dumps, 0 objects without notes\n"
 
 
 def test_fresh_resets_first(program, tmp_path):
@@ -118,47 +124,25 @@ def test_an_existing_preload_stays(program, tmp_path):
     assert str(other) in result.stdout and summary(result)[0] == 1
 
 
-def test_the_library_needs_only_libc():
-    needed = [line for line in run("readelf", "-d", LIBRARY).stdout.splitlines() if "NEEDED" in line]
-    assert len(needed) == 1 and "libc.so" in needed[0]
+def test_the_library_needs_no_other():
+    assert "NEEDED" not in run("readelf", "-d", LIBRARY).stdout
 
 
 def test_no_system_call_per_file(each_runtime, tmp_path):
-    program = build_habits(each_runtime, tmp_path / "build")
+    sources = [f"part{number}.c" for number in range(10)]
+    for name in sources:
+        (tmp_path / name).write_text(f"void {name[:-2]}(void) {{}}\n")
+    few = build_habits(each_runtime, tmp_path)
+    many = each_runtime.build(tmp_path, "habits.c", *sources, name="many")
 
-    def calls(dumps):
-        trace = tmp_path / "trace"
-        under_run(tmp_path / "prof", "strace", "-o", trace, program.path, "often", dumps)
-        return len(trace.read_text().splitlines())
+    def calls(program):
+        trace = under_run(tmp_path, "strace", "-o", "/dev/stdout", program.path, "often", 100)
+        return len(trace.stdout.splitlines())
 
-    # GCC's runtime starts each round of dumps with one getpid, however many files follow.
-    assert calls(201) - calls(1) < 50 + (0 if each_runtime.is_clang else 200)
+    # Each round of dumps looks at its directory, and so does each tick of the clock.
+    assert calls(many) - calls(few) < 100 * len(sources)
 
 
 def test_installed_under_an_awkward_prefix(program, tmp_path):
     installed = stage(tmp_path / "a b:c") / "bin/gcdafs"
     assert summary(run(installed, "run", tmp_path / "prof", "--", program.path))[0] == 1
-
-
-@pytest.fixture
-def public(as_root):
-    """A directory that anyone can write."""
-    with public_directory() as path:
-        path.chmod(0o777)
-        yield path
-
-
-def test_an_ordinary_user_with_no_fuse_device(prefix, public):
-    program = GCC.build(public / "build", "branches.c")
-    result = run(*isolated(private_devices(None)), *AS_NOBODY, prefix / "bin/gcdafs", "run",
-                 public / "prof", "--", program.path, 4)
-    assert "when the command ends" in result.stderr and summary(result) == (1, 1, 0, 0)
-    assert program.lines(public / "prof")[WORK] == 2
-
-
-def test_another_user_reaches_a_shared_mount_by_plain_writes(prefix, public, mounts):
-    program = GCC.build(public / "build", "branches.c")
-    with mounts(public / "prof").start("--allow-other") as mount:
-        mount.path.chmod(0o777)
-        result = run(*AS_NOBODY, prefix / "bin/gcdafs", "run", mount, "--", program.path, 4)
-        assert program.lines(mount)[WORK] == 2, result.stderr

@@ -7,8 +7,11 @@ import signal
 import pytest
 
 import gcda
-from running import (WORK, build_habits, host_of, shell_under_run, started_run, summary, under_run)
+from running import (WORK, build_habits, host_of, runs_by_label, shell_under_run, spool_of,
+                     started_run, summary, under_run)
 from support import COVERAGE, GCC, PGO, gcdafs_json, profiles, run, run_all
+
+FIRST_HEAD = 72  # the offset of rings[0].head in a SpoolHeader
 
 
 @pytest.fixture(params=["mounted", "plain"])
@@ -127,7 +130,7 @@ def test_a_mount_recovers_what_its_killed_daemon_had_not_read(habits, mount):
 def test_the_label_is_that_of_the_last_exec(habits, mount):
     script = '"$1" relabel late; GCDAFS_LABEL=own "$1" _exit; env -u GCDAFS_LABEL "$1" _exit'
     shell_under_run(mount, script, habits.path, options=["--label", "given"])
-    assert sorted(os.listdir(mount / ".labels")) == ["default", "given", "own"]
+    assert runs_by_label(mount) == {"given": 2, "own": 1}
 
 
 def test_a_label_past_the_limit_is_rejected(habits, tmp_path):
@@ -158,15 +161,17 @@ def test_programs_that_miss_the_library_count_if_they_write_below_the_directory(
     assert program.lines(directory)[WORK] == 4
 
 
-def test_a_damaged_slot_is_reported_and_skipped(habits, tmp_path):
+def test_a_damaged_spool_is_reported_and_skipped(habits, tmp_path):
     directory = tmp_path / "prof"
     with started_run(directory, habits.path, "wait") as process:
         with host_of(directory) as pid:
+            spool = spool_of(pid)
             os.kill(pid, signal.SIGKILL)
         process.kill()
         assert process.stdout.read() == ""  # so the command has died too
-    with open(directory / ".gcdafs/spool/0000", "r+b") as slot:
-        slot.seek(16)
-        slot.write((1 << 40).to_bytes(8, "little"))  # its head
+    with open(spool, "r+b") as file:
+        file.seek(FIRST_HEAD)
+        file.write((1 << 40).to_bytes(8, "little"))
     assert "damaged" in under_run(directory, habits.path).stderr
     assert habits.lines(directory)[WORK] == 2
+    assert not spool.parent.exists()

@@ -5,8 +5,7 @@ import shutil
 
 import pytest
 
-import gcda
-from running import WORK, shell_under_run, started_run, summary, under_run
+from running import WORK, runs_in, shell_under_run, started_run, summary, under_run
 from support import GCC, GCDAFS, PGO, PROGRAMS, gcdafs, gcdafs_json, lcov_report, profiles, run
 
 
@@ -25,10 +24,6 @@ def test_only_gcda_files_of_a_build_tree_are_touched(program):
     program.run(4)
     program.run(6)
     assert (ours, report) == (profiles(program.directory), lcov_report(program.directory))
-
-
-def runs_in(program):
-    return gcda.read(program.directory / "branches.gcda").runs
 
 
 def test_removing_the_files_between_runs_resets(program):
