@@ -6,9 +6,11 @@
 #include "fs/control/control.h"
 #include "fs/mirror/mirror.h"
 #include "fs/run/collector.h"
+#include "fs/run/spool_names.h"
 
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/resource.h>
 
 // Another command may be using the new store for a moment.
 #define LOCK_PATIENCE (5 * NS_PER_SECOND)
@@ -170,11 +172,27 @@ static int serve(Host *host, int *ready)
     return status == 0 && host->engine ? mirror_catch_up(host->engine) : status;
 }
 
+// A soft limit is meant for the command's files, and the spool is a file too.
+static int lift_size_limit(void)
+{
+    const size_t needed = spool_ring_offset(SPOOL_RINGS_MAX);
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) < 0 ||
+        setrlimit(RLIMIT_FSIZE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) < 0 ||
+        limit.rlim_max >= needed)
+        return 0;
+    return fail(EFBIG,
+                "the hard limit on the size of files is below the %zu MiB that the engine needs; "
+                "use 'ulimit -S -f', or set the limit inside the command",
+                (size_t)(needed / MIB + 1));
+}
+
 static int run_host(Home *home, int *ready, void *context)
 {
     (void)context;
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    TRY(lift_size_limit());
     g_autofree char *directory = g_strdup(home->path);
     g_autofree char *link = g_build_filename(directory, STORE_NAME, NULL);
     g_autofree char *linked_store =

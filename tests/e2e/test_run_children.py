@@ -4,8 +4,8 @@ import signal
 
 import pytest
 
-from running import runs_by_label, same_as_plain, shell_under_run, summary, under_run
-from support import GCC, GCDAFS, run
+from running import runs_by_label, same_as_plain, under_run
+from support import GCC, run
 
 WAYS = ("execve execvpe execle fexecve execveat execv execvp execl execlp vfork posix_spawn "
         "posix_spawnp system popen").split()

@@ -102,9 +102,9 @@ def test_gcov_tool_writes_its_output_where_it_is_told(program, tmp_path):
     assert list(profiles(tmp_path / "sum")) == ["branches.gcda"]
 
 
-def test_a_program_with_its_own_getenv(tmp_path):
+def test_a_program_with_its_own_getenv(each_runtime, tmp_path):
     (tmp_path / "own.c").write_text("char *getenv(const char *name) { return 0; }\n")
-    program = GCC.build(tmp_path, "branches.c", "own.c", flags=(*COVERAGE, "-fno-builtin"))
+    program = each_runtime.build(tmp_path, "branches.c", "own.c", flags=(*COVERAGE, "-fno-builtin"))
     assert summary(under_run(tmp_path / "prof", program.path, 2))[:3] == (1, 2, 0)
 
 
@@ -141,6 +141,14 @@ def test_no_system_call_per_file(each_runtime, tmp_path):
 
     # Each round of dumps looks at its directory, and so does each tick of the clock.
     assert calls(many) - calls(few) < 100 * len(sources)
+
+
+def test_a_damaged_library_is_named(tmp_path):
+    installed = stage(tmp_path)
+    next(installed.rglob(LIBRARY.name)).write_text("not a library")
+    refused = run(installed / "bin/gcdafs", "run", tmp_path / "prof", "--", "true", status=125)
+    verdict = run(installed / "bin/gcdafs", "doctor", status=1).stdout
+    assert all("install gcdafs again" in text for text in (refused.stderr, verdict))
 
 
 def test_installed_under_an_awkward_prefix(program, tmp_path):

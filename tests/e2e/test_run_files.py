@@ -1,6 +1,7 @@
 """DIR's files when others use them: inside the command, beside it, and between runs."""
 
 import os
+import signal
 
 import pytest
 
@@ -51,7 +52,7 @@ def test_run_says_when_it_removes_the_counts_of_an_earlier_build(program):
     program.run(2)
     edit_and_rebuild(program)
     result = under_run(program.directory, "true")
-    assert profiles(program.directory) == {} and "branches.gcda" in result.stderr
+    assert profiles(program.directory) == {} and "removed 1 .gcda file" in result.stderr
 
 
 @pytest.mark.parametrize("use", ["lcov -q -z -d .", "rm *.gcda", "tar cf all.tar *.gcda"])
@@ -74,12 +75,18 @@ def test_the_directories_of_a_prefix_are_there_at_once(program):
     assert not (program.directory / "one").exists()
 
 
-def test_a_listing_does_not_wait_for_the_engine(tmp_path):
-    program = GCC.build(tmp_path, "branches.c", "multiples.c")
-    script = './branches; strace -o trace -e futex ls -R >/dev/null; cp branches.gcda seen'
-    shell_under_run(tmp_path, script, cwd=tmp_path)
-    assert "futex" not in (tmp_path / "trace").read_text()
-    assert gcda.read(tmp_path / "seen").runs == runs_in(program) == 1
+def test_a_listing_shows_a_dump_without_the_engine(program):
+    script = 'echo; read -r go; ./branches; ls *.gcno; find . -name "*.gcda"; echo *.gcda'
+    with started_run(program.directory, "sh", "-c", script, cwd=program.directory) as process:
+        with host_of(program.directory) as host:
+            os.kill(host, signal.SIGSTOP)
+            try:
+                print(file=process.stdin, flush=True)
+                listed = [process.stdout.readline() for _ in range(3)]
+            finally:
+                os.kill(host, signal.SIGCONT)
+    assert listed == ["branches.gcno\n", "./branches.gcda\n", "branches.gcda\n"]
+    assert runs_in(program) == 1
 
 
 def test_a_reader_outside_the_command_sees_the_dumps_soon(program):

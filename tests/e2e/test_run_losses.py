@@ -113,7 +113,7 @@ def test_a_writer_that_keeps_its_lock_holds_nothing_up(program):
 
 def test_a_stopped_process_holds_up_no_other(tmp_path):
     program = build_quitter(tmp_path, [])
-    run(GCC.cc, "--coverage", "quitter.o", "-xc", "-", "-Wl,--wrap=fclose", "-o", "stops", cwd=tmp_path,
+    run(GCC.cc, "quitter.o", "-xc", "-", "-lgcov", "-Wl,--wrap=fclose", "-o", "stops", cwd=tmp_path,
         input="int raise(int), __real_fclose(void *);\n"
               f"int __wrap_fclose(void *file) {{ raise({signal.SIGSTOP:d}); return __real_fclose(file); }}")
     script = """./stops & until grep -q stopped /proc/$!/status; do :; done

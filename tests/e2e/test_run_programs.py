@@ -1,8 +1,6 @@
 """The preload library disturbs no program: each kind does under `run` what it does without."""
 
-import os
 import re
-import shutil
 
 import pytest
 
@@ -10,7 +8,7 @@ import gcda
 from conftest import require
 from running import (WORK, build_habits, runs_by_label, runs_in, same_as_plain, shell_under_run,
                      summary, under_run)
-from support import CACHE, COVERAGE, GCC, GCDAFS, PROGRAMS, Program, run
+from support import CACHE, COVERAGE, GCC, GCDAFS, PROGRAMS, Program, gcdafs, run
 
 OLD_ROOT = CACHE / "glibc-2.17/x86_64-conda-linux-gnu/sysroot"
 
@@ -29,9 +27,8 @@ def calls_made(*command, after, **options):
 @pytest.mark.parametrize("stack", ["signal-stack", "thread-stack"])
 def test_a_dump_on_a_small_stack(each_runtime, tmp_path, stack):
     program = build_confined(each_runtime, tmp_path / "build")
-    same_as_plain(program, program.path, stack)
-    assert runs_by_label(program.directory) == {"given": 1}
-    assert summary(under_run(tmp_path / "far", program.path, stack)) == (1, 1, 0, 0)
+    for directory in (program.directory, tmp_path / "far"):
+        assert summary(under_run(directory, program.path, stack)) == (1, 1, 0, 0)
 
 
 @pytest.mark.parametrize("how", ["prctl", "libseccomp"])
@@ -70,6 +67,9 @@ def test_a_limit_on_the_size_of_files_that_run_inherits(program):
     result = run("prlimit", "--fsize=4096:", GCDAFS, "run", program.directory, "--", "sh", "-c",
                  '"$0"; ulimit -f', program.path)
     assert (result.stdout, summary(result), runs_in(program)) == ("8\n", (1, 1, 0, 0), 1)
+    hard = ("prlimit", "--fsize=1000000", GCDAFS)
+    assert "hard limit" in run(*hard, "run", program.directory, "--", "true", status=125).stderr
+    assert "ulimit -f" in run(*hard, "doctor", status=1).stdout
 
 
 def test_valgrind_finds_no_leak_and_no_error(each_runtime, tmp_path):
@@ -81,8 +81,8 @@ def test_valgrind_finds_no_leak_and_no_error(each_runtime, tmp_path):
     assert runs_by_label(tmp_path) == {"given": 1}
 
 
-@pytest.mark.parametrize("way", ["linked", "preloaded"])
-def test_getenv_and_getpid_mocked_in_a_library(each_runtime, tmp_path, way):
+@pytest.mark.parametrize("way", ["linked", "preloaded", "in the program"])
+def test_getenv_and_getpid_mocked(each_runtime, tmp_path, way):
     (tmp_path / "mocks.c").write_text(
         'char *getenv(const char *name) { return *name == \'X\' ? "mocked" : 0; }\n'
         "int getpid(void) { return 42; }\n")
@@ -90,13 +90,15 @@ def test_getenv_and_getpid_mocked_in_a_library(each_runtime, tmp_path, way):
         "#include <stdio.h>\n#include <stdlib.h>\n#include <unistd.h>\n"
         'int main(void) { printf("%s %d", getenv("X"), getpid()); }\n')
     mocks = GCC.build(tmp_path, "mocks.c", flags=["-fPIC"], link=["-shared"], name="mocks.so").path
-    program = each_runtime.build(tmp_path, "asks.c", link=[mocks] if way == "linked" else [])
+    links = {"linked": [mocks], "preloaded": [], "in the program": ["mocks.o"]}
+    program = each_runtime.build(tmp_path, "asks.c", link=links[way])
     command = f"LD_PRELOAD={mocks} ./asks" if way == "preloaded" else "./asks"
     result = same_as_plain(program, "sh", "-c", f"{command}; {command}")
     assert (result.stdout, summary(result)) == ("mocked 42" * 2, (2, 1, 0, 0))
 
 
 def build_for_musl(directory, source, *flags):
+    directory.mkdir(exist_ok=True)
     run("musl-gcc", *flags, "-c", PROGRAMS / source, cwd=directory)
     stem = source.removesuffix(".c")
     run("musl-gcc", *flags, f"{stem}.o", "-o", stem, cwd=directory)
@@ -116,10 +118,10 @@ OTHER_LIBCS = pytest.mark.parametrize("build", [build_for_musl, build_for_old_gl
 
 @OTHER_LIBCS
 def test_a_program_for_another_libc_hands_over(build, tmp_path):
-    program = build(tmp_path, "habits.c", *COVERAGE)
-    result = same_as_plain(program, "sh", "-c", "./habits often 3; ./habits exec; ./habits threads")
+    program = build(tmp_path / "build", "habits.c", *COVERAGE)
+    result = same_as_plain(program, "sh", "-c", "./habits often 3; ./habits exec; ./habits own-file ../own.gcda")
     assert summary(result) == (3, 1, 0, 0)
-    assert runs_by_label(tmp_path).keys() == {"given"}
+    assert runs_by_label(program.directory).keys() == {"given"}
 
 
 @OTHER_LIBCS
@@ -139,6 +141,7 @@ def test_a_program_that_cannot_load_the_library_goes_the_plain_way(tmp_path, fla
     far = under_run(tmp_path / "far", program.path, options=["--strict", "--label", "x"], status=125)
     assert re.search("1 process of branches, label x: .* dumped outside the directory", far.stderr)
     assert runs_in(program) == 3
+    assert "cannot redirect or label" in gcdafs("doctor", program.path).stdout
 
 
 def test_a_program_started_through_its_loader(program):

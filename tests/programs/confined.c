@@ -54,7 +54,8 @@ static void leave(int number)
 
 static void leave_on_signal_stack(void)
 {
-    char *guarded = mmap(NULL, 16 * PAGE + SIGNAL_STACK, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *guarded =
+        mmap(NULL, 16 * PAGE + SIGNAL_STACK, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     const stack_t stack = {.ss_sp = guarded + 16 * PAGE, .ss_size = SIGNAL_STACK};
     if (mprotect(stack.ss_sp, stack.ss_size, PROT_READ | PROT_WRITE) < 0 ||
         sigaltstack(&stack, NULL) < 0)

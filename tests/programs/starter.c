@@ -12,6 +12,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+// Older libcs lack it.
+int execveat(int, const char *, char *const[], char *const[], int) __attribute__((weak)); // NOLINT
+
 static const char *how;
 
 static bool by(const char *name)
@@ -48,8 +51,8 @@ static int start_and_wait(char *path, char **variables)
     char *arguments[] = {path, NULL};
     pid_t pid;
     if (by("posix_spawn") || by("posix_spawnp")) {
-        const int error =
-            (by("posix_spawn") ? posix_spawn : posix_spawnp)(&pid, path, NULL, NULL, arguments, variables);
+        const int error = (by("posix_spawn") ? posix_spawn : posix_spawnp)(&pid, path, NULL, NULL,
+                                                                           arguments, variables);
         if (error)
             return -error;
     } else if (by("vfork")) {

@@ -1,8 +1,13 @@
+#include "fs/base/log.h"
+#include "fs/base/system.h"
 #include "fs/mount/prerequisites.h"
+#include "fs/run/spool.h"
 #include "tools/cli/output.h"
 #include "tools/commands/all.h"
 #include "tools/doctor/binary_report.h"
 #include "tools/launch/preloading.h"
+
+#include <signal.h>
 
 static const char *const verdict_names[] = {
     [VERDICT_FINE] = "ok", [VERDICT_NOTE] = "note", [VERDICT_FAILED] = "failed"};
@@ -16,6 +21,37 @@ static bool add_check(json_t *checks, Prerequisite check)
     return check.verdict != VERDICT_FAILED;
 }
 
+static int try_library(void)
+{
+    Preloading library = PRELOADING_INIT;
+    const int status = preloading_load(&library);
+    preloading_clear(&library);
+    return status;
+}
+
+static int try_spool(void)
+{
+    Spool *spool = NULL;
+    TRY(spool_create(&spool));
+    spool_destroy(spool);
+    return 0;
+}
+
+// What the trial says becomes the finding.
+static bool add_trial(json_t *checks, const char *name, int (*trial)(void), const char *finding,
+                      const char *remedy)
+{
+    g_autoptr(GPtrArray) said = g_ptr_array_new_with_free_func(g_free);
+    GPtrArray *outer = log_capture(said);
+    const int status = trial();
+    log_capture(outer);
+    return add_check(checks, status == 0
+                                 ? (Prerequisite){name, VERDICT_FINE, finding}
+                                 : (Prerequisite){name, VERDICT_FAILED,
+                                                  said->len ? said->pdata[0] : g_strerror(-status),
+                                                  remedy});
+}
+
 static json_t *machine_report(void)
 {
     json_t *checks = json_array();
@@ -27,11 +63,10 @@ static json_t *machine_report(void)
     g_autofree char *complaint = NULL;
     can_mount = can_mount && add_check(checks, prerequisites_try_mount(&complaint));
 
-    g_autofree char *library = preloading_library();
-    const bool can_run =
-        add_check(checks, library ? (Prerequisite){"preload library", VERDICT_FINE, library}
-                                  : (Prerequisite){"preload library", VERDICT_FAILED,
-                                                   "it cannot be read", "install gcdafs again"});
+    signal(SIGXFSZ, SIG_IGN);
+    bool can_run = add_trial(checks, "preload library", try_library, "it loads", NULL);
+    can_run &= add_trial(checks, "shared memory", try_spool, "it can be made",
+                         "make room in /dev/shm or /tmp, and check 'ulimit -f'");
     return json_pack("{sb sb sb so}", "ok", can_mount && can_run, "can_mount", can_mount, "can_run",
                      can_run, "checks", checks);
 }
@@ -77,7 +112,8 @@ const Command doctor_command = {
     .most = 1,
     .summary = "say what stops a mount here, or where a program will dump",
     .details = "Checks /dev/fuse, the right to mount, fusermount3 and user_allow_other, tries a "
-               "mount on a temporary directory, and names the remedy for each failure. The exit "
+               "mount on a temporary directory, loads the library of run and makes its shared "
+               "memory, and names the remedy for each failure. The exit "
                "status is 1 if mount or run cannot work.\n\n"
                "Given a program or shared library, it says instead whether that is instrumented, "
                "by which compiler, and where it would dump if started here, with this GCOV_PREFIX "

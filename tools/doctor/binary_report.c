@@ -131,9 +131,10 @@ json_t *binary_report(const char *path)
         add_advice(report, "Compile and link it with --coverage or -fprofile-generate (GCC 9 or "
                            "later, or clang). Its shared libraries may be instrumented by "
                            "themselves.");
-    if (instrumented && (found.is_static || found.is_setuid))
-        add_advice(report, "It is static or setuid, so 'gcdafs run' cannot redirect or label its "
-                           "dumps; aim them at a mount.");
+    if (instrumented && (found.is_static || found.is_setuid || found.is_foreign))
+        add_advice(report, "It is static, setuid or for another architecture, so 'gcdafs run' "
+                           "cannot redirect or label its "
+                           "dumps, and counts only those below DIR; a mount can label them.");
     return report;
 }
 

@@ -8,6 +8,7 @@
 #include "merge/names.h"
 
 #include <gelf.h>
+#include <link.h>
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)
 
@@ -158,6 +159,9 @@ static void find_clang_objects(Instrumentation *found, Elf *elf)
         add_clang(found, elf);
 }
 
+// The linker provides this program's own header.
+extern const ElfW(Ehdr) __ehdr_start;
+
 static bool is_static_program(Elf *elf, const GElf_Ehdr *header)
 {
     if (find_section(elf, ".interp").bytes.size)
@@ -207,6 +211,8 @@ int instrumentation_read(Instrumentation *found, const char *path)
     find_gcc_objects(found, &(Binary){elf, gelf_fsize(elf, ELF_T_ADDR, 1, EV_CURRENT), relocated});
     find_clang_objects(found, elf);
     found->is_static = is_static_program(elf, &header);
+    found->is_foreign = header.e_machine != __ehdr_start.e_machine ||
+                        header.e_ident[EI_CLASS] != __ehdr_start.e_ident[EI_CLASS];
     found->is_setuid = status.st_mode & (S_ISUID | S_ISGID);
     return 0;
 }

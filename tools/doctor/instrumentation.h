@@ -9,6 +9,7 @@ typedef struct {
     bool by_gcc;
     bool writes_profraw; // clang's other instrumentation
     bool is_static, is_setuid;
+    bool is_foreign; // for another processor or word size than gcdafs itself
 } Instrumentation;
 
 // Says what is wrong if the file is not a linked ELF file. Clear `found` whatever the result.

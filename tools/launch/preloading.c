@@ -9,7 +9,7 @@
 
 #define LIBRARY_NAME "libgcdafs-preload.so"
 
-char *preloading_library(void)
+static char *find_library(void)
 {
     g_autofree char *program = process_link(getpid(), "exe");
     g_autofree char *programs = g_path_get_dirname(program ? program : "/");
@@ -36,7 +36,7 @@ uint64_t preloading_leave(void)
 
 int preloading_load(Preloading *preloading)
 {
-    g_autofree char *library = preloading_library();
+    g_autofree char *library = find_library();
     if (!library)
         return -ENOENT;
     if (strpbrk(library, " :$")) { // LD_PRELOAD has no way to quote these

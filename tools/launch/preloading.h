@@ -6,10 +6,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-// Its path in the build tree, or else where it was installed; the caller frees it. Says what is
-// wrong and gives NULL if it is in neither place.
-char *preloading_library(void);
-
 // Turns the library off, if a `run` has started this process. Returns that run's session, or 0;
 // also when it is called again.
 uint64_t preloading_leave(void);
@@ -23,6 +19,7 @@ typedef struct {
 
 #define PRELOADING_INIT ((Preloading){.fd = -1})
 
+// From the build tree, or else from where it was installed.
 int preloading_load(Preloading *preloading);
 void preloading_clear(Preloading *preloading);
 

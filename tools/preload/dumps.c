@@ -62,6 +62,14 @@ static bool take_turn(void)
     return false;
 }
 
+void dumps_reserve(void)
+{
+    if (take_turn()) {
+        image_reserve(&dump.image);
+        dump.owner = NULL;
+    }
+}
+
 // What was looked up for one file serves the next ones, until the runtime starts again or the clock
 // ticks. clang's gives no sign that it starts, other than that its first file comes again.
 static bool is_new_round(const char *path)

@@ -6,6 +6,9 @@
 // Call it once a process is known to be instrumented.
 void dumps_prepare(void);
 
+// For a process that will not be able to map memory when it dumps.
+void dumps_reserve(void);
+
 // Returns the descriptor that the runtime is to get, or -1 to leave it to its usual file.
 int dump_open(const char *path, int flags);
 

@@ -150,6 +150,8 @@ char **environment_extend(char *const *given, ProgramKind kind, void *room)
         flags[FLAG_LABEL_ADDED] = hidden ? FLAG_LETTERS[FLAG_LABEL_ADDED] : '-';
         if (kind == PROGRAM_STATIC)
             flags[FLAG_UNWATCHED_PARENT] = FLAG_LETTERS[FLAG_UNWATCHED_PARENT];
+        if (system_confined)
+            flags[FLAG_CONFINED] = FLAG_LETTERS[FLAG_CONFINED];
     }
     add_last_item(&builder, PRELOAD_VARIABLE, own->library, extended);
     add_last_item(&builder, ASAN_VARIABLE, ASAN_OPTION, extended);

@@ -78,6 +78,15 @@ static bool open_window(Image *image)
     return true;
 }
 
+void image_reserve(Image *image)
+{
+    uint8_t *largest = system_map(-1, SPOOL_IMAGE_MAX);
+    if (largest) {
+        room_release(&(Room){image->start, image->capacity});
+        *image = (Image){.start = largest, .capacity = SPOOL_IMAGE_MAX};
+    }
+}
+
 bool image_begin(Image *image)
 {
     *image = (Image){.start = image->start, .capacity = image->capacity};

@@ -19,6 +19,9 @@ typedef struct {
 
 #pragma GCC visibility push(hidden)
 
+// Maps room for any image. Not in the middle of one.
+void image_reserve(Image *image);
+
 // Both return false if there is no memory.
 bool image_begin(Image *image);
 bool image_append(Image *image, const void *bytes, size_t size);

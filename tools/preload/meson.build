@@ -8,6 +8,7 @@ preload = shared_module(
     'environment.c',
     'exec.c',
     'files.c',
+    'filter.c',
     'image.c',
     'modules.c',
     'names.c',

@@ -62,7 +62,8 @@ static bool is_instrumented(const Module *module)
 }
 
 typedef struct {
-    unsigned long long loads; // how many modules had been loaded at the last look
+    unsigned long long
+        loads; // one more than the loader's count at the last look; musl's starts at 0
     bool is_first;
     bool instrumented;
     int64_t linked;
@@ -70,9 +71,9 @@ typedef struct {
 
 static bool is_unchanged(Findings *findings, const Module *module)
 {
-    const bool unchanged = findings->is_first && module->dlpi_adds == findings->loads;
+    const bool unchanged = findings->is_first && module->dlpi_adds + 1 == findings->loads;
     findings->is_first = false;
-    findings->loads = module->dlpi_adds;
+    findings->loads = module->dlpi_adds + 1;
     return unchanged;
 }
 

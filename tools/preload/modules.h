@@ -29,6 +29,9 @@ static inline const void *dynamic_pointer(Dynamic dynamic, int64_t tag)
 
 #pragma GCC visibility push(hidden)
 
+// This library's own header.
+extern const ElfW(Ehdr) __ehdr_start;
+
 // Whether any module will dump .gcda files. It looks again only after one was loaded.
 bool modules_are_instrumented(void);
 

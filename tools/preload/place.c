@@ -197,7 +197,7 @@ bool place_make_directories(Directory *directory, mode_t mode, uint32_t *made)
         end = strchrnul(end + 1, '/');
         const char next = *end;
         *end = '\0';
-        status = system_access(directory->path, F_OK);
+        status = system_stat(AT_FDCWD, directory->path, &(struct stat){0}, 0);
         if (status < 0) {
             status = system_mkdir(directory->path, mode);
             *made += status == 0;

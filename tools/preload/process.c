@@ -89,10 +89,10 @@ bool process_is_instrumented(void)
     process.instrumented = true;
     find_description();
     dumps_prepare();
-    if (LIBC(__register_atfork))
-        LIBC(__register_atfork)(NULL, NULL, begin_child, NULL);
-    else
+    if (libc_is_musl())
         LIBC(pthread_atfork)(NULL, NULL, begin_child);
+    else
+        LIBC(__register_atfork)(NULL, NULL, begin_child, NULL);
     begin_run();
     return true;
 }
@@ -116,11 +116,19 @@ static void at_exit(void *unused)
     end_run(END_EXIT);
 }
 
+// musl runs all handlers first, and then the destructors, those of a preloaded library last.
+__attribute__((destructor)) static void at_unloading(void)
+{
+    if (libc_is_musl())
+        at_exit(NULL);
+}
+
 // Under glibc, a handler from before `main` runs after all destructors, and so after the dumps.
 void process_start(void)
 {
     process.started = true;
-    LIBC(__cxa_atexit)(at_exit, NULL, NULL);
+    if (!libc_is_musl())
+        LIBC(__cxa_atexit)(at_exit, NULL, NULL);
     process_is_instrumented();
 }
 

@@ -1,14 +1,11 @@
 #include "tools/preload/program.h"
 
 #include "tools/preload/environment.h"
+#include "tools/preload/modules.h"
 #include "tools/preload/preload.h"
-
-#include <link.h>
 
 // The kernel reads as much of a script. PT_INTERP is among the first segments.
 enum { START_SIZE = 256, INTERPRETERS_MAX = 4 };
-
-extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));
 
 typedef union {
     char text[START_SIZE + 1];

@@ -39,11 +39,14 @@ HOOK(pid_t, getpid, (void))
     return thread.last_pid;
 }
 
-// Some programs, bash for one, bring their own getenv.
-static bool getenv_is_hooked(void)
+// Some programs, bash for one, bring their own getenv, and tests preload mocks of both functions.
+// A sign that cannot be seen is not asked for.
+static bool may_have_been_announced(bool gcc, bool after_getpid)
 {
-    static char *(*const volatile resolved)(const char *) = getenv;
-    return resolved == REMEMBERED(getenv, symbol_own("getenv"));
+    static char *(*const volatile resolved_getenv)(const char *) = getenv;
+    static pid_t (*const volatile resolved_getpid)(void) = getpid;
+    return resolved_getenv != REMEMBERED(getenv, symbol_own("getenv")) &&
+           (!gcc || after_getpid || resolved_getpid != REMEMBERED(getpid, symbol_own("getpid")));
 }
 
 bool runtime_is_opening(const char *path, int flags, const void *caller)
@@ -59,7 +62,7 @@ bool runtime_is_opening(const char *path, int flags, const void *caller)
         (uintptr_t)caller - (uintptr_t)thread.last_getpid + SAME_FUNCTION_BYTES <
         2 * SAME_FUNCTION_BYTES;
     if (!thread.announced && !(gcc && caller == thread.open_site) &&
-        !(gcc && after_getpid && !getenv_is_hooked()))
+        !may_have_been_announced(gcc, after_getpid))
         return false;
     thread.new_round = gcc && thread.announced;
     thread.announced = false;

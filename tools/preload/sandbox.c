@@ -1,10 +1,15 @@
 // The calls by which a process limits itself, and those that it makes without libc's wrappers.
+#include "tools/preload/dumps.h"
+#include "tools/preload/filter.h"
 #include "tools/preload/post.h"
 #include "tools/preload/preload.h"
+#include "tools/preload/process.h"
 #include "tools/preload/watch.h"
 
+#include <linux/futex.h>
 #include <linux/seccomp.h>
 #include <stdarg.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 
 enum { ARGUMENTS_MAX = 6 };
@@ -23,13 +28,45 @@ HOOK_SANDBOX(unshare, (int flags), (flags))
 HOOK_SANDBOX(setns, (int fd, int type), (fd, type))
 // clang-format on
 
+// Those that the library makes "unless confined".
+static const Call dispensable_calls[] = {
+    {SYS_futex, {0, FUTEX_WAIT}},
+    {SYS_futex, {0, FUTEX_WAKE}},
+    {SYS_getcwd},
+    {SYS_geteuid},
+    {SYS_getgid},
+    {SYS_getuid},
+    {SYS_nanosleep},
+    {SYS_pread64},
+    {SYS_readlinkat},
+};
+
+#ifdef SYS_mmap2
+#define MAP_CALL SYS_mmap2
+#else
+#define MAP_CALL SYS_mmap
+#endif
+
+static bool allows_mapping(const struct sock_fprog *filter)
+{
+    static const Call map = {
+        MAP_CALL, {0, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, UINT64_MAX}};
+    return filter_allows(filter, &map) && filter_allows(filter, &(Call){SYS_munmap});
+}
+
 // Other threads are confined at once, so this cannot wait for the outcome. libseccomp probes for
 // support with no filter.
-static void before_filter(long filter)
+static void before_filter(const struct sock_fprog *filter)
 {
-    if (filter) {
-        post_spool();
-        system_confined = true;
+    if (!filter || !setting()->variable)
+        return;
+    post_spool();
+    for (size_t i = 0; i < sizeof dispensable_calls / sizeof *dispensable_calls; i++)
+        system_confined |= !filter_allows(filter, &dispensable_calls[i]);
+    if (!allows_mapping(filter)) {
+        if (process_is_instrumented())
+            dumps_reserve();
+        system_cannot_map = true;
     }
 }
 
@@ -46,8 +83,8 @@ HOOK(int, prctl, (int option, ...))
     va_start(rest, option);
     take_arguments(a, 4, rest);
     va_end(rest);
-    if (option == PR_SET_SECCOMP)
-        before_filter(a[1]);
+    if (option == PR_SET_SECCOMP && (int)a[0] == SECCOMP_MODE_FILTER)
+        before_filter((const struct sock_fprog *)a[1]);
     return NEXT(prctl)(option, a[0], a[1], a[2], a[3]);
 }
 
@@ -58,9 +95,9 @@ HOOK(long, syscall, (long number, ...))
     va_start(rest, number);
     take_arguments(a, ARGUMENTS_MAX, rest);
     va_end(rest);
-    if ((number == SYS_seccomp && a[0] == SECCOMP_SET_MODE_FILTER) ||
-        (number == SYS_prctl && a[0] == PR_SET_SECCOMP))
-        before_filter(a[2]);
+    if ((number == SYS_seccomp && (int)a[0] == SECCOMP_SET_MODE_FILTER) ||
+        (number == SYS_prctl && (int)a[0] == PR_SET_SECCOMP && (int)a[1] == SECCOMP_MODE_FILTER))
+        before_filter((const struct sock_fprog *)a[2]);
     else if (number == SYS_statx || number == SYS_openat || number == SYS_openat2)
         watch_file((int)a[0], (const char *)a[1], false);
     else if (number == SYS_renameat2 || number == SYS_unlinkat)

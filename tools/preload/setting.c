@@ -55,6 +55,7 @@ void setting_start(void)
     setting_adopt(environment_find(environ, SPOOL_VARIABLE));
     if (!own->variable)
         return;
+    system_confined |= own->flags[FLAG_CONFINED];
     own->library = symbols_own_path();
     own->label = keep_text(environment_find(environ, LABEL_VARIABLE), SPOOL_TEXT_MAX - 1);
     if (modules_program_is_go())

@@ -63,10 +63,15 @@ static void *find_in(const struct link_map *module, const char *name, bool any_v
     return index ? (void *)(module->l_addr + table.symbols[index].st_value) : NULL;
 }
 
+bool libc_is_musl(void)
+{
+    return &_dl_debug_addr != NULL;
+}
+
 // The search ends at libc, so it never meets a module that another thread is unloading.
 static const struct link_map *first_module(void)
 {
-    return (&_dl_debug_addr ? _dl_debug_addr : &_r_debug)->r_map;
+    return (libc_is_musl() ? _dl_debug_addr : &_r_debug)->r_map;
 }
 
 static const struct link_map *own_module(void)

@@ -26,6 +26,8 @@
 
 #pragma GCC visibility push(hidden)
 
+bool libc_is_musl(void);
+
 // A function that this libc lacks fails with ENOSYS.
 void *symbol_next(const char *name);
 

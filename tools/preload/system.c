@@ -4,7 +4,7 @@
 
 #include <sys/mman.h>
 
-bool system_confined;
+bool system_confined, system_cannot_map;
 
 long system_call(long number, long a, long b, long c, long d, long e, long f)
 {
@@ -73,6 +73,8 @@ int64_t system_coarse_time(void)
 
 void *system_map(int fd, size_t size)
 {
+    if (system_cannot_map)
+        return NULL;
     const int saved_errno = errno;
     void *mapping = LIBC(mmap)(NULL, size, PROT_READ | PROT_WRITE,
                                fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED, fd, 0);
@@ -97,7 +99,7 @@ Room room_take(size_t size)
 
 void room_release(Room *room)
 {
-    if (room->bytes)
+    if (room->bytes && !system_cannot_map)
         SYSTEM_CALL(munmap, room->bytes, room->size);
     *room = (Room){0};
 }

@@ -1,7 +1,8 @@
 // System calls, memory and strings for the library, out of reach of whatever replaces libc's.
 //
 // A dump makes only the calls that a compiler's runtime makes itself, since a seccomp filter may
-// allow no other. Those marked "unless confined" are left out once the process has set a filter.
+// allow no other. Those marked "unless confined" are left out once the process, or one that it
+// descends from, has set a filter that forbids any of them.
 #pragma once
 
 #include <errno.h>
@@ -23,7 +24,7 @@
 
 #pragma GCC visibility push(hidden)
 
-extern bool system_confined;
+extern bool system_confined, system_cannot_map;
 
 long system_call(long number, long a, long b, long c, long d, long e, long f);
 
