@@ -19,10 +19,6 @@ def starter(tmp_path_factory):
 
 @pytest.fixture
 def printer(tmp_path):
-    """An instrumented program that prints its environment."""
-    (tmp_path / "printer.c").write_text(
-        "#include <stdio.h>\nextern char **environ;\n"
-        "int main(void) { for (char **at = environ; *at; at++) puts(*at); return 3; }\n")
     return GCC.build(tmp_path, "printer.c")
 
 
@@ -65,6 +61,11 @@ def test_the_shell_of_system_has_the_signal_settings_that_libc_gives_it(starter,
     command = ("env", "--ignore-signal=QUIT", "--block-signal=USR1", starter, "system",
                "kill -INT $PPID; exec grep -E 'Sig(Blk|Ign)' /proc/self/status")
     assert under_run(tmp_path, *command).stdout == run(*command).stdout
+
+
+def test_a_thread_that_is_cancelled_in_system_leaves_nothing_behind(starter, tmp_path):
+    command = (starter, "cancel", "kill -USR1 $PPID; exec sleep 100")
+    assert under_run(tmp_path, *command).stdout == run(*command).stdout == "no child, SIGINT heeded\n"
 
 
 @pytest.mark.parametrize("harness", [

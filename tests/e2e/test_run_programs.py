@@ -6,7 +6,7 @@ import pytest
 
 import gcda
 from conftest import require
-from running import (WORK, build_habits, runs_by_label, runs_in, same_as_plain, shell_under_run,
+from running import (build_habits, runs_by_label, runs_in, same_as_plain, shell_under_run,
                      summary, under_run)
 from support import CACHE, COVERAGE, GCC, GCDAFS, PROGRAMS, Program, gcdafs, run
 
@@ -130,6 +130,12 @@ def test_a_program_for_another_libc_passes_the_library_on(build, program, tmp_pa
     script = 'for how in execl execvp vfork posix_spawn system popen; do "$0" $how ./branches; done'
     same_as_plain(program, "sh", "-c", script, starter.path)
     assert runs_by_label(program.directory) == {"given": 6}
+
+
+@OTHER_LIBCS
+def test_a_program_for_another_libc_sees_the_environment_it_was_given(build, tmp_path):
+    printer = build(tmp_path, "printer.c", *COVERAGE)
+    same_as_plain(printer, "sh", "-c", "env -i A=1 LD_PRELOAD= Z=2 ./printer; env -i ./printer; :")
 
 
 @pytest.mark.parametrize("flag", ["-m32", "-static", "-static-pie"])

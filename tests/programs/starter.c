@@ -4,6 +4,8 @@
 #define _GNU_SOURCE
 #endif
 #include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -77,12 +79,37 @@ static int start_by_shell(const char *command)
         putchar(byte);
     return pclose(output);
 }
+
+static void *wait_in_system(void *command)
+{
+    system(command);
+    return NULL;
+}
 // NOLINTEND(cert-env33-c)
+
+// The command says by SIGUSR1 that it has started.
+static int cancel_system(char *command)
+{
+    sigset_t started;
+    pthread_t thread;
+    sigemptyset(&started);
+    sigaddset(&started, SIGUSR1);
+    sigprocmask(SIG_BLOCK, &started, NULL);
+    pthread_create(&thread, NULL, wait_in_system, command);
+    sigwaitinfo(&started, NULL);
+    pthread_cancel(thread);
+    pthread_join(thread, NULL);
+    printf("%s child, SIGINT %s\n", waitpid(-1, NULL, WNOHANG) < 0 ? "no" : "a",
+           signal(SIGINT, SIG_DFL) == SIG_IGN ? "ignored" : "heeded");
+    return 0;
+}
 
 int main(int argc, char **argv)
 {
     (void)argc;
     how = argv[1];
+    if (by("cancel"))
+        return cancel_system(argv[2]);
     environ = argv + 3;
     const int status =
         by("system") || by("popen") ? start_by_shell(argv[2]) : start_and_wait(argv[2], environ);

@@ -27,12 +27,13 @@ char *environment_find(char *const *environment, const char *name)
 
 // Some programs find the auxiliary vector behind the array that the kernel made, so that one must
 // keep its end, and an entry is moved out in front. Any other array is libc's, and keeps its start.
+// So does the kernel's under musl, which gives that start to main whatever `environ` is.
 static void remove_entry(char **entry)
 {
     if (!entry)
         return;
     char *removed = *entry;
-    if ((void *)environ > __builtin_frame_address(0)) {
+    if ((void *)environ > __builtin_frame_address(0) && !libc_is_musl()) {
         for (; entry > environ; entry--)
             entry[0] = entry[-1];
         *environ++ = removed;

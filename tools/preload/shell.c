@@ -55,6 +55,30 @@ static void heed_terminal(void)
     unlock();
 }
 
+static void abandon_shell(void *pid)
+{
+    SYSTEM_CALL(kill, *(pid_t *)pid, SIGKILL);
+    SYSTEM_CALL(wait4, *(pid_t *)pid);
+    heed_terminal();
+}
+
+// The thread may be cancelled here. Unlike the macros, these two are the same in glibc and musl.
+static pid_t await_shell(pid_t pid, int *status)
+{
+    typedef void Push(void *buffer, void (*handler)(void *), void *argument);
+    typedef void Pop(void *buffer, int execute);
+    void *buffer[4];
+    const int saved_errno = errno;
+    Push *push = REMEMBERED(Push, symbol_next("_pthread_cleanup_push"));
+    Pop *pop = REMEMBERED(Pop, symbol_next("_pthread_cleanup_pop"));
+    push(buffer, abandon_shell, &pid);
+    const pid_t ended = (pid_t)TEMP_FAILURE_RETRY(LIBC(waitpid)(pid, status, 0));
+    const int error = ended < 0 ? errno : saved_errno;
+    pop(buffer, false);
+    errno = error;
+    return ended;
+}
+
 static int run_shell(const char *command, const sigset_t *mask, const sigset_t *restored)
 {
     posix_spawnattr_t attributes;
@@ -72,7 +96,7 @@ static int run_shell(const char *command, const sigset_t *mask, const sigset_t *
     int status = SHELL_NOT_FOUND;
     if (error)
         errno = error;
-    else if (TEMP_FAILURE_RETRY(LIBC(waitpid)(pid, &status, 0)) != pid)
+    else if (await_shell(pid, &status) != pid)
         status = -1;
     else
         process_note_child(pid, status);
