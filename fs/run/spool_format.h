@@ -104,7 +104,7 @@ typedef enum {
     END_EXIT,
     END_EXIT_AT_ONCE,
     END_EXEC,
-    END_SPAWN, // the exec of a child that was forked
+    END_SPAWN, // the exec of a child that was forked, or the parent's end in daemon()
     END_WENT_PLAIN,
     END_KINDS,
 } ProcessEnd;

@@ -23,8 +23,8 @@ def test_settings_hold_from_the_first_run_on(program, tmp_path):
 
 
 @pytest.mark.parametrize("options, cause", [
-    (["--policy", "most"], "most"), (["--set", "colour=red"], "colour"), (["--set", "weight.a=-1"], "-1"),
-    (["--config", "missing.ini"], "missing.ini")])
+    (["--policy", "most"], "most"), (["--set", "colour=red"], "colour"),
+    (["--set", "weight.a=-1"], "-1"), (["--config", "missing.ini"], "missing.ini")])
 def test_a_wrong_setting_starts_nothing(tmp_path, options, cause):
     assert cause in under_run("prof", "touch", "ran", options=options, cwd=tmp_path, status=2).stderr
     assert os.listdir(tmp_path) == []
@@ -67,7 +67,8 @@ def test_the_projects_own_clean_resets_a_directory_elsewhere(program, tmp_path):
 
 
 def test_a_program_that_came_and_went_leaves_nothing_that_stops_lcov(program, tmp_path):
-    script = 'for n in 1 2 3; do mkdir ../$n; "$1" --coverage branches.c -o ../$n/t; ./branches; ../$n/t; rm -r ../$n; done'
+    script = ('for n in 1 2 3; do mkdir ../$n; "$1" --coverage branches.c -o ../$n/t; '
+              "./branches; ../$n/t; rm -r ../$n; done")
     shell_under_run(program.directory, script, GCC.cc, cwd=program.directory)
     assert list(lcov_report(program.directory)) == [str(program.directory / "branches.c")]
 
@@ -89,7 +90,8 @@ def test_a_directory_inside_another(program, tmp_path):
     assert runs_by_label(tmp_path) == {"outer": 1, "default": 1}
     under_run(tmp_path, program.path, options=["--fresh"])
     assert runs_in(program) == 1
-    shell_under_run(tmp_path, '"$1"; "$2" run "$3" -- "$1"; "$1"', program.path, GCDAFS, program.directory)
+    shell_under_run(tmp_path, '"$1"; "$2" run "$3" -- "$1"; "$1"', program.path, GCDAFS,
+                    program.directory)
     assert runs_in(program) == 4
 
 

@@ -107,24 +107,25 @@ def test_more_dumps_than_the_spool_holds(habits, directory):
     assert habits.lines(directory)[WORK] == 80000
 
 
-def test_killing_the_engine_loses_and_repeats_nothing(habits, tmp_path):
-    directory = tmp_path / "prof"
-    script = '"$0" often 20000; "$0" wait; GCOV_PREFIX="$1" "$0" _exit'
-    with started_run(directory, "sh", "-c", script, habits.path, tmp_path / "aside") as process:
-        with host_of(directory) as pid:
+def test_killing_the_engine_loses_and_repeats_nothing(tmp_path):
+    program = build_habits(GCC, tmp_path)
+    script = '"$0" often 20000; "$0" wait; "$0" _exit'
+    with started_run(tmp_path, "sh", "-c", script, program.path) as process:
+        with host_of(tmp_path) as pid:
             os.kill(pid, signal.SIGKILL)
         assert "engine" in process.communicate()[1]
-    assert habits.lines(directory)[WORK] == 20002
-    assert gcda.read(habits.gcda(tmp_path / "aside")).runs == 1  # with no engine, the library steps aside
+    assert program.lines("/")[WORK] == 20003  # with no engine, the library steps aside
 
 
 def test_a_mount_recovers_what_its_killed_daemon_had_not_read(habits, mount):
-    with started_run(mount, "sh", "-c", 'echo; read -r go; exec "$0" wait', habits.path) as process:
-        process.stdin.write("\n")
-        process.stdin.flush()
+    script = 'echo; read -r go; "$0" _exit; echo dumped; cat'
+    with started_run(mount, "sh", "-c", script, habits.path) as process:
+        worker = mount.status()["worker_pid"]
+        os.kill(worker, signal.SIGSTOP)
+        print(file=process.stdin, flush=True)
         assert process.stdout.readline() == "dumped\n"
         mount.kill()
-    assert habits.lines(mount.start())[WORK] == 2
+    assert habits.lines(mount.start())[WORK] == 1
 
 
 def test_the_label_is_that_of_the_last_exec(habits, mount):

@@ -96,7 +96,8 @@ def test_a_reader_outside_the_command_sees_the_dumps_soon(program):
 
 
 def test_a_removal_from_outside_the_command_resets(program):
-    with started_run(program.directory, "sh", "-c", '"$0"; "$0"; echo; cat; "$0"', program.path) as process:
+    script = '"$0"; "$0"; echo; cat; "$0"'
+    with started_run(program.directory, "sh", "-c", script, program.path) as process:
         program.gcda("/").unlink()
         process.communicate()
     assert runs_in(program) == 1

@@ -8,7 +8,7 @@ import signal
 import pytest
 
 import gcda
-from running import WORK, host_of, runs_in, shell_under_run, under_run
+from running import WORK, host_of, runs_by_label, runs_in, shell_under_run, under_run
 from support import COVERAGE, GCC, GCDAFS, gcdafs, run
 
 ENDINGS = {
@@ -32,7 +32,8 @@ def build_quitter(directory, statements):
 
 
 def losses(result):
-    rows = re.findall(r"missing from (\d+) process(?:es)? of quitter, label (.*?): it (.*)", result.stderr)
+    rows = re.findall(r"missing from (\d+) process(?:es)? of quitter, label (.*?): it (.*)",
+                      result.stderr)
     return {label: (int(count), cause) for count, label, cause in rows}
 
 
@@ -65,6 +66,12 @@ def test_starting_other_programs_is_no_loss(tmp_path):
     result = shell_under_run(tmp_path, f'for n in $(seq 0 {len(statements) - 1}); do "$1" $n; done',
                              program.path, options=["--strict"])
     assert len(result.stderr.splitlines()) == 1
+
+
+def test_a_daemon_carries_its_parents_counts_on(tmp_path):
+    program = build_quitter(tmp_path, ["daemon(1, 1)"])
+    shell_under_run(tmp_path, '"$1" 0 | cat', program.path, options=["--strict"])
+    assert runs_by_label(tmp_path) == {"default": 1}
 
 
 def test_a_process_that_is_still_running(tmp_path):
@@ -115,7 +122,8 @@ def test_a_stopped_process_holds_up_no_other(tmp_path):
     program = build_quitter(tmp_path, [])
     run(GCC.cc, "quitter.o", "-xc", "-", "-lgcov", "-Wl,--wrap=fclose", "-o", "stops", cwd=tmp_path,
         input="int raise(int), __real_fclose(void *);\n"
-              f"int __wrap_fclose(void *file) {{ raise({signal.SIGSTOP:d}); return __real_fclose(file); }}")
+              f"int __wrap_fclose(void *file) {{ raise({signal.SIGSTOP:d}); "
+              "return __real_fclose(file); }")
     script = """./stops & until grep -q stopped /proc/$!/status; do :; done
                 ./quitter; "$1" snapshot . meanwhile; cp quitter.gcda seen; kill -CONT $!; wait"""
     shell_under_run(tmp_path, script, GCDAFS, cwd=tmp_path, options=["--strict"])

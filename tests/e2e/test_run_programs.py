@@ -6,7 +6,7 @@ import pytest
 
 import gcda
 from conftest import require
-from running import (build_habits, runs_by_label, runs_in, same_as_plain, shell_under_run,
+from running import (WORK, build_habits, runs_by_label, runs_in, same_as_plain, shell_under_run,
                      summary, under_run)
 from support import CACHE, COVERAGE, GCC, GCDAFS, PROGRAMS, Program, gcdafs, run
 
@@ -39,6 +39,14 @@ def test_a_filter_that_allows_only_the_calls_of_the_runtime(each_runtime, tmp_pa
     same_as_plain(program, program.path, how, env=env)
     assert runs_by_label(program.directory) == {"given": 1}
     assert summary(under_run(tmp_path / "far", program.path, how, env=env)) == (1, 1, 0, 0)
+
+
+def test_a_filtered_process_waits_for_room_without_sleeping(tmp_path):
+    sandbox = GCC.build(tmp_path / "sandbox", "confined.c", flags=(), link=["-lseccomp"])
+    program = build_habits(GCC, tmp_path / "build")
+    under_run(program.directory, sandbox.path, "prctl", program.path, "often", 20000,
+              options=["--strict"], env={"FORBIDDEN": "futex nanosleep getcwd readlinkat"})
+    assert program.lines("/")[WORK] == 20000
 
 
 def test_a_filter_that_was_set_before_the_exec(program, tmp_path):
@@ -119,7 +127,8 @@ OTHER_LIBCS = pytest.mark.parametrize("build", [build_for_musl, build_for_old_gl
 @OTHER_LIBCS
 def test_a_program_for_another_libc_hands_over(build, tmp_path):
     program = build(tmp_path / "build", "habits.c", *COVERAGE)
-    result = same_as_plain(program, "sh", "-c", "./habits often 3; ./habits exec; ./habits own-file ../own.gcda")
+    script = "./habits often 3; ./habits exec; ./habits own-file ../own.gcda"
+    result = same_as_plain(program, "sh", "-c", script)
     assert summary(result) == (3, 1, 0, 0)
     assert runs_by_label(program.directory).keys() == {"given"}
 

@@ -91,7 +91,7 @@ HOOK_OPENAT(openat64)
     HOOK(int, name, parameters)                            \
     {                                                      \
         watch_file(at, path, is_for_writing(flags));       \
-        const int fd = NEXT(name) arguments;               \
+        const int fd = PASS_ON(name, arguments);           \
         store_note_open(at, path, fd);                     \
         return fd;                                         \
     }
@@ -104,7 +104,7 @@ HOOK_CHECKED_OPEN(__openat64_2, at, (int at, const char *path, int flags), (at, 
     HOOK(Result, name, parameters)                                       \
     {                                                                    \
         watch_file(at, path, changes);                                   \
-        return NEXT(name) arguments;                                     \
+        return PASS_ON(name, arguments);                                 \
     }
 
 // NAME and NAME64.
@@ -147,7 +147,7 @@ HOOK_FILE_CALL(int, posix_spawn_file_actions_addopen, AT_FDCWD, is_for_writing(f
     {                                                      \
         store_before_removing(at, path);                   \
         const bool watched = watch_entry(at, path, false); \
-        const int result = NEXT(name) arguments;           \
+        const int result = PASS_ON(name, arguments);       \
         if (watched && result == 0)                        \
             watch_changed(at, path);                       \
         return result;                                     \
@@ -162,7 +162,7 @@ HOOK_REMOVE(unlinkat, at, (int at, const char *path, int flags), (at, path, flag
     {                                                          \
         const bool watched = watch_entry(at, path, true);      \
         const bool to_watched = watch_entry(to_at, to, false); \
-        const int result = NEXT(name) arguments;               \
+        const int result = PASS_ON(name, arguments);           \
         if (watched && result == 0)                            \
             watch_changed(at, path);                           \
         if (to_watched && result == 0)                         \

@@ -34,7 +34,7 @@ preload = shared_module(
     '-fno-stack-protector',
     '-fno-builtin',
     '-U_FORTIFY_SOURCE',
-  ] + cc.get_supported_arguments('-fno-tree-loop-distribute-patterns'),
+  ],
   link_args: ['-fno-sanitize=all', '-nostdlib', '-lgcc']
   + cc.get_supported_link_arguments('-Wl,-z,noseparate-code'),
   gnu_symbol_visibility: 'hidden',

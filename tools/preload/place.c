@@ -88,7 +88,8 @@ static bool put_start_in_front(Walk *walk, int at)
         *--digit = (char)('0' + (unsigned)at % 10);
     while ((at = (int)((unsigned)at / 10)));
     static const char descriptors[] = "/proc/self/fd/";
-    digit = memcpy(digit - strlen(descriptors), descriptors, strlen(descriptors));
+    digit -= sizeof descriptors - 1;
+    mempcpy(digit, descriptors, sizeof descriptors - 1);
     return system_readlink(digit, start) > 0 && *start == '/' &&
            put_in_front(walk, start, strlen(start));
 }

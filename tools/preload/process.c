@@ -164,6 +164,13 @@ HOOK(void, __gmon_start__, (void))
 HOOK_EXIT(_exit)
 HOOK_EXIT(_Exit)
 
+// The parent ends inside libc, unseen by the runtime too, so the child carries its counts on.
+HOOK(int, daemon, (int keep_directory, int keep_streams))
+{
+    end_run(END_SPAWN);
+    return NEXT(daemon)(keep_directory, keep_streams);
+}
+
 static void report_death(pid_t pid, int signal)
 {
     if (post_spool())
@@ -181,7 +188,7 @@ void process_note_child(pid_t pid, int status)
     {                                                       \
         int unwanted = 0;                                   \
         status = status ? status : &unwanted;               \
-        const pid_t ended = NEXT(name) arguments;           \
+        const pid_t ended = PASS_ON(name, arguments);       \
         process_note_child(ended, ended > 0 ? *status : 0); \
         return ended;                                       \
     }

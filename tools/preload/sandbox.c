@@ -21,7 +21,7 @@ enum { ARGUMENTS_MAX = 6 };
     HOOK(int, name, parameters)                   \
     {                                             \
         post_spool();                             \
-        return NEXT(name) arguments;              \
+        return PASS_ON(name, arguments);              \
     }
 HOOK_SANDBOX(chroot, (const char *path), (path))
 HOOK_SANDBOX(unshare, (int flags), (flags))

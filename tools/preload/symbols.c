@@ -54,9 +54,13 @@ static uint32_t find_by_search(const Table *table, const Elf_Symndx *hashes, con
 
 static void *find_in(const struct link_map *module, const char *name, bool any_version)
 {
+    if (!module)
+        return NULL;
     const Dynamic dynamic = {module->l_ld, module->l_addr};
     const Table table = {dynamic_pointer(dynamic, DT_SYMTAB), dynamic_pointer(dynamic, DT_STRTAB),
                          any_version ? NULL : dynamic_pointer(dynamic, DT_VERSYM)};
+    if (!table.symbols || !table.names)
+        return NULL;
     const uint32_t *hashes = dynamic_pointer(dynamic, DT_GNU_HASH);
     const uint32_t index = hashes ? find_by_gnu_hash(&table, hashes, name)
                                   : find_by_search(&table, dynamic_pointer(dynamic, DT_HASH), name);

@@ -21,6 +21,9 @@
 // What a hook's caller would have called without this library.
 #define NEXT(name) REMEMBERED(hook_##name, symbol_next(#name))
 
+// Calls that, with arguments that are in parentheses already.
+#define PASS_ON(name, arguments) NEXT(name) arguments // NOLINT(bugprone-macro-parentheses)
+
 // libc's own function, whatever has replaced it.
 #define LIBC(name) REMEMBERED(name, symbol_in_libc(#name))
 
