@@ -89,10 +89,10 @@ bool process_is_instrumented(void)
     process.instrumented = true;
     find_description();
     dumps_prepare();
-    if (LIBC(__register_atfork))
-        LIBC(__register_atfork)(NULL, NULL, begin_child, NULL);
-    else
+    if (libc_is_musl())
         LIBC(pthread_atfork)(NULL, NULL, begin_child);
+    else
+        LIBC(__register_atfork)(NULL, NULL, begin_child, NULL);
     begin_run();
     return true;
 }
@@ -116,11 +116,19 @@ static void at_exit(void *unused)
     end_run(END_EXIT);
 }
 
+// musl runs all handlers first, and then the destructors, those of a preloaded library last.
+__attribute__((destructor)) static void at_unloading(void)
+{
+    if (libc_is_musl())
+        at_exit(NULL);
+}
+
 // Under glibc, a handler from before `main` runs after all destructors, and so after the dumps.
 void process_start(void)
 {
     process.started = true;
-    LIBC(__cxa_atexit)(at_exit, NULL, NULL);
+    if (!libc_is_musl())
+        LIBC(__cxa_atexit)(at_exit, NULL, NULL);
     process_is_instrumented();
 }
 
@@ -156,6 +164,13 @@ HOOK(void, __gmon_start__, (void))
 HOOK_EXIT(_exit)
 HOOK_EXIT(_Exit)
 
+// The parent ends inside libc, unseen by the runtime too, so the child carries its counts on.
+HOOK(int, daemon, (int keep_directory, int keep_streams))
+{
+    end_run(END_SPAWN);
+    return NEXT(daemon)(keep_directory, keep_streams);
+}
+
 static void report_death(pid_t pid, int signal)
 {
     if (post_spool())
@@ -173,7 +188,7 @@ void process_note_child(pid_t pid, int status)
     {                                                       \
         int unwanted = 0;                                   \
         status = status ? status : &unwanted;               \
-        const pid_t ended = NEXT(name) arguments;           \
+        const pid_t ended = PASS_ON(name, arguments);       \
         process_note_child(ended, ended > 0 ? *status : 0); \
         return ended;                                       \
     }
