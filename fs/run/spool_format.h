@@ -30,8 +30,8 @@
 #define SPOOL_VARIABLE "GCDAFS_RUN"
 
 // Each of FLAGS is its letter, or '-'.
-enum { FLAG_MOUNTED, FLAG_LABEL_ADDED, FLAG_UNWATCHED_PARENT, FLAG_COUNT };
-#define FLAG_LETTERS "mlu"
+enum { FLAG_MOUNTED, FLAG_LABEL_ADDED, FLAG_UNWATCHED_PARENT, FLAG_CONFINED, FLAG_COUNT };
+#define FLAG_LETTERS "mluc"
 
 enum {
     SPOOL_HEADER_SIZE = 4096,
@@ -104,7 +104,7 @@ typedef enum {
     END_EXIT,
     END_EXIT_AT_ONCE,
     END_EXEC,
-    END_SPAWN, // the exec of a child that was forked
+    END_SPAWN, // the exec of a child that was forked, or the parent's end in daemon()
     END_WENT_PLAIN,
     END_KINDS,
 } ProcessEnd;

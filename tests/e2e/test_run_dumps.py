@@ -7,8 +7,11 @@ import signal
 import pytest
 
 import gcda
-from running import (WORK, build_habits, host_of, shell_under_run, started_run, summary, under_run)
+from running import (WORK, build_habits, host_of, runs_by_label, shell_under_run, spool_of,
+                     started_run, summary, under_run)
 from support import COVERAGE, GCC, PGO, gcdafs_json, profiles, run, run_all
+
+FIRST_HEAD = 72  # the offset of rings[0].head in a SpoolHeader
 
 
 @pytest.fixture(params=["mounted", "plain"])
@@ -104,30 +107,31 @@ def test_more_dumps_than_the_spool_holds(habits, directory):
     assert habits.lines(directory)[WORK] == 80000
 
 
-def test_killing_the_engine_loses_and_repeats_nothing(habits, tmp_path):
-    directory = tmp_path / "prof"
-    script = '"$0" often 20000; "$0" wait; GCOV_PREFIX="$1" "$0" _exit'
-    with started_run(directory, "sh", "-c", script, habits.path, tmp_path / "aside") as process:
-        with host_of(directory) as pid:
+def test_killing_the_engine_loses_and_repeats_nothing(tmp_path):
+    program = build_habits(GCC, tmp_path)
+    script = '"$0" often 20000; "$0" wait; "$0" _exit'
+    with started_run(tmp_path, "sh", "-c", script, program.path) as process:
+        with host_of(tmp_path) as pid:
             os.kill(pid, signal.SIGKILL)
         assert "engine" in process.communicate()[1]
-    assert habits.lines(directory)[WORK] == 20002
-    assert gcda.read(habits.gcda(tmp_path / "aside")).runs == 1  # with no engine, the library steps aside
+    assert program.lines("/")[WORK] == 20003  # with no engine, the library steps aside
 
 
 def test_a_mount_recovers_what_its_killed_daemon_had_not_read(habits, mount):
-    with started_run(mount, "sh", "-c", 'echo; read -r go; exec "$0" wait', habits.path) as process:
-        process.stdin.write("\n")
-        process.stdin.flush()
+    script = 'echo; read -r go; "$0" _exit; echo dumped; cat'
+    with started_run(mount, "sh", "-c", script, habits.path) as process:
+        worker = mount.status()["worker_pid"]
+        os.kill(worker, signal.SIGSTOP)
+        print(file=process.stdin, flush=True)
         assert process.stdout.readline() == "dumped\n"
         mount.kill()
-    assert habits.lines(mount.start())[WORK] == 2
+    assert habits.lines(mount.start())[WORK] == 1
 
 
 def test_the_label_is_that_of_the_last_exec(habits, mount):
     script = '"$1" relabel late; GCDAFS_LABEL=own "$1" _exit; env -u GCDAFS_LABEL "$1" _exit'
     shell_under_run(mount, script, habits.path, options=["--label", "given"])
-    assert sorted(os.listdir(mount / ".labels")) == ["default", "given", "own"]
+    assert runs_by_label(mount) == {"given": 2, "own": 1}
 
 
 def test_a_label_past_the_limit_is_rejected(habits, tmp_path):
@@ -158,15 +162,17 @@ def test_programs_that_miss_the_library_count_if_they_write_below_the_directory(
     assert program.lines(directory)[WORK] == 4
 
 
-def test_a_damaged_slot_is_reported_and_skipped(habits, tmp_path):
+def test_a_damaged_spool_is_reported_and_skipped(habits, tmp_path):
     directory = tmp_path / "prof"
     with started_run(directory, habits.path, "wait") as process:
         with host_of(directory) as pid:
+            spool = spool_of(pid)
             os.kill(pid, signal.SIGKILL)
         process.kill()
         assert process.stdout.read() == ""  # so the command has died too
-    with open(directory / ".gcdafs/spool/0000", "r+b") as slot:
-        slot.seek(16)
-        slot.write((1 << 40).to_bytes(8, "little"))  # its head
+    with open(spool, "r+b") as file:
+        file.seek(FIRST_HEAD)
+        file.write((1 << 40).to_bytes(8, "little"))
     assert "damaged" in under_run(directory, habits.path).stderr
     assert habits.lines(directory)[WORK] == 2
+    assert not spool.parent.exists()

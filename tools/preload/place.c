@@ -88,7 +88,8 @@ static bool put_start_in_front(Walk *walk, int at)
         *--digit = (char)('0' + (unsigned)at % 10);
     while ((at = (int)((unsigned)at / 10)));
     static const char descriptors[] = "/proc/self/fd/";
-    digit = memcpy(digit - strlen(descriptors), descriptors, strlen(descriptors));
+    digit -= sizeof descriptors - 1;
+    mempcpy(digit, descriptors, sizeof descriptors - 1);
     return system_readlink(digit, start) > 0 && *start == '/' &&
            put_in_front(walk, start, strlen(start));
 }
@@ -198,7 +199,7 @@ bool place_make_directories(Directory *directory, mode_t mode, uint32_t *made)
         end = strchrnul(end + 1, '/');
         const char next = *end;
         *end = '\0';
-        status = system_access(directory->path, F_OK);
+        status = system_stat(AT_FDCWD, directory->path, &(struct stat){0}, 0);
         if (status < 0) {
             status = system_mkdir(directory->path, mode);
             *made += status == 0;

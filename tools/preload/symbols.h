@@ -21,10 +21,15 @@
 // What a hook's caller would have called without this library.
 #define NEXT(name) REMEMBERED(hook_##name, symbol_next(#name))
 
+// Calls that, with arguments that are in parentheses already.
+#define PASS_ON(name, arguments) NEXT(name) arguments // NOLINT(bugprone-macro-parentheses)
+
 // libc's own function, whatever has replaced it.
 #define LIBC(name) REMEMBERED(name, symbol_in_libc(#name))
 
 #pragma GCC visibility push(hidden)
+
+bool libc_is_musl(void);
 
 // A function that this libc lacks fails with ENOSYS.
 void *symbol_next(const char *name);
