@@ -7,7 +7,16 @@ unit_tests = [
   'policy',
   'storage',
 ]
-unit_test_parts = {'storage': files('unit/model.c', 'unit/seam.c')}
+unit_test_parts = {
+  'storage': files(
+    'unit/model.c',
+    'unit/model_files.c',
+    'unit/model_steps.c',
+    'unit/model_subject.c',
+    'unit/model_trial.c',
+    'unit/seam.c',
+  ),
+}
 
 foreach name : unit_tests
   test(
@@ -18,7 +27,7 @@ foreach name : unit_tests
       'unit/support.c',
       unit_test_parts.get(name, []),
       c_args: '-DSAMPLES="@0@"'.format(meson.current_source_dir() / 'samples'),
-      dependencies: [cmocka_dep, merge_dep, fs_dep],
+      dependencies: [cmocka_dep, merge_dep, tools_dep],
     ),
     env: {
       'CMOCKA_MESSAGE_OUTPUT': 'TAP',

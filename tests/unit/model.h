@@ -1,9 +1,21 @@
-// Random operations on an engine, beside a simple model of what it must then hold.
+// What an engine must hold after any sequence of steps. It follows each run on its own, and knows
+// nothing of tallies, origins or what was last written.
 #pragma once
 
-#include "fs/engine/engine.h"
+#include "merge/base.h"
 
-enum { MODEL_OBJECTS = 4, MODEL_LABELS = 3, MODEL_FILES = 2, MODEL_SNAPSHOTS = 3 };
+enum {
+    MODEL_OBJECTS = 4,
+    MODEL_LABELS = 3, // the first is the default
+    MODEL_FILES = 2,
+    MODEL_SNAPSHOTS = 3,
+    MODEL_RUNS_MAX = 2048,
+};
+
+// Each run has a value of its own, so these two tell a lost or doubled run from any other.
+typedef struct {
+    uint32_t runs, value;
+} Sum;
 
 // The bytes follow from these two. All zero is no file.
 typedef struct {
@@ -12,56 +24,89 @@ typedef struct {
 
 typedef struct {
     uint32_t exists;
-    uint32_t dumps[MODEL_OBJECTS][MODEL_LABELS];
+    Sum sums[MODEL_OBJECTS][MODEL_LABELS];
+    uint32_t weights[MODEL_LABELS];
     FileModel files[MODEL_FILES];
 } ViewModel;
 
-// It has no padding, so it compares with memcmp.
+// All that can be seen from outside. It has no padding, so it compares with memcmp.
 typedef struct {
     ViewModel live, snapshots[MODEL_SNAPSHOTS];
-} Model;
+} Views;
 
-// An engine that is opened and closed as a mount does it.
 typedef struct {
-    Home home;
-    Engine *engine; // NULL while closed
-} Subject;
+    uint8_t object, label;
+    uint16_t places;
+} RunModel;
 
-void subject_init(Subject *subject, const char *directory);
-int subject_open(Subject *subject);
-int subject_close(Subject *subject);
-
-// Closes it, and asserts that the plain directory holds `model` and that the store is whole.
-void subject_finish(Subject *subject, const Model *model);
-
-// Asserts that every file is a whole number of dumps, or has the right bytes.
-Model subject_observe(Subject *subject);
+typedef struct {
+    Views views; // without the sums, which follow from the runs
+    bool has_copy, has_archive[2];
+    uint32_t run_count;
+    RunModel runs[MODEL_RUNS_MAX];
+} Model;
 
 typedef enum {
     DUMP,
     REPLACE,
     REMOVE,
     RESET_LABEL,
+    SET_WEIGHT,
     WRITE_FILE,
     RESIZE_FILE,
     REMOVE_FILE,
+    LOOK_AT_OBJECT,
+    WRITE_OBJECT,
+    PLAIN_RUN_CLOSED,
+    IMPORT,
+    COPY_DUMP,
+    COPY_PLAIN_RUN,
+    COPY_IMPORT,
+    COPY_EXPORT,
+
     SNAPSHOT, // from here on they are durable
     RESTORE,
     PRUNE,
     SYNC,
     REMOUNT,
+    COPY,
+    EXPORT,
+
+    // A host does not sync the files that these two write, so a power loss may tear them.
+    PLAIN_RUN,
+    WRITE_COUNTS,
     STEP_KINDS,
+    SYNCED_KINDS = PLAIN_RUN,
 } StepKind;
 
+typedef enum { OWN_ARCHIVE, COPY_ARCHIVE } ArchiveKind;
+
 typedef struct {
-    uint32_t kind, object, label, file, snapshot;
+    StepKind kind;
+    uint32_t object, label, file, snapshot, weight;
+    uint32_t value; // of the run that it adds
     FileModel content;
+    ArchiveKind archive;
+    bool revive;
+    bool unwritten; // a step that closes the engine leaves the files behind the store
 } Step;
 
-// One that is possible in `model`, which it changes to what should follow.
-Step step_choose(GRand *random, Model *model);
-Step step_of(StepKind kind, Model *model);
-int step_run(Subject *subject, Step step);
+void model_init(Model *model);
+Views model_views(const Model *model);
+
+// The engine has looked at every file.
+void model_take_in(Model *model);
+
+// For a plain run whose runtime would not touch the file.
+void model_forget_last_run(Model *model);
+
+// One that is possible in `model`, which they change to what should follow. The first chooses among
+// the kinds before `end`.
+Step step_choose(GRand *random, StepKind end, Model *model);
+Step step_of(Step wanted, Model *model);
 
 // Whether its success promises that all so far survives a power loss.
 bool step_is_durable(Step step);
+
+// Whether it may fail halfway, and is then completed by doing it again.
+bool step_is_repeatable(Step step);

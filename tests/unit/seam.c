@@ -25,6 +25,7 @@ static struct {
     SeamHook *hook;
     void *context;
     uint64_t calls;
+    bool paused;
     bool inside; // the calls are the seam's own
     atomic_bool rebooted, syncs_held;
     sem_t sync_waits, sync_may_go;
@@ -173,6 +174,13 @@ uint64_t seam_stop(void)
     return (uint64_t)leave(nested, (long)seam.calls);
 }
 
+void seam_pause(bool paused)
+{
+    const bool nested = enter();
+    seam.paused = paused;
+    leave(nested, 0);
+}
+
 void seam_copy(const char *to, GRand *random)
 {
     const bool nested = enter();
@@ -203,7 +211,7 @@ void seam_await_held_sync(void)
 
 static bool is_refused(bool nested)
 {
-    if (nested || !seam.top)
+    if (nested || !seam.top || seam.paused)
         return false;
     seam.calls++;
     const int error = seam.hook ? seam.hook(seam.calls, seam.context) : 0;

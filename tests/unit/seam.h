@@ -13,6 +13,9 @@ void seam_start(const char *directory, SeamHook *hook, void *context);
 void seam_set_hook(SeamHook *hook, void *context);
 uint64_t seam_stop(void); // returns the number of calls
 
+// While paused, calls are not numbered and do not reach the hook.
+void seam_pause(bool paused);
+
 // Copies the directory as `kill -9` leaves it, or with `random` as a power loss may: each sector,
 // size and name that was not synced is either old or new.
 void seam_copy(const char *to, GRand *random);
