@@ -404,6 +404,8 @@ static int restore(State *state, const Change *change, Node *node)
     root->mode = replaced->root->mode;
     root->uid = replaced->root->uid;
     root->gid = replaced->root->gid;
+    if (dropped_has_exchanged(state)) // counts that others hold may be back
+        dropped_count_exchange(state);
     leave_origin(state);
     return 0;
 }

@@ -49,11 +49,12 @@ static GBytes *earlier_content(Engine *engine, const char *path, Written written
     const Node *node = tree_find(engine_tree(engine), path);
     if (!name_is_counts(path) || (node && (node->damaged || !node->object)))
         return NULL;
+    if (written.kind != WRITTEN_COUNTS) // even if the store has counts that were once written there
+        return g_bytes_new(NULL, 0);
     if (written.has_base)
         return decompress(written.base, written.base_size);
     g_autoptr(GBytes) settled = node ? render_settled(engine, node, path) : g_bytes_new(NULL, 0);
-    const bool fits =
-        written.kind != WRITTEN_COUNTS || written.version == fingerprint_of(span_of_bytes(settled));
+    const bool fits = written.version == fingerprint_of(span_of_bytes(settled));
     return fits ? g_steal_pointer(&settled) : NULL;
 }
 

@@ -320,7 +320,9 @@ static void follow_store(Engine *engine)
         (last.size != path.size || memcmp(last.data, path.data, path.size) != 0)) {
         g_autoptr(GPtrArray) paths = written_paths(engine);
         FOR_EACH (const char, written, paths)
-            written_set(engine, written, (Written){0});
+            if (written_get(engine->state.facts, written).kind != WRITTEN_COUNTS ||
+                is_gone(engine, written, WRITTEN_COUNTS))
+                written_set(engine, written, (Written){0});
     }
     g_autofree char *old_path = last.size ? g_strndup((const char *)last.data, last.size) : NULL;
     if (old_path && !g_str_equal(old_path, engine->home->path))

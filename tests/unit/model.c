@@ -56,6 +56,14 @@ void model_forget_last_run(Model *model)
     model->runs[model->run_count - 1].places = 0;
 }
 
+static bool has_runs(const Model *model, uint32_t places)
+{
+    for (uint32_t i = 0; i < model->run_count; i++)
+        if (model->runs[i].places & places)
+            return true;
+    return false;
+}
+
 // The runs in `from`, and no others, are then in `to`.
 static void assign(Model *model, uint32_t to, uint32_t from)
 {
@@ -116,6 +124,8 @@ static bool predict_copy(Model *model, Step *step)
         step->revive = true; // the model does not follow the resets that the copy inherits
         return true;
     case COPY_EXPORT:
+        if (!has_runs(model, IN_COPY))
+            return false;
         assign(model, IN_FIRST_ARCHIVE << COPY_ARCHIVE, IN_COPY);
         return model->has_archive[COPY_ARCHIVE] = true;
     default:
@@ -192,6 +202,8 @@ static bool predict(Model *model, Step *step)
     case COPY_PLAIN_RUN:
     case COPY_IMPORT:
     case COPY_EXPORT:
+        if (!has_runs(model, IN_COPY))
+            return false;
         return predict_copy(model, step);
     case SNAPSHOT:
     case RESTORE:
@@ -202,6 +214,8 @@ static bool predict(Model *model, Step *step)
         assign(model, IN_COPY, LIVE);
         return model->has_copy = true;
     case EXPORT:
+        if (!has_runs(model, LIVE | ONLY_IN_FILE))
+            return false;
         take_in(model, ANY);
         assign(model, IN_FIRST_ARCHIVE << OWN_ARCHIVE, LIVE);
         assign(model, EXCHANGED, EXCHANGED | LIVE);
