@@ -8,20 +8,6 @@
 #define FACT_CURSOR "spool/"
 #define SLOT_SIZE_MAX (1024 * MIB)
 
-// A slot file starts with this. Its data begins at position `base`; the records before `head` are
-// finished, and those before `tail` are in the journal.
-typedef struct {
-    uint64_t id, base, head, begun, tail;
-} Slot;
-
-// Followed by label, command and path, and then the stored image, as in today's spool.
-typedef struct {
-    uint64_t position, session, run;
-    int64_t linked;
-    uint32_t pid, uid, gid, stored_size, image_size, first_gap;
-    uint16_t label_size, command_size, path_size, starts_run;
-} SlotRecord;
-
 typedef struct {
     uint64_t slot_id, position;
 } Cursor;
@@ -76,7 +62,8 @@ static int take_slot(Engine *engine, Span file, const char *fact, const char *pa
     if (noted.size == sizeof cursor)
         memcpy(&cursor, noted.data, sizeof cursor);
     cursor = (Cursor){slot.id, MAX(slot.tail, cursor.slot_id == slot.id ? cursor.position : 0)};
-    while (cursor.position < slot.head) {
+    // A dump that its writer died in is a last record with no image, which is rejected.
+    while (cursor.position < MAX(slot.head, slot.begun)) {
         const size_t offset =
             sizeof slot + MIN(cursor.position - slot.base, file.size - sizeof slot);
         const Span rest = {file.data + offset, file.size - offset};

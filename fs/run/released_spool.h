@@ -3,5 +3,19 @@
 
 #include "fs/engine/engine.h"
 
-// Takes them in, each once, and deletes that spool. Needs the engine's lock.
+// A slot file starts with this. Its data begins at position `base`; the records before `head` are
+// finished, one may be begun after them, and those before `tail` are in the journal.
+typedef struct {
+    uint64_t id, base, head, begun, tail;
+} Slot;
+
+// Followed by label, command and path, and then the stored image, as in today's spool.
+typedef struct {
+    uint64_t position, session, run;
+    int64_t linked;
+    uint32_t pid, uid, gid, stored_size, image_size, first_gap;
+    uint16_t label_size, command_size, path_size, starts_run;
+} SlotRecord;
+
+// Takes the dumps in, each once, and deletes that spool. Needs the engine's lock.
 int released_spool_take_in(Engine *engine);

@@ -1,16 +1,22 @@
 """Stored data lasts."""
 
 import json
+import struct
 
 import pytest
 
 from stores import STORES, contents, files_below
-from support import gcdafs, run
+from support import gcdafs, gcdafs_json, profiles, run
 
 
-@pytest.fixture(params=sorted(path.name for path in STORES.glob("*.tar.xz")))
+def unpack(name, directory):
+    run("tar", "-xf", STORES / name, "--no-same-owner", "-C", directory)
+    return directory / "prof"
+
+
+@pytest.fixture(params=sorted(path.name for path in STORES.glob("format-*.tar.xz")))
 def expected(request, tmp_path):
-    run("tar", "-xf", STORES / request.param, "--no-same-owner", "-C", tmp_path)
+    unpack(request.param, tmp_path)
     return json.loads((tmp_path / "expected.json").read_text())
 
 
@@ -32,3 +38,50 @@ def test_a_released_archive_imports_whole(expected, mounts, tmp_path):
     new, old = mounts("new").start(), mounts("prof").start() / ".snapshots/first"
     for below in (".labels", ".builds"):
         assert files_below(new / below) == files_below(old / below) != {}
+
+
+def assert_has_each_run_once(mount, tmp_path):
+    """Compares a directory of stores_of_run.py with the same runs without gcdafs."""
+    mount.start()
+    assert profiles(mount / ".labels") == profiles(tmp_path / "plain") != {}
+    mount.command("set", "weight.b=1")
+    mount.command("verify")
+    mount.unmount()
+    assert profiles(mount) == profiles(tmp_path / "all")
+    assert not list(mount.path.glob(".gcdafs/spool"))
+
+
+@pytest.mark.parametrize("first", [(), ("status",), ("run", "--", "true")],
+                         ids=["mount", "status", "run"])
+@pytest.mark.parametrize("name", ["run-1-spool", "run-1-grown"])
+def test_what_a_released_run_left_is_taken_in_once(name, first, mounts, tmp_path):
+    prof = unpack(f"{name}.tar.xz", tmp_path)
+    if first:
+        assert "replaced" not in gcdafs(first[0], prof, *first[1:]).stderr
+    assert_has_each_run_once(mounts("prof"), tmp_path)
+
+
+SLOT = struct.Struct("=5Q")  # id, base, head, begun, tail
+
+
+def test_a_released_spool_that_lags_behind_the_journal_adds_nothing_twice(mounts, tmp_path):
+    with open(unpack("run-1-spool.tar.xz", tmp_path) / ".gcdafs/spool/0000", "r+b") as slot:
+        number, base, head, begun, tail = SLOT.unpack(slot.read(SLOT.size))
+        assert base < tail < head
+        slot.seek(0)
+        slot.write(SLOT.pack(number, base, head, begun, base))
+    assert_has_each_run_once(mounts("prof"), tmp_path)
+
+
+def test_an_unfinished_dump_in_a_released_spool_is_named(mounts, tmp_path):
+    prof = unpack("run-1-spool.tar.xz", tmp_path)
+    with open(prof / ".gcdafs/spool/0000", "r+b") as slot:
+        number, base, head, _, tail = SLOT.unpack(slot.read(SLOT.size))
+        record = struct.pack("=Q48x4H", head, 2, 4, 10, 1) + b"a\0cut\0half.gcda\0"
+        slot.seek(SLOT.size + head - base)
+        slot.write(record)
+        slot.seek(0)
+        slot.write(SLOT.pack(number, base, head, head + len(record), tail))
+    assert "rejected half.gcda" in gcdafs("run", prof, "--", "true").stderr
+    assert gcdafs_json("status", prof, status=None)["rejected"] == 1
+    assert_has_each_run_once(mounts("prof"), tmp_path)
