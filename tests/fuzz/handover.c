@@ -1,30 +1,42 @@
-// A slot of the spool, header and records, as any process of the user may have left it.
-#include "fs/run/spool_slot.h"
+// The records in a ring of the spool, as any process of a command may have written them.
+#include "fs/run/spool.h"
+#include "fs/run/spool_record.h"
 #include "merge/names.h"
 #include "tests/fuzz/support.h"
 
-// Its terminator is a gap.
+#include <sys/mman.h>
+
+// The records start here, so that long inputs wrap around the ring's end.
+#define START (SPOOL_RING_SIZE - UINT64_C(512))
+
+static void put_record(GByteArray *out, SpoolRecord record, Span stored)
+{
+    static const char *const texts[TEXT_COUNT] = {"label",   "command",  "d/x.gcda",
+                                                  "/x.gcda", "/program", "/"};
+    record.position = START + out->len;
+    record.stored_size = (uint32_t)stored.size;
+    for (int text = 0; text < TEXT_COUNT; text++)
+        record.text_sizes[text] = (uint16_t)(strlen(texts[text]) + 1);
+    wire_put_raw(out, &record, sizeof record);
+    for (int text = 0; text < TEXT_COUNT; text++)
+        wire_put_raw(out, texts[text], record.text_sizes[text]);
+    fuzz_pad(out);
+    wire_put_raw(out, stored.data, stored.size);
+    fuzz_pad(out);
+}
+
 static void seed_with_dump(Span dump)
 {
-    const SpoolGap gap = {.zeros = 64};
-    const size_t kept = dump.size - sizeof(uint32_t);
-    g_autoptr(GByteArray) stored = g_byte_array_append(g_byte_array_new(), dump.data, (guint)kept);
-    const Span image = span_of(g_byte_array_append(stored, (const uint8_t *)&gap, sizeof gap));
-    static const char texts[] = "label\0command\0d/x.gcda";
-    const SpoolRecord record = {.stored_size = (uint32_t)image.size,
-                                .image_size = (uint32_t)kept + gap.zeros,
-                                .first_gap = (uint32_t)kept,
-                                .label_size = sizeof "label",
-                                .command_size = sizeof "command",
-                                .path_size = sizeof "d/x.gcda"};
-    const size_t size = spool_image_offset(&record) + spool_padded(image.size);
-    const SpoolSlot slot = {.id = 1, .head = size, .begun = size};
-    g_autofree uint8_t *bytes = g_malloc0(sizeof slot + size);
-    memcpy(bytes, &slot, sizeof slot);
-    memcpy(bytes + sizeof slot, &record, sizeof record);
-    memcpy(bytes + sizeof slot + sizeof record, texts, sizeof texts);
-    memcpy(bytes + sizeof slot + spool_image_offset(&record), image.data, image.size);
-    fuzz_seed((Span){bytes, sizeof slot + size});
+    g_autoptr(GByteArray) stored = g_byte_array_new();
+    const SpoolRecord gapped = fuzz_store_with_gap(dump, stored);
+    g_autoptr(GByteArray) ring = g_byte_array_new();
+    put_record(ring, gapped, span_of(stored));
+    put_record(ring, (SpoolRecord){.image_size = (uint32_t)dump.size}, dump);
+    for (uint32_t kind = RECORD_DUMP + 1; kind < RECORD_KINDS; kind++)
+        put_record(ring, (SpoolRecord){.kind = kind}, span_of_text(""));
+    Handover first;
+    g_assert(handover_parse(span_of(ring), START, &first) == HANDOVER_WHOLE);
+    fuzz_seed(span_of(ring));
 }
 
 void fuzz_start(void)
@@ -32,24 +44,60 @@ void fuzz_start(void)
     fuzz_each_sample("gcc12/coverage/run-a.gcda", seed_with_dump);
 }
 
+static void check_whole(const Handover *handover, Span bytes)
+{
+    g_assert(handover->size <= bytes.size);
+    g_assert(handover->stored.data + handover->stored.size <= bytes.data + handover->size);
+    for (int text = 0; text < TEXT_COUNT; text++)
+        g_assert(!handover->texts[text] || strlen(handover->texts[text]) < SPOOL_TEXT_MAX);
+    const char *path = handover->texts[TEXT_PATH];
+    if (handover->record.kind == RECORD_DUMP)
+        g_assert(path_is_plain(path) && name_is_counts(path));
+    if (handover->record.image_size <= MIB) { // larger ones are legal, and only slow
+        g_autoptr(GByteArray) room = g_byte_array_new();
+        g_assert(handover_image(handover, room).size == handover->record.image_size);
+    }
+}
+
+// Returns the position after the whole records.
+static uint64_t take_records(Span rest, uint64_t position)
+{
+    Handover handover;
+    HandoverState state;
+    while ((state = handover_parse(rest, position, &handover)) == HANDOVER_WHOLE) {
+        check_whole(&handover, rest);
+        position += handover.size;
+        rest = (Span){rest.data + handover.size, rest.size - handover.size};
+    }
+    g_assert(state == HANDOVER_INVALID || handover.size > rest.size);
+    return position;
+}
+
+static Spool *spool_holding(Span input)
+{
+    static SpoolHeader header;
+    static Spool spool = {.header = &header};
+    if (!spool.buffer) {
+        spool.fd = memfd_create("spool", MFD_CLOEXEC);
+        spool.buffer = g_byte_array_new();
+    }
+    const size_t first = MIN(input.size, SPOOL_RING_SIZE - START);
+    const off_t ring = (off_t)spool_ring_offset(0);
+    g_assert(write_all(spool.fd, (Span){input.data, first}, ring + (off_t)START) == 0);
+    g_assert(write_all(spool.fd, (Span){input.data + first, input.size - first}, ring) == 0);
+    header.rings[0].tail = spool.rings[0].cursor = START;
+    header.rings[0].head = START + input.size;
+    return &spool;
+}
+
+// Through the ring, the engine must get the records that the input holds, and reach its end.
 void fuzz_one(Span input)
 {
-    const int directory = fuzz_home()->store;
-    SlotReader slot = slot_reader_named(0);
-    auto_fd fd = openat(directory, slot.name, O_WRONLY | O_CREAT, 0600);
-    g_assert(write_all(fd, input, 0) == 0 && ftruncate(fd, (off_t)input.size) == 0);
-    if (!slot_reader_open(&slot, directory))
-        return;
-    g_autoptr(GByteArray) buffer = g_byte_array_new();
-    g_autoptr(GByteArray) room = g_byte_array_new();
-    const uint64_t head = slot_reader_head(&slot);
-    while (slot.cursor != head && slot_reader_fetch(&slot, head, buffer) == 0) {
-        Handover handover;
-        g_assert(handover_parse(span_of(buffer), slot.cursor, &handover) == HANDOVER_WHOLE);
-        g_assert(path_is_plain(handover.path));
-        g_assert(handover.stored.data + handover.stored.size <= buffer->data + buffer->len);
-        g_assert(handover_image(&handover, room).size == handover.record.image_size);
-        slot.cursor += handover.size;
-    }
-    slot_reader_close(&slot);
+    const uint64_t whole = take_records(input, START);
+    Spool *spool = spool_holding(input);
+    uint64_t taken = START;
+    for (Span bytes; spool_has_records(spool); spool_release(spool, 0))
+        if (spool_fetch(spool, 0, &bytes) == 0)
+            taken = spool->rings[0].cursor = take_records(bytes, spool->rings[0].cursor);
+    g_assert(taken == whole);
 }

@@ -8,6 +8,7 @@ fuzz_targets = [
   'handover',
   'journal',
   'record',
+  'released_spool',
 ]
 
 foreach name : fuzz_targets

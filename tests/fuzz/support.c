@@ -81,3 +81,17 @@ void fuzz_render(const Object *object, const Labels *labels)
             g_bytes_unref(choice_render(&choice));
     }
 }
+
+SpoolRecord fuzz_store_with_gap(Span dump, GByteArray *stored)
+{
+    const SpoolGap gap = {.zeros = 64};
+    const uint32_t kept = (uint32_t)(dump.size - sizeof(uint32_t));
+    wire_put_raw(stored, dump.data, kept);
+    wire_put_raw(stored, &gap, sizeof gap);
+    return (SpoolRecord){.image_size = kept + gap.zeros, .first_gap = kept};
+}
+
+void fuzz_pad(GByteArray *records)
+{
+    wire_put_raw(records, &(uint64_t){0}, spool_padded(records->len) - records->len);
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fs/base/home.h"
+#include "fs/run/spool_format.h"
 #include "merge/object.h"
 
 // Runs once: offers valid inputs to start from, and prepares what every input needs.
@@ -20,3 +21,7 @@ const Home *fuzz_home(void);
 
 // Derives an object's files under each policy, as a view would.
 void fuzz_render(const Object *object, const Labels *labels);
+
+// Stores a dump as the spool does, with a gap for its terminator. Returns the sizes for its record.
+SpoolRecord fuzz_store_with_gap(Span dump, GByteArray *stored);
+void fuzz_pad(GByteArray *records);
