@@ -85,6 +85,11 @@ GPtrArray *mirror_counts_paths(const Engine *engine)
     return paths;
 }
 
+bool mirror_knows_counts(GHashTable *facts, const char *path)
+{
+    return written_get(facts, path).kind == WRITTEN_COUNTS;
+}
+
 void mirror_settle(Engine *engine, const Node *node)
 {
     if (object_has_fresh(node->object))

@@ -36,6 +36,9 @@ void mirror_note_empty_file(Engine *engine, const char *path);
 // The .gcda files that are known to be there, in no order. The caller frees the array.
 GPtrArray *mirror_counts_paths(const Engine *engine);
 
+// Whether a store with these facts has taken in all that the .gcda file held when last seen.
+bool mirror_knows_counts(GHashTable *facts, const char *path);
+
 // What a file that must stay holds for an object, even one whose counts the view hides. NULL if it
 // has none.
 GBytes *mirror_render_for_reader(Engine *engine, const Node *node);

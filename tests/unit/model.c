@@ -97,8 +97,8 @@ static bool reset(Model *model, uint32_t object, uint32_t label)
     return any;
 }
 
-// Nothing is promised for runs that a restore took away, or that left in a copy and were then
-// reset. An archive with those is imported with `revive`.
+// A run need not stay out if it left in a copy before it was reset, or once a restore or `revive`
+// has brought back others of its tally. An archive with such runs is imported with `revive`.
 static void import(Model *model, Step *step)
 {
     const uint32_t archive = IN_FIRST_ARCHIVE << step->archive;
@@ -109,7 +109,9 @@ static void import(Model *model, Step *step)
     for (RunModel *run = model->runs; run < end; run++)
         if ((run->places & (archive | LIVE)) == archive &&
             (step->revive || !(run->places & KEPT_OUT)))
-            run->places = (uint16_t)((run->places & ~KEPT_OUT) | LIVE | WAS_LIVE | EXCHANGED);
+            run->places |= LIVE | WAS_LIVE | EXCHANGED;
+    if (step->revive)
+        assign(model, KEPT_OUT, 0);
 }
 
 static bool predict_copy(Model *model, Step *step)

@@ -14,7 +14,7 @@ enum { STEPS_AFTER_A_FAULT = 4 };
 static struct {
     int steps, crash_steps, fault_steps;
     uint64_t crash_stride, fault_stride;
-} effort = {300, 60, 40, 23, 37};
+} effort = {300, 60, 40, 23, 61};
 
 static guint32 next_seed(void)
 {
@@ -32,6 +32,42 @@ static void random_operations_follow_the_model(void **state)
         trial_checked_step(&trial, NULL);
     trial_finish(&trial);
     trial_end(&trial);
+}
+
+static void follow_steps(const Step *steps, size_t count)
+{
+    Trial trial;
+    trial_start(&trial, 0, (int)count, STEP_KINDS);
+    assert_int_equal(subject_open(&trial.subject), 0);
+    for (size_t i = 0; i < count; i++)
+        trial_checked_step(&trial, &steps[i]);
+    trial_finish(&trial);
+    trial_end(&trial);
+}
+
+static void a_new_file_adds_to_counts_that_were_once_written(void **state)
+{
+    (void)state;
+    static const Step steps[] = {{DUMP, .label = 1}, {REMOUNT}, {SNAPSHOT},  {REMOVE},
+                                 {REMOUNT},          {RESTORE}, {PLAIN_RUN}, {LOOK_AT_OBJECT}};
+    follow_steps(steps, G_N_ELEMENTS(steps));
+}
+
+static void a_file_that_outlived_its_counts_is_not_exported(void **state)
+{
+    (void)state;
+    static const Step steps[] = {{DUMP, .label = 1}, {DUMP, .object = 1},         {REMOUNT},
+                                 {REMOVE},           {EXPORT, .unwritten = true}, {IMPORT}};
+    follow_steps(steps, G_N_ELEMENTS(steps));
+}
+
+static void restored_counts_stay_out_once_they_are_reset(void **state)
+{
+    (void)state;
+    static const Step steps[] = {{SNAPSHOT}, {DUMP},  {EXPORT}, {SNAPSHOT, .snapshot = 1},
+                                 {RESTORE},  {DUMP},  {REMOVE}, {RESTORE, .snapshot = 1},
+                                 {REMOVE},   {IMPORT}};
+    follow_steps(steps, G_N_ELEMENTS(steps));
 }
 
 typedef struct {
@@ -135,7 +171,6 @@ static void go_on_after_fault(Trial *trial)
 {
     Subject *subject = &trial->subject;
     const Step last = trial->steps[trial->begun];
-    trial->had_fault = true;
     assert_int_equal(subject_open(subject), 0);
     const Views seen = subject_observe(subject);
     const int reached = step_that_left(&seen, trial, trial->acknowledged, trial->begun);
@@ -160,6 +195,9 @@ static bool survive_fault(guint32 seed, StepKind kinds_end, Failure *fault)
     else
         run_to_fault(&trial, fault);
     seam_set_hook(NULL, NULL);
+    trial.had_fault = true;
+    if (fault->in_write_out && kinds_end > PLAIN_RUN) // onto whatever that has left
+        assert_int_equal(trial_step(&trial, &(Step){PLAIN_RUN}), 0);
     const Crash at_once = crash_now(&trial, 0, NULL);
     const Model intended = *trial_model(&trial);
     const int failed_step = trial.begun;
@@ -257,6 +295,9 @@ int main(int argc, char **argv)
     log_capture(g_getenv("GCDAFS_VERBOSE") ? NULL : messages);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_operations_follow_the_model),
+        cmocka_unit_test(a_new_file_adds_to_counts_that_were_once_written),
+        cmocka_unit_test(a_file_that_outlived_its_counts_is_not_exported),
+        cmocka_unit_test(restored_counts_stay_out_once_they_are_reset),
         cmocka_unit_test(a_kill_at_any_call_keeps_what_was_promised),
         cmocka_unit_test(a_power_loss_at_any_call_keeps_what_was_promised),
         cmocka_unit_test(any_one_call_may_fail),

@@ -2,6 +2,7 @@
 
 #include "fs/base/log.h"
 #include "fs/base/system.h"
+#include "fs/mirror/mirror.h"
 #include "merge/names.h"
 #include "tools/profile/profile_archive.h"
 #include "tools/profile/profile_store.h"
@@ -151,6 +152,27 @@ static void drop_files_being_made(Profile *profile, int64_t since)
     }
 }
 
+// After a crash, files may still hold counts that the store has since dropped.
+static int drop_outdated_files(Profile *profile, const StoredProfile *stored)
+{
+    g_autoptr(GHashTable) facts = NULL;
+    for (guint i = profile->entries->len; i-- > 0;) {
+        ProfileEntry *entry = profile->entries->pdata[i];
+        if (entry->object || !entry->has_counts)
+            continue;
+        if (!facts) {
+            facts = facts_new();
+            TRY(store_load_facts(stored->reader->store, facts));
+        }
+        g_autofree char *path = g_strconcat(stored->prefix, entry->path, NULL);
+        const Node *node = tree_find(stored->view->tree, path);
+        entry->has_counts = !mirror_knows_counts(facts, path) || (node && node->damaged);
+        if (!entry->has_counts && !entry->has_notes)
+            g_ptr_array_remove_index(profile->entries, i);
+    }
+    return 0;
+}
+
 static int open_tree(Profile *profile, const json_t *settings)
 {
     const int64_t began = now();
@@ -167,6 +189,7 @@ static int open_tree(Profile *profile, const json_t *settings)
     if (stored) {
         sort_entries(profile);
         drop_files_being_made(profile, began);
+        TRY(drop_outdated_files(profile, stored));
     }
     return 0;
 }
