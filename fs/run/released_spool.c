@@ -1,7 +1,6 @@
 #include "fs/run/released_spool.h"
 
 #include "fs/engine/intake.h"
-#include "fs/run/spool_record.h"
 #include "merge/names.h"
 
 #define DIRECTORY "spool"
@@ -12,9 +11,18 @@ typedef struct {
     uint64_t slot_id, position;
 } Cursor;
 
-// Returns the record's size, or 0 if it is damaged.
-static size_t parse(Span bytes, uint64_t position, SlotRecord *record, Handover *handover)
+// `file` holds at least a Slot.
+static Span bytes_from(Span file, uint64_t position)
 {
+    Slot slot;
+    memcpy(&slot, file.data, sizeof slot);
+    const size_t offset = sizeof slot + MIN(position - slot.base, file.size - sizeof slot);
+    return (Span){file.data + offset, file.size - offset};
+}
+
+size_t released_spool_parse(Span file, uint64_t position, SlotRecord *record, Handover *handover)
+{
+    const Span bytes = bytes_from(file, position);
     if (bytes.size < sizeof *record)
         return 0;
     memcpy(record, bytes.data, sizeof *record);
@@ -64,14 +72,12 @@ static int take_slot(Engine *engine, Span file, const char *fact, const char *pa
     cursor = (Cursor){slot.id, MAX(slot.tail, cursor.slot_id == slot.id ? cursor.position : 0)};
     // A dump that its writer died in is a last record with no image, which is rejected.
     while (cursor.position < MAX(slot.head, slot.begun)) {
-        const size_t offset =
-            sizeof slot + MIN(cursor.position - slot.base, file.size - sizeof slot);
-        const Span rest = {file.data + offset, file.size - offset};
         SlotRecord record;
         Handover handover;
-        const size_t size = parse(rest, cursor.position, &record, &handover);
+        const size_t size = released_spool_parse(file, cursor.position, &record, &handover);
         if (size == 0) {
-            intake_reject(engine, &engine->self, path, rest, "the rest of this file is damaged");
+            intake_reject(engine, &engine->self, path, bytes_from(file, cursor.position),
+                          "the rest of this file is damaged");
             break;
         }
         TRY(take_record(engine, &record, &handover));

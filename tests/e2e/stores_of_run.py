@@ -8,6 +8,7 @@ import os
 import select
 import shutil
 import signal
+import struct
 import subprocess
 import tarfile
 from pathlib import Path
@@ -17,6 +18,7 @@ from support import GCC, GCDAFS, gcdafs, gcdafs_json
 
 WORK = Path("/tmp/gcdafs-store")  # stored with the notes, so it says nothing of this machine
 PROF = WORK / "prof"
+SLOT = struct.Struct("=5Q")  # id, base, head, begun, tail
 
 
 def planned(program, label, rounds):
@@ -27,17 +29,28 @@ def planned(program, label, rounds):
 
 
 def leave_spool(small, large):
-    """The first two dumps are in the journal, and the rest only in the spool."""
+    """The spool holds every dump as unread, but the first two are in the journal too.
+
+    A kill between the journal and the slot's tail leaves that. Here the tail is put back.
+    """
     with subprocess.Popen([GCDAFS, "run", PROF, "--", "sh"], stdin=subprocess.PIPE,
                           stdout=subprocess.PIPE, text=True, start_new_session=True) as shell:
         def do(*run):
             print(*planned(*run), ">/dev/null; echo $?", file=shell.stdin, flush=True)
             assert shell.stdout.readline() == "0\n"
 
-        do(small, "a", 1)
-        do(large, "b", 2)
+        print("echo", file=shell.stdin, flush=True)
+        shell.stdout.readline()
         engine = os.pidfd_open(gcdafs_json("status", PROF)["pid"])
         signal.pidfd_send_signal(engine, signal.SIGSTOP)
+        do(small, "a", 1)
+        do(large, "b", 2)
+        with open(PROF / ".gcdafs/spool/0000", "r+b") as slot:
+            head = slot.read(SLOT.size)
+            signal.pidfd_send_signal(engine, signal.SIGCONT)
+            gcdafs("status", PROF)
+            signal.pidfd_send_signal(engine, signal.SIGSTOP)
+            os.pwrite(slot.fileno(), head, 0)
         for run in ((small, "a", 4), (small, "a", 4), (large, "a", 8), (small, "c", 16),
                     (small, "", 32), (large, "b", 64)):
             do(*run)

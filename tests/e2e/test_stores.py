@@ -6,6 +6,7 @@ import struct
 import pytest
 
 from stores import STORES, contents, files_below
+from stores_of_run import SLOT
 from support import gcdafs, gcdafs_json, profiles, run
 
 
@@ -58,18 +59,6 @@ def test_what_a_released_run_left_is_taken_in_once(name, first, mounts, tmp_path
     prof = unpack(f"{name}.tar.xz", tmp_path)
     if first:
         assert "replaced" not in gcdafs(first[0], prof, *first[1:]).stderr
-    assert_has_each_run_once(mounts("prof"), tmp_path)
-
-
-SLOT = struct.Struct("=5Q")  # id, base, head, begun, tail
-
-
-def test_a_released_spool_that_lags_behind_the_journal_adds_nothing_twice(mounts, tmp_path):
-    with open(unpack("run-1-spool.tar.xz", tmp_path) / ".gcdafs/spool/0000", "r+b") as slot:
-        number, base, head, begun, tail = SLOT.unpack(slot.read(SLOT.size))
-        assert base < tail < head
-        slot.seek(0)
-        slot.write(SLOT.pack(number, base, head, begun, base))
     assert_has_each_run_once(mounts("prof"), tmp_path)
 
 

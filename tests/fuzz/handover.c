@@ -53,10 +53,7 @@ static void check_whole(const Handover *handover, Span bytes)
     const char *path = handover->texts[TEXT_PATH];
     if (handover->record.kind == RECORD_DUMP)
         g_assert(path_is_plain(path) && name_is_counts(path));
-    if (handover->record.image_size <= MIB) { // larger ones are legal, and only slow
-        g_autoptr(GByteArray) room = g_byte_array_new();
-        g_assert(handover_image(handover, room).size == handover->record.image_size);
-    }
+    fuzz_fill_gaps(handover);
 }
 
 // Returns the position after the whole records.

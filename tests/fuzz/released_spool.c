@@ -1,9 +1,6 @@
-// A slot of the spool of version 0.1.0, header and records, taken in by an engine.
+// A slot of the spool of version 0.1.0, header and records, as a crash may have left it.
 #include "fs/run/released_spool.h"
 #include "tests/fuzz/support.h"
-
-// Starting again with an empty store now and then keeps memory and snapshots bounded.
-enum { INPUTS_PER_STORE = 200 };
 
 static void seed_with_dump(Span dump)
 {
@@ -34,27 +31,22 @@ void fuzz_start(void)
     fuzz_each_sample("gcc12/coverage/run-a.gcda", seed_with_dump);
 }
 
-static Engine *next_engine(void)
-{
-    static Engine *engine;
-    static uint64_t inputs;
-    if (inputs++ % INPUTS_PER_STORE == 0) {
-        g_assert(!engine || engine_close(engine) == 0);
-        empty_directory(fuzz_home()->store);
-        g_assert(engine_open(fuzz_home(), &engine) == 0);
-    }
-    return engine;
-}
-
-// Whatever it holds, the store must open, and the spool be gone.
 void fuzz_one(Span input)
 {
-    Engine *engine = next_engine();
-    const int store = fuzz_home()->store;
-    g_assert(mkdirat(store, "spool", 0700) == 0);
-    auto_fd fd = openat(store, "spool/0", O_WRONLY | O_CREAT | O_EXCL, 0600);
-    g_assert(write_all(fd, input, 0) == 0);
-    engine_enter(engine);
-    g_assert(engine_leave(engine, released_spool_take_in(engine)) == 0);
-    g_assert(faccessat(store, "spool", F_OK, 0) < 0);
+    Slot slot;
+    if (input.size < sizeof slot)
+        return;
+    memcpy(&slot, input.data, sizeof slot);
+    SlotRecord record;
+    Handover handover;
+    size_t total = sizeof slot;
+    for (size_t size; (size = released_spool_parse(input, slot.tail, &record, &handover));) {
+        slot.tail += size;
+        total += size;
+        g_assert(total <= input.size);
+        g_assert(strlen(handover.texts[TEXT_LABEL]) < record.label_size);
+        g_assert(strlen(handover.texts[TEXT_COMMAND]) < record.command_size);
+        g_assert(strlen(handover.texts[TEXT_PATH]) < record.path_size);
+        fuzz_fill_gaps(&handover);
+    }
 }

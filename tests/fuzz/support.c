@@ -95,3 +95,11 @@ void fuzz_pad(GByteArray *records)
 {
     wire_put_raw(records, &(uint64_t){0}, spool_padded(records->len) - records->len);
 }
+
+void fuzz_fill_gaps(const Handover *handover)
+{
+    if (handover->record.image_size > MIB) // that is legal, and only slow
+        return;
+    g_autoptr(GByteArray) room = g_byte_array_new();
+    g_assert(handover_image(handover, room).size == handover->record.image_size);
+}

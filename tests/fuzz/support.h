@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fs/base/home.h"
-#include "fs/run/spool_format.h"
+#include "fs/run/spool_record.h"
 #include "merge/object.h"
 
 // Runs once: offers valid inputs to start from, and prepares what every input needs.
@@ -25,3 +25,6 @@ void fuzz_render(const Object *object, const Labels *labels);
 // Stores a dump as the spool does, with a gap for its terminator. Returns the sizes for its record.
 SpoolRecord fuzz_store_with_gap(Span dump, GByteArray *stored);
 void fuzz_pad(GByteArray *records);
+
+// Puts the image of a whole record together, as the engine would.
+void fuzz_fill_gaps(const Handover *handover);
