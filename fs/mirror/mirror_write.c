@@ -284,6 +284,9 @@ static int run_pass(Pass *pass)
 
 int mirror_write_directory(Engine *engine, MirrorScope scope)
 {
+    // A mount goes by the saved tree to tell which ordinary files are ours.
+    if (scope == MIRROR_ALL && engine->writing_mark == MARK_DURABLE)
+        engine->writing_mark = MARK_JOURNALED;
     if (engine->writing_mark != MARK_DURABLE &&
         run_pass(&(Pass){.engine = engine, .scope = scope, .dry = true}) < 0)
         TRY(mirror_begin_writing(engine));

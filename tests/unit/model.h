@@ -56,7 +56,6 @@ typedef enum {
     RESIZE_FILE,
     REMOVE_FILE,
     LOOK_AT_OBJECT,
-    WRITE_OBJECT,
     PLAIN_RUN_CLOSED,
     IMPORT,
     COPY_DUMP,
@@ -72,8 +71,9 @@ typedef enum {
     COPY,
     EXPORT,
 
-    // A host does not sync the files that these two write, so a power loss may tear them.
+    // A host does not sync the files that these write, so a power loss may tear them.
     PLAIN_RUN,
+    WRITE_OBJECT,
     WRITE_COUNTS,
     STEP_KINDS,
     SYNCED_KINDS = PLAIN_RUN,

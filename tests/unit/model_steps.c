@@ -105,6 +105,7 @@ static int perform(Engine *engine, Step step)
     case WRITE_OBJECT:
         return mirror_write_file(engine, path);
     case WRITE_COUNTS:
+        TRY(engine_save(engine)); // in a host, ordinary files change only by a restore, which saves
         return mirror_sync(engine, MIRROR_COUNTS);
     case IMPORT:
     case COPY_IMPORT:
