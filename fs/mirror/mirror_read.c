@@ -319,7 +319,9 @@ static void follow_store(Engine *engine)
         (last.size != path.size || memcmp(last.data, path.data, path.size) != 0)) {
         g_autoptr(GPtrArray) paths = written_paths(engine, NULL, NULL);
         FOR_EACH (const char, written, paths)
-            written_set(engine, written, (Written){0});
+            if (written_get(engine->state.facts, written).kind != WRITTEN_COUNTS ||
+                is_gone(engine, written, WRITTEN_COUNTS))
+                written_set(engine, written, (Written){0});
     }
     g_autofree char *old_path = last.size ? g_strndup((const char *)last.data, last.size) : NULL;
     if (old_path && !g_str_equal(old_path, engine->home->path))
@@ -330,7 +332,7 @@ static void follow_store(Engine *engine)
 static bool is_other_file(const char *path, WrittenKind kind, const void *context)
 {
     (void)context;
-    return kind != WRITTEN_DIRECTORY && !name_is_counts(path);
+    return kind != WRITTEN_DIRECTORY && !name_is_updated_in_place(path);
 }
 
 int mirror_read_directory(Engine *engine, MirrorScope scope)
@@ -347,7 +349,7 @@ int mirror_read_directory(Engine *engine, MirrorScope scope)
     Survey survey = {engine->home, engine->state.facts, scope, take_file_or_say, engine, present};
     g_autoptr(GPtrArray) others = written_paths(engine, is_other_file, NULL);
     if (scope == MIRROR_COUNTS && others->len == 0)
-        survey.is_wanted = name_is_counts;
+        survey.is_wanted = name_is_updated_in_place;
     TRY(survey_below(&survey, engine->home->directory, ""));
     mirror_report(engine, &survey.news);
     return take_removals(&survey);
