@@ -197,8 +197,11 @@ static int merge(Engine *engine, const Writer *writer, const char *path, Node *n
 static int find_object(Engine *engine, const Writer *writer, const char *path, const Counts *counts,
                        Node **node)
 {
-    const bool fits = format_of_name(path) == counts->layout.dialect->format;
-    const int status = fits ? edit_object_at(engine, writer, path, node) : -EINVAL;
+    const Format *format = format_of_name(path);
+    if (format && format != counts->layout.dialect->format)
+        return reject_unparsed(engine, writer, path, counts->image,
+                               format_wrong_name(counts->layout.dialect));
+    const int status = format ? edit_object_at(engine, writer, path, node) : -EINVAL;
     if (status == 0 || status == -ENOMEM)
         return status;
     return intake_reject(engine, writer, path, counts->image,
@@ -252,7 +255,7 @@ int intake_counts(Engine *engine, const Writer *writer, const char *path, const 
 int intake_dump(Engine *engine, const Writer *writer, const char *path, Span image)
 {
     TRY(engine_reserve(engine, image.size));
-    const ParseError error = format_parse_dump(&engine->state.scratch, path, image);
+    const ParseError error = format_parse_dump(&engine->state.scratch, image);
     return error.kind ? reject_unparsed(engine, writer, path, image, error)
                       : take_counts(engine, writer, path, &engine->state.scratch);
 }

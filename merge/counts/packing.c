@@ -73,7 +73,8 @@ static void add_list(ValueList *list, Wire *in, uint64_t weight)
     }
 }
 
-static void add_summary(Tally *tally, uint32_t index, Wire *in, uint64_t weight)
+__attribute__((noinline)) static void add_summary(Tally *tally, uint32_t index, Wire *in,
+                                                  uint64_t weight)
 {
     const uint32_t size = tally->layout->records[index].size;
     g_autofree uint64_t *added = g_new(uint64_t, size);

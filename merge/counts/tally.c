@@ -64,7 +64,8 @@ static void add_counters(uint64_t *restrict counters, const uint8_t *restrict pa
     }
 }
 
-static void add_summary(Tally *tally, uint32_t index, const uint8_t *payload)
+__attribute__((noinline)) static void add_summary(Tally *tally, uint32_t index,
+                                                  const uint8_t *payload)
 {
     const uint32_t size = tally->layout->records[index].size;
     g_autofree uint64_t *added = g_new(uint64_t, size);

@@ -24,8 +24,7 @@ const Dialect *format_find_dialect(uint32_t id)
     return dialect;
 }
 
-// `expected` is NULL if any format will do.
-static ParseError parse_as(const Format *expected, Counts *counts, Span image)
+ParseError format_parse(Counts *counts, Span image)
 {
     if (image.size > IMAGE_SIZE_MAX)
         return (ParseError){PARSE_TOO_LARGE, 0, 0};
@@ -34,8 +33,6 @@ static ParseError parse_as(const Format *expected, Counts *counts, Span image)
     for (size_t i = 0; i < FORMAT_COUNT; i++) {
         if (!formats[i]->recognise(image))
             continue;
-        if (expected && expected != formats[i])
-            return (ParseError){PARSE_WRONG_NAME, (uint32_t)i, 0};
         counts->lacks_end_mark = false;
         const ParseError error = formats[i]->parse(counts, image);
         counts->image = image;
@@ -44,19 +41,23 @@ static ParseError parse_as(const Format *expected, Counts *counts, Span image)
     return (ParseError){PARSE_BAD_MAGIC, load_u32(image.data), 0};
 }
 
-ParseError format_parse(Counts *counts, Span image)
+ParseError format_wrong_name(const Dialect *dialect)
 {
-    return parse_as(NULL, counts, image);
+    return (ParseError){PARSE_WRONG_NAME, dialect->id, 0};
 }
 
 ParseError format_parse_file(Counts *counts, const char *name, Span image)
 {
-    return parse_as(format_of_name(name), counts, image);
+    const ParseError error = format_parse(counts, image);
+    const Format *named = format_of_name(name);
+    if (!error.kind && named && named != counts->layout.dialect->format)
+        return format_wrong_name(counts->layout.dialect);
+    return error;
 }
 
-ParseError format_parse_dump(Counts *counts, const char *name, Span image)
+ParseError format_parse_dump(Counts *counts, Span image)
 {
-    const ParseError error = format_parse_file(counts, name, image);
+    const ParseError error = format_parse(counts, image);
     if (!error.kind && counts->lacks_end_mark && counts->layout.dialect->format->is_complete)
         return (ParseError){PARSE_CUT_SHORT, 0, image.size};
     return error;

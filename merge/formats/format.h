@@ -68,9 +68,12 @@ ParseError format_parse(Counts *counts, Span image);
 // The same for a file that is called `name`. If that belongs to a format, so must the content.
 ParseError format_parse_file(Counts *counts, const char *name, Span image);
 
-// The same for what a runtime wrote. It may have been killed meanwhile, so where the format has an
-// end mark, the image must have it.
-ParseError format_parse_dump(Counts *counts, const char *name, Span image);
+// The error for counts of this dialect under the name of another format.
+ParseError format_wrong_name(const Dialect *dialect);
+
+// As format_parse, for what a runtime wrote. It may have been killed meanwhile, so where the format
+// has an end mark, the image must have it.
+ParseError format_parse_dump(Counts *counts, Span image);
 
 // For an image that arrives in pieces: whether it now reaches its end mark. `cursor` starts at 0
 // and remembers how far earlier calls came. An image that has no mark, or is of an unknown version,

@@ -11,7 +11,7 @@ char *parse_error_describe(ParseError error)
         return g_strdup_printf("not a profile file (it starts with %08x)", error.word);
     case PARSE_WRONG_NAME:
         return g_strdup_printf("it is a %s file, under the name of another format",
-                               format_at(error.word)->ending);
+                               format_find_dialect(error.word)->format->ending);
     case PARSE_CUT_SHORT:
         return error.offset ? g_strdup_printf("cut short at byte %zu", error.offset)
                             : g_strdup("empty");

@@ -17,7 +17,7 @@ typedef enum {
 
 typedef struct {
     ParseErrorKind kind;
-    uint32_t word; // the magic, version or tag that is wrong, or the index of the file's format
+    uint32_t word; // the magic, version or tag that is wrong, or the id of the file's dialect
     size_t offset;
 } ParseError;
 
