@@ -1,4 +1,4 @@
-// The fact of a path is a number, then its DroppedTallies. The number is that of the exchanges when
+// The fact of a path is a number, then each DroppedTally. The number is that of the exchanges when
 // the object was last emptied: until the next exchange, whatever it gains is known only here.
 #include "fs/engine/dropped.h"
 

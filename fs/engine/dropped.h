@@ -6,7 +6,7 @@
 
 // Of the tallies of one origin and label, those up to `sequence` were dropped.
 typedef struct {
-    TallyKey key; // never unwritten
+    TallyKey key; // Its `unwritten` is false.
     uint64_t sequence;
 } DroppedTally;
 
@@ -17,7 +17,7 @@ bool dropped_has_exchanged(const State *state);
 // Call it before object_drop, with the same filter.
 void dropped_remember(State *state, const Node *node, TallyFilter *is_dropped, const void *context);
 
-// The sorted DroppedTallies of a path. The caller frees the array.
+// The dropped tallies of a path, sorted. The caller frees the array.
 GArray *dropped_at(const State *state, const char *path);
 bool dropped_includes(const GArray *dropped, const StoredTally *stored);
 

@@ -8,10 +8,10 @@ typedef struct {
     uint64_t in_all_runs, in_one_run;
 } Supply;
 
-static Supply supply_of(const Survey *surveys, uint32_t count)
+static Supply supply_of(const CountsSurvey *surveys, uint32_t count)
 {
     Supply supply = {0};
-    for (const Survey *survey = surveys; survey < surveys + count; survey++) {
+    for (const CountsSurvey *survey = surveys; survey < surveys + count; survey++) {
         const uint64_t most = count_times(survey->hottest, MAX(survey->runs, 1));
         supply.in_all_runs = count_add(supply.in_all_runs, MIN(most, survey->arcs));
         supply.in_one_run = MAX(supply.in_one_run, survey->hottest);
@@ -19,17 +19,17 @@ static Supply supply_of(const Survey *surveys, uint32_t count)
     return supply;
 }
 
-static bool exceeds(const Survey *survey, Supply supply)
+static bool exceeds(const CountsSurvey *survey, Supply supply)
 {
     const uint64_t most = MIN(supply.in_all_runs, count_times(supply.in_one_run, survey->runs));
     return survey->sum_max > count_times(most, MARGIN);
 }
 
-const Survey *missing_counts_prove(const Survey *surveys, uint32_t count)
+const CountsSurvey *missing_counts_prove(const CountsSurvey *surveys, uint32_t count)
 {
     const Supply supply = supply_of(surveys, count);
-    const Survey *program = NULL;
-    for (const Survey *survey = surveys; survey < surveys + count; survey++)
+    const CountsSurvey *program = NULL;
+    for (const CountsSurvey *survey = surveys; survey < surveys + count; survey++)
         if (survey->has_main && exceeds(survey, supply) &&
             (!program || survey->runs > program->runs))
             program = survey;
@@ -37,17 +37,18 @@ const Survey *missing_counts_prove(const Survey *surveys, uint32_t count)
 }
 
 // An object that has kept its counts has at least the runs of each program that links it.
-static bool is_suspect(const Survey *survey, const Survey *program, Supply supply)
+static bool is_suspect(const CountsSurvey *survey, const CountsSurvey *program, Supply supply)
 {
     return survey->compiler == program->compiler && survey->counters && !survey->has_main &&
            survey->runs < program->runs && !exceeds(survey, supply);
 }
 
-bool missing_counts_locate(const Survey *surveys, uint32_t count, const Survey *program, bool *lost)
+bool missing_counts_locate(const CountsSurvey *surveys, uint32_t count, const CountsSurvey *program,
+                           bool *lost)
 {
     const Supply supply = supply_of(surveys, count);
-    const Survey *first = NULL;
-    for (const Survey *survey = surveys; survey < surveys + count; survey++) {
+    const CountsSurvey *first = NULL;
+    for (const CountsSurvey *survey = surveys; survey < surveys + count; survey++) {
         if (!is_suspect(survey, program, supply))
             continue;
         // Objects that were overwritten together have the same summary.

@@ -10,9 +10,9 @@
 
 // The object with a `main` whose hottest counts are missing, or NULL. Of several, the one with the
 // most runs. Surveys without a compiler are skipped.
-const Survey *missing_counts_prove(const Survey *surveys, uint32_t count);
+const CountsSurvey *missing_counts_prove(const CountsSurvey *surveys, uint32_t count);
 
 // Marks the objects that must have held those counts, unless several explanations are left. Returns
 // whether it marked any.
-bool missing_counts_locate(const Survey *surveys, uint32_t count, const Survey *program,
+bool missing_counts_locate(const CountsSurvey *surveys, uint32_t count, const CountsSurvey *program,
                            bool *lost);

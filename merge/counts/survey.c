@@ -2,7 +2,7 @@
 
 #include "merge/counts/value_list.h"
 
-static void survey_counters(Survey *survey, ArcCounters arcs)
+static void survey_counters(CountsSurvey *survey, ArcCounters arcs)
 {
     uint64_t reached = 0;
     uint64_t hottest = survey->hottest;
@@ -15,15 +15,15 @@ static void survey_counters(Survey *survey, ArcCounters arcs)
     survey->hottest = hottest;
 }
 
-Survey survey_counts(const Counts *counts)
+CountsSurvey survey_counts(const Counts *counts)
 {
     const Layout *layout = &counts->layout;
-    Survey survey = {layout->dialect,
-                     layout->version,
-                     (uint64_t)(layout->dialect->id + 1) << 32 | layout->version,
-                     counts->runs,
-                     counts->sum_max,
-                     counts->arcs};
+    CountsSurvey survey = {layout->dialect,
+                           layout->version,
+                           (uint64_t)(layout->dialect->id + 1) << 32 | layout->version,
+                           counts->runs,
+                           counts->sum_max,
+                           counts->arcs};
     const uint64_t key_of_main = layout->dialect->key_of_main;
     survey.for_pgo = layout_is_for_pgo(layout);
     for (uint32_t f = 0; f < layout->function_count; f++) {

@@ -12,13 +12,13 @@ typedef struct {
     uint64_t functions, functions_reached;
     uint64_t counters, counters_reached; // of arcs
     uint64_t lossy_sites;                // value lists that are marked as having lost values
-    bool has_main;                       // false for clang, whose functions only the notes name
+    bool has_main;                       // It is false where only the notes name functions.
     bool for_pgo;
-} Survey;
+} CountsSurvey;
 
-Survey survey_counts(const Counts *counts);
+CountsSurvey survey_counts(const Counts *counts);
 
-static inline bool survey_is_all_zero(const Survey *survey)
+static inline bool survey_is_all_zero(const CountsSurvey *survey)
 {
     return survey->counters && !survey->arcs;
 }

@@ -17,7 +17,7 @@ typedef struct {
 } Totals;
 
 typedef struct {
-    const Layout *layout; // must outlive the tally
+    const Layout *layout; // It must outlive the tally.
     Totals totals;
     Block blocks[]; // one for each record of the layout
 } Tally;

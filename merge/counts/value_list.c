@@ -41,14 +41,14 @@ static void drop_lighter_half(ValueList *list)
 
 void value_list_add(ValueList *list, uint64_t value, uint64_t count)
 {
-    if (count == 0 || count > COUNT_MAX) // a free slot, or the trace of a race between threads
+    if (count == 0 || count > COUNT_MAX) // The slot is free, or threads raced for it.
         return;
     const uint32_t at = position_of(list, value);
     if (at < list->length && list->pairs[at].value == value) {
         list->pairs[at].count = count_add(list->pairs[at].count, count);
         return;
     }
-    if ((list->length & (list->length - 1)) == 0) // the room doubles at each power of two
+    if ((list->length & (list->length - 1)) == 0) // The room doubles at each power of two.
         list->pairs = g_renew(ValueCount, list->pairs, MAX(1, 2 * list->length));
     memmove(&list->pairs[at + 1], &list->pairs[at], (list->length - at) * sizeof(ValueCount));
     list->pairs[at] = (ValueCount){value, count};

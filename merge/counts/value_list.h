@@ -18,8 +18,8 @@ typedef struct {
     uint64_t total;    // executions of the site, listed or not
     ValueCount *pairs; // sorted by value
     uint32_t length;
-    bool lossy;      // an input was marked as having lost values
-    bool overflowed; // passed VALUES_EXACT_MAX, so only heavy values remain
+    bool lossy;      // An input was marked as having lost values.
+    bool overflowed; // It passed VALUES_EXACT_MAX, so only heavy values remain.
 } ValueList;
 
 void value_list_add(ValueList *list, uint64_t value, uint64_t count);

@@ -4,7 +4,7 @@
 #include "merge/counts/counts.h"
 
 typedef struct {
-    const Counts *old; // may be NULL, with `partners`, if the object is new
+    const Counts *old; // This and `partners` may be NULL if the object is new.
     const Counts *new;
     const uint32_t *partners; // for each function of `new`, one of `old` that agrees, or UNPAIRED
     uint64_t runs, sum_max;

@@ -8,7 +8,7 @@
 typedef struct {
     GArray *touching; // of uint32_t
     GArray *owned;    // those that gcov attributes to the line
-    bool own_file;    // the line is in the file that defines the function
+    bool own_file;    // The line is in the file that defines the function.
 } LineBlocks;
 
 enum { ANY_LINE = 0 };

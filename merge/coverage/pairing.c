@@ -5,7 +5,7 @@
 typedef struct {
     uint32_t counts[2];
     uint32_t *partners[2];
-    const void **keys[2]; // NULL takes no part
+    const void **keys[2]; // An item whose key is NULL takes no part.
     uint32_t pairs;
 } Pairing;
 

@@ -3,10 +3,10 @@
 
 #include "merge/model/policy.h"
 
-// Show it every object of the view, then finish it.
+// Pass every object of the view to balance_count, and then call balance_finish.
 Balance *balance_new(uint32_t label_count);
 void balance_count(Balance *balance, const Choice *choice);
-// Or, without an Object: what one label adds to the object that `identity` stands for.
+// Without an Object, this counts what one label adds to the object that `identity` stands for.
 void balance_count_totals(Balance *balance, const void *identity, LabelId label, Totals totals,
                           uint64_t weight);
 void balance_finish(Balance *balance);

@@ -14,7 +14,7 @@ typedef struct {
     GBytes *notes;    // with that stamp, or NULL
     uint64_t sources; // the hash that a Contribution has brought, or 0
     int64_t first_dump, last_dump;
-    const char *input; // the first that had it
+    const char *input; // the first input that had this variant
 } Variant;
 
 typedef struct {
@@ -28,7 +28,7 @@ typedef struct {
     GBytes *notes;    // the very notes of its build, or NULL
     uint64_t sources; // their hash, as in NotesId, or 0 if it is not known
     int64_t time;
-    const char *input; // must outlive the Combined
+    const char *input; // It must outlive the Combined.
     uint64_t weight;
 } Contribution;
 

@@ -15,7 +15,7 @@ typedef struct {
 struct Labels {
     GPtrArray *by_id; // NULL for a number that is free
     GHashTable *by_name, *by_directory;
-    LabelId lowest_free; // none below it is free
+    LabelId lowest_free; // No lower number is free.
     uint64_t last_serial;
 };
 

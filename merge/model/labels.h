@@ -42,8 +42,8 @@ const char *labels_name(const Labels *labels, LabelId id);
 // What is known of a label's use, for whoever frees labels. A new one is LABEL_UNSEEN.
 typedef enum {
     LABEL_UNSEEN,
-    LABEL_SEEN,    // it has got counts since the last look
-    LABEL_AWAITED, // it was made ahead of its first counts
+    LABEL_SEEN,    // It has got counts since the last look.
+    LABEL_AWAITED, // It was made ahead of its first counts.
 } LabelMark;
 
 LabelMark labels_mark(const Labels *labels, LabelId id);

@@ -53,7 +53,7 @@ uint32_t build_seek(const Build *build, TallyKey key)
 {
     uint32_t high = build->tallies->len;
     if (high == 0 || tally_key_compare(tally_at(build, high - 1)->key, key) < 0)
-        return high; // a new label, or a load in order
+        return high; // New labels come last, and so does all that is loaded.
     uint32_t low = 0;
     while (low < high) {
         const uint32_t middle = (low + high) / 2;

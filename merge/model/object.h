@@ -13,7 +13,7 @@ typedef uint64_t Origin;
 typedef struct {
     Origin origin;
     LabelId label;
-    bool unwritten; // not yet written out to the plain directory
+    bool unwritten; // The plain directory does not have these counts yet.
 } TallyKey;
 
 int tally_key_compare(TallyKey a, TallyKey b);
@@ -38,7 +38,7 @@ typedef struct {
 } Build;
 
 typedef struct {
-    GPtrArray *builds; // none without tallies, except between object_add_build and the first one
+    GPtrArray *builds; // Each has a tally, except right after object_add_build.
     NotesId on_disk;   // the notes beside the object file, when last seen
 } Object;
 

@@ -13,7 +13,7 @@ typedef struct Balance Balance;
 typedef struct {
     const Settings *settings;
     const Labels *labels;
-    const Balance *balance; // NULL weighs `balanced` like `sum`
+    const Balance *balance; // If it is NULL, `balanced` weighs like `sum`.
     LabelId only_label;     // that label alone, unweighted; or NO_LABEL
 } Viewpoint;
 
@@ -25,7 +25,7 @@ typedef struct {
     const Build *build;   // NULL if no counts go with the current code
     const NotesId *notes; // NULL if there are none
     uint32_t stamp;
-    bool alone; // no other build is added
+    bool alone; // No other build is added.
 } Choice;
 
 Choice policy_choose(const Viewpoint *viewpoint, const Object *object, const char *path);
@@ -47,7 +47,7 @@ void choice_each_tally(const Choice *choice, TallyVisitor *visit, void *context)
 // The counts that a view shows.
 typedef struct {
     Tally *tally;
-    Layout *layout; // set only if the tally needs a layout that no build has
+    Layout *layout; // It is set only if the tally needs a layout that no build has.
 } Merged;
 
 // These need choice_has_counts. They give the same as a tally, as counts to read, and as a file.

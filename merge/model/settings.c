@@ -19,8 +19,8 @@ typedef enum { TYPE_CHOICE, TYPE_DIRECTORY, TYPE_DURATION, TYPE_NUMBER } Type;
 
 static const struct {
     const char *name;
-    Type type;             // only choices can differ from object to object
-    const char *values[4]; // the default first; choices in the order of their enum
+    Type type;             // Only choices can differ from object to object.
+    const char *values[4]; // The default comes first, and choices follow their enum.
 } keys[KEY_COUNT] = {
     [KEY_POLICY] = {"policy", TYPE_CHOICE, {"sum", "balanced", "peak"}},
     [KEY_BUILD] = {"build", TYPE_CHOICE, {"current", "oldest", "busiest"}},
@@ -43,7 +43,7 @@ typedef struct {
 } GlobSettings;
 
 struct Settings {
-    GPtrArray *sections; // the first is for all objects
+    GPtrArray *sections; // The first is for all objects.
 };
 
 static void value_free(void *data)

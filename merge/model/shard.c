@@ -22,7 +22,7 @@ Build *object_copy_build(Object *object, const Build *build, const LabelId *labe
     }
     if (kept->len == 0)
         return NULL;
-    g_array_sort(kept, by_key); // so that each is put at the end
+    g_array_sort(kept, by_key); // Then each is put at the end.
 
     Build *copy = object_add_build(object, build->layout, build->stamp, &build->notes);
     copy->first_dump = build->first_dump;

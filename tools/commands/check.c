@@ -15,7 +15,7 @@ typedef struct {
     const NotesIndex *notes;
     Findings *findings;
     Readings readings;
-    Survey *surveys; // for each entry; without a compiler if it has no readable counts
+    CountsSurvey *surveys; // for each entry; without a compiler if it has no readable counts
     atomic_uint without_notes;
 } Checking;
 
@@ -140,7 +140,7 @@ static void check_entry(uint32_t index, uint32_t worker, void *context)
         findings_add(checking->findings, FINDING_DAMAGED, entry->path, "%s", reading->problem);
         return;
     }
-    Survey *survey = &checking->surveys[index];
+    CountsSurvey *survey = &checking->surveys[index];
     *survey = survey_counts(&reading->counts);
     if (survey->for_pgo)
         findings_are_for_pgo(checking->findings);
@@ -179,7 +179,7 @@ static GHashTable *directories_of(const Checking *checking, uint64_t compiler)
     return directories;
 }
 
-static bool is_of_format(const Survey *survey, const Format *format)
+static bool is_of_format(const CountsSurvey *survey, const Format *format)
 {
     return survey->compiler && survey->dialect->format == format;
 }
@@ -189,9 +189,9 @@ static void check_compilers(const Checking *checking, const Format *format)
 {
     const uint32_t count = checking->profile->entries->len;
     g_autoptr(GHashTable) objects = g_hash_table_new(g_int64_hash, g_int64_equal); // by compiler
-    const Survey *usual = NULL;
+    const CountsSurvey *usual = NULL;
     guint most = 0;
-    for (Survey *survey = checking->surveys; survey < checking->surveys + count; survey++) {
+    for (CountsSurvey *survey = checking->surveys; survey < checking->surveys + count; survey++) {
         if (!is_of_format(survey, format))
             continue;
         const guint seen = GPOINTER_TO_UINT(g_hash_table_lookup(objects, &survey->compiler)) + 1;
@@ -203,7 +203,7 @@ static void check_compilers(const Checking *checking, const Format *format)
     }
     g_autoptr(GHashTable) directories = NULL;
     for (uint32_t i = 0; usual && i < count; i++) {
-        const Survey *survey = &checking->surveys[i];
+        const CountsSurvey *survey = &checking->surveys[i];
         if (!is_of_format(survey, format) || survey->compiler == usual->compiler)
             continue;
         if (!directories)
@@ -225,7 +225,7 @@ static int check_runs(const Checking *checking)
     g_autofree bool *lost = NULL;
     TRY(losses_find(checking->profile, checking->surveys, checking->findings, &lost));
     for (uint32_t i = 0; i < count; i++) {
-        const Survey *survey = &checking->surveys[i];
+        const CountsSurvey *survey = &checking->surveys[i];
         if (!lost[i] && survey_is_all_zero(survey))
             findings_add(checking->findings, FINDING_ALL_ZERO, path_at(checking, i),
                          "none of its code ran in %" PRIu64 " run%s", survey->runs,
@@ -262,7 +262,7 @@ static int check(const Arguments *arguments, uint64_t top)
     TRY(notes_index_open(arguments, &notes));
     TRY(profile_open(arguments->operands[0], &profile));
     g_auto(Checking) checking = {profile, notes, findings_new(),
-                                 .surveys = g_new0(Survey, profile->entries->len + 1)};
+                                 .surveys = g_new0(CountsSurvey, profile->entries->len + 1)};
     parallel_each("checking", profile->entries->len, check_entry, &checking);
     for (size_t i = 0; format_at(i); i++)
         if (format_at(i)->names_compiler)

@@ -12,9 +12,9 @@ typedef struct {
     const Profile *profile;
     const NotesIndex *notes;
     Readings readings;
-    Survey *surveys; // for each entry; without a compiler if it has no readable counts
+    CountsSurvey *surveys; // for each entry; without a compiler if it has no readable counts
     Ranking objects, functions;
-    Survey total;
+    CountsSurvey total;
     atomic_uint damaged;
 } Showing;
 
@@ -28,9 +28,9 @@ static void showing_clear(Showing *showing)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Showing, showing_clear)
 
 // Code that never ran belongs in the shares too.
-static Survey survey_notes(Reading *reading)
+static CountsSurvey survey_notes(Reading *reading)
 {
-    Survey survey = {0};
+    CountsSurvey survey = {0};
     const Notes *notes = reading_find_notes(reading, NULL);
     for (; notes && survey.functions < notes->functions->len; survey.functions++)
         if (flow_build(&reading->flow, notes,
@@ -68,14 +68,14 @@ static void survey_entry(uint32_t index, uint32_t worker, void *context)
 
 static json_t *add_up(Showing *showing)
 {
-    Survey *total = &showing->total;
+    CountsSurvey *total = &showing->total;
     json_t *compilers = json_array();
     g_autoptr(GHashTable) versions = g_hash_table_new(g_int64_hash, g_int64_equal);
     uint64_t objects = 0;
     uint64_t reached = 0;
     uint64_t fewest_runs = COUNT_MAX;
     for (guint i = 0; i < showing->profile->entries->len; i++) {
-        Survey *survey = &showing->surveys[i];
+        CountsSurvey *survey = &showing->surveys[i];
         objects += survey->compiler || survey->functions;
         reached += survey->arcs != 0;
         total->arcs = count_add(total->arcs, survey->arcs);
@@ -160,7 +160,7 @@ static json_t *list_labels(const Profile *profile)
 
 static void describe_heat(json_t *row, const Ranked *item, const void *context)
 {
-    const Survey *total = context;
+    const CountsSurvey *total = context;
     json_object_set_new(row, "count", json_count(item->counts[0]));
     json_object_set_new(row, "share", json_real(share_of(item->counts[0], total->arcs)));
     if (item->function == WHOLE_OBJECT)
@@ -219,7 +219,8 @@ static int show(const Arguments *arguments, uint64_t top)
     g_autoptr(Profile) profile = NULL;
     TRY(notes_index_open(arguments, &notes));
     TRY(profile_open_counts(arguments->operands[0], &profile));
-    g_auto(Showing) showing = {profile, notes, .surveys = g_new0(Survey, profile->entries->len)};
+    g_auto(Showing) showing = {profile, notes,
+                               .surveys = g_new0(CountsSurvey, profile->entries->len)};
     ranking_init(&showing.objects, top);
     ranking_init(&showing.functions, top);
     parallel_each("reading", profile->entries->len, survey_entry, &showing);

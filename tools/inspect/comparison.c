@@ -5,7 +5,8 @@
 #include <errno.h>
 #include <math.h>
 
-// Shares need the totals, so there are two passes. The second sees only the objects that differ.
+// A share of all counts needs the totals, so there are two passes. The second sees only the objects
+// that differ.
 typedef struct {
     Comparison *comparison;
     Readings readings[2];
@@ -53,7 +54,7 @@ static void read_pair(uint32_t index, uint32_t worker, void *context)
             object->held[side] = reading_hold(loaded[side]);
 }
 
-// It is named as the second profile has it, if that has it at all.
+// The item is named as the second profile has it, if that has it at all.
 static void record_trend(Sides *sides, Trend trend, const uint32_t functions[2],
                          const uint64_t counts[2], double score)
 {

@@ -7,15 +7,15 @@
 
 // What became of an object or function in the second profile.
 typedef enum {
-    TREND_GAINED, // it ran there only
+    TREND_GAINED, // It ran there only.
     TREND_LOST,
-    TREND_HOTTER, // its count changed, and it has a larger share of all counts
+    TREND_HOTTER, // Its count changed, and it has a larger share of all counts.
     TREND_COLDER,
     // These are for functions of objects that were built differently.
-    TREND_CALLS, // called another number of times
+    TREND_CALLS, // It was called another number of times.
     TREND_SAME_CALLS,
-    TREND_ONE_BUILD, // it ran, and the other build does not have it
-    TREND_UNKNOWN,   // its counters mean other things, and no notes tell its calls
+    TREND_ONE_BUILD, // It ran, and the other build does not have it.
+    TREND_UNKNOWN,   // Its counters mean other things, and no notes tell its calls.
     TREND_COUNT,
 } Trend;
 
@@ -40,7 +40,7 @@ typedef struct {
     uint32_t object_count;
     uint64_t arcs[2], runs[2];
     double overlap;
-    bool equal; // in everything but stamps
+    bool equal; // They agree in everything but stamps.
     Trends object_trends[TREND_CALLS], function_trends[TREND_COUNT];
 } Comparison;
 

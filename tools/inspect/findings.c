@@ -77,7 +77,7 @@ static const struct {
 };
 
 struct Findings {
-    pthread_mutex_t lock; // guards `lists`
+    pthread_mutex_t lock; // It guards `lists`.
     // Each item is the object, a NUL and the cause.
     GPtrArray *lists[FINDING_SORTS];
     atomic_bool for_pgo;

@@ -35,11 +35,11 @@ Findings *findings_new(void);
 void findings_free(Findings *findings);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Findings, findings_free)
 
-// From any thread. The format gives the cause.
+// Any thread may call it. The format gives the cause.
 void findings_add(Findings *findings, FindingSort sort, const char *object, const char *format, ...)
     G_GNUC_PRINTF(4, 5);
 
-// From any thread. Without this call, no remedy speaks of training.
+// Any thread may call it. Without this call, no remedy speaks of training.
 void findings_are_for_pgo(Findings *findings);
 
 uint64_t findings_faults(const Findings *findings);

@@ -229,7 +229,7 @@ static void count_labels(uint32_t index, uint32_t worker, void *context)
         count_label(search, candidate, tally, &search->hits[worker][DEFAULT_LABEL]);
         return;
     }
-    // As in .labels: each alone, whatever the policy and the weights.
+    // As in .labels, each label counts alone, whatever the policy and the weights.
     Choice choice = profile_choose(search->profile, entry);
     choice.rules.policy = POLICY_SUM;
     choice.rules.weighted_sections = 0;

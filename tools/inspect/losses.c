@@ -8,12 +8,12 @@
 
 #include <inttypes.h>
 
-// Each is a whole tree to load.
+// Each snapshot that is compared has to be loaded whole.
 enum { SNAPSHOTS_COMPARED_MAX = 8 };
 
 typedef struct {
     const Profile *profile;
-    const Survey *surveys;
+    const CountsSurvey *surveys;
     Findings *findings;
     bool *lost;
     bool any_lost;
@@ -22,7 +22,7 @@ typedef struct {
 // An object that only missed some runs misleads a compiler, but is normal after an edit otherwise.
 static void report(LossSearch *search, uint32_t index, bool wiped, const char *evidence)
 {
-    const Survey *survey = &search->surveys[index];
+    const CountsSurvey *survey = &search->surveys[index];
     const ProfileEntry *entry = search->profile->entries->pdata[index];
     const FindingSort missed = survey->for_pgo ? FINDING_WRONG_RUNS : FINDING_ODD_RUNS;
     findings_add(search->findings, wiped ? FINDING_WIPED : missed, entry->path,
@@ -31,8 +31,8 @@ static void report(LossSearch *search, uint32_t index, bool wiped, const char *e
     search->lost[index] = search->any_lost = true;
 }
 
-// The same for the tallies of all objects that took part in the same runs. 0 for clang, whose files
-// do not tell.
+// It is equal for the tallies of all objects that took part in the same runs. It is 0 for clang,
+// whose files do not tell.
 static uint64_t runs_id(const Build *build, const StoredTally *stored)
 {
     const Totals totals = build_tally_totals(build, stored);
@@ -85,7 +85,7 @@ static GHashTable *list_kept(View *before, View *after)
 
 typedef struct {
     uint64_t arcs;
-    uint64_t runs_of_program; // now, of an object that shared the lost runs and holds them; or 0
+    uint64_t runs_of_program; // the present runs of an object that kept the lost ones, or 0
 } Loss;
 
 static Loss loss_between(const Object *before, const Object *after, GHashTable *kept, LabelId only)
@@ -220,7 +220,7 @@ static bool shows_everything(const LossSearch *search)
 static void search_files(LossSearch *search)
 {
     const GPtrArray *entries = search->profile->entries;
-    const Survey *program = missing_counts_prove(search->surveys, entries->len);
+    const CountsSurvey *program = missing_counts_prove(search->surveys, entries->len);
     if (!program || !shows_everything(search))
         return;
     const char *name = ((const ProfileEntry *)entries->pdata[program - search->surveys])->path;
@@ -237,7 +237,8 @@ static void search_files(LossSearch *search)
             report(search, i, survey_is_all_zero(&search->surveys[i]), evidence);
 }
 
-int losses_find(const Profile *profile, const Survey *surveys, Findings *findings, bool **lost)
+int losses_find(const Profile *profile, const CountsSurvey *surveys, Findings *findings,
+                bool **lost)
 {
     *lost = g_new0(bool, profile->entries->len + 1);
     LossSearch search = {profile, surveys, findings, *lost};

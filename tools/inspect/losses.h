@@ -8,4 +8,5 @@
 
 // `surveys` has one for each entry. So has `lost`, which tells those that it reports. The caller
 // frees that, whatever the result.
-int losses_find(const Profile *profile, const Survey *surveys, Findings *findings, bool **lost);
+int losses_find(const Profile *profile, const CountsSurvey *surveys, Findings *findings,
+                bool **lost);

@@ -23,20 +23,20 @@ typedef struct {
 } Ranked;
 
 typedef struct {
-    pthread_mutex_t lock; // guards `items`
+    pthread_mutex_t lock; // It guards `items`.
     GArray *items;
     uint64_t limit;
-    _Atomic double floor; // nothing below it can still get in
+    _Atomic double floor; // No lower score can still get in.
 } Ranking;
 
 void ranking_init(Ranking *ranking, uint64_t limit);
 void ranking_clear(Ranking *ranking);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Ranking, ranking_clear)
 
-// From any thread. Scores are not negative.
+// Any thread may call it. Scores are not negative.
 void ranking_offer(Ranking *ranking, Ranked item);
 
-// The best, best first: each an object with "object", or as reading_function_json has it, to which
+// Gives the rows, best first. Each has "object", or all that reading_function_json gives, and
 // `describe` adds the figures.
 typedef void RankedDescriber(json_t *row, const Ranked *item, const void *context);
 json_t *ranking_json(Ranking *ranking, const NotesIndex *notes, RankedDescriber *describe,

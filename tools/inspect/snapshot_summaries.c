@@ -59,7 +59,7 @@ static json_t *summarise(const Profile *before, const Profile *profile)
                      compared ? json_real(comparison.overlap) : json_null());
 }
 
-// Pruning gives a snapshot another one before it.
+// The key names the snapshot before too, since pruning can change which one that is.
 static char *cache_key(const Snapshot *before, const Snapshot *snapshot)
 {
     return g_strdup_printf(GCDAFS_VERSION " %" PRIu64 " %" PRIu64 " %" PRId64,

@@ -135,7 +135,7 @@ static void report_misses(const Profile *profile, const char *snapshot, const js
     }
     for (guint i = 0; i < misses->len; i++) {
         const Miss *miss = &g_array_index(misses, Miss, i);
-        if (g_strcmp0(miss->nearest, miss->origin) == 0) // trained since
+        if (g_strcmp0(miss->nearest, miss->origin) == 0) // It has been trained since.
             continue;
         findings_add(findings,
                      is_wrong_directory(miss, misses, trained) ? FINDING_WRONG_NAME

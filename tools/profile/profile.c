@@ -168,7 +168,7 @@ static int open_file(Profile *profile, const json_t *settings, const struct stat
     return 0;
 }
 
-// Such files belong to dumps that ended after the store was read.
+// Empty files that are this new belong to dumps that ended after the store was read.
 static void drop_files_being_made(Profile *profile, int64_t since)
 {
     for (guint i = profile->entries->len; i-- > 0;) {

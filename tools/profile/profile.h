@@ -10,9 +10,9 @@ typedef struct {
     char *path;           // of the object's file, relative to the profile
     const Object *object; // its builds and labels; NULL for a plain file
     GBytes *image;        // its file, if it came in a stream
-    bool has_counts;      // false for code that has notes but never ran
-    bool has_notes;       // in the profile itself
-    bool has_notes_file;  // as a plain file, which goes before any that the object has
+    bool has_counts;      // It is false for code that has notes but never ran.
+    bool has_notes;       // The notes are in the profile itself.
+    bool has_notes_file;  // They are a plain file, which goes before the object's own.
 } ProfileEntry;
 
 // Where the objects of a profile come from, unless they are plain files.
@@ -26,8 +26,8 @@ typedef struct {
 typedef struct {
     char *name;           // as typed
     GPtrArray *entries;   // of ProfileEntry, sorted by path
-    bool is_file;         // one .gcda file was named
-    char *directory;      // that paths are relative to, if they are on disk
+    bool is_file;         // The name is that of one file.
+    char *directory;      // The paths are relative to it, if they are on disk.
     char *real_directory; // the same, resolved; for a view, where a mount would show it
     int directory_fd;     // or -1
     const char *prefix;   // what the paths lack of those in the store
@@ -54,8 +54,9 @@ uint32_t profile_count_objects(const Profile *profile); // that have counts
 int profile_require_counts(const Profile *profile);
 int profile_open_counts(const char *name, Profile **profile);
 
-// For sources. The first adds an object as `profile->viewpoint` shows it, and keeps `object`. The
-// second adds a plain file below `directory`, if it has the name of counts or notes.
+// These are for a ProfileSource. The first adds an object as `profile->viewpoint` shows it, and
+// keeps `object`. The second adds a plain file below `directory`, if it has the name of counts or
+// notes.
 void profile_add_object(Profile *profile, const char *path, const Object *object);
 void profile_add_file(Profile *profile, const char *path);
 

@@ -32,7 +32,7 @@ typedef struct {
     View *view;
     const Snapshot *snapshot; // NULL for the live view
     char *prefix;
-    pthread_mutex_t lock; // guards the reader's store
+    pthread_mutex_t lock; // It guards the reader's store.
 } StoredProfile;
 
 // Adds the objects to a new profile. It opens a reader if `reader` is NULL. `settings`, which may

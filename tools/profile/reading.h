@@ -23,7 +23,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(NotesIndex, notes_index_free)
 typedef enum {
     FIT_NO_NOTES,
     FIT_DAMAGED,
-    FIT_OTHER_CODE,  // some functions may still be in them
+    FIT_OTHER_CODE,  // Some functions may still be in them.
     FIT_OTHER_STAMP, // the same functions, compiled at another time
     FIT_EXACT,
 } Fit;
@@ -40,7 +40,7 @@ typedef struct {
 
     Fit fit;          // of the best notes found
     Fit own_fit;      // of those in the profile itself
-    char *notes_path; // NULL for those
+    char *notes_path; // NULL if they are the profile's own
     GBytes *notes_file;
     Notes notes;
     Flow flow;

@@ -69,7 +69,7 @@ static void drop_template_arguments(GString *name)
     size_t kept = 0;
     unsigned depth = 0;
     for (const char *at = name->str; *at; at++) {
-        if (*at == '<' && !strchr("<=(", at[1])) // not part of an operator's name
+        if (*at == '<' && !strchr("<=(", at[1])) // It is not in an operator's name.
             depth++;
         else if (depth)
             depth -= *at == '>';
