@@ -1,7 +1,6 @@
 #include "fs/base/home.h"
 
 #include "fs/base/log.h"
-#include "fs/store/spare.h"
 #include "merge/base/digest.h"
 
 #include <dirent.h>
@@ -243,28 +242,4 @@ uint64_t home_identity(const Home *home)
         read_file_at(AT_FDCWD, "/proc/sys/kernel/random/boot_id", PATH_MAX, &boot) < 0)
         return random_id();
     return file_signature(&lock) ^ lock.st_dev ^ fingerprint_of(span_of_bytes(boot));
-}
-
-static uint64_t size_below(int directory)
-{
-    g_autoptr(GPtrArray) entries = NULL;
-    if (list_directory(directory, &entries) < 0)
-        return 0;
-    uint64_t size = 0;
-    FOR_EACH (const DirectoryEntry, entry, entries) {
-        struct stat status;
-        if (entry->type == DT_DIR) {
-            auto_fd below = openat(directory, entry->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-            size += size_below(below);
-        } else if (!g_str_equal(entry->name, SPARE_NAME) &&
-                   fstatat(directory, entry->name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
-            size += (uint64_t)status.st_blocks * S_BLKSIZE;
-        }
-    }
-    return size;
-}
-
-uint64_t home_store_size(const Home *home)
-{
-    return size_below(home->store);
 }

@@ -62,6 +62,3 @@ void home_leave_terminal(const Home *home);
 
 // Differs in a copy of the store, and after a reboot.
 uint64_t home_identity(const Home *home);
-
-// Without the space that it holds back for a full disk.
-uint64_t home_store_size(const Home *home);

@@ -110,3 +110,13 @@ int memory_for_reading(size_t size)
     static Purpose purpose = {.eighths = 7};
     return ask(&purpose, size);
 }
+
+void memory_tune_for_daemon(void)
+{
+    enum { LARGE_BLOCK = 4 << 20 };
+    // Left alone, glibc raises both after one large file, and then holds on to tens of megabytes.
+    mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK);
+    mallopt(M_TRIM_THRESHOLD, LARGE_BLOCK);
+    // Threads take turns anyway. Each further arena would keep what it frees, and map 64 MiB.
+    mallopt(M_ARENA_MAX, 1);
+}

@@ -12,3 +12,6 @@ int memory_for_new_data(size_t size);
 int memory_for_reading(size_t size);
 
 uint64_t memory_cap(void);
+
+// Makes the whole process give freed memory back soon. Call it before any thread starts.
+void memory_tune_for_daemon(void);

@@ -3,7 +3,9 @@
 #pragma once
 
 #include "fs/base/environment.h"
-#include "fs/engine/engine.h"
+#include "fs/base/home.h"
+#include "fs/base/writer.h"
+#include "merge/model/labels.h"
 
 #define LABEL_VARIABLE "GCDAFS_LABEL"
 

@@ -37,9 +37,9 @@ static Node *free_place(const State *state, const Change *change)
 static int make(State *state, const Change *change, Node *node)
 {
     Node *parent = free_place(state, change);
-    if (!parent || tree_node(state->live->tree, state->counters.next_node))
+    if (!parent || tree_node(state->live->tree, state->progress.next_node))
         return -EINVAL;
-    node = node_new(state->counters.next_node++, (NodeKind)change->kind, change->name);
+    node = node_new(state->progress.next_node++, (NodeKind)change->kind, change->name);
     set_ownership(node, change);
     if (node->target && change->detail) {
         g_free(node->target);
@@ -89,7 +89,7 @@ static int set_attributes(State *state, const Change *change, Node *node)
 {
     touch_at(state, node, change);
     set_ownership(node, change);
-    node->mtime = (int64_t)change->number;
+    node->mtime = (int64_t)change->mtime;
     return 0;
 }
 
@@ -98,15 +98,15 @@ static int write_or_resize(State *state, const Change *change, Node *node)
     touch_at(state, node, change);
     const int status =
         change->op == OP_WRITE
-            ? content_write(node->content, state->blobs, change->number, change->data)
-            : content_resize(node->content, state->blobs, change->number);
+            ? content_write(node->content, state->blobs, change->offset, change->data)
+            : content_resize(node->content, state->blobs, change->size);
     node->damaged = status < 0 || (node->damaged && content_size(node->content) > 0);
     return status;
 }
 
 static Event *event_of(State *state, EventKind kind, const Change *change)
 {
-    Event *event = batch_event(state->next, kind, change->key);
+    Event *event = batch_event(state->next, kind, change->run);
     if (!event->time) {
         event->time = MAX(1, (int64_t)change->time);
         event->pid = (pid_t)change->pid;
@@ -133,22 +133,10 @@ static LabelId take_label(State *state, const char *name, LabelMark mark)
     return id;
 }
 
-static int add_dump(State *state, const Change *change, Node *node)
+static int add_counts(State *state, const Change *change, Node *node, Build *build,
+                      const Counts *counts)
 {
-    const Counts *counts = change->parsed;
-    Build *build = build_of(node, change);
-    if (!counts && change->flags & PACKED) {
-        if (!build || !counts_unpack(&state->scratch, build->layout, change->data))
-            return -EINVAL;
-        counts = &state->scratch;
-    } else if (!counts) {
-        if (format_parse(&state->scratch, change->data).kind)
-            return -EINVAL;
-        counts = &state->scratch;
-        if (build && !layout_matches(build->layout, &counts->layout))
-            build = NULL;
-    }
-    const TallyKey key = {state->counters.origin, take_label(state, change->label, LABEL_SEEN),
+    const TallyKey key = {state->progress.origin, take_label(state, change->label, LABEL_SEEN),
                           !(change->flags & WRITTEN_OUT)};
     if (key.label == NO_LABEL)
         return -EINVAL;
@@ -156,13 +144,26 @@ static int add_dump(State *state, const Change *change, Node *node)
     if (!build)
         build = object_add_build(node->object, &counts->layout, counts->stamp,
                                  change->flags & WITH_NOTES ? &node->object->on_disk : NULL);
-    build_add_counts(build, key, counts, (int64_t)(change->number ? change->number : change->time));
+    build_add_counts(build, key, counts, (int64_t)(change->ran_at ? change->ran_at : change->time));
     node->notes.withdrawn = false;
     if (!(change->flags & UNLOGGED)) {
-        state->counters.dumps++;
+        state->progress.dumps++;
         event_of(state, EVENT_RUN, change)->objects++;
     }
     return 0;
+}
+
+static int add_dump(State *state, const Change *change, Node *node)
+{
+    Build *build = build_of(node, change);
+    if (change->parsed)
+        return add_counts(state, change, node, build, change->parsed);
+    g_auto(Counts) counts = {0};
+    if (change->flags & PACKED ? !build || !counts_unpack(&counts, build->layout, change->data)
+                               : format_parse(&counts, change->data).kind)
+        return -EINVAL;
+    const bool fits = build && layout_matches(build->layout, &counts.layout);
+    return add_counts(state, change, node, fits ? build : NULL, &counts);
 }
 
 static void forget_shard_name(State *state)
@@ -174,8 +175,8 @@ static void forget_shard_name(State *state)
 // The counts of an origin only ever grow, so what follows a loss is collected under a new one.
 static void leave_origin(State *state)
 {
-    const uint64_t old = GUINT64_TO_LE(state->counters.origin);
-    state->counters.origin = fingerprint_of((Span){(const uint8_t *)&old, sizeof old});
+    const uint64_t old = GUINT64_TO_LE(state->progress.origin);
+    state->progress.origin = fingerprint_of((Span){(const uint8_t *)&old, sizeof old});
     forget_shard_name(state);
 }
 
@@ -200,7 +201,7 @@ static int drop(State *state, const Change *change, Node *node)
     const Selection selection = {change->op == OP_DROP_BUILD ? build_of(node, change) : NULL,
                                  change->label ? labels_find(state->labels, change->label)
                                                : NO_LABEL,
-                                 change->flags & KEEP_UNWRITTEN, change->key};
+                                 change->flags & KEEP_UNWRITTEN, change->origin};
     if ((change->op == OP_DROP_BUILD && !selection.build) ||
         (change->label && selection.label == NO_LABEL))
         return -EINVAL;
@@ -225,7 +226,7 @@ static void keep_notes_file(State *state, const Change *change, const NotesId *n
 {
     if (change->data.size) {
         g_autoptr(GBytes) file = g_bytes_new(change->data.data, change->data.size);
-        blobs_add(state->blobs, &notes->file, file, state->counters.frame);
+        blobs_add(state->blobs, &notes->file, file, state->progress.frame);
     }
 }
 
@@ -250,7 +251,7 @@ static int link_notes(State *state, const Change *change, Node *node)
     state->next->notes_size += change->name ? change->data.size : 0;
     const NotesLink old = node->notes; // the change may point into it
     node->notes =
-        (NotesLink){g_strdup(change->name), g_strdup(change->detail), change->number,
+        (NotesLink){g_strdup(change->name), g_strdup(change->detail), change->signature,
                     (uid_t)change->uid,     (gid_t)change->gid,       change->flags & WITHDRAWN};
     g_free(old.path);
     g_free(old.scan_root);
@@ -328,7 +329,7 @@ static int set_fact(State *state, const Change *change, Node *node)
 static int set_origin(State *state, const Change *change, Node *node)
 {
     (void)node;
-    state->counters.origin = change->number;
+    state->progress.origin = change->new_origin;
     if (change->flags & SEALING)
         dropped_count_exchange(state);
     else
@@ -342,13 +343,13 @@ static int log_event(State *state, const Change *change, Node *node)
     if (change->kind >= EVENT_KINDS)
         return -EINVAL;
     if (change->kind != EVENT_REJECT) {
-        event_of(state, (EventKind)change->kind, change)->objects += change->number;
+        event_of(state, (EventKind)change->kind, change)->objects += change->objects;
         return 0;
     }
     // It counts against its run, and has a line of its own.
     event_of(state, EVENT_RUN, change)->rejected++;
     Change own = *change;
-    own.key = ++state->counters.rejected;
+    own.run = ++state->progress.rejected;
     event_of(state, EVENT_REJECT, &own)->rejected++;
     return 0;
 }
@@ -357,14 +358,14 @@ static int take_snapshot(State *state, const Change *change, Node *node)
 {
     (void)node;
     if (!node_name_is_valid(change->name) || !change->detail ||
-        state_is_held(state, state->counters.frame))
+        state_is_held(state, state->progress.frame))
         return -EINVAL;
-    const Snapshot snapshot = {state->counters.frame,     (char *)change->name,
+    const Snapshot snapshot = {state->progress.frame,     (char *)change->name,
                                (char *)change->detail,    (int64_t)change->time,
                                change->flags & AUTOMATIC, 0};
     g_autofree char *detail = g_strdup_printf("%s (%s)", snapshot.name, snapshot.reason);
     Change event = *change;
-    event.key = snapshot.generation;
+    event.run = snapshot.generation;
     event.detail = detail;
     event_of(state, EVENT_SNAPSHOT, &event);
 
@@ -379,8 +380,8 @@ static int drop_snapshot(State *state, const Change *change, Node *node)
 {
     (void)node;
     // On replay it may be gone already: a full disk has it deleted ahead of its checkpoint.
-    const Snapshot *snapshot = state_snapshot_at(state, change->number);
-    g_array_append_val(state->next->dropped, change->number);
+    const Snapshot *snapshot = state_snapshot_at(state, change->generation);
+    g_array_append_val(state->next->dropped, change->generation);
     g_ptr_array_remove(state->snapshots, (Snapshot *)snapshot);
     state->labels_swept = false;
     return 0;
@@ -390,9 +391,9 @@ static int restore(State *state, const Change *change, Node *node)
 {
     (void)node;
     g_autoptr(View) frozen = NULL;
-    TRY(store_load_view(state->store, change->number, state->labels, labels_count(state->labels),
-                        &frozen));
-    state->last_restore = state->counters.frame;
+    TRY(store_load_view(state->store, change->generation, state->labels,
+                        labels_count(state->labels), &frozen));
+    state->last_restore = state->progress.frame;
     Tree *replaced = state->live->tree;
     FOR_EACH_VALUE (Node, old, replaced->nodes)
         state_touch(state, old);

@@ -1,8 +1,9 @@
 #include "fs/engine/edit.h"
 
 #include "fs/base/log.h"
+#include "fs/engine/engine_private.h"
+#include "fs/engine/notes/notes_link.h"
 #include "fs/engine/snapshots.h"
-#include "fs/notes/notes_link.h"
 #include "merge/base/names.h"
 
 #include <limits.h>
@@ -20,19 +21,19 @@ int edit_make(Engine *engine, const Writer *writer, Node *parent, const char *na
         return -ENAMETOOLONG;
     if (node_child(parent, name) || (parent->id == ROOT_ID && name_is_reserved(name)))
         return -EEXIST;
-    if (engine->state.counters.next_node >> NODE_ID_BITS)
+    if (engine->state.progress.next_node >> NODE_ID_BITS)
         return -ENOSPC;
     TRY(engine_afford(engine, 0));
     const bool inherits = parent->mode & S_ISGID;
-    TRY(engine_apply(engine,
-                     (Change){.op = OP_MAKE,
-                              .parent = parent->id,
-                              .name = name,
-                              .kind = kind,
-                              .mode = mode | (inherits && kind == NODE_DIRECTORY ? S_ISGID : 0),
-                              .uid = writer->uid,
-                              .gid = inherits ? parent->gid : writer->gid,
-                              .detail = target}));
+    TRY(engine_try(engine,
+                   (Change){.op = OP_MAKE,
+                            .parent = parent->id,
+                            .name = name,
+                            .kind = kind,
+                            .mode = mode | (inherits && kind == NODE_DIRECTORY ? S_ISGID : 0),
+                            .uid = writer->uid,
+                            .gid = inherits ? parent->gid : writer->gid,
+                            .detail = target}));
     *made = node_child(parent, name);
     return 0;
 }
@@ -70,7 +71,7 @@ void edit_set_attributes(Engine *engine, const Node *node, mode_t mode, uid_t ui
                                       .mode = mode & ALLPERMS,
                                       .uid = uid,
                                       .gid = gid,
-                                      .number = (uint64_t)mtime});
+                                      .mtime = (uint64_t)mtime});
 }
 
 static bool has_counts_to_drop(const Node *node, uint64_t flags)
@@ -231,8 +232,8 @@ void edit_remove_directory(Engine *engine, const Writer *writer, Node *directory
 
 int edit_fill_file(Engine *engine, const Node *file, Span bytes)
 {
-    TRY(engine_apply(engine, (Change){.op = OP_RESIZE, .node = file->id}));
-    return engine_apply(engine, (Change){.op = OP_WRITE, .node = file->id, .data = bytes});
+    TRY(engine_try(engine, (Change){.op = OP_RESIZE, .node = file->id}));
+    return engine_try(engine, (Change){.op = OP_WRITE, .node = file->id, .data = bytes});
 }
 
 int edit_detach_notes(Engine *engine, const Writer *writer, Node *node)

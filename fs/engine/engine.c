@@ -2,21 +2,23 @@
 
 #include "fs/base/log.h"
 #include "fs/base/memory.h"
+#include "fs/engine/engine_private.h"
 #include "fs/engine/frozen.h"
-#include "fs/engine/intake.h"
 #include "fs/engine/saver.h"
-#include "fs/run/collector.h"
-#include "fs/store/spare.h"
+#include "fs/store/disk_space.h"
 
 #include <inttypes.h>
-#include <malloc.h>
 
 #define FACT_IDENTITY "identity"
-#define LARGE_BLOCK (4 << 20)
 #define CHANGE_OVERHEAD ((size_t)64 * 1024) // names, labels, and the small changes around the data
 
 // Data passes through the journal's buffer, which doubles, then becomes a tally and a record.
 enum { MEMORY_GROWTH = 6, MEMORY_OVERHEAD = 2048 };
+
+// The engine whose lock this thread holds.
+static _Thread_local const Engine *locked;
+
+#define ASSERT_LOCKED(engine) g_assert(locked == (engine))
 
 typedef struct {
     State *state;
@@ -26,7 +28,7 @@ typedef struct {
 static void replay_frame(uint64_t frame, Span changes, void *context)
 {
     Replay *replay = context;
-    replay->state->counters.frame = frame;
+    replay->state->progress.frame = frame;
     for (Wire in = wire_open(changes); wire_left(&in) > 0 && !replay->error;) {
         const Change change = change_decode(&in);
         const int status = in.failed ? -EINVAL : state_apply(replay->state, &change);
@@ -45,23 +47,23 @@ static void choose_origin(Engine *engine)
     const uint64_t identity = home_identity(engine->home);
     if (state_fact_number(&engine->state, FACT_IDENTITY) == identity)
         return;
-    engine_apply(engine, (Change){.op = OP_ORIGIN, .number = random_id()});
+    engine_apply(engine, (Change){.op = OP_ORIGIN, .new_origin = random_id()});
     engine_set_fact_number(engine, FACT_IDENTITY, identity);
 }
 
-static void engine_free(Engine *engine)
+static void engine_free(Engine *engine, View **live)
 {
     g_clear_pointer(&engine->saver, saver_free);
     g_clear_pointer(&engine->journal, journal_close);
     frozen_forget(engine, INT64_MAX);
     g_byte_array_unref(engine->packed);
-    g_clear_pointer(&engine->compressor, compressor_free);
-    if (engine->heir)
-        *engine->heir = g_steal_pointer(&engine->state.live);
+    counts_clear(&engine->parsed);
+    if (live)
+        *live = g_steal_pointer(&engine->state.live);
     const bool was_open = engine->state.store != NULL;
     state_clear(&engine->state);
     if (was_open)
-        spare_keep(engine->home); // with what closing the store has freed
+        disk_space_hold_back(engine->home); // with what closing the store has freed
     g_hash_table_unref(engine->source_hashes);
     pthread_cond_destroy(&engine->progress);
     pthread_mutex_destroy(&engine->lock);
@@ -73,22 +75,19 @@ static int recover(Engine *engine)
     State *state = &engine->state;
     TRY(saver_new(engine, &engine->saver));
     TRY(state_load(state, engine->home));
-    const uint64_t stored = state->counters.frame;
+    const uint64_t stored = state->progress.frame;
     Replay replay = {state, 0};
     TRY(journal_open(engine->home->store, stored, replay_frame, &replay, &engine->journal));
     TRY(replay.error);
-    spare_keep(engine->home);
+    disk_space_hold_back(engine->home);
+    engine_step_in(engine);
     choose_origin(engine);
+    engine_unlock(engine);
     return saver_start(engine->saver, stored);
 }
 
 int engine_open(const Home *home, Engine **engine)
 {
-    // Left alone, glibc raises both after one large file, and then holds on to tens of megabytes.
-    mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK);
-    mallopt(M_TRIM_THRESHOLD, LARGE_BLOCK);
-    // Threads take turns anyway. Each further arena would keep what it frees, and map 64 MiB.
-    mallopt(M_ARENA_MAX, 1);
     Engine *opened = g_new0(Engine, 1);
     pthread_mutex_init(&opened->lock, NULL);
     pthread_cond_init(&opened->progress, NULL);
@@ -99,36 +98,77 @@ int engine_open(const Home *home, Engine **engine)
     opened->source_hashes = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     const int status = recover(opened);
     if (status < 0)
-        engine_free(opened);
+        engine_free(opened, NULL);
     else
         *engine = opened;
     return status;
 }
 
-int engine_close(Engine *engine)
+int engine_close(Engine *engine, View **live)
 {
     engine->before_waiting = NULL;
     engine_enter(engine);
-    intake_log_refusals(engine);
     const int status = engine_save(engine);
     engine_leave(engine, 0);
-    engine_free(engine);
+    engine_free(engine, live);
     return status;
+}
+
+const Home *engine_home(const Engine *engine)
+{
+    return engine->home;
+}
+
+const Writer *engine_self(const Engine *engine)
+{
+    return &engine->self;
+}
+
+const State *engine_state(const Engine *engine)
+{
+    ASSERT_LOCKED(engine);
+    return &engine->state;
+}
+
+void engine_set_source(Engine *engine, DumpSource source)
+{
+    ASSERT_LOCKED(engine);
+    engine->source = source;
+}
+
+void engine_before_waiting(Engine *engine, void (*call)(void))
+{
+    ASSERT_LOCKED(engine);
+    engine->before_waiting = call;
+}
+
+void engine_step_in(Engine *engine)
+{
+    g_assert(!locked);
+    pthread_mutex_lock(&engine->lock);
+    locked = engine;
+}
+
+void engine_unlock(Engine *engine)
+{
+    ASSERT_LOCKED(engine);
+    locked = NULL;
+    pthread_mutex_unlock(&engine->lock);
 }
 
 void engine_enter(Engine *engine)
 {
-    pthread_mutex_lock(&engine->lock);
-    if (engine->collector)
-        collector_drain(engine->collector);
+    engine_step_in(engine);
+    if (engine->source.take_waiting)
+        engine->source.take_waiting(engine->source.context);
 }
 
 int engine_leave(Engine *engine, int status)
 {
     // An earlier frame that is still unwritten is no fault of a request that changed nothing.
-    const bool changed = engine->state.counters.frame == journal_open_frame(engine->journal);
+    const bool changed = engine->state.progress.frame == engine_next_frame(engine);
     const int flushed = changed ? engine_flush(engine) : 0;
-    pthread_mutex_unlock(&engine->lock);
+    engine_unlock(engine);
     return status < 0 || flushed == 0 ? status : flushed;
 }
 
@@ -142,6 +182,7 @@ static int note_journal_result(Engine *engine, int result)
 
 int engine_afford(Engine *engine, size_t size)
 {
+    ASSERT_LOCKED(engine);
     const int status = memory_for_new_data(MEMORY_OVERHEAD + MEMORY_GROWTH * size);
     if (status < 0 && !engine->short_of_memory)
         say("%s is at its memory budget, half of %" PRIu64 " MiB, and refuses new data",
@@ -152,32 +193,91 @@ int engine_afford(Engine *engine, size_t size)
 
 int engine_reserve(Engine *engine, size_t size)
 {
+    ASSERT_LOCKED(engine);
     if (size)
         TRY(engine_afford(engine, size));
     TRY(saver_check_backlog(engine->saver));
     return note_journal_result(engine, journal_reserve(engine->journal, size + CHANGE_OVERHEAD));
 }
 
-int engine_apply(Engine *engine, Change change)
+char *engine_problem(Engine *engine)
 {
+    ASSERT_LOCKED(engine);
+    if (engine->short_of_memory && engine_afford(engine, MIB / 4) < 0)
+        return g_strdup_printf("new dumps are refused: the memory budget, half of %" PRIu64
+                               " MiB, is used up",
+                               memory_cap() / MIB);
+    if (engine->journal_error)
+        return g_strdup_printf("new dumps are refused: cannot write the journal: %s",
+                               strerror(-engine->journal_error));
+    return g_strdup(saver_problem(engine->saver));
+}
+
+int engine_try(Engine *engine, Change change)
+{
+    ASSERT_LOCKED(engine);
     if (!change.time)
         change.time = (uint64_t)now();
     // Encoded first, since it may point into what it replaces.
     GByteArray *buffer = journal_buffer(engine->journal);
     const guint before = buffer->len;
-    const uint64_t last_frame = engine->state.counters.frame;
+    const uint64_t last_frame = engine->state.progress.frame;
     change_encode(&change, buffer);
-    engine->state.counters.frame = journal_open_frame(engine->journal);
+    engine->state.progress.frame = journal_open_frame(engine->journal);
     const int status = state_apply(&engine->state, &change);
     if (status < 0) {
         g_byte_array_set_size(buffer, before);
-        engine->state.counters.frame = last_frame;
+        engine->state.progress.frame = last_frame;
     }
     return status;
 }
 
+void engine_apply(Engine *engine, Change change)
+{
+    // Nothing has changed if it fails, so the daemon can go on. Tests make this fatal.
+    if (engine_try(engine, change) < 0)
+        g_critical("a change of kind %" PRIu64 " does not fit the state", change.op);
+}
+
+uint64_t engine_next_frame(const Engine *engine)
+{
+    ASSERT_LOCKED(engine);
+    return journal_open_frame(engine->journal);
+}
+
+uint64_t engine_unsaved_bytes(const Engine *engine)
+{
+    ASSERT_LOCKED(engine);
+    return journal_bytes_since_rotation(engine->journal);
+}
+
+void engine_throttle(Engine *engine)
+{
+    ASSERT_LOCKED(engine);
+    saver_throttle(engine->saver);
+}
+
+bool engine_has_notes_due(const Engine *engine)
+{
+    ASSERT_LOCKED(engine);
+    return saver_has_notes_due(engine->saver);
+}
+
+void engine_hold_labels(Engine *engine)
+{
+    ASSERT_LOCKED(engine);
+    engine->state.label_holders++;
+}
+
+void engine_release_labels(Engine *engine)
+{
+    ASSERT_LOCKED(engine);
+    engine->state.label_holders--;
+}
+
 int engine_flush(Engine *engine)
 {
+    ASSERT_LOCKED(engine);
     const int status = journal_flush(engine->journal);
     saver_notice(engine->saver);
     return status < 0 ? note_journal_result(engine, status) : 0;
@@ -185,6 +285,7 @@ int engine_flush(Engine *engine)
 
 int engine_save(Engine *engine)
 {
+    ASSERT_LOCKED(engine);
     return saver_wait(engine->saver, saver_cut(engine->saver));
 }
 
@@ -198,12 +299,13 @@ static void prepare_to_wait(Engine *engine)
 void engine_step_out(Engine *engine)
 {
     prepare_to_wait(engine);
-    pthread_mutex_unlock(&engine->lock);
+    engine_unlock(engine);
 }
 
-void engine_step_in(Engine *engine)
+void engine_wake_waiters(Engine *engine)
 {
-    pthread_mutex_lock(&engine->lock);
+    ASSERT_LOCKED(engine);
+    pthread_cond_broadcast(&engine->progress);
 }
 
 void engine_await(Engine *engine)
@@ -214,7 +316,7 @@ void engine_await(Engine *engine)
 
 void engine_set_fact(Engine *engine, const char *key, Span value)
 {
-    const Span held = state_fact(&engine->state, key);
+    const Span held = state_fact(engine_state(engine), key);
     if (held.size != value.size || (value.size && memcmp(held.data, value.data, value.size) != 0))
         engine_apply(engine, (Change){.op = OP_FACT, .name = key, .data = value});
 }
@@ -231,10 +333,10 @@ void engine_log(Engine *engine, EventKind kind, const Writer *writer, const char
 {
     engine_apply(engine, (Change){.op = OP_EVENT,
                                   .kind = kind,
-                                  .key = writer->run,
+                                  .run = writer->run,
                                   .pid = (uint64_t)writer->pid,
                                   .command = writer->command,
                                   .label = writer->label,
                                   .detail = detail,
-                                  .number = objects});
+                                  .objects = objects});
 }

@@ -1,5 +1,6 @@
 #include "fs/engine/frozen.h"
 
+#include "fs/engine/engine_private.h"
 #include "fs/engine/saver.h"
 
 enum { FROZEN_MAX = 4 };

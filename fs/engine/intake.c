@@ -3,8 +3,8 @@
 #include "fs/base/log.h"
 
 #include "fs/engine/edit.h"
-#include "fs/notes/notes_link.h"
-#include "fs/run/collector.h"
+#include "fs/engine/engine_private.h"
+#include "fs/engine/notes/notes_link.h"
 #include "merge/base/names.h"
 #include "merge/counts/packing.h"
 #include "merge/model/growth.h"
@@ -35,14 +35,14 @@ int intake_reject(Engine *engine, const Writer *writer, const char *path, Span i
 {
     if (engine_reserve(engine, 0) < 0)
         return -EINVAL;
-    const uint64_t number = engine->state.counters.rejected + 1;
-    g_autoptr(GString) detail = g_string_new(NULL);
-    g_string_printf(detail, "%.4096s: %s", path, cause);
+    const uint64_t number = engine->state.progress.rejected + 1;
+    g_autofree char *plain = rejection_detail(path, cause);
+    g_autoptr(GString) detail = g_string_new(plain);
     if (keep_rejected(engine->home, number, image))
         g_string_append_printf(detail, "; kept as " STORE_NAME "/" REJECTED_DIRECTORY "/%" PRIu64,
                                number);
-    if (engine->collector)
-        collector_count(engine->collector, writer, NULL);
+    if (engine->source.count)
+        engine->source.count(engine->source.context, writer, NULL);
     Writer logged = *writer;
     if (logged.label && strlen(logged.label) > LABEL_SIZE_MAX)
         logged.label = NULL;
@@ -51,30 +51,6 @@ int intake_reject(Engine *engine, const Writer *writer, const char *path, Span i
         return fail(EINVAL, "rejected %s", detail->str);
     return fail(EINVAL, "rejected %s (from %s, pid %d)", detail->str,
                 writer->command ? writer->command : "?", writer->pid);
-}
-
-int intake_note_refusal(Engine *engine, int status)
-{
-    if (status != -ENOSPC && status != -EDQUOT && status != -EIO && status != -ENOMEM)
-        return status;
-    engine->refusals.last = now();
-    if (!engine->refusals.error)
-        engine->refusals.first = engine->refusals.last;
-    engine->refusals.error = status;
-    return status;
-}
-
-void intake_log_refusals(Engine *engine)
-{
-    if (!engine->refusals.error || engine_reserve(engine, 0) < 0)
-        return;
-    g_autofree char *cause = g_strdup_printf(
-        "dumps were refused from %s to %s: %s", time_text(engine->refusals.first).text,
-        time_text(engine->refusals.last).text, strerror(-engine->refusals.error));
-    Writer writers = engine->self;
-    writers.command = "programs";
-    intake_reject(engine, &writers, "*", (Span){NULL, 0}, cause);
-    engine->refusals.error = 0;
 }
 
 static int reject_unparsed(Engine *engine, const Writer *writer, const char *path, Span image,
@@ -86,7 +62,8 @@ static int reject_unparsed(Engine *engine, const Writer *writer, const char *pat
 
 bool intake_validate(Engine *engine, const Writer *writer, const char *path, Span image)
 {
-    const ParseError error = format_parse_file(&engine->state.scratch, path, image);
+    g_auto(Counts) counts = {0};
+    const ParseError error = format_parse_file(&counts, path, image);
     if (error.kind)
         reject_unparsed(engine, writer, path, image, error);
     return !error.kind;
@@ -185,10 +162,10 @@ static int merge(Engine *engine, const Writer *writer, const char *path, Node *n
     change.build = place.index;
     change.flags |= place.with_notes ? WITH_NOTES : 0;
     g_autoptr(GBytes) made G_GNUC_UNUSED = set_journal_data(engine, node, &change);
-    if (engine->collector)
-        collector_count(engine->collector, writer, path);
+    if (engine->source.count)
+        engine->source.count(engine->source.context, writer, path);
     const bool lacks_notes = place.index == node->object->builds->len && !place.with_notes;
-    TRY(engine_apply(engine, change));
+    TRY(engine_try(engine, change));
     if (lacks_notes)
         notes_adopt(engine, node, false); // It may have been compiled inside the mount.
     return 0;
@@ -210,14 +187,13 @@ static int find_object(Engine *engine, const Writer *writer, const char *path, c
                              : "not a path that an object can have");
 }
 
-// Parses the image into the state's scratch.
 static int admit_file(Engine *engine, const Writer *writer, const char *path, Span image,
-                      Node **node)
+                      Counts *counts, Node **node)
 {
     TRY(engine_reserve(engine, image.size));
-    if (!intake_validate(engine, writer, path, image))
-        return -EINVAL;
-    return find_object(engine, writer, path, &engine->state.scratch, node);
+    const ParseError error = format_parse_file(counts, path, image);
+    return error.kind ? reject_unparsed(engine, writer, path, image, error)
+                      : find_object(engine, writer, path, counts, node);
 }
 
 static bool label_is_usable(const Labels *labels, const char *label)
@@ -241,7 +217,7 @@ static int take_counts(Engine *engine, const Writer *writer, const char *path, c
     return merge(engine, writer, path, node,
                  (Change){.parsed = counts,
                           .label = writer->label,
-                          .key = writer->run,
+                          .run = writer->run,
                           .pid = (uint64_t)writer->pid,
                           .command = writer->command});
 }
@@ -255,21 +231,21 @@ int intake_counts(Engine *engine, const Writer *writer, const char *path, const 
 int intake_dump(Engine *engine, const Writer *writer, const char *path, Span image)
 {
     TRY(engine_reserve(engine, image.size));
-    const ParseError error = format_parse_dump(&engine->state.scratch, image);
+    const ParseError error = format_parse_dump(&engine->parsed, image);
     return error.kind ? reject_unparsed(engine, writer, path, image, error)
-                      : take_counts(engine, writer, path, &engine->state.scratch);
+                      : take_counts(engine, writer, path, &engine->parsed);
 }
 
-// The file is in the state's scratch. Not the program that copies the file, but the file's own age
+// Not the program that copies the file, but the file's own age
 // tells which build it is from.
 static int merge_file(Engine *engine, const Writer *writer, const char *path, Node *node,
-                      bool from_disk, int64_t time)
+                      const Counts *counts, bool from_disk, int64_t time)
 {
     Writer source = *writer;
     source.linked = from_disk ? MAX(time, 1) : INT64_MAX;
     return merge(engine, &source, path, node,
-                 (Change){.parsed = &engine->state.scratch,
-                          .number = (uint64_t)time,
+                 (Change){.parsed = counts,
+                          .ran_at = (uint64_t)time,
                           .flags = UNLOGGED | (from_disk ? WRITTEN_OUT : 0)});
 }
 
@@ -277,24 +253,26 @@ int intake_replace(Engine *engine, const Writer *writer, const char *path, Span 
                    bool from_disk, int64_t time)
 {
     Node *node = NULL;
-    TRY(admit_file(engine, writer, path, image, &node));
+    g_auto(Counts) counts = {0};
+    TRY(admit_file(engine, writer, path, image, &counts, &node));
     edit_drop_counts(engine, writer, node, EVENT_REPLACE, from_disk ? KEEP_UNWRITTEN : 0);
-    return merge_file(engine, writer, path, node, from_disk, time);
+    return merge_file(engine, writer, path, node, &counts, from_disk, time);
 }
 
 int intake_growth(Engine *engine, const char *path, Span earlier, Span image, int64_t time)
 {
     Node *node = NULL;
-    TRY(admit_file(engine, &engine->self, path, image, &node));
+    g_auto(Counts) counts = {0};
+    TRY(admit_file(engine, &engine->self, path, image, &counts, &node));
     g_autoptr(GBytes) growth = NULL;
     if (earlier.size) {
         g_auto(Counts) before = {0};
         if (!format_parse(&before, earlier).kind)
-            growth = growth_between(&before, &engine->state.scratch);
+            growth = growth_between(&before, &counts);
         if (!growth)
             return INTAKE_NOT_GROWN;
         image = span_of_bytes(growth);
-        TRY(admit_file(engine, &engine->self, path, image, &node));
+        TRY(admit_file(engine, &engine->self, path, image, &counts, &node));
     }
-    return merge_file(engine, &engine->self, path, node, true, time);
+    return merge_file(engine, &engine->self, path, node, &counts, true, time);
 }

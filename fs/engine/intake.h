@@ -33,9 +33,3 @@ bool intake_validate(Engine *engine, const Writer *writer, const char *path, Spa
 // Counts and logs an image that cannot be used, and keeps it for inspection. Returns -EINVAL.
 int intake_reject(Engine *engine, const Writer *writer, const char *path, Span image,
                   const char *cause);
-
-// A dump that the mount refuses for want of disk or memory is lost, and clang's runtime says
-// nothing. So the first remembers such a `status`, which it returns, and the second logs the gap as
-// a rejection once there is room.
-int intake_note_refusal(Engine *engine, int status);
-void intake_log_refusals(Engine *engine);

@@ -3,6 +3,7 @@
 #include "fs/engine/label_sweep.h"
 
 #include "fs/engine/dropped.h"
+#include "fs/engine/engine_private.h"
 
 enum { FEW_LABELS = 64 };
 

@@ -1,5 +1,6 @@
 #include "fs/engine/retention.h"
 
+#include "fs/engine/engine_private.h"
 #include "fs/engine/snapshots.h"
 
 // One `rm -r` beside running tests takes many snapshots, and only its first holds everything. So
@@ -18,11 +19,11 @@ GPtrArray *retention_select(const Engine *engine, Retention retention)
     FOR_EACH (Snapshot, snapshot, snapshots) {
         if (!snapshot->automatic || --newer < retention.keep_last)
             continue;
-        const bool spared =
+        const bool is_kept =
             retention.keep_within && snapshot->time > recent &&
             (!retention.is_default ||
-             (newer < GRACE_SNAPSHOTS_MAX && g_str_has_prefix(snapshot->reason, REASON_BEFORE)));
-        if (!spared)
+             (newer < GRACE_SNAPSHOTS_MAX && snapshot_loss_after(snapshot) != EVENT_KINDS));
+        if (!is_kept)
             g_ptr_array_add(selected, snapshot);
     }
     return selected;
@@ -60,7 +61,7 @@ void retention_tend(Engine *engine)
 {
     const State *state = &engine->state;
     const int64_t period = (int64_t)settings_snapshot_every(state->live->settings) * NS_PER_SECOND;
-    if (state_is_held(state, state->counters.last_change) || !engine->unheld_since)
+    if (state_is_held(state, state->progress.last_change) || !engine->unheld_since)
         engine->unheld_since = now();
     if (period && now() - engine->unheld_since >= period && engine_reserve(engine, 0) == 0) {
         snapshot_automatic(engine, "periodic");

@@ -3,7 +3,6 @@
 #include "fs/base/log.h"
 #include "fs/base/memory.h"
 #include "fs/engine/frozen.h"
-#include "fs/engine/intake.h"
 #include "fs/engine/label_sweep.h"
 #include "fs/engine/retention.h"
 
@@ -64,7 +63,7 @@ uint64_t saver_cut(Saver *saver)
     State *state = &saver->engine->state;
     journal_flush(saver->engine->journal); // the store will hold the frame even if this fails
     notice_batches(saver);
-    if (state->counters.frame > saver->cut_frame)
+    if (state->progress.frame > saver->cut_frame)
         state_cut(state);
     notice_batches(saver);
     return saver->cut_frame;
@@ -130,9 +129,9 @@ static void prepare_rows(Saver *saver, const Batch *batch)
 {
     Engine *engine = saver->engine;
     FOR_EACH (Row, row, batch->rows) {
-        pthread_mutex_lock(&engine->lock);
+        engine_step_in(engine);
         row_capture(row, engine->state.blobs);
-        pthread_mutex_unlock(&engine->lock);
+        engine_unlock(engine);
         if (!row->exists || row->plain_size)
             continue;
         g_autoptr(GBytes) plain = row->record;
@@ -166,11 +165,11 @@ static void note_success(Saver *saver)
     journal_release(engine->journal, batch->frame, spent);
     pthread_cond_broadcast(&engine->progress);
 
-    pthread_mutex_unlock(&engine->lock);
+    engine_unlock(engine);
     FOR_EACH (const char, name, spent)
         unlinkat(engine->home->store, name, 0);
     batch_free(batch);
-    pthread_mutex_lock(&engine->lock);
+    engine_step_in(engine);
 }
 
 static void list_dropped(void *batch, void *generations)
@@ -188,10 +187,10 @@ static bool make_room(Saver *saver)
     g_autoptr(GArray) generations = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     g_queue_foreach(&engine->state.batches, list_dropped, generations);
     bool made = false;
-    pthread_mutex_unlock(&engine->lock);
+    engine_unlock(engine);
     for (guint i = 0; i < generations->len; i++)
         made |= store_drop_early(saver->store, g_array_index(generations, uint64_t, i));
-    pthread_mutex_lock(&engine->lock);
+    engine_step_in(engine);
     return made;
 }
 
@@ -201,13 +200,13 @@ static bool store_oldest_batch(Saver *saver)
     const Batch *batch = g_queue_peek_head(&engine->state.batches);
     if (!batch)
         return false;
-    pthread_mutex_unlock(&engine->lock);
+    engine_unlock(engine);
     prepare_rows(saver, batch);
     g_autoptr(GPtrArray) messages = g_ptr_array_new_with_free_func(g_free);
     log_capture(messages);
     const int status = store_write(saver->store, batch, saver->compressor);
     log_capture(NULL);
-    pthread_mutex_lock(&engine->lock);
+    engine_step_in(engine);
 
     if (status == 0) {
         note_success(saver);
@@ -223,7 +222,7 @@ static bool store_oldest_batch(Saver *saver)
 static void tick(Saver *saver)
 {
     Engine *engine = saver->engine;
-    const uint64_t frame = engine->state.counters.frame;
+    const uint64_t frame = engine->state.progress.frame;
     const bool idle = frame == saver->frame_at_last_tick;
     saver->frame_at_last_tick = frame;
     frozen_forget(engine, now() - FROZEN_KEPT);
@@ -233,7 +232,6 @@ static void tick(Saver *saver)
         return;
     if (label_sweep_is_due(engine))
         label_sweep(engine);
-    intake_log_refusals(engine);
     retention_tend(engine);
     if (frame > saver->cut_frame && (idle || now() - saver->last_cut > CHECKPOINT_AGE))
         saver_cut(saver);
@@ -245,7 +243,7 @@ static void *run(void *context)
     Saver *saver = context;
     Engine *engine = saver->engine;
     bool untrimmed = false;
-    pthread_mutex_lock(&engine->lock);
+    engine_step_in(engine);
     notice_batches(saver);
     for (int64_t next_tick = now() + TICK; !saver->stopping;) {
         if (now() >= next_tick || now() < next_tick - TICK) {
@@ -260,12 +258,12 @@ static void *run(void *context)
         if (!saver->stopping &&
             pthread_cond_timedwait(&saver->wake, &engine->lock, &until) == ETIMEDOUT && untrimmed) {
             untrimmed = false;
-            pthread_mutex_unlock(&engine->lock);
+            engine_unlock(engine);
             malloc_trim(0);
-            pthread_mutex_lock(&engine->lock);
+            engine_step_in(engine);
         }
     }
-    pthread_mutex_unlock(&engine->lock);
+    engine_unlock(engine);
     return NULL;
 }
 
@@ -281,10 +279,10 @@ int saver_start(Saver *saver, uint64_t stored_frame)
 void saver_free(Saver *saver)
 {
     if (saver->started) {
-        pthread_mutex_lock(&saver->engine->lock);
+        engine_step_in(saver->engine);
         saver->stopping = true;
         pthread_cond_signal(&saver->wake);
-        pthread_mutex_unlock(&saver->engine->lock);
+        engine_unlock(saver->engine);
         pthread_join(saver->thread, NULL);
     }
     pthread_cond_destroy(&saver->wake);

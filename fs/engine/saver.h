@@ -2,7 +2,7 @@
 // snapshots. Call everything but saver_new, saver_start and saver_free with the engine's lock.
 #pragma once
 
-#include "fs/engine/engine.h"
+#include "fs/engine/engine_private.h"
 
 // Opens the store for writing, and makes it if there is none.
 int saver_new(Engine *engine, Saver **saver);
@@ -18,11 +18,8 @@ uint64_t saver_cut(Saver *saver);
 // Waits until that frame, which was cut, is stored, or until an attempt has failed.
 int saver_wait(Saver *saver, uint64_t frame);
 
-// For bulk writers: waits while the saver is far behind.
+// See engine_throttle and engine_has_notes_due.
 void saver_throttle(Saver *saver);
-
-// Notes stay in memory until they are stored. Whoever brings many should now flush and throttle.
-// Never while the store cannot be written, since then that would not help.
 bool saver_has_notes_due(const Saver *saver);
 
 // An error if the store cannot be written and too much is waiting for it.

@@ -1,9 +1,10 @@
 #include "fs/engine/snapshots.h"
 
 #include "fs/base/log.h"
+#include "fs/engine/engine_private.h"
+#include "fs/engine/notes/notes_move.h"
+#include "fs/engine/notes/notes_scan.h"
 #include "fs/engine/saver.h"
-#include "fs/notes/notes_move.h"
-#include "fs/notes/notes_scan.h"
 
 #include <limits.h>
 #include <time.h>
@@ -34,12 +35,12 @@ static char *name_by_time(const State *state, const char *prefix)
 static int cut(Engine *engine, const Writer *writer, const char *name, const char *reason,
                uint64_t flags)
 {
-    TRY(engine_apply(engine, (Change){.op = OP_SNAPSHOT,
-                                      .flags = flags,
-                                      .name = name,
-                                      .detail = reason,
-                                      .pid = (uint64_t)writer->pid,
-                                      .command = writer->command}));
+    TRY(engine_try(engine, (Change){.op = OP_SNAPSHOT,
+                                    .flags = flags,
+                                    .name = name,
+                                    .detail = reason,
+                                    .pid = (uint64_t)writer->pid,
+                                    .command = writer->command}));
     return engine_flush(engine);
 }
 
@@ -73,7 +74,7 @@ int snapshot_take(Engine *engine, const Writer *writer, const char *name, char *
 
 void snapshot_automatic(Engine *engine, const char *reason)
 {
-    if (state_is_held(&engine->state, engine->state.counters.last_change))
+    if (state_is_held(&engine->state, engine->state.progress.last_change))
         return;
     g_autofree char *name = name_by_time(&engine->state, "auto-");
     cut(engine, &engine->self, name, reason, AUTOMATIC);
@@ -87,7 +88,7 @@ void snapshot_before_destroying(Engine *engine, const Node *node, EventKind caus
     engine->last_destruction = node ? now() : 0;
     if (continues)
         return;
-    g_autofree char *reason = g_strconcat(REASON_BEFORE, event_names[cause], NULL);
+    g_autofree char *reason = snapshot_reason_before(cause);
     snapshot_automatic(engine, reason);
     const Snapshot *newest = state_newest_snapshot(state);
     engine_set_fact_number(engine, FACT_UNDO, newest ? newest->generation : 0);
@@ -115,7 +116,7 @@ const Snapshot *snapshot_require(const GPtrArray *snapshots, const char *name, c
 int snapshot_delete(Engine *engine, const Snapshot *snapshot)
 {
     // No room is reserved, since this is how users make room.
-    return engine_apply(engine, (Change){.op = OP_DROP_SNAPSHOT, .number = snapshot->generation});
+    return engine_try(engine, (Change){.op = OP_DROP_SNAPSHOT, .generation = snapshot->generation});
 }
 
 static const Snapshot *restore_target(const Engine *engine, const char *name)
@@ -144,7 +145,7 @@ int snapshot_restore(Engine *engine, const Writer *writer, const char *name, cha
 
     TRY(engine_reserve(engine, 0));
     snapshot_before_destroying(engine, NULL, EVENT_RESTORE);
-    TRY(engine_apply(engine, (Change){.op = OP_RESTORE, .number = generation}));
+    TRY(engine_try(engine, (Change){.op = OP_RESTORE, .generation = generation}));
     notes_follow_restore(engine, generation);
     engine_log(engine, EVENT_RESTORE, writer, target_name, 0);
     TRY(engine_save(engine));

@@ -6,7 +6,6 @@
 
 #define LATEST_NAME "latest"
 #define FACT_UNDO "undo"
-#define REASON_BEFORE "before "
 
 // The snapshot that a user asks for; `name` may be NULL. Waits until it is durable. The caller
 // frees `taken`.

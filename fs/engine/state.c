@@ -2,35 +2,16 @@
 
 #include "fs/base/log.h"
 
-#define FACT_COUNTERS "counters"
-
-int counters_load(Counters *counters, GHashTable *facts)
+static void save_progress(State *state)
 {
-    GBytes *stored = g_hash_table_lookup(facts, FACT_COUNTERS);
-    *counters = (Counters){.next_node = ROOT_ID + 1};
-    if (!stored)
-        return 0;
-    Wire in = wire_open(span_of_bytes(stored));
-    counters->frame = wire_get(&in);
-    counters->next_node = wire_get(&in);
-    counters->origin = wire_get(&in);
-    counters->dumps = wire_get(&in);
-    counters->rejected = wire_get(&in);
-    counters->last_change = wire_get(&in);
-    return in.failed ? fail(EIO, "the store's record of its last checkpoint is damaged") : 0;
+    g_autoptr(GByteArray) out = g_byte_array_new();
+    progress_encode(&state->progress, out);
+    state_set_fact(state, FACT_PROGRESS, span_of(out));
 }
 
-static void save_counters(State *state)
+static int read_blob(void *store, const Digest *digest, GBytes **bytes)
 {
-    const Counters *counters = &state->counters;
-    g_autoptr(GByteArray) out = g_byte_array_new();
-    wire_put(out, counters->frame);
-    wire_put(out, counters->next_node);
-    wire_put(out, counters->origin);
-    wire_put(out, counters->dumps);
-    wire_put(out, counters->rejected);
-    wire_put(out, counters->last_change);
-    state_set_fact(state, FACT_COUNTERS, span_of(out));
+    return store_read_blob(store, digest, bytes);
 }
 
 int state_load(State *state, const Home *home)
@@ -42,10 +23,10 @@ int state_load(State *state, const Home *home)
         .dirty = g_array_new(FALSE, FALSE, sizeof(NodeId)),
     };
     TRY(store_open(home, STORE_READ, &state->store));
-    state->blobs = blobs_new(state->store);
+    state->blobs = blobs_new(read_blob, state->store);
     TRY(store_load_labels(state->store, state->labels));
     TRY(store_load_facts(state->store, state->facts));
-    TRY(counters_load(&state->counters, state->facts));
+    TRY(progress_load(&state->progress, state->facts));
     TRY(store_load_snapshots(state->store, &state->snapshots));
     return store_load_view(state->store, LIVE_GENERATION, state->labels,
                            labels_count(state->labels), &state->live);
@@ -62,7 +43,6 @@ void state_clear(State *state)
     g_clear_pointer(&state->labels, labels_free);
     g_clear_pointer(&state->blobs, blobs_free);
     g_clear_pointer(&state->store, store_close);
-    counts_clear(&state->scratch);
 }
 
 void state_touch_quietly(State *state, Node *node)
@@ -77,7 +57,7 @@ void state_touch_quietly(State *state, Node *node)
 void state_touch(State *state, Node *node)
 {
     state_touch_quietly(state, node);
-    node->changed = state->counters.last_change = state->counters.frame;
+    node->changed = state->progress.last_change = state->progress.frame;
     view_changed(state->live);
 }
 
@@ -88,9 +68,9 @@ static int by_id(gconstpointer a, gconstpointer b)
 
 Batch *state_cut(State *state)
 {
-    save_counters(state);
+    save_progress(state);
     Batch *batch = state->next;
-    batch->frame = state->counters.frame;
+    batch->frame = state->progress.frame;
     batch->label_count = labels_count(state->labels);
 
     g_array_sort(state->dirty, by_id);

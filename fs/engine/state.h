@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fs/store/change.h"
+#include "fs/store/progress.h"
 #include "fs/store/store.h"
 
 // The store's name among shards. It is forgotten when counts are lost, or the store is copied.
@@ -11,22 +12,12 @@
 #define FACT_LABELS_KEPT "labels-kept"
 
 typedef struct {
-    uint64_t frame; // that of the change being applied; in the store, that of the last checkpoint
-    NodeId next_node;
-    Origin origin; // for dumps from now on
-    uint64_t dumps, rejected;
-    uint64_t last_change; // the last frame that changed what a view shows
-} Counters;
-
-int counters_load(Counters *counters, GHashTable *facts);
-
-typedef struct {
     View *live;
     Labels *labels; // of every snapshot too
     Blobs *blobs;
     GHashTable *facts;    // key -> GBytes: small records of other modules
     GPtrArray *snapshots; // oldest first
-    Counters counters;
+    StoreProgress progress;
     Store *store; // for reading
 
     // What the next checkpoint will write.
@@ -39,8 +30,6 @@ typedef struct {
     bool labels_swept; // since a snapshot was last deleted
     bool sweeping_labels;
     uint32_t label_holders; // requests that hold numbers of labels while they wait
-
-    Counts scratch;
 } State;
 
 // Clear `state` afterwards, whatever the result.
@@ -50,7 +39,7 @@ void state_clear(State *state);
 // Fails only if the change does not fit the state, or needs something damaged from the store.
 int state_apply(State *state, const Change *change);
 
-// Queues all that changed, up to and including `counters.frame`, for the saver.
+// Queues all that changed, up to and including `progress.frame`, for the saver.
 Batch *state_cut(State *state);
 
 // For the handlers of changes: call it before changing a node. The second is for a change that no

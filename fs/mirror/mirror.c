@@ -1,11 +1,37 @@
 #include "fs/mirror/mirror_private.h"
 
-#include "fs/notes/notes_scan.h"
+#include "fs/engine/notes/notes_scan.h"
 #include "merge/base/names.h"
 
 // A file system may stamp files with a clock that ticks this slowly.
 #define CLOCK_TICK (NS_PER_SECOND / 50)
 #define WHOLE_SECONDS_TICK (2 * NS_PER_SECOND)
+
+Mirror *mirror_new(Engine *engine)
+{
+    return g_memdup2(&(Mirror){.engine = engine}, sizeof(Mirror));
+}
+
+void mirror_free(Mirror *mirror)
+{
+    g_clear_pointer(&mirror->compressor, compressor_free);
+    g_free(mirror);
+}
+
+Engine *mirror_engine(const Mirror *mirror)
+{
+    return mirror->engine;
+}
+
+void mirror_expect_names_at_once(Mirror *mirror)
+{
+    mirror->names_made_at_once = true;
+}
+
+bool mirror_is_busy(const Mirror *mirror)
+{
+    return mirror->is_busy;
+}
 
 static Written written_decode(GBytes *value)
 {
@@ -44,14 +70,14 @@ void written_set(Engine *engine, const char *path, Written written)
     engine_set_fact(engine, key, span_of(value));
 }
 
-void written_set_counts(Engine *engine, const char *path, Span image, uint64_t version,
+void written_set_counts(Mirror *mirror, const char *path, Span image, uint64_t version,
                         uint64_t signature)
 {
-    if (!engine->compressor)
-        engine->compressor = compressor_new();
-    g_autoptr(GBytes) base = compressor_run(engine->compressor, image);
+    if (!mirror->compressor)
+        mirror->compressor = compressor_new();
+    g_autoptr(GBytes) base = compressor_run(mirror->compressor, image);
     written_set(
-        engine, path,
+        mirror->engine, path,
         (Written){WRITTEN_COUNTS, signature, version, true, image.size, span_of_bytes(base)});
 }
 
@@ -75,7 +101,7 @@ GPtrArray *written_paths(const Engine *engine, WrittenFilter *wanted, const void
 {
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
     GHashTableIter facts;
-    g_hash_table_iter_init(&facts, engine->state.facts);
+    g_hash_table_iter_init(&facts, engine_state(engine)->facts);
     for (void *key, *value; g_hash_table_iter_next(&facts, &key, &value);) {
         const char *path =
             g_str_has_prefix(key, FACT_WRITTEN) ? (char *)key + strlen(FACT_WRITTEN) : NULL;
@@ -96,7 +122,7 @@ GPtrArray *mirror_counts_paths(const Engine *engine)
 {
     GPtrArray *paths = g_ptr_array_new();
     GHashTableIter facts;
-    g_hash_table_iter_init(&facts, engine->state.facts);
+    g_hash_table_iter_init(&facts, engine_state(engine)->facts);
     for (void *key; g_hash_table_iter_next(&facts, &key, NULL);)
         if (g_str_has_prefix(key, FACT_WRITTEN) && name_is_updated_in_place(key))
             g_ptr_array_add(paths, g_strdup((const char *)key + strlen(FACT_WRITTEN)));
@@ -115,103 +141,102 @@ void mirror_settle(Engine *engine, const Node *node)
         engine_apply(engine, (Change){.op = OP_SETTLE, .node = node->id});
 }
 
-static void mark_writing(Engine *engine)
+static void mark_writing(Mirror *mirror)
 {
-    if (engine->writing_mark != MARK_NONE)
+    if (mirror->writing_mark != MARK_NONE)
         return;
     g_autoptr(GByteArray) mark = g_byte_array_new();
     wire_put(mark, (uint64_t)now());
     wire_put(mark, WRITES_INVALIDATE_FIRST);
-    engine_set_fact(engine, FACT_WRITING, span_of(mark));
-    engine->writing_mark = MARK_JOURNALED;
+    engine_set_fact(mirror->engine, FACT_WRITING, span_of(mark));
+    mirror->writing_mark = MARK_JOURNALED;
 }
 
-int mirror_begin_writing(Engine *engine)
+int mirror_begin_writing(Mirror *mirror)
 {
-    mark_writing(engine);
-    if (engine->writing_mark != MARK_DURABLE)
-        TRY(engine_save(engine));
-    engine->writing_mark = MARK_DURABLE;
+    mark_writing(mirror);
+    if (mirror->writing_mark != MARK_DURABLE)
+        TRY(engine_save(mirror->engine));
+    mirror->writing_mark = MARK_DURABLE;
     return 0;
 }
 
-void mirror_end_writing(Engine *engine)
+void mirror_end_writing(Mirror *mirror)
 {
-    engine_set_fact_number(engine, FACT_WRITING, 0);
-    engine->writing_mark = MARK_NONE;
+    engine_set_fact_number(mirror->engine, FACT_WRITING, 0);
+    mirror->writing_mark = MARK_NONE;
 }
 
-void mirror_note_empty_file(Engine *engine, const char *path)
+void mirror_note_empty_file(Mirror *mirror, const char *path)
 {
-    mark_writing(engine); // or after a power loss, a name that missed the disk would be a reset
-    if (written_get(engine->state.facts, path).kind != WRITTEN_COUNTS)
-        written_set_counts(engine, path, span_of_text(""), fingerprint_of(span_of_text("")), 0);
+    mark_writing(mirror); // or after a power loss, a name that missed the disk would be a reset
+    if (written_get(engine_state(mirror->engine)->facts, path).kind != WRITTEN_COUNTS)
+        written_set_counts(mirror, path, span_of_text(""), fingerprint_of(span_of_text("")), 0);
 }
 
 // Reading and writing wait, and no other may start meanwhile.
-static void take_turn(Engine *engine)
+static void take_turn(Mirror *mirror)
 {
-    while (engine->mirroring)
-        engine_await(engine);
-    engine->mirroring = true;
+    while (mirror->is_busy)
+        engine_await(mirror->engine);
+    mirror->is_busy = true;
 }
 
-static int end_turn(Engine *engine, int status)
+static int end_turn(Mirror *mirror, int status)
 {
-    engine->mirroring = false;
-    pthread_cond_broadcast(&engine->progress);
+    mirror->is_busy = false;
+    engine_wake_waiters(mirror->engine);
     return status;
 }
 
-static int mirror(Engine *engine, MirrorScope scope, bool write)
+static int read_and_write(Mirror *mirror, MirrorScope scope, bool write)
 {
-    take_turn(engine);
-    int status = mirror_read_directory(engine, scope);
+    take_turn(mirror);
+    int status = mirror_read_directory(mirror, scope);
     if (status == 0 && write) {
-        notes_scan(engine);
-        status = mirror_write_directory(engine, scope);
+        notes_scan(mirror->engine);
+        status = mirror_write_directory(mirror, scope);
     }
-    return end_turn(engine, status);
+    return end_turn(mirror, status);
 }
 
-int mirror_look_at_file(Engine *engine, const char *path)
+int mirror_look_at_file(Mirror *mirror, const char *path)
 {
-    take_turn(engine);
-    return end_turn(engine, mirror_read_one(engine, path));
+    take_turn(mirror);
+    return end_turn(mirror, mirror_read_one(mirror, path));
 }
 
-int mirror_write_file(Engine *engine, const char *path)
+int mirror_write_file(Mirror *mirror, const char *path)
 {
-    take_turn(engine);
-    return end_turn(engine, mirror_write_one(engine, path));
+    take_turn(mirror);
+    return end_turn(mirror, mirror_write_one(mirror, path));
 }
 
-int mirror_write_notes(Engine *engine)
+int mirror_write_notes(Mirror *mirror)
 {
-    take_turn(engine);
-    notes_scan(engine);
-    return end_turn(engine, mirror_write_all_notes(engine));
+    take_turn(mirror);
+    notes_scan(mirror->engine);
+    return end_turn(mirror, mirror_write_all_notes(mirror));
 }
 
-int mirror_take_in(Engine *engine, MirrorScope scope)
+int mirror_take_in(Mirror *mirror, MirrorScope scope)
 {
-    return mirror(engine, scope, false);
+    return read_and_write(mirror, scope, false);
 }
 
-int mirror_sync(Engine *engine, MirrorScope scope)
+int mirror_sync(Mirror *mirror, MirrorScope scope)
 {
-    return mirror(engine, scope, true);
+    return read_and_write(mirror, scope, true);
 }
 
 bool mirror_is_behind(const Engine *engine)
 {
-    const State *state = &engine->state;
-    return state->counters.last_change > state_fact_number(state, FACT_WRITTEN_AT) ||
+    const State *state = engine_state(engine);
+    return state->progress.last_change > state_fact_number(state, FACT_WRITTEN_AT) ||
            state_fact_number(state, FACT_WRITING);
 }
 
-int mirror_catch_up(Engine *engine)
+int mirror_catch_up(Mirror *mirror)
 {
-    engine_enter(engine);
-    return engine_leave(engine, mirror_is_behind(engine) ? mirror_sync(engine, MIRROR_COUNTS) : 0);
+    return mirror_is_behind(mirror->engine) ? mirror_sync(mirror, MIRROR_COUNTS) : 0;
 }

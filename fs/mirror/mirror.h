@@ -8,6 +8,20 @@
 
 #include "fs/engine/engine.h"
 
+typedef struct Mirror Mirror;
+
+// These three need no lock, and all others need the engine's unless they say otherwise.
+Mirror *mirror_new(Engine *engine);
+void mirror_free(Mirror *mirror);
+Engine *mirror_engine(const Mirror *mirror);
+
+// From now on every dump has its file made at once. So a file that is gone took all counts with it,
+// and whoever removed it needs no telling.
+void mirror_expect_names_at_once(Mirror *mirror);
+
+// Whether another thread is reading or writing the directory.
+bool mirror_is_busy(const Mirror *mirror);
+
 typedef enum {
     MIRROR_COUNTS, // DIR may be a build tree: of the files that are not ours, only .gcda files
                    // count
@@ -19,19 +33,19 @@ typedef enum {
 int mirror_check_mountable(const Home *home);
 
 // Both wait. The second takes in too, and goes on after a file that it cannot write.
-int mirror_take_in(Engine *engine, MirrorScope scope);
-int mirror_sync(Engine *engine, MirrorScope scope);
+int mirror_take_in(Mirror *mirror, MirrorScope scope);
+int mirror_sync(Mirror *mirror, MirrorScope scope);
 
 // The same for one .gcda file. The first gives -ENOENT if it is gone. The second never removes it,
 // as a program is about to use it.
-int mirror_look_at_file(Engine *engine, const char *path);
-int mirror_write_file(Engine *engine, const char *path);
+int mirror_look_at_file(Mirror *mirror, const char *path);
+int mirror_write_file(Mirror *mirror, const char *path);
 
 // Only searches for notes, and writes the copies of those that lie outside DIR. Waits.
-int mirror_write_notes(Engine *engine);
+int mirror_write_notes(Mirror *mirror);
 
 // The preload library has made this file, and left it empty.
-void mirror_note_empty_file(Engine *engine, const char *path);
+void mirror_note_empty_file(Mirror *mirror, const char *path);
 
 // The .gcda files that are known to be there, in no order. The caller frees the array.
 GPtrArray *mirror_counts_paths(const Engine *engine);
@@ -49,5 +63,5 @@ int mirror_lock(int fd, short type);
 // Whether the view has changed since the directory was last written.
 bool mirror_is_behind(const Engine *engine);
 
-// Takes the engine's lock, and syncs the counts if the view has changed since they were written.
-int mirror_catch_up(Engine *engine);
+// Syncs the counts if the view has changed since they were written. Waits.
+int mirror_catch_up(Mirror *mirror);

@@ -14,9 +14,9 @@ enum { MAGIC_SIZE = sizeof(uint32_t), STAMP_OFFSET = 8 };
 
 void mirror_report(const Engine *engine, const MirrorNews *news)
 {
-    const char *directory = engine->home->path;
+    const char *directory = engine_home(engine)->path;
     const Snapshot *before =
-        state_snapshot_at(&engine->state, state_fact_number(&engine->state, FACT_UNDO));
+        state_snapshot_at(engine_state(engine), state_fact_number(engine_state(engine), FACT_UNDO));
     if (news->replaced)
         say("%" PRIu64 " .gcda file%s in %s changed outside gcdafs and replaced what was there; "
             "snapshot %s has the counts from before",
@@ -38,7 +38,7 @@ static GBytes *render_settled(Engine *engine, const Node *node, const char *path
     FOR_EACH (const Build, build, node->object->builds)
         object_copy_build(settled, build, NULL);
     object_drop(settled, tally_is_unwritten, NULL);
-    const Viewpoint viewpoint = view_choose(engine->state.live, node, NO_LABEL).viewpoint;
+    const Viewpoint viewpoint = view_choose(engine_state(engine)->live, node, NO_LABEL).viewpoint;
     const Choice choice = policy_choose(&viewpoint, settled, path);
     return choice_has_counts(&choice) ? choice_render(&choice) : g_bytes_new(NULL, 0);
 }
@@ -58,10 +58,11 @@ static GBytes *earlier_content(Engine *engine, const char *path, Written written
     return fits ? g_steal_pointer(&settled) : NULL;
 }
 
-static int take_valid_or_reject(Engine *engine, const char *path, Span image, int64_t time,
+static int take_valid_or_reject(Mirror *mirror, const char *path, Span image, int64_t time,
                                 MirrorNews *news)
 {
-    const Written written = written_get(engine->state.facts, path);
+    Engine *engine = mirror->engine;
+    const Written written = written_get(engine_state(engine)->facts, path);
     g_autoptr(GBytes) earlier = earlier_content(engine, path, written);
     const int grown = earlier ? intake_growth(engine, path, span_of_bytes(earlier), image, time)
                               : INTAKE_NOT_GROWN;
@@ -69,31 +70,33 @@ static int take_valid_or_reject(Engine *engine, const char *path, Span image, in
         return grown;
     const Node *node = tree_find(engine_tree(engine), path);
     const bool was_damaged = node && node->damaged;
-    const Origin before = engine->state.counters.origin; // it changes when counts are dropped
-    TRY(intake_replace(engine, &engine->self, path, image, true, time));
+    const Origin before =
+        engine_state(engine)->progress.origin; // it changes when counts are dropped
+    TRY(intake_replace(engine, engine_self(engine), path, image, true, time));
     if (was_damaged)
         say("%s is mended from its file in %s, which lacks any dumps since it was written", path,
-            engine->home->path);
+            engine_home(engine)->path);
     else
-        news->replaced += engine->state.counters.origin != before;
+        news->replaced += engine_state(engine)->progress.origin != before;
     return 0;
 }
 
 // A runtime takes an empty file for a new one. So emptying is a reset, and otherwise the file is
 // one that a runtime or the library has just made.
-static void take_empty(Engine *engine, const char *path, Written written)
+static void take_empty(Mirror *mirror, const char *path, Written written)
 {
+    Engine *engine = mirror->engine;
     Node *node = tree_find(engine_tree(engine), path);
     if (written.kind != WRITTEN_COUNTS || (written.has_base && written.base_size == 0))
         return;
     written_set(engine, path, (Written){0});
     if (!node || !node->object)
         return;
-    edit_reset(engine, &engine->self, node, KEEP_UNWRITTEN);
-    if (!engine->names_made_at_once)
+    edit_reset(engine, engine_self(engine), node, KEEP_UNWRITTEN);
+    if (!mirror->names_made_at_once)
         say("%s/%s was emptied, which resets its counts; 'gcdafs restore %s --undo' brings them "
             "back",
-            engine->home->path, path, engine->home->path);
+            engine_home(engine)->path, path, engine_home(engine)->path);
 }
 
 static bool is_being_written(Span image)
@@ -101,9 +104,10 @@ static bool is_being_written(Span image)
     return image.size >= MAGIC_SIZE && load_u32(image.data) == 0;
 }
 
-int mirror_take_counts(Engine *engine, const char *path, int fd, MirrorNews *news)
+int mirror_take_counts(Mirror *mirror, const char *path, int fd, MirrorNews *news)
 {
-    Written written = written_get(engine->state.facts, path);
+    Engine *engine = mirror->engine;
+    Written written = written_get(engine_state(engine)->facts, path);
     const Node *node = tree_find(engine_tree(engine), path);
     const bool damaged = node && node->damaged;
     const int64_t before = now();
@@ -124,21 +128,22 @@ int mirror_take_counts(Engine *engine, const char *path, int fd, MirrorNews *new
 
     TRY(engine_reserve(engine, image.size));
     if (!unchanged && image.size == 0) {
-        take_empty(engine, path, written);
+        take_empty(mirror, path, written);
         return 0;
     }
     if (unchanged && is_ours && !written.has_base) {
-        written_set_counts(engine, path, image, version, signature);
+        written_set_counts(mirror, path, image, version, signature);
         return 0;
     }
     if (!unchanged && !(is_ours && is_being_written(image))) {
-        const int taken = take_valid_or_reject(engine, path, image, time_of(status.st_mtim), news);
+        const int taken = take_valid_or_reject(mirror, path, image, time_of(status.st_mtim), news);
         if (taken == 0)
-            written_set_counts(engine, path, image, version, signature);
+            written_set_counts(mirror, path, image, version, signature);
         if (taken != -EINVAL)
             return taken;
         if (is_ours)
-            say("%s/%s is damaged; the store still has its counts", engine->home->path, path);
+            say("%s/%s is damaged; the store still has its counts", engine_home(engine)->path,
+                path);
     }
     if (!unchanged && is_ours)
         engine_set_fact_number(engine, FACT_WRITTEN_AT, 0);
@@ -152,15 +157,16 @@ int mirror_take_counts(Engine *engine, const char *path, int fd, MirrorNews *new
 // In place and under the runtimes' lock, since one that waits for the lock has this very file open.
 // The file is invalid from before the journal has its new content until all of that is written. So
 // whenever the engine is killed, a valid file has grown from what the journal says.
-static int overwrite(Engine *engine, const char *path, int fd, Span image, uint64_t version)
+static int overwrite(Mirror *mirror, const char *path, int fd, Span image, uint64_t version)
 {
+    Engine *engine = mirror->engine;
     static const uint8_t no_magic[MAGIC_SIZE];
     struct stat status;
     if (fstat(fd, &status) < 0)
         return -errno;
     TRY(engine_reserve(engine, image.size));
     TRY(write_all(fd, (Span){no_magic, MAGIC_SIZE}, 0));
-    written_set_counts(engine, path, image, version, 0);
+    written_set_counts(mirror, path, image, version, 0);
     mirror_settle(engine, tree_find(engine_tree(engine), path));
     TRY(engine_flush(engine));
     TRY(write_all(fd, (Span){image.data + MAGIC_SIZE, image.size - MAGIC_SIZE}, MAGIC_SIZE));
@@ -171,7 +177,7 @@ static int overwrite(Engine *engine, const char *path, int fd, Span image, uint6
 
 static int open_counts(const Engine *engine, const char *path, int flags)
 {
-    auto_fd parent = open_parent(engine->home->directory, path, flags & O_CREAT);
+    auto_fd parent = open_parent(engine_home(engine)->directory, path, flags & O_CREAT);
     return parent < 0 ? parent : mirror_open_locked(parent, last_component(path), flags);
 }
 
@@ -183,25 +189,26 @@ static bool changes_only_stamp(const Node *node, int fd, Span image)
            memcmp(stamp, image.data + STAMP_OFFSET, sizeof stamp) != 0;
 }
 
-int mirror_put_counts(Engine *engine, const char *path, GBytes *rendered, bool for_reader,
+int mirror_put_counts(Mirror *mirror, const char *path, GBytes *rendered, bool for_reader,
                       MirrorNews *news, int *written)
 {
+    Engine *engine = mirror->engine;
     g_autoptr(GBytes) bytes = rendered;
-    const uint64_t known = written_get(engine->state.facts, path).version;
+    const uint64_t known = written_get(engine_state(engine)->facts, path).version;
     auto_fd fd = open_counts(engine, path, O_RDWR);
-    TRY(fd == -ENOENT ? mirror_take_missing_counts(engine, path)
+    TRY(fd == -ENOENT ? mirror_take_missing_counts(mirror, path)
         : fd < 0      ? fd
-                      : mirror_take_counts(engine, path, fd, news));
+                      : mirror_take_counts(mirror, path, fd, news));
     const Node *node = tree_find(engine_tree(engine), path);
     if (!node || !node->object || node->damaged)
         return 0;
-    if (!bytes || written_get(engine->state.facts, path).version != known) {
+    if (!bytes || written_get(engine_state(engine)->facts, path).version != known) {
         g_bytes_unref(bytes);
         bytes = for_reader ? mirror_render_for_reader(engine, node) : mirror_render(engine, node);
     }
     const Span image = bytes ? span_of_bytes(bytes) : (Span){NULL, 0};
     const uint64_t version = bytes ? fingerprint_of(image) : 0;
-    if (!bytes || written_get(engine->state.facts, path).version == version) {
+    if (!bytes || written_get(engine_state(engine)->facts, path).version == version) {
         mirror_settle(engine, node);
         return 0;
     }
@@ -210,27 +217,28 @@ int mirror_put_counts(Engine *engine, const char *path, GBytes *rendered, bool f
         TRY(fd);
         if (lseek(fd, 0, SEEK_END) > 0) { // a runtime was quicker
             close_fd(&fd);
-            return mirror_put_counts(engine, path, NULL, for_reader, news, written);
+            return mirror_put_counts(mirror, path, NULL, for_reader, news, written);
         }
     }
     const bool restamps = changes_only_stamp(node, fd, image);
-    TRY(overwrite(engine, path, fd, image, version));
+    TRY(overwrite(mirror, path, fd, image, version));
     news->restamped += restamps;
     *written = steal_fd(&fd);
     return 0;
 }
 
-int mirror_remove_counts(Engine *engine, const char *path, MirrorNews *news)
+int mirror_remove_counts(Mirror *mirror, const char *path, MirrorNews *news)
 {
-    const uint64_t known = written_get(engine->state.facts, path).version;
-    auto_fd parent = open_parent(engine->home->directory, path, false);
+    Engine *engine = mirror->engine;
+    const uint64_t known = written_get(engine_state(engine)->facts, path).version;
+    auto_fd parent = open_parent(engine_home(engine)->directory, path, false);
     auto_fd fd = parent < 0 ? parent : mirror_open_locked(parent, last_component(path), O_RDONLY);
     if (fd == -ENOENT || fd == -ENOTDIR || fd == -ELOOP)
         return 0;
     g_autoptr(GBytes) bytes = NULL;
     TRY(fd < 0 ? fd : read_all(fd, IMAGE_SIZE_MAX, &bytes));
     if (fingerprint_of(span_of_bytes(bytes)) != known) {
-        TRY(mirror_take_counts(engine, path, fd, news));
+        TRY(mirror_take_counts(mirror, path, fd, news));
         return -ESTALE;
     }
     if (unlinkat(parent, last_component(path), 0) < 0)

@@ -10,6 +10,18 @@
 
 #define FACT_WRITTEN_AT "mirrored" // the last change that the directory has
 
+// How far a mirror has got with marking the directory as being written.
+typedef enum { MARK_NONE, MARK_JOURNALED, MARK_DURABLE } WritingMark;
+
+// The engine's lock guards it.
+struct Mirror {
+    Engine *engine;
+    bool is_busy;
+    bool names_made_at_once;
+    WritingMark writing_mark;
+    Compressor *compressor; // made when first needed
+};
+
 // The values are stored.
 typedef enum {
     WRITTEN_NOTHING,
@@ -34,7 +46,7 @@ typedef struct {
 Written written_get(GHashTable *facts, const char *path);
 void written_set(Engine *engine, const char *path, Written written);
 
-void written_set_counts(Engine *engine, const char *path, Span image, uint64_t version,
+void written_set_counts(Mirror *mirror, const char *path, Span image, uint64_t version,
                         uint64_t signature);
 
 // 0 for a file that is so young at the time `before` that it could change and keep its times.
@@ -62,23 +74,23 @@ typedef struct {
 void mirror_report(const Engine *engine, const MirrorNews *news);
 
 // Takes in a locked .gcda file, if it is not as we left it.
-int mirror_take_counts(Engine *engine, const char *path, int fd, MirrorNews *news);
+int mirror_take_counts(Mirror *mirror, const char *path, int fd, MirrorNews *news);
 
 // Resets the object, if the file was known to be there.
-int mirror_take_missing_counts(Engine *engine, const char *path);
+int mirror_take_missing_counts(Mirror *mirror, const char *path);
 
 // Brings a .gcda file up to date, and settles its object. Takes `image`, which is NULL or what was
 // rendered just before. Gives the file's descriptor in `written`, or -1 if nothing was left to
 // write.
-int mirror_put_counts(Engine *engine, const char *path, GBytes *image, bool for_reader,
+int mirror_put_counts(Mirror *mirror, const char *path, GBytes *image, bool for_reader,
                       MirrorNews *news, int *written);
 
 // Removes a .gcda file whose object shows no counts, unless someone has changed it.
-int mirror_remove_counts(Engine *engine, const char *path, MirrorNews *news);
+int mirror_remove_counts(Mirror *mirror, const char *path, MirrorNews *news);
 
 // The first waits until a power loss would leave the mark behind.
-int mirror_begin_writing(Engine *engine);
-void mirror_end_writing(Engine *engine);
+int mirror_begin_writing(Mirror *mirror);
+void mirror_end_writing(Mirror *mirror);
 
 // Marks the fresh tallies of an object as written out.
 void mirror_settle(Engine *engine, const Node *node);
@@ -87,10 +99,10 @@ void mirror_settle(Engine *engine, const Node *node);
 GBytes *mirror_render(Engine *engine, const Node *node);
 const NotesId *mirror_notes(const Engine *engine, const Node *node);
 
-// The caller has set Engine.mirroring.
-int mirror_repair(Engine *engine);
-int mirror_read_directory(Engine *engine, MirrorScope scope);
-int mirror_write_directory(Engine *engine, MirrorScope scope);
-int mirror_read_one(Engine *engine, const char *path);
-int mirror_write_one(Engine *engine, const char *path);
-int mirror_write_all_notes(Engine *engine);
+// The caller has set Mirror.is_busy.
+int mirror_repair(Mirror *mirror);
+int mirror_read_directory(Mirror *mirror, MirrorScope scope);
+int mirror_write_directory(Mirror *mirror, MirrorScope scope);
+int mirror_read_one(Mirror *mirror, const char *path);
+int mirror_write_one(Mirror *mirror, const char *path);
+int mirror_write_all_notes(Mirror *mirror);

@@ -4,9 +4,7 @@
 #include "fs/base/log.h"
 #include "fs/engine/edit.h"
 
-#include "fs/engine/saver.h"
-
-#include "fs/notes/notes_move.h"
+#include "fs/engine/notes/notes_move.h"
 #include "merge/base/names.h"
 
 #include <dirent.h>
@@ -25,7 +23,7 @@ struct Survey {
     GHashTable *facts;
     MirrorScope scope;
     FileVisitor *visit;
-    Engine *engine;
+    Mirror *mirror;
     GHashTable *present;                 // paths
     bool (*is_wanted)(const char *name); // NULL if any file may matter
     MirrorNews news;
@@ -114,18 +112,18 @@ static int copy_file_in(Engine *engine, int parent, const char *name, NodeId id)
     if (fd < 0)
         return -errno;
     g_autofree uint8_t *piece = g_malloc(MIB);
-    TRY(engine_apply(engine, (Change){.op = OP_RESIZE, .node = id}));
+    TRY(engine_try(engine, (Change){.op = OP_RESIZE, .node = id}));
     for (uint64_t offset = 0;;) {
         const ssize_t got = read(fd, piece, MIB);
         if (got <= 0)
             return got < 0 ? -errno : 0;
         TRY(engine_reserve(engine, MIB));
-        TRY(engine_apply(
+        TRY(engine_try(
             engine,
-            (Change){.op = OP_WRITE, .node = id, .number = offset, .data = {piece, (size_t)got}}));
+            (Change){.op = OP_WRITE, .node = id, .offset = offset, .data = {piece, (size_t)got}}));
         offset += (size_t)got;
         TRY(engine_flush(engine));
-        saver_throttle(engine->saver);
+        engine_throttle(engine);
     }
 }
 
@@ -162,7 +160,7 @@ static int take_directory(Engine *engine, const char *path, const struct stat *s
 {
     TRY(engine_reserve(engine, 0));
     Node *node = NULL;
-    TRY(edit_node_at(engine, &engine->self, path, NODE_DIRECTORY, &node));
+    TRY(edit_node_at(engine, engine_self(engine), path, NODE_DIRECTORY, &node));
     edit_set_attributes(engine, node, status->st_mode, status->st_uid, status->st_gid, node->mtime);
     written_set(engine, path, (Written){.kind = WRITTEN_DIRECTORY});
     return 0;
@@ -176,15 +174,15 @@ static int take_changed_notes(Survey *survey, int parent, const char *path,
     TRY(read_file_at(parent, last_component(path), IMAGE_SIZE_MAX, &bytes));
     written.signature = file_signature(status);
     const bool same = fingerprint_of(span_of_bytes(bytes)) == written.version;
-    written_set(survey->engine, path, same ? written : (Written){0});
+    written_set(survey->mirror->engine, path, same ? written : (Written){0});
     return same || survey->scope == MIRROR_COUNTS
                ? 0
-               : take_ordinary(survey->engine, parent, path, status);
+               : take_ordinary(survey->mirror->engine, parent, path, status);
 }
 
 static int take_file(Survey *survey, int parent, const DirectoryEntry *entry, const char *path)
 {
-    Engine *engine = survey->engine;
+    Engine *engine = survey->mirror->engine;
     const Written written = written_get(survey->facts, path);
     // In a build tree, a gmon.out that we did not write is not ours to touch.
     const bool mergeable = written.kind || survey->scope == MIRROR_ALL
@@ -207,7 +205,7 @@ static int take_file(Survey *survey, int parent, const DirectoryEntry *entry, co
         auto_fd fd = mirror_open_locked(parent, entry->name, O_RDONLY);
         if (fd == -ENOENT)
             g_hash_table_remove(survey->present, path);
-        return fd < 0 ? fd : mirror_take_counts(engine, path, fd, &survey->news);
+        return fd < 0 ? fd : mirror_take_counts(survey->mirror, path, fd, &survey->news);
     }
     if (written.kind == WRITTEN_NOTES && S_ISREG(status.st_mode))
         return take_changed_notes(survey, parent, path, &status, written);
@@ -225,8 +223,8 @@ static int take_file_or_say(Survey *survey, int parent, const DirectoryEntry *en
             status == -EBUSY ? "a program holds it locked" : strerror(-status));
     // A mount would hide the file, and later overwrite it.
     if (status == 0 || status == -ENOENT || (could_not_look && survey->scope == MIRROR_COUNTS))
-        status = engine_flush(survey->engine);
-    saver_throttle(survey->engine->saver);
+        status = engine_flush(survey->mirror->engine);
+    engine_throttle(survey->mirror->engine);
     return status;
 }
 
@@ -234,7 +232,7 @@ static int take_file_or_say(Survey *survey, int parent, const DirectoryEntry *en
 static bool is_gone(const Engine *engine, const char *path, WrittenKind kind)
 {
     struct stat status;
-    auto_fd parent = open_parent(engine->home->directory, path, false);
+    auto_fd parent = open_parent(engine_home(engine)->directory, path, false);
     if (parent < 0)
         return parent == -ENOENT || parent == -ENOTDIR || parent == -ELOOP;
     if (fstatat(parent, last_component(path), &status, AT_SYMLINK_NOFOLLOW) < 0)
@@ -242,15 +240,17 @@ static bool is_gone(const Engine *engine, const char *path, WrittenKind kind)
     return kind == WRITTEN_COUNTS && !S_ISREG(status.st_mode);
 }
 
-static void take_removal(Engine *engine, const char *path, Written written)
+static void take_removal(Mirror *mirror, const char *path, Written written)
 {
+    Engine *engine = mirror->engine;
     g_autofree char *counts = written.kind == WRITTEN_NOTES ? name_of_counts(path) : NULL;
     Node *node = tree_find(engine_tree(engine), counts ? counts : path);
     written_set(engine, path, (Written){0});
     if (!node)
         return;
     if (written.kind == WRITTEN_COUNTS && node->object) {
-        edit_reset(engine, &engine->self, node, engine->names_made_at_once ? 0 : KEEP_UNWRITTEN);
+        edit_reset(engine, engine_self(engine), node,
+                   mirror->names_made_at_once ? 0 : KEEP_UNWRITTEN);
     } else if (counts && node->object && !node_has_builds(node)) {
         edit_remove_notes(engine, node);
     } else if (counts) {
@@ -261,33 +261,34 @@ static void take_removal(Engine *engine, const char *path, Written written)
     }
 }
 
-int mirror_take_missing_counts(Engine *engine, const char *path)
+int mirror_take_missing_counts(Mirror *mirror, const char *path)
 {
-    const Written written = written_get(engine->state.facts, path);
+    const Written written = written_get(engine_state(mirror->engine)->facts, path);
     if (written.kind) {
-        TRY(engine_reserve(engine, 0));
-        take_removal(engine, path, written);
+        TRY(engine_reserve(mirror->engine, 0));
+        take_removal(mirror, path, written);
     }
     return 0;
 }
 
-int mirror_read_one(Engine *engine, const char *path)
+int mirror_read_one(Mirror *mirror, const char *path)
 {
+    Engine *engine = mirror->engine;
     if (is_gone(engine, path, WRITTEN_COUNTS)) {
-        TRY(mirror_take_missing_counts(engine, path));
+        TRY(mirror_take_missing_counts(mirror, path));
         return -ENOENT;
     }
     MirrorNews news = {0};
-    auto_fd parent = open_parent(engine->home->directory, path, false);
+    auto_fd parent = open_parent(engine_home(engine)->directory, path, false);
     auto_fd fd = parent < 0 ? parent : mirror_open_locked(parent, last_component(path), O_RDONLY);
-    const int status = fd < 0 ? -EAGAIN : mirror_take_counts(engine, path, fd, &news);
+    const int status = fd < 0 ? -EAGAIN : mirror_take_counts(mirror, path, fd, &news);
     mirror_report(engine, &news);
     return status;
 }
 
 static int take_removals(Survey *survey)
 {
-    Engine *engine = survey->engine;
+    Engine *engine = survey->mirror->engine;
     g_autoptr(GPtrArray) paths = written_paths(engine, written_is_not_among, survey->present);
     uint64_t resets = 0;
     // Counts first: their snapshot then has everything, and notes left alone can go after them.
@@ -299,11 +300,11 @@ static int take_removals(Survey *survey)
                 !is_gone(engine, paths->pdata[i], written.kind))
                 continue;
             TRY(engine_reserve(engine, 0));
-            take_removal(engine, paths->pdata[i], written);
+            take_removal(survey->mirror, paths->pdata[i], written);
             resets += written.kind == WRITTEN_COUNTS;
         }
     }
-    if (resets && !engine->names_made_at_once) // a command that cleans up needs no telling
+    if (resets && !survey->mirror->names_made_at_once) // a command that cleans up needs no telling
         say("%" PRIu64 " .gcda file%s deleted from %s, which resets the counts; 'gcdafs restore %s "
             "--undo' brings them back",
             resets, resets == 1 ? " was" : "s were", survey->home->path, survey->home->path);
@@ -313,18 +314,18 @@ static int take_removals(Survey *survey)
 // A store that moves to a new directory takes its files along; it does not find them deleted.
 static void follow_store(Engine *engine)
 {
-    const Span path = span_of_text(engine->home->path);
-    const Span last = state_fact(&engine->state, FACT_DIRECTORY);
-    if (engine->home->newly_linked &&
+    const Span path = span_of_text(engine_home(engine)->path);
+    const Span last = state_fact(engine_state(engine), FACT_DIRECTORY);
+    if (engine_home(engine)->newly_linked &&
         (last.size != path.size || memcmp(last.data, path.data, path.size) != 0)) {
         g_autoptr(GPtrArray) paths = written_paths(engine, NULL, NULL);
         FOR_EACH (const char, written, paths)
-            if (written_get(engine->state.facts, written).kind != WRITTEN_COUNTS ||
+            if (written_get(engine_state(engine)->facts, written).kind != WRITTEN_COUNTS ||
                 is_gone(engine, written, WRITTEN_COUNTS))
                 written_set(engine, written, (Written){0});
     }
     g_autofree char *old_path = last.size ? g_strndup((const char *)last.data, last.size) : NULL;
-    if (old_path && !g_str_equal(old_path, engine->home->path))
+    if (old_path && !g_str_equal(old_path, engine_home(engine)->path))
         notes_follow_directory(engine, old_path);
     engine_set_fact(engine, FACT_DIRECTORY, path);
 }
@@ -335,22 +336,25 @@ static bool is_other_file(const char *path, WrittenKind kind, const void *contex
     return kind != WRITTEN_DIRECTORY && !name_is_updated_in_place(path);
 }
 
-int mirror_read_directory(Engine *engine, MirrorScope scope)
+int mirror_read_directory(Mirror *mirror, MirrorScope scope)
 {
+    Engine *engine = mirror->engine;
     follow_store(engine);
-    const int repaired = engine->writing_mark == MARK_NONE ? mirror_repair(engine) : 0;
+    const int repaired = mirror->writing_mark == MARK_NONE ? mirror_repair(mirror) : 0;
     if (repaired < 0)
-        return fail(-repaired, "cannot read %s: %s", engine->home->path, strerror(-repaired));
+        return fail(-repaired, "cannot read %s: %s", engine_home(engine)->path,
+                    strerror(-repaired));
     struct stat top;
     const Node *root = engine_tree(engine)->root;
-    if (fstat(engine->home->directory, &top) == 0)
+    if (fstat(engine_home(engine)->directory, &top) == 0)
         edit_set_attributes(engine, root, top.st_mode, top.st_uid, top.st_gid, root->mtime);
     g_autoptr(GHashTable) present = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Survey survey = {engine->home, engine->state.facts, scope, take_file_or_say, engine, present};
+    Survey survey = {
+        engine_home(engine), engine_state(engine)->facts, scope, take_file_or_say, mirror, present};
     g_autoptr(GPtrArray) others = written_paths(engine, is_other_file, NULL);
     if (scope == MIRROR_COUNTS && others->len == 0)
         survey.is_wanted = name_is_updated_in_place;
-    TRY(survey_below(&survey, engine->home->directory, ""));
+    TRY(survey_below(&survey, engine_home(engine)->directory, ""));
     mirror_report(engine, &survey.news);
     return take_removals(&survey);
 }

@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 typedef struct {
-    Engine *engine;
+    Mirror *mirror;
     MirrorScope scope;
     bool dry;          // stop at the first file that would be written, with -EAGAIN
     GHashTable *shown; // paths
@@ -25,7 +25,7 @@ static void give_to_owner(int fd, const Node *node)
 
 GBytes *mirror_render(Engine *engine, const Node *node)
 {
-    const Choice choice = view_choose(engine->state.live, node, NO_LABEL);
+    const Choice choice = view_choose(engine_state(engine)->live, node, NO_LABEL);
     return choice_has_counts(&choice) ? choice_render(&choice) : NULL;
 }
 
@@ -33,7 +33,7 @@ GBytes *mirror_render_for_reader(Engine *engine, const Node *node)
 {
     if (node->damaged || !node_has_builds(node))
         return NULL;
-    Choice choice = view_choose(engine->state.live, node, NO_LABEL);
+    Choice choice = view_choose(engine_state(engine)->live, node, NO_LABEL);
     if (choice.build) // with every weight 0, this gives zeros
         return choice_render(&choice);
     const Build *last = node->object->builds->pdata[0];
@@ -46,9 +46,9 @@ GBytes *mirror_render_for_reader(Engine *engine, const Node *node)
 const NotesId *mirror_notes(const Engine *engine, const Node *node)
 {
     // In a build tree the notes are the compiler's.
-    if (node->notes.path && path_below(node->notes.path, engine->home->path))
+    if (node->notes.path && path_below(node->notes.path, engine_home(engine)->path))
         return NULL;
-    const Choice choice = view_choose_unbalanced(engine->state.live, node, NO_LABEL);
+    const Choice choice = view_choose_unbalanced(engine_state(engine)->live, node, NO_LABEL);
     return view_notes(node, &choice);
 }
 
@@ -63,14 +63,14 @@ static int record(Engine *engine, const char *path, int fd, WrittenKind kind, ui
 
 static int mirror_counts(Pass *pass, const Node *node, const char *path)
 {
-    Engine *engine = pass->engine;
+    Engine *engine = pass->mirror->engine;
     if (pass->dry && object_has_unwritten(node->object))
         return -EAGAIN;
     g_autoptr(GBytes) bytes = node->damaged ? NULL : mirror_render(engine, node);
     if (bytes || node->damaged)
         g_hash_table_add(pass->shown, g_strdup(path));
-    if (!bytes ||
-        written_get(engine->state.facts, path).version == fingerprint_of(span_of_bytes(bytes))) {
+    if (!bytes || written_get(engine_state(engine)->facts, path).version ==
+                      fingerprint_of(span_of_bytes(bytes))) {
         if (!pass->dry)
             mirror_settle(engine, node);
         return 0;
@@ -78,7 +78,8 @@ static int mirror_counts(Pass *pass, const Node *node, const char *path)
     if (pass->dry)
         return -EAGAIN;
     auto_fd written = -1;
-    TRY(mirror_put_counts(engine, path, g_steal_pointer(&bytes), false, &pass->news, &written));
+    TRY(mirror_put_counts(pass->mirror, path, g_steal_pointer(&bytes), false, &pass->news,
+                          &written));
     if (written >= 0 && pass->scope == MIRROR_ALL)
         give_to_owner(written, tree_find(engine_tree(engine), path));
     return 0;
@@ -88,14 +89,14 @@ static int fill(Engine *engine, int fd, const Node *node, const NotesId *notes)
 {
     if (notes) {
         g_autoptr(GBytes) bytes = NULL;
-        TRY(blobs_read(engine->state.blobs, &notes->file, &bytes));
+        TRY(blobs_read(engine_state(engine)->blobs, &notes->file, &bytes));
         return write_all(fd, span_of_bytes(bytes), 0);
     }
     g_autofree uint8_t *piece = g_malloc(MIB);
     const uint64_t size = content_size(node->content);
     for (uint64_t offset = 0; offset < size; offset += MIB) {
         const size_t length = MIN(MIB, size - offset);
-        TRY(content_read(node->content, engine->state.blobs, offset, length, piece));
+        TRY(content_read(node->content, engine_state(engine)->blobs, offset, length, piece));
         if (piece[0] || memcmp(piece, piece + 1, length - 1) != 0) // zeros stay a hole
             TRY(write_all(fd, (Span){piece, length}, (off_t)offset));
     }
@@ -136,11 +137,11 @@ static int place_file(Engine *engine, int where, int parent, const char *name, c
 // An ordinary file or symlink, or with `notes` the notes of an object.
 static int mirror_file(Pass *pass, const Node *node, const char *path, const NotesId *notes)
 {
-    Engine *engine = pass->engine;
-    const Home *home = engine->home;
+    Engine *engine = pass->mirror->engine;
+    const Home *home = engine_home(engine);
     const Written wanted = {notes ? WRITTEN_NOTES : WRITTEN_FILE, 0,
                             notes ? digest_fingerprint(&notes->file) : node->changed};
-    const Written written = written_get(engine->state.facts, path);
+    const Written written = written_get(engine_state(engine)->facts, path);
     g_hash_table_add(pass->shown, g_strdup(path));
     if ((written.kind == wanted.kind && written.version == wanted.version) ||
         (!notes && node->damaged))
@@ -162,11 +163,11 @@ static int mirror_file(Pass *pass, const Node *node, const char *path, const Not
 
 static int mirror_directory(Pass *pass, const Node *node, const char *path)
 {
-    Engine *engine = pass->engine;
+    Engine *engine = pass->mirror->engine;
     g_hash_table_add(pass->shown, g_strdup(path));
     if (pass->scope != MIRROR_ALL || pass->dry)
         return 0;
-    auto_fd parent = open_parent(engine->home->directory, path, true);
+    auto_fd parent = open_parent(engine_home(engine)->directory, path, true);
     TRY(parent);
     if (mkdirat(parent, node->name, 0700) < 0 && errno != EEXIST)
         return -errno;
@@ -182,7 +183,7 @@ static int mirror_directory(Pass *pass, const Node *node, const char *path)
 
 static int report(Pass *pass, const char *path, int status)
 {
-    const char *directory = pass->engine->home->path;
+    const char *directory = engine_home(pass->mirror->engine)->path;
     if (status == -ENAMETOOLONG)
         say("%s is too long a name for the disk; it stays in the store and shows when %s is "
             "mounted",
@@ -190,13 +191,13 @@ static int report(Pass *pass, const char *path, int status)
     else if (status < 0 && status != -EAGAIN)
         pass->error = fail(-status, "cannot write %s/%s: %s; the store has it", directory, path,
                            status == -EBUSY ? "a program holds it locked" : strerror(-status));
-    return status == -EAGAIN ? status : engine_flush(pass->engine);
+    return status == -EAGAIN ? status : engine_flush(pass->mirror->engine);
 }
 
 static int mirror_notes_of(Pass *pass, const char *path)
 {
-    const Node *node = tree_find(engine_tree(pass->engine), path);
-    const NotesId *notes = node && node->object ? mirror_notes(pass->engine, node) : NULL;
+    const Node *node = tree_find(engine_tree(pass->mirror->engine), path);
+    const NotesId *notes = node && node->object ? mirror_notes(pass->mirror->engine, node) : NULL;
     if (!notes)
         return 0;
     g_autofree char *notes_path = name_of_notes(path);
@@ -217,11 +218,11 @@ static int mirror_node(Pass *pass, const Node *node)
 
 static int remove_written(Pass *pass, const char *path, Written written)
 {
-    Engine *engine = pass->engine;
+    Engine *engine = pass->mirror->engine;
     if (written.kind == WRITTEN_COUNTS)
-        return mirror_remove_counts(engine, path, &pass->news);
+        return mirror_remove_counts(pass->mirror, path, &pass->news);
     const char *name = last_component(path);
-    auto_fd parent = open_parent(engine->home->directory, path, false);
+    auto_fd parent = open_parent(engine_home(engine)->directory, path, false);
     struct stat status;
     if (parent >= 0 && fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
         if (written.kind == WRITTEN_DIRECTORY)
@@ -242,12 +243,12 @@ static bool is_misfit(const char *path, WrittenKind kind, const void *tree)
 
 static int remove_stale(Pass *pass, WrittenFilter *is_stale, const void *context)
 {
-    Engine *engine = pass->engine;
+    Engine *engine = pass->mirror->engine;
     g_autoptr(GPtrArray) paths = written_paths(engine, is_stale, context);
     g_autoptr(GPtrArray) removed = g_ptr_array_new();
     for (guint i = paths->len; i-- > 0;) {
         const char *path = paths->pdata[i];
-        const Written written = written_get(engine->state.facts, path);
+        const Written written = written_get(engine_state(engine)->facts, path);
         if (written.kind == WRITTEN_UNREADABLE)
             continue;
         const int status = pass->dry ? -EAGAIN : remove_written(pass, path, written);
@@ -258,7 +259,7 @@ static int remove_stale(Pass *pass, WrittenFilter *is_stale, const void *context
             g_ptr_array_add(removed, (char *)path);
     }
     // Or after a power loss, they would come back and pass for someone else's.
-    if (removed->len && pass->scope == MIRROR_ALL && syncfs(engine->home->directory) < 0)
+    if (removed->len && pass->scope == MIRROR_ALL && syncfs(engine_home(engine)->directory) < 0)
         return -errno;
     FOR_EACH (const char, path, removed)
         written_set(engine, path, (Written){0});
@@ -269,65 +270,67 @@ static int run_pass(Pass *pass)
 {
     g_autoptr(GHashTable) shown = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     pass->shown = shown;
-    TRY(remove_stale(pass, is_misfit, engine_tree(pass->engine)));
+    TRY(remove_stale(pass, is_misfit, engine_tree(pass->mirror->engine)));
     // By id, since taking in a file that changed meanwhile can remove a node.
-    g_autoptr(GPtrArray) nodes = tree_walk(engine_tree(pass->engine)->root);
+    g_autoptr(GPtrArray) nodes = tree_walk(engine_tree(pass->mirror->engine)->root);
     g_autofree NodeId *ids = g_new(NodeId, nodes->len);
     for (guint i = 0; i < nodes->len; i++)
         ids[i] = ((const Node *)nodes->pdata[i])->id;
     for (guint i = 1; i < nodes->len; i++) {
-        const Node *node = tree_node(engine_tree(pass->engine), ids[i]);
+        const Node *node = tree_node(engine_tree(pass->mirror->engine), ids[i]);
         if (node)
             TRY(mirror_node(pass, node));
     }
     return remove_stale(pass, written_is_not_among, shown);
 }
 
-int mirror_write_directory(Engine *engine, MirrorScope scope)
+int mirror_write_directory(Mirror *mirror, MirrorScope scope)
 {
+    Engine *engine = mirror->engine;
     // A mount goes by the saved tree to tell which ordinary files are ours.
-    if (scope == MIRROR_ALL && engine->writing_mark == MARK_DURABLE)
-        engine->writing_mark = MARK_JOURNALED;
-    if (engine->writing_mark != MARK_DURABLE &&
-        run_pass(&(Pass){.engine = engine, .scope = scope, .dry = true}) < 0)
-        TRY(mirror_begin_writing(engine));
-    Pass pass = {.engine = engine, .scope = scope};
+    if (scope == MIRROR_ALL && mirror->writing_mark == MARK_DURABLE)
+        mirror->writing_mark = MARK_JOURNALED;
+    if (mirror->writing_mark != MARK_DURABLE &&
+        run_pass(&(Pass){.mirror = mirror, .scope = scope, .dry = true}) < 0)
+        TRY(mirror_begin_writing(mirror));
+    Pass pass = {.mirror = mirror, .scope = scope};
     const int status = run_pass(&pass);
-    TRY(status < 0 ? fail(-status, "cannot update %s: %s", engine->home->path, strerror(-status))
-                   : 0);
+    TRY(status < 0
+            ? fail(-status, "cannot update %s: %s", engine_home(engine)->path, strerror(-status))
+            : 0);
     mirror_report(engine, &pass.news);
     // Or after a power loss, files that never reached the disk would pass for a reset.
-    if (scope == MIRROR_ALL && state_fact_number(&engine->state, FACT_WRITING) &&
-        syncfs(engine->home->directory) < 0)
-        return fail_errno("cannot sync %s", engine->home->path);
+    if (scope == MIRROR_ALL && state_fact_number(engine_state(engine), FACT_WRITING) &&
+        syncfs(engine_home(engine)->directory) < 0)
+        return fail_errno("cannot sync %s", engine_home(engine)->path);
     if (pass.error) {
-        mirror_repair(engine); // a file may be in place without its record
+        mirror_repair(mirror); // a file may be in place without its record
         return pass.error;
     }
-    mirror_end_writing(engine);
-    engine_set_fact_number(engine, FACT_WRITTEN_AT, engine->state.counters.last_change);
+    mirror_end_writing(mirror);
+    engine_set_fact_number(engine, FACT_WRITTEN_AT, engine_state(engine)->progress.last_change);
     return 0;
 }
 
-int mirror_write_one(Engine *engine, const char *path)
+int mirror_write_one(Mirror *mirror, const char *path)
 {
     g_autoptr(GHashTable) shown = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Pass pass = {.engine = engine, .scope = MIRROR_COUNTS, .shown = shown};
-    TRY(mirror_begin_writing(engine));
+    Pass pass = {.mirror = mirror, .scope = MIRROR_COUNTS, .shown = shown};
+    TRY(mirror_begin_writing(mirror));
     auto_fd written = -1;
-    const int status = mirror_put_counts(engine, path, NULL, true, &pass.news, &written);
+    const int status = mirror_put_counts(mirror, path, NULL, true, &pass.news, &written);
     TRY(report(&pass, path, status));
     TRY(mirror_notes_of(&pass, path));
-    mirror_report(engine, &pass.news);
+    mirror_report(mirror->engine, &pass.news);
     return pass.error;
 }
 
-int mirror_write_all_notes(Engine *engine)
+int mirror_write_all_notes(Mirror *mirror)
 {
     g_autoptr(GHashTable) shown = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Pass pass = {.engine = engine, .scope = MIRROR_COUNTS, .shown = shown};
-    TRY(mirror_begin_writing(engine));
-    FOR_EACH_VALUE (const Node, node, engine_tree(engine)->nodes) {
+    Pass pass = {.mirror = mirror, .scope = MIRROR_COUNTS, .shown = shown};
+    TRY(mirror_begin_writing(mirror));
+    FOR_EACH_VALUE (const Node, node, engine_tree(mirror->engine)->nodes) {
         g_autofree char *path = node->object ? node_path(node) : NULL;
         TRY(path ? mirror_notes_of(&pass, path) : 0);
     }

@@ -23,7 +23,7 @@ static int by_mode(const Caller *caller, const Node *node, int mask)
 
 bool access_is_owner(const Caller *caller, const Mount *mount)
 {
-    return caller->uid == 0 || caller->uid == mount->engine->self.uid;
+    return caller->uid == 0 || caller->uid == engine_self(mount->engine)->uid;
 }
 
 int access_top(const Mount *mount, const Caller *caller, int mask)

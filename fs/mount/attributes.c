@@ -11,7 +11,7 @@ enum { BLOCK_SIZE_SHOWN = 128 * 1024 };
 
 int mount_content(Mount *mount, const Spot *spot, bool exact, GBytes **bytes)
 {
-    const State *state = &mount->engine->state;
+    const State *state = engine_state(mount->engine);
     if (spot->role == ROLE_NOTES)
         return spot_notes(spot) ? blobs_read(state->blobs, &spot_notes(spot)->file, bytes)
                                 : -ESTALE;
@@ -19,8 +19,8 @@ int mount_content(Mount *mount, const Spot *spot, bool exact, GBytes **bytes)
         return -EIO;
     Ino ino;
     TRY(spot_ino(mount, spot, &ino));
-    const uint64_t frame = spot_is_frozen(spot) ? 0 : journal_open_frame(mount->engine->journal);
-    const bool in_mid_change = frame == state->counters.frame;
+    const uint64_t frame = spot_is_frozen(spot) ? 0 : engine_next_frame(mount->engine);
+    const bool in_mid_change = frame == state->progress.frame;
     if (mount->rendered.ino == ino && mount->rendered.frame == frame && !in_mid_change) {
         *bytes = g_bytes_ref(mount->rendered.bytes);
         return 0;
@@ -44,13 +44,13 @@ static const char *link_target(const Mount *mount, const Spot *spot)
         return mount->store_link;
     if (spot->role == ROLE_NODE)
         return spot->node->target;
-    const Snapshot *latest = snapshot_find(mount->engine->state.snapshots, LATEST_NAME);
+    const Snapshot *latest = snapshot_find(engine_state(mount->engine)->snapshots, LATEST_NAME);
     return latest && spot->role == ROLE_LATEST ? latest->name : NULL;
 }
 
 static int64_t modified(const Mount *mount, const Spot *spot)
 {
-    const Snapshot *snapshot = state_snapshot_at(&mount->engine->state, spot->place.snapshot);
+    const Snapshot *snapshot = state_snapshot_at(engine_state(mount->engine), spot->place.snapshot);
     if (snapshot && spot->node->id == ROOT_ID)
         return snapshot->time;
     if (spot->role == ROLE_NOTES && spot_notes(spot))
@@ -92,7 +92,7 @@ int mount_describe_sized(Mount *mount, const Spot *spot, size_t size, Entry *ent
     entry->name_lasts = spot_is_frozen(spot) || spot->role == ROLE_STORE ||
                         spot->role == ROLE_SNAPSHOTS || spot->role == ROLE_LABELS ||
                         (spot_is_writable(spot) && spot->role == ROLE_NODE && !spot->place.alias &&
-                         !spot->place.lane && !lanes_is_large(spot));
+                         !spot->place.lane && lanes_large_size(mount, spot) == 0);
     entry->size_is_personal = differs_for_a_reader(mount, entry->ino, size);
     return 0;
 }
@@ -110,7 +110,7 @@ int mount_describe(Mount *mount, const Spot *spot, Entry *entry)
         g_autoptr(GBytes) bytes = NULL;
         TRY(mount_content(mount, spot, false, &bytes));
         size = g_bytes_get_size(bytes);
-        lanes_note_size(spot, size);
+        lanes_note_size(mount, spot, size);
     }
     return mount_describe_sized(mount, spot, size, entry);
 }
@@ -165,9 +165,9 @@ static int resize(Mount *mount, const Caller *caller, const Spot *spot, NewAttri
     if (spot->role == ROLE_NOTES)
         return mount_detach_notes(mount, caller, spot);
     if (spot->node->content) {
-        TRY(content_prepare(spot->node->content, mount->engine->state.blobs, size, 0));
-        return engine_apply(mount->engine,
-                            (Change){.op = OP_RESIZE, .node = spot->node->id, .number = size});
+        TRY(content_prepare(spot->node->content, engine_state(mount->engine)->blobs, size, 0));
+        return engine_try(mount->engine,
+                          (Change){.op = OP_RESIZE, .node = spot->node->id, .size = size});
     }
     Handle *handle = handles_find(mount->handles, wanted.handle);
     if (!handle || !handle->path)
@@ -205,7 +205,7 @@ int mount_setattr(Mount *mount, const Caller *caller, Ino ino, NewAttributes wan
     const uid_t uid = wanted.uid ? *wanted.uid : node->uid;
     const gid_t gid = wanted.gid ? *wanted.gid : node->gid;
     if (node->id == ROOT_ID && (mode != node->mode || uid != node->uid || gid != node->gid))
-        TRY(change_top(mount->engine->home, mode, uid, gid));
+        TRY(change_top(engine_home(mount->engine), mode, uid, gid));
     edit_set_attributes(mount->engine, node, mode, uid, gid,
                         wanted.mtime ? *wanted.mtime : node->mtime);
     // A copy sets the times of an object that its notes may keep out of view.

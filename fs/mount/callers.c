@@ -51,7 +51,7 @@ Process *caller_process(Mount *mount, const Caller *caller)
 void caller_find_linked(Mount *mount, Process *process)
 {
     const bool stepped_out = begin_looking(mount);
-    const int64_t linked = process_linked(mount->engine->home, &process->writer);
+    const int64_t linked = process_linked(engine_home(mount->engine), &process->writer);
     end_looking(mount, stepped_out);
     process->writer.linked = linked;
 }

@@ -3,11 +3,11 @@
 
 #include "fs/engine/edit.h"
 #include "fs/engine/intake.h"
+#include "fs/engine/notes/notes_link.h"
 #include "fs/engine/snapshots.h"
 #include "fs/mount/access.h"
 #include "fs/mount/label_directories.h"
 #include "fs/mount/refusals.h"
-#include "fs/notes/notes_link.h"
 #include "merge/base/names.h"
 
 static int prepare_entry(Mount *mount, const Spot *directory, const char *name)
@@ -129,7 +129,7 @@ int mount_unlink(Mount *mount, const Caller *caller, Ino parent, const char *nam
 
 static int delete_snapshot(Mount *mount, const Caller *caller, const char *name)
 {
-    const Snapshot *snapshot = state_snapshot_named(&mount->engine->state, name);
+    const Snapshot *snapshot = state_snapshot_named(engine_state(mount->engine), name);
     if (!access_is_owner(caller, mount))
         return -EPERM;
     TRY(snapshot ? snapshot_delete(mount->engine, snapshot) : -ENOENT);
@@ -190,11 +190,11 @@ static int clear_destination(const Renaming *move)
 static int move_as(const Renaming *move, NodeKind kind)
 {
     TRY(clear_destination(move));
-    return engine_apply(move->mount->engine, (Change){.op = OP_MOVE,
-                                                      .node = move->source.node->id,
-                                                      .parent = move->directory->id,
-                                                      .name = move->name,
-                                                      .kind = kind});
+    return engine_try(move->mount->engine, (Change){.op = OP_MOVE,
+                                                    .node = move->source.node->id,
+                                                    .parent = move->directory->id,
+                                                    .name = move->name,
+                                                    .kind = kind});
 }
 
 // As rsync does it: write under another name, then rename.
@@ -205,7 +205,7 @@ static int move_file_onto_object(const Renaming *move)
     const int64_t mtime = file->mtime;
     g_autofree char *path = node_child_path(move->directory, move->name);
     g_autoptr(GBytes) image = NULL;
-    TRY(content_read_all(file->content, engine->state.blobs, IMAGE_SIZE_MAX, &image));
+    TRY(content_read_all(file->content, engine_state(engine)->blobs, IMAGE_SIZE_MAX, &image));
     TRY(engine_reserve(engine, g_bytes_get_size(image)));
     if (!intake_validate(engine, move->writer, path, span_of_bytes(image)))
         return -EINVAL;

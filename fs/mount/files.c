@@ -3,7 +3,7 @@
 
 #include "fs/engine/edit.h"
 #include "fs/engine/intake.h"
-#include "fs/engine/saver.h"
+#include "fs/mount/refusals.h"
 
 static GBytes *slice(Span whole, uint64_t offset, size_t size)
 {
@@ -17,7 +17,7 @@ static int read_ordinary(Mount *mount, const Node *node, uint64_t offset, size_t
     const uint64_t end = content_size(node->content);
     const size_t length = offset < end ? MIN(size, end - offset) : 0;
     g_autofree uint8_t *data = g_malloc(length);
-    TRY(content_read(node->content, mount->engine->state.blobs, offset, length, data));
+    TRY(content_read(node->content, engine_state(mount->engine)->blobs, offset, length, data));
     *bytes = g_bytes_new_take(g_steal_pointer(&data), length);
     return 0;
 }
@@ -132,7 +132,7 @@ static int write_image(Mount *mount, Handle *handle, uint64_t offset, Span bytes
     handles_resize_image(mount->handles, handle, 0);
     handle->unsettled = false;
     handle->error = status;
-    return intake_note_refusal(mount->engine, status);
+    return refusal_for_lack_of_room(mount, status);
 }
 
 static int write_ordinary(Mount *mount, const Spot *spot, uint64_t offset, Span bytes)
@@ -140,11 +140,11 @@ static int write_ordinary(Mount *mount, const Spot *spot, uint64_t offset, Span 
     Engine *engine = mount->engine;
     if (!spot->node->content)
         return -EIO;
-    TRY(content_prepare(spot->node->content, engine->state.blobs, offset, bytes.size));
+    TRY(content_prepare(spot->node->content, engine_state(engine)->blobs, offset, bytes.size));
     TRY(engine_reserve(engine, bytes.size));
-    TRY(engine_apply(
-        engine, (Change){.op = OP_WRITE, .node = spot->node->id, .number = offset, .data = bytes}));
-    saver_throttle(engine->saver);
+    TRY(engine_try(
+        engine, (Change){.op = OP_WRITE, .node = spot->node->id, .offset = offset, .data = bytes}));
+    engine_throttle(engine);
     return 0;
 }
 
@@ -176,7 +176,8 @@ int mount_flush(Mount *mount, HandleId id)
         return process_is_alive(handle->process) ? take_image(mount, handle, handle_image(handle))
                                                  : 0;
     // Another copy of the descriptor may go on writing, so only the release rejects it.
-    if (format_parse_file(&mount->engine->state.scratch, handle->path, handle_image(handle)).kind)
+    g_auto(Counts) counts = {0};
+    if (format_parse_file(&counts, handle->path, handle_image(handle)).kind)
         return -EINVAL;
     return take_image(mount, handle, handle_image(handle));
 }

@@ -164,7 +164,9 @@ int fuse_loop_start(int device, SavedInit *init, Served *served, FuseLoop **loop
     pthread_mutex_init(&(*loop)->lock, NULL);
     pthread_cond_init(&(*loop)->ended, NULL);
     engine_step_in(served->engine);
-    served->engine->before_waiting = relieve_current_reader;
+    engine_step_in(served->engine);
+    engine_before_waiting(served->engine, relieve_current_reader);
+    engine_leave(served->engine, 0);
     engine_leave(served->engine, 0);
     for (unsigned left = readers; left > 0; left--)
         if (!start_reader(*loop))

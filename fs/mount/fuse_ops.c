@@ -326,7 +326,7 @@ static void on_statfs(fuse_req_t request, fuse_ino_t ino)
     (void)ino;
     const Served *served = fuse_req_userdata(request);
     struct statvfs disk;
-    if (fstatvfs(served->engine->home->store, &disk) < 0) {
+    if (fstatvfs(engine_home(served->engine)->store, &disk) < 0) {
         fuse_reply_err(request, errno);
         return;
     }

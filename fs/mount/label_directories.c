@@ -37,7 +37,7 @@ int label_directory_make(Mount *mount, const Spot *labels, const char *name, Spo
         if (labels_taken(labels->view->labels) >= LABELS_MAX)
             return -EMLINK;
         TRY(engine_reserve(mount->engine, 0));
-        TRY(engine_apply(mount->engine, (Change){.op = OP_LABEL, .label = label}));
+        TRY(engine_try(mount->engine, (Change){.op = OP_LABEL, .label = label}));
     }
     g_hash_table_add(mount->made_labels, g_steal_pointer(&label));
     return label_directory_find(mount, labels, name, made) ? 0 : -EIO;

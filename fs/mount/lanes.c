@@ -13,15 +13,20 @@ static bool is_live_object(const Spot *spot)
            !spot->place.alias;
 }
 
-bool lanes_is_large(const Spot *spot)
+size_t lanes_large_size(const Mount *mount, const Spot *spot)
 {
-    return is_live_object(spot) && spot->node->shown_size >= LARGE;
+    return is_live_object(spot)
+               ? GPOINTER_TO_SIZE(g_hash_table_lookup(mount->large_sizes, &spot->node->id))
+               : 0;
 }
 
-void lanes_note_size(const Spot *spot, size_t size)
+void lanes_note_size(Mount *mount, const Spot *spot, size_t size)
 {
-    if (is_live_object(spot))
-        spot->node->shown_size = size;
+    const NodeId *id = &spot->node->id;
+    if (is_live_object(spot) && size >= LARGE)
+        g_hash_table_insert(mount->large_sizes, g_memdup2(id, sizeof *id), GSIZE_TO_POINTER(size));
+    else if (is_live_object(spot))
+        g_hash_table_remove(mount->large_sizes, id);
 }
 
 static int choose_among(Mount *mount, unsigned lanes, pid_t caller, Spot *spot)
@@ -43,7 +48,7 @@ int lanes_choose(Mount *mount, pid_t caller, Spot *spot)
     if (g_hash_table_contains(mount->turned_away, &caller))
         return choose_among(mount, LANES_MAX, caller, spot);
     // More writers than processors would be no faster, and each takes memory.
-    return lanes_is_large(spot)
+    return lanes_large_size(mount, spot) > 0
                ? choose_among(mount, MIN(mount->processors, LANES_MAX), caller, spot)
                : 0;
 }

@@ -11,9 +11,9 @@
 
 #include "fs/mount/spot.h"
 
-// Whether the spot is a live object that was large when last shown.
-bool lanes_is_large(const Spot *spot);
-void lanes_note_size(const Spot *spot, size_t size);
+// The size that the file of a live object had when it was last made, if that was large, or else 0.
+size_t lanes_large_size(const Mount *mount, const Spot *spot);
+void lanes_note_size(Mount *mount, const Spot *spot, size_t size);
 
 // For a lookup: sets the lane of what it found.
 int lanes_choose(Mount *mount, pid_t caller, Spot *spot);

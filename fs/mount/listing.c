@@ -2,9 +2,9 @@
 // object once.
 #include "fs/mount/mount_private.h"
 
+#include "fs/engine/notes/notes_scan.h"
 #include "fs/engine/snapshots.h"
 #include "fs/mount/access.h"
-#include "fs/notes/notes_scan.h"
 #include "merge/base/names.h"
 
 #define SCAN_TRUSTED_FOR (2 * NS_PER_SECOND)
@@ -33,7 +33,7 @@ static void add_node(Mount *mount, GPtrArray *listing, const Spot *directory, No
 
 static void list_snapshots(Mount *mount, GPtrArray *listing, const Spot *directory)
 {
-    const GPtrArray *snapshots = mount->engine->state.snapshots;
+    const GPtrArray *snapshots = engine_state(mount->engine)->snapshots;
     Spot spot = spot_at(directory, ROLE_LATEST, directory->node);
     if (snapshot_find(snapshots, LATEST_NAME))
         add(mount, listing, &spot, LATEST_NAME);

@@ -99,7 +99,7 @@ static bool find_dot_name(const Spot *top, const char *name, Spot *found)
 static bool find_doubled_top(const Mount *mount, const Spot *directory, const char *name,
                              Spot *found)
 {
-    const char *home = mount->engine->home->path;
+    const char *home = engine_home(mount->engine)->path;
     if (!spot_takes_dumps(directory) || directory->place.doubled ||
         !g_str_equal(name, last_component(home)))
         return false;
@@ -121,7 +121,7 @@ static bool find_in_directory(Mount *mount, const Spot *directory, const char *n
 
 static bool find_snapshot(const Mount *mount, const Spot *directory, const char *name, Spot *found)
 {
-    const Snapshot *snapshot = snapshot_find(mount->engine->state.snapshots, name);
+    const Snapshot *snapshot = snapshot_find(engine_state(mount->engine)->snapshots, name);
     const bool latest = g_str_equal(name, LATEST_NAME);
     *found = spot_at(directory, latest ? ROLE_LATEST : ROLE_NODE, directory->node);
     found->place.snapshot = snapshot && !latest ? snapshot->generation : 0;
@@ -199,7 +199,8 @@ static void note_miss(Mount *mount, const Caller *caller, const Spot *directory,
     if (!command || !g_strv_contains(compilers, command) ||
         g_hash_table_size(mount->missed) >= MISSED_MAX)
         return;
-    const Snapshot *snapshot = state_snapshot_at(&mount->engine->state, directory->place.snapshot);
+    const Snapshot *snapshot =
+        state_snapshot_at(engine_state(mount->engine), directory->place.snapshot);
     g_autofree char *path = node_child_path(directory->node, name);
     g_hash_table_insert(
         mount->missed, g_strdup_printf("%" PRIu64 "/%s", directory->place.snapshot, path),
@@ -231,14 +232,15 @@ int mount_lookup(Mount *mount, const Caller *caller, Ino parent, const char *nam
             note_miss(mount, caller, &directory, name);
         return -ENOENT;
     }
-    if (mount_hides_from(&found, caller))
+    if (mount_hides_from(mount, &found, caller))
         return -ENOENT;
     if (found.role == ROLE_NODE && (found.node->content || found.node->target))
         TRY(access_spot(mount, caller, &directory, X_OK));
     TRY(lanes_choose(mount, caller->pid, &found));
     // Making a large file is slow, and stat and open both put the size right.
-    TRY(lanes_is_large(&found) ? mount_describe_sized(mount, &found, found.node->shown_size, entry)
-                               : mount_describe(mount, &found, entry));
+    const size_t large_size = lanes_large_size(mount, &found);
+    TRY(large_size ? mount_describe_sized(mount, &found, large_size, entry)
+                   : mount_describe(mount, &found, entry));
     entry->name_is_brief = directory.role == ROLE_SNAPSHOTS;
     return 0;
 }

@@ -1,5 +1,15 @@
 #include "fs/mount/mount_private.h"
 
+#include "fs/mount/refusals.h"
+
+#define COPY_LASTS (60 * NS_PER_SECOND)
+
+typedef struct {
+    NodeId node; // first, as it is the key
+    pid_t pid;
+    int64_t began;
+} Copier;
+
 Mount *mount_new(Engine *engine, const char *store_link, bool restarted)
 {
     Mount *mount = g_new(Mount, 1);
@@ -15,6 +25,8 @@ Mount *mount_new(Engine *engine, const char *store_link, bool restarted)
         .made_labels = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .shut_out = g_hash_table_new_full(g_int_hash, g_int_equal, g_free, NULL),
         .offered = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
+        .copiers = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
+        .large_sizes = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
         .missed =
             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)json_decref),
     };
@@ -25,6 +37,8 @@ void mount_free(Mount *mount)
 {
     g_bytes_unref(mount->rendered.bytes);
     g_hash_table_unref(mount->missed);
+    g_hash_table_unref(mount->large_sizes);
+    g_hash_table_unref(mount->copiers);
     g_hash_table_unref(mount->offered);
     g_hash_table_unref(mount->shut_out);
     g_hash_table_unref(mount->made_labels);
@@ -36,9 +50,34 @@ void mount_free(Mount *mount)
     g_free(mount);
 }
 
+void mount_note_copier(Mount *mount, const Node *node, pid_t copier)
+{
+    if (copier && node->object)
+        g_hash_table_add(mount->copiers,
+                         g_memdup2(&(Copier){node->id, copier, now()}, sizeof(Copier)));
+    else
+        g_hash_table_remove(mount->copiers, &node->id);
+}
+
+bool mount_hides_from(const Mount *mount, const Spot *spot, const Caller *caller)
+{
+    const Copier *copier = spot->role == ROLE_NOTES && spot_is_writable(spot)
+                               ? g_hash_table_lookup(mount->copiers, &spot->node->id)
+                               : NULL;
+    return copier && copier->pid == caller->pid;
+}
+
+static gboolean is_old(void *copier, void *value, void *context)
+{
+    (void)value, (void)context;
+    return llabs(now() - ((const Copier *)copier)->began) > COPY_LASTS;
+}
+
 void mount_tidy(Mount *mount)
 {
     handles_tidy(mount->handles);
+    g_hash_table_foreach_remove(mount->copiers, is_old, NULL);
+    refusals_log(mount, false);
 }
 
 uint64_t mount_unknown_labels(const Mount *mount)

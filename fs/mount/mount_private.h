@@ -24,7 +24,14 @@ struct Mount {
     GHashTable *turned_away; // the pid of each reader who is to get another lane
     GHashTable *made_labels; // each label whose directory was made by mkdir
     GHashTable *shut_out;    // the uid of each user who was refused entry
+    GHashTable *copiers;     // NodeId -> Copier, for each object that was created as cp and tar do
+    GHashTable
+        *large_sizes; // NodeId -> size, for each object whose live file was large when last made
     uint64_t unknown_labels; // dumps
+    struct {
+        int error; // 0 if all are in the log
+        int64_t first, last;
+    } refusals; // of dumps, for want of disk or memory
     unsigned processors;
     atomic_uint large_dumps;
 
@@ -43,12 +50,9 @@ struct Mount {
 bool mount_find(Mount *mount, const Spot *directory, const char *name, Spot *found);
 
 // Copying x.gcda in can bring x.gcno into view. The copier, about to create that file too, must not
-// find it there.
-static inline bool mount_hides_from(const Spot *spot, const Caller *caller)
-{
-    return spot->role == ROLE_NOTES && spot_is_writable(spot) && caller->pid &&
-           spot->node->copied_by == caller->pid && now() - spot->node->ctime < 60 * NS_PER_SECOND;
-}
+// find it there. `copier` is 0 for an object that was created in any other way.
+void mount_note_copier(Mount *mount, const Node *node, pid_t copier);
+bool mount_hides_from(const Mount *mount, const Spot *spot, const Caller *caller);
 
 // Lets the caller list directories for a while without a new search for notes.
 void mount_put_off_scan(Mount *mount, const Caller *caller);

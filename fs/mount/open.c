@@ -4,7 +4,6 @@
 #include "fs/base/memory.h"
 #include "fs/engine/edit.h"
 #include "fs/engine/intake.h"
-#include "fs/engine/saver.h"
 #include "fs/mount/access.h"
 #include "fs/mount/lanes.h"
 #include "fs/mount/refusals.h"
@@ -48,7 +47,7 @@ Handle *mount_add_writer(Mount *mount, const Spot *spot, Ino ino, HandleId id, H
     if (spot->place.label != NO_LABEL)
         handle->label = g_strdup(labels_name(spot->view->labels, spot->place.label));
     handle->unsettled = handle_is_dump(handle);
-    handle->large = lanes_is_large(spot);
+    handle->large = lanes_large_size(mount, spot) > 0;
     mount->large_dumps += handle->large;
     return handle;
 }
@@ -58,7 +57,7 @@ static int open_object_to_write(Mount *mount, const Caller *caller, const Spot *
 {
     const HandleKind kind = kind_of_write(process, flags);
     TRY(access_dump(mount, caller, spot->node));
-    TRY(intake_note_refusal(mount->engine, engine_afford(mount->engine, 0)));
+    TRY(refusal_for_lack_of_room(mount, engine_afford(mount->engine, 0)));
     if (kind != HANDLE_DUMP && node_has_builds(spot->node)) {
         const Spot directory = spot_at(spot, ROLE_NODE, spot->node->parent);
         TRY(access_removal(mount, caller, &directory, spot->node));
@@ -128,7 +127,7 @@ static int open_ordinary(Mount *mount, const Caller *caller, const Spot *spot, I
 {
     if (flags & O_TRUNC) {
         TRY(engine_reserve(mount->engine, 0));
-        TRY(engine_apply(mount->engine, (Change){.op = OP_RESIZE, .node = spot->node->id}));
+        TRY(engine_try(mount->engine, (Change){.op = OP_RESIZE, .node = spot->node->id}));
     }
     if (spot->node->damaged)
         return -EIO;
@@ -151,8 +150,8 @@ int mount_detach_notes(Mount *mount, const Caller *caller, const Spot *spot)
 // thousands.
 static Process *admit_writer(Mount *mount, const Caller *caller)
 {
-    if (saver_has_notes_due(mount->engine->saver))
-        saver_throttle(mount->engine->saver);
+    if (engine_has_notes_due(mount->engine))
+        engine_throttle(mount->engine);
     return caller_process(mount, caller);
 }
 
@@ -231,7 +230,7 @@ static int create(Mount *mount, const Caller *caller, Ino parent, const char *na
         return create_process_file(mount, caller, &directory, format_of_process_file(name), process,
                                    entry, opened);
     // It may have come since the kernel looked.
-    if (mount_find(mount, &directory, name, &spot) && !mount_hides_from(&spot, caller)) {
+    if (mount_find(mount, &directory, name, &spot) && !mount_hides_from(mount, &spot, caller)) {
         TRY(flags & O_EXCL ? -EEXIST : mount_describe(mount, &spot, entry));
         return mount_open(mount, caller, entry->ino, flags, opened);
     }
@@ -247,7 +246,8 @@ static int create(Mount *mount, const Caller *caller, Ino parent, const char *na
                       directory.node, name, object ? NODE_OBJECT : NODE_FILE, mode & ALLPERMS, NULL,
                       &spot.node));
     TRY(mount_describe_sized(mount, &spot, 0, entry));
-    spot.node->copied_by = flags & O_EXCL && (flags & O_ACCMODE) == O_WRONLY ? caller->pid : 0;
+    mount_note_copier(mount, spot.node,
+                      flags & O_EXCL && (flags & O_ACCMODE) == O_WRONLY ? caller->pid : 0);
     // Until its first dump is accepted, nobody else finds an object.
     entry->name_lasts = !object;
     return object ? open_object_to_write(mount, caller, &spot, entry->ino, flags, process, opened)
@@ -261,6 +261,6 @@ int mount_create(Mount *mount, const Caller *caller, Ino parent, const char *nam
     const bool dumps =
         (name_is_object(name) && opens_like_a_runtime(flags)) || opens_process_file(name, flags);
     return dumps ? refusal_of_dump(mount, caller, parent, name,
-                                   intake_note_refusal(mount->engine, status))
+                                   refusal_for_lack_of_room(mount, status))
                  : status;
 }

@@ -1,7 +1,7 @@
 #include "fs/mount/mount_private.h"
 
 #include "fs/engine/frozen.h"
-#include "fs/notes/notes_link.h"
+#include "fs/engine/notes/notes_link.h"
 #include "merge/base/names.h"
 
 enum { ROLE_BITS = 4, PLACE_SHIFT = NODE_ID_BITS + ROLE_BITS, PLACES_MAX = (1 << 23) - 1 };
@@ -59,7 +59,7 @@ void places_free(Places *places)
 
 static uint64_t serial_of(const Mount *mount, Place place)
 {
-    return labels_serial(mount->engine->state.labels, place.label);
+    return labels_serial(engine_state(mount->engine)->labels, place.label);
 }
 
 static int number_of(const Mount *mount, Place place, uint64_t *number)
@@ -124,11 +124,12 @@ static int resolve(Mount *mount, Ino ino, bool lightly, Spot *spot)
 {
     const NodeId id = spot_node_id(ino);
     *spot = (Spot){LIVE_PLACE, (Role)(ino >> NODE_ID_BITS & ((1 << ROLE_BITS) - 1)),
-                   mount->engine->state.live, NULL};
+                   engine_state(mount->engine)->live, NULL};
     if (spot->role >= ROLE_COUNT)
         return -ESTALE;
     TRY(place_of(mount, ino, &spot->place));
-    if (spot_is_frozen(spot) && !state_snapshot_at(&mount->engine->state, spot->place.snapshot))
+    if (spot_is_frozen(spot) &&
+        !state_snapshot_at(engine_state(mount->engine), spot->place.snapshot))
         return -ESTALE;
     if (spot_is_frozen(spot) && !(lightly && id == ROOT_ID)) {
         const int loaded = frozen_view(mount->engine, spot->place.snapshot, &spot->view);

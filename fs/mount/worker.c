@@ -1,21 +1,22 @@
 #include "fs/mount/worker.h"
 
 #include "fs/base/log.h"
+#include "fs/base/memory.h"
 #include "fs/control/control.h"
-#include "fs/control/requests.h"
 #include "fs/engine/edit.h"
+#include "fs/engine/notes/notes_scan.h"
 #include "fs/engine/snapshots.h"
-#include "fs/mirror/mirror.h"
 #include "fs/mount/attachment.h"
-#include "fs/notes/notes_scan.h"
-#include "fs/run/collector.h"
+#include "fs/mount/refusals.h"
+#include "fs/service/service.h"
 
 #define CLOSING_GRACE (2 * NS_PER_SECOND)
 
 typedef struct {
     const Worker *worker;
+    Service service;
     Served served;
-} Context;
+} Daemon;
 
 sigset_t daemon_signals(void)
 {
@@ -27,51 +28,61 @@ sigset_t daemon_signals(void)
     return signals;
 }
 
-static int answer_unmount(Engine *engine, const Writer *writer, const json_t *request,
-                          json_t *result)
+static const Daemon *daemon_of(const Request *request)
 {
-    (void)engine, (void)writer, (void)request, (void)result;
+    return ((const Service *)request->context)->daemon;
+}
+
+static int answer_unmount(const Request *request)
+{
+    const bool connected = attachment_is_connected(daemon_of(request)->worker->device);
+    json_object_set_new(request->result, "connected", json_boolean(connected));
     return kill(getpid(), SIGTERM) < 0 ? -errno : 0;
 }
 
-static json_t *answer(const json_t *request, void *data)
+// It returns once the kernel, whose clock is coarse, has forgotten the snapshots' names.
+static int answer_prune(const Request *request)
 {
-    const Context *context = data;
-    Engine *engine = context->served.engine;
-    const char *verb = json_text_at(request, "verb");
-    if (g_strcmp0(verb, "unmount") == 0) {
-        const bool connected = attachment_is_connected(context->worker->device);
-        json_t *reply = requests_answer_with(engine, request, answer_unmount);
-        json_object_set_new(json_object_get(reply, "result"), "connected", json_boolean(connected));
-        return reply;
-    }
-    json_t *reply = requests_answer(engine, request);
-    if (g_strcmp0(verb, "prune") == 0) // until the kernel, whose clock is coarse, has forgotten
-        g_usleep(2UL * BRIEF_NAME_US);
-    if (g_strcmp0(verb, "status") == 0) {
-        engine_step_in(engine);
-        json_t *missed = mount_missed(context->served.mount);
-        json_t *unknown = json_count(mount_unknown_labels(context->served.mount));
-        engine_leave(engine, 0);
-        json_object_update_new(json_object_get(reply, "result"),
-                               json_pack("{sb si si so so so}", "mounted", true, "pid",
-                                         context->worker->supervisor, "worker_pid", getpid(),
-                                         "restarts", json_count(context->worker->restarts),
-                                         "missed", missed, "unknown_labels", unknown));
-    }
-    return reply;
+    const int status = verb_named(NULL, "prune")->handle(request);
+    engine_step_out(request->engine);
+    g_usleep(2UL * BRIEF_NAME_US);
+    engine_step_in(request->engine);
+    return status;
 }
 
-static int prepare(const Worker *worker, Engine *engine)
+static int answer_status(const Request *request)
+{
+    const Worker *worker = daemon_of(request)->worker;
+    Mount *mount = daemon_of(request)->served.mount;
+    TRY(verb_named(NULL, "status")->handle(request));
+    json_object_update_new(request->result,
+                           json_pack("{sb si si so so so}", "mounted", true, "pid",
+                                     worker->supervisor, "worker_pid", getpid(), "restarts",
+                                     json_count(worker->restarts), "missed", mount_missed(mount),
+                                     "unknown_labels", json_count(mount_unknown_labels(mount))));
+    return 0;
+}
+
+static const Verb mount_verbs[] = {
+    {"prune", answer_prune, VERB_EDITS},
+    {"status", answer_status, VERB_READS},
+    {"unmount", answer_unmount, VERB_SYNCS},
+    {0},
+};
+
+static json_t *answer(const json_t *request, void *service)
+{
+    return service_answer(service, request);
+}
+
+static int prepare(const Worker *worker, Service *service)
 {
     if (worker->restarts)
         return 0;
-    engine_step_in(engine);
-    edit_drop_unlinked(engine);
-    TRY(engine_leave(engine, mirror_take_in(engine, MIRROR_ALL)));
+    TRY(service_take_in(service, MIRROR_ALL));
     g_autoptr(json_t) request = json_pack("{ss sO}", "verb", "set", "settings", worker->settings);
-    g_autoptr(json_t) reply = requests_answer(engine, request);
-    return requests_report(reply);
+    g_autoptr(json_t) reply = service_answer(service, request);
+    return reply_report(reply);
 }
 
 // Searches for notes soon after new builds have run, since the tree may be cleaned before anyone
@@ -79,7 +90,7 @@ static int prepare(const Worker *worker, Engine *engine)
 static int tend_until_signal(Engine *engine, Mount *mount)
 {
     const sigset_t signals = daemon_signals();
-    g_auto(AttachmentWatch) attachment = attachment_watch(engine->home);
+    g_auto(AttachmentWatch) attachment = attachment_watch(engine_home(engine));
     for (int64_t took = 0;;) {
         const struct timespec pause = timespec_of(MAX(NS_PER_SECOND / 4, 10 * took));
         const int received = sigtimedwait(&signals, NULL, &pause);
@@ -94,27 +105,29 @@ static int tend_until_signal(Engine *engine, Mount *mount)
         }
         mount_tidy(mount);
         const int64_t start = now();
-        if (engine->scan_due)
+        if (notes_scan_is_due(engine))
             notes_scan(engine);
         took = now() - start;
         engine_leave(engine, 0);
     }
 }
 
-static int serve(const Worker *worker, Engine *engine)
+static int serve(Daemon *daemon)
 {
+    const Worker *worker = daemon->worker;
+    Engine *engine = daemon->service.engine;
     g_autofree char *store_link =
         g_strdup_printf("/proc/%d/fd/%d", worker->supervisor, worker->home->store);
-    Context context = {worker, {engine, mount_new(engine, store_link, worker->restarts > 0)}};
+    daemon->served = (Served){engine, mount_new(engine, store_link, worker->restarts > 0)};
     FuseLoop *loop = NULL;
-    const int status = fuse_loop_start(worker->device, worker->init, &context.served, &loop);
+    const int status = fuse_loop_start(worker->device, worker->init, &daemon->served, &loop);
     if (status == 0) {
-        Control *control = control_start(worker->listener, answer, &context);
+        Control *control = control_start(worker->listener, answer, &daemon->service);
         if (!worker->foreground)
             home_leave_terminal(worker->home);
         kill(worker->supervisor, SIGNAL_READY);
 
-        if (tend_until_signal(engine, context.served.mount) != SIGNAL_UNMOUNTED)
+        if (tend_until_signal(engine, daemon->served.mount) != SIGNAL_UNMOUNTED)
             kill(worker->supervisor, SIGTERM); // it detaches the mount
         fuse_loop_stop(loop, CLOSING_GRACE);
         if (attachment_is_connected(worker->device))
@@ -122,37 +135,36 @@ static int serve(const Worker *worker, Engine *engine)
                 "now fail",
                 worker->home->path);
         engine_step_in(engine);
-        mount_abandon_writes(context.served.mount);
+        mount_abandon_writes(daemon->served.mount);
+        refusals_log(daemon->served.mount, true);
         engine_leave(engine, 0);
         control_stop(control);
     }
-    mount_free(context.served.mount);
+    mount_free(daemon->served.mount);
     return status;
 }
 
-static int finish(Engine *engine)
+static int finish(Mirror *mirror)
 {
-    engine_enter(engine);
+    Engine *engine = mirror_engine(mirror);
     edit_drop_unlinked(engine);
     notes_scan(engine);
-    if (view_census(engine->state.live).builds || engine->state.snapshots->len)
+    if (view_census(engine_state(engine)->live).builds || engine_state(engine)->snapshots->len)
         snapshot_automatic(engine, "unmount");
-    return engine_leave(engine, mirror_sync(engine, MIRROR_ALL));
+    return mirror_sync(mirror, MIRROR_ALL);
 }
 
 int worker_run(const Worker *worker)
 {
-    Engine *engine = NULL;
-    TRY(engine_open(worker->home, &engine));
-    int status = prepare(worker, engine);
-    Collector *collector = NULL;
+    memory_tune_for_daemon();
+    Daemon daemon = {worker, {worker->home, mount_verbs, &daemon}};
+    Service *service = &daemon.service;
+    TRY(service_open(service));
+    int status = prepare(worker, service);
     if (status == 0)
-        status = collector_start(engine, NULL, &collector);
+        status = collector_start(service->mirror, NULL, &service->collector);
     if (status == 0)
-        status = serve(worker, engine);
-    collector_stop(collector);
-    if (status == 0)
-        status = finish(engine);
-    const int saved = engine_close(engine);
-    return status < 0 ? status : saved;
+        status = serve(&daemon);
+    const int stopped = service_stop(service, status == 0 ? finish : NULL);
+    return status < 0 ? status : stopped;
 }

@@ -26,6 +26,21 @@ void collector_leave(Collector *collector)
         pthread_mutex_unlock(&collector->lock_without_engine);
 }
 
+static void take_waiting(void *collector)
+{
+    collector_drain(collector);
+}
+
+static void count_dump(void *context, const Writer *writer, const char *path)
+{
+    sessions_count(((Collector *)context)->sessions, writer, path);
+}
+
+static void become_source(Collector *collector)
+{
+    engine_set_source(collector->engine, (DumpSource){take_waiting, count_dump, collector});
+}
+
 static bool is_same_file(int fd, const char *path)
 {
     struct stat held;
@@ -39,18 +54,19 @@ static bool has_lost_its_store(const Collector *collector)
 {
     if (!collector->engine || collector->mounted)
         return false;
-    const Home *home = collector->engine->home;
+    const Home *home = engine_home(collector->engine);
     g_autofree char *store = g_build_filename(home->path, STORE_NAME, NULL);
     return !is_same_file(home->directory, home->path) || !is_same_file(home->store, store);
 }
 
 static bool has_labels_or_snapshots(const Engine *engine)
 {
-    FOR_EACH (const Snapshot, snapshot, engine->state.snapshots)
+    FOR_EACH (const Snapshot, snapshot, engine_state(engine)->snapshots)
         if (!snapshot->automatic)
             return true;
-    g_autofree bool *used = view_labels_in_use(engine->state.live);
-    for (LabelId label = DEFAULT_LABEL + 1; label < labels_count(engine->state.labels); label++)
+    g_autofree bool *used = view_labels_in_use(engine_state(engine)->live);
+    for (LabelId label = DEFAULT_LABEL + 1; label < labels_count(engine_state(engine)->labels);
+         label++)
         if (used[label])
             return true;
     return false;
@@ -62,27 +78,28 @@ static void close_engine(Collector *collector, bool delete_store)
     Engine *engine = collector->engine;
     struct stat link;
     const bool store_stays =
-        fstatat(engine->home->directory, STORE_NAME, &link, AT_SYMLINK_NOFOLLOW) == 0 &&
+        fstatat(engine_home(engine)->directory, STORE_NAME, &link, AT_SYMLINK_NOFOLLOW) == 0 &&
         S_ISLNK(link.st_mode);
     // Much fails in a directory that is gone, and is no news to whoever removed it.
     g_autoptr(GPtrArray) unheard = g_ptr_array_new_with_free_func(g_free);
     GPtrArray *outer = log_capture(unheard);
     struct stat directory;
-    if (fstat(engine->home->directory, &directory) == 0 && directory.st_nlink > 0)
+    if (fstat(engine_home(engine)->directory, &directory) == 0 && directory.st_nlink > 0)
         collector_write_all(collector);
     stand_ins_remove_all(engine);
     log_capture(outer);
     if (!store_stays && has_labels_or_snapshots(engine))
         say("%s/" STORE_NAME " was removed or moved meanwhile, and with it the labels and "
             "snapshots from before",
-            engine->home->path);
+            engine_home(engine)->path);
     collector_leave(collector);
 
     pthread_rwlock_wrlock(&collector->engine_in_use);
     engine_step_in(engine);
-    engine->collector = NULL;
+    engine_set_source(engine, (DumpSource){0});
     engine_leave(engine, 0);
     collector->engine = NULL;
+    collector->mirror = NULL;
     spool_set_home(collector->spool, -1, -1);
     lagging_free(collector->lagging);
     collector->lagging = lagging_new();
@@ -99,10 +116,11 @@ static void open_engine(Collector *collector)
 {
     collector_leave(collector);
     pthread_rwlock_wrlock(&collector->engine_in_use);
-    collector->engine = collector->keeper.open(collector->keeper.context);
+    collector->mirror = collector->keeper.open(collector->keeper.context);
+    collector->engine = collector->mirror ? mirror_engine(collector->mirror) : NULL;
     collector_enter(collector);
     if (collector->engine)
-        collector->engine->collector = collector;
+        become_source(collector);
     if (!collector->engine || collector_open_spool(collector) < 0) {
         collector->has_given_up = !collector->engine;
         collector->stuck = true;
@@ -114,7 +132,8 @@ static void open_engine(Collector *collector)
 static void drain(Collector *collector)
 {
     if (has_lost_its_store(collector)) {
-        if (!is_same_file(collector->engine->home->directory, collector->engine->home->path))
+        if (!is_same_file(engine_home(collector->engine)->directory,
+                          engine_home(collector->engine)->path))
             collector_drain_fully(collector); // they were meant for the directory as it was
         close_engine(collector, false);
     }
@@ -194,10 +213,11 @@ static void *serve(void *context)
     return NULL;
 }
 
-static Collector *collector_new(Engine *engine, const StoreKeeper *keeper)
+static Collector *collector_new(Mirror *mirror, const StoreKeeper *keeper)
 {
     Collector *collector = g_new(Collector, 1);
-    *collector = (Collector){.engine = engine,
+    *collector = (Collector){.engine = mirror_engine(mirror),
+                             .mirror = mirror,
                              .engine_in_use = PTHREAD_RWLOCK_INITIALIZER,
                              .lock_without_engine = PTHREAD_MUTEX_INITIALIZER,
                              .keeper = keeper ? *keeper : (StoreKeeper){0},
@@ -225,7 +245,7 @@ static void finish(Collector *collector)
     collector_enter(collector);
     collector_close_spool(collector, sessions_exist(collector->sessions));
     if (collector->engine)
-        collector->engine->collector = NULL;
+        engine_set_source(collector->engine, (DumpSource){0});
     collector_leave(collector);
     collector_free(collector);
 }
@@ -238,21 +258,23 @@ static int take_what_was_left(Collector *collector)
     return status;
 }
 
-int collector_recover(Engine *engine)
+int collector_recover(Mirror *mirror)
 {
-    Collector *collector = collector_new(engine, NULL);
+    Engine *engine = mirror_engine(mirror);
+    Collector *collector = collector_new(mirror, NULL);
     engine_step_in(engine);
     const int status = engine_leave(engine, take_what_was_left(collector));
     finish(collector);
     return status;
 }
 
-int collector_start(Engine *engine, const StoreKeeper *keeper, Collector **started)
+int collector_start(Mirror *mirror, const StoreKeeper *keeper, Collector **started)
 {
-    Collector *collector = collector_new(engine, keeper);
+    Engine *engine = mirror_engine(mirror);
+    Collector *collector = collector_new(mirror, keeper);
     engine_step_in(engine);
     int status = take_what_was_left(collector);
-    engine->collector = collector;
+    become_source(collector);
     if (status == 0 && (keeper || collector->spool))
         status = collector_open_spool(collector);
     if (!keeper && (status == -ENOSPC || status == -EDQUOT)) { // users must be able to make room
@@ -280,7 +302,7 @@ void collector_stop(Collector *collector)
     if (collector->spool)
         spool_wake(collector->spool, SPOOL_CLOSING);
     if (collector->engine)
-        pthread_cond_broadcast(&collector->engine->progress);
+        engine_wake_waiters(collector->engine);
     collector_leave(collector);
     pthread_rwlock_unlock(&collector->engine_in_use);
     pthread_join(collector->thread, NULL);

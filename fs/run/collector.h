@@ -4,26 +4,29 @@
 // Start it only after mirror_take_in, which must see the tallies as a crash left them.
 #pragma once
 
-#include "fs/control/requests.h"
+#include "fs/control/request.h"
+#include "fs/mirror/mirror.h"
+
+typedef struct Collector Collector;
 
 // How the host of an unmounted DIR goes on when the command removes DIR or its store. Both are
 // called on the collector's thread, while no other uses the engine.
 typedef struct {
     // Closes the engine. With `delete_store`, it also deletes the store's files.
     void (*close)(void *context, bool delete_store);
-    // Opens an engine on DIR as it is now, or says why not and gives NULL.
-    Engine *(*open)(void *context);
+    // Opens an engine on DIR as it is now and gives its mirror, or says why not and gives NULL.
+    Mirror *(*open)(void *context);
     void *context;
 } StoreKeeper;
 
 // Call these without the engine's lock.
 
 // Takes in what an earlier engine left, if anything.
-int collector_recover(Engine *engine);
+int collector_recover(Mirror *mirror);
 
 // The same, and from then on takes dumps: on a thread of its own, and in every engine_enter.
 // `keeper` is NULL for a mount.
-int collector_start(Engine *engine, const StoreKeeper *keeper, Collector **collector);
+int collector_start(Mirror *mirror, const StoreKeeper *keeper, Collector **collector);
 
 // Returns when the last session has ended, or if none begins. From then on none can.
 void collector_await_end(Collector *collector);
@@ -40,20 +43,16 @@ json_t *collector_answer_without_store(Collector *collector, const json_t *reque
 
 // The rest need the engine's lock.
 
-// Costs one load if there is no news. Waits.
-void collector_drain(Collector *collector);
-
-// See sessions_count.
-void collector_count(Collector *collector, const Writer *writer, const char *path);
-
 // After the whole directory was read or written.
 void collector_follow_directory(Collector *collector);
+
+// In these two, `collector` is NULL for an engine that takes no dumps.
 
 // {"session", "parent"}: hexadecimal ids. With {"fresh"}, it resets all, or all {"below"} a
 // directory. The session lasts as long as the connection. Gives {"mounted", "spool"}, or
 // fails with EAGAIN if the engine is ending.
-RequestHandler answer_run_begin;
+int collector_begin_session(Collector *collector, const Request *request);
 
 // {"session", "command", "signal", "orphans"}, as in CommandEnd. Writes out, and gives {"mounted"}
 // with what sessions_end_command gives.
-RequestHandler answer_run_end;
+int collector_end_command(Collector *collector, Mirror *mirror, const Request *request);

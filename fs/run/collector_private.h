@@ -12,11 +12,12 @@ typedef struct {
     char *path, *outside;
     uint32_t ring;
     uint64_t end; // of its record
-} Request;
+} LibraryRequest;
 
 // The engine's lock guards it, or `lock_without_engine` while there is none.
 struct Collector {
     Engine *engine;
+    Mirror *mirror;
     pthread_rwlock_t engine_in_use; // comes first in the order of locks
     pthread_mutex_t lock_without_engine;
     StoreKeeper keeper;
@@ -54,6 +55,9 @@ void collector_close_spool(Collector *collector, bool keep_file);
 
 // Takes every record so far, and queues the requests. Waits. -EAGAIN if a dump needs an engine.
 int collector_drain_fully(Collector *collector);
+
+// The same, but it costs one load if there is no news.
+void collector_drain(Collector *collector);
 
 // In collector_requests.c. All need the lock.
 

@@ -3,6 +3,7 @@
 
 #include "fs/base/log.h"
 #include "fs/engine/edit.h"
+#include "fs/engine/notes/notes_scan.h"
 #include "fs/mirror/mirror.h"
 #include "fs/run/stand_ins.h"
 #include "merge/base/names.h"
@@ -24,7 +25,7 @@ void collector_publish_lag(Collector *collector)
 
 static void look(Collector *collector, const char *path)
 {
-    if (mirror_look_at_file(collector->engine, path) == -ENOENT)
+    if (mirror_look_at_file(collector->mirror, path) == -ENOENT)
         spool_set_has_counts(collector->spool, path, false);
 }
 
@@ -34,11 +35,11 @@ static void reset_moved(Collector *collector, const char *path)
     Engine *engine = collector->engine;
     Node *node = tree_find(engine_tree(engine), path);
     if (!collector->mounted) {
-        auto_fd parent = open_parent(engine->home->directory, path, false);
+        auto_fd parent = open_parent(engine_home(engine)->directory, path, false);
         unlinkat(parent, last_component(path), 0);
         look(collector, path);
     } else if (node && node->object && engine_reserve(engine, 0) == 0) {
-        edit_reset(engine, &engine->self, node, 0);
+        edit_reset(engine, engine_self(engine), node, 0);
     }
 }
 
@@ -50,12 +51,12 @@ static void look_below(Collector *collector, const char *directory)
             look(collector, path);
 }
 
-static void answer(Collector *collector, const Request *request)
+static void answer(Collector *collector, const LibraryRequest *request)
 {
     Engine *engine = collector->engine;
     switch (request->kind) {
     case REQUEST_WRITE:
-        lagging_write(collector->lagging, engine, request->path);
+        lagging_write(collector->lagging, collector->mirror, request->path);
         if (request->outside)
             stand_ins_fill(engine, request->outside);
         break;
@@ -63,7 +64,7 @@ static void answer(Collector *collector, const Request *request)
         if (request->outside)
             stand_ins_fill_below(engine, request->outside);
         else
-            lagging_write_below(collector->lagging, engine, request->path);
+            lagging_write_below(collector->lagging, collector->mirror, request->path);
         break;
     case REQUEST_LOOK:
         (request->outside ? reset_moved : look)(collector, request->path);
@@ -79,7 +80,7 @@ static void answer(Collector *collector, const Request *request)
 
 void collector_finish_request(Collector *collector)
 {
-    g_autofree Request *request = g_queue_pop_head(&collector->requests);
+    g_autofree LibraryRequest *request = g_queue_pop_head(&collector->requests);
     SpoolRing *ring = &collector->spool->header->rings[request->ring];
     ring->answered = MAX(ring->answered, request->end);
     g_free(request->path);
@@ -98,10 +99,10 @@ static bool store_may_go(const Home *home)
 
 bool collector_answer_request(Collector *collector)
 {
-    const Request *request = g_queue_peek_head(&collector->requests);
+    const LibraryRequest *request = g_queue_peek_head(&collector->requests);
     Engine *engine = collector->engine;
     if (engine ? request->kind == REQUEST_REMOVE_STORE && !collector->mounted &&
-                     store_may_go(engine->home)
+                     store_may_go(engine_home(engine))
                : request->kind == REQUEST_FIND_DIRECTORY && !collector->has_given_up)
         return false;
     if (request->kind == REQUEST_MORE_NAMES)
@@ -115,7 +116,7 @@ bool collector_answer_request(Collector *collector)
 
 void collector_write_all(Collector *collector)
 {
-    lagging_write_below(collector->lagging, collector->engine, NULL);
+    lagging_write_below(collector->lagging, collector->mirror, NULL);
     collector_publish_lag(collector);
 }
 
@@ -123,18 +124,18 @@ bool collector_write_when_idle(Collector *collector)
 {
     Engine *engine = collector->engine;
     const int64_t time = now();
-    if (!engine || collector->mounted || engine->mirroring ||
+    if (!engine || collector->mounted || mirror_is_busy(collector->mirror) ||
         llabs(time - collector->last_dump) < IDLE_AFTER ||
         (time < collector->next_idle_write && collector->next_idle_write - time <= RETRY_AFTER))
         return false;
     if (lagging_any(collector->lagging) &&
-        !lagging_write_some(collector->lagging, engine, IDLE_FILES_AT_ONCE)) {
+        !lagging_write_some(collector->lagging, collector->mirror, IDLE_FILES_AT_ONCE)) {
         collector->next_idle_write = time + RETRY_AFTER;
         return false;
     }
     // A report below DIR needs the notes of what never ran, if the build lies elsewhere.
-    if (!lagging_any(collector->lagging) && engine->scan_due &&
+    if (!lagging_any(collector->lagging) && notes_scan_is_due(engine) &&
         (collector->spool->header->state & SPOOL_DIVERTED))
-        mirror_write_notes(engine);
+        mirror_write_notes(collector->mirror);
     return lagging_any(collector->lagging);
 }

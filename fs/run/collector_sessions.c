@@ -21,11 +21,6 @@ static uint64_t id_at(const json_t *request, const char *key)
     return text ? g_ascii_strtoull(text, NULL, 16) : 0;
 }
 
-void collector_count(Collector *collector, const Writer *writer, const char *path)
-{
-    sessions_count(collector->sessions, writer, path);
-}
-
 void collector_await_end(Collector *collector)
 {
     const struct timespec limit = timespec_of(now() + FIRST_SESSION_PATIENCE);
@@ -93,23 +88,23 @@ static int reset_below(Engine *engine, const Writer *writer, const char *directo
     return 0;
 }
 
-int answer_run_begin(Engine *engine, const Writer *writer, const json_t *request, json_t *result)
+int collector_begin_session(Collector *collector, const Request *request)
 {
-    Collector *collector = engine->collector;
-    const Lease lease = {collector, id_at(request, "session")};
+    Engine *engine = request->engine;
+    const Lease lease = {collector, id_at(request->arguments, "session")};
     if (!collector || !control_is_serving() || !count_beginning(collector))
-        return fail(EAGAIN, "the engine of %s is ending", engine->home->path);
-    sessions_add(collector->sessions, lease.session, id_at(request, "parent"));
+        return fail(EAGAIN, "the engine of %s is ending", engine_home(engine)->path);
+    sessions_add(collector->sessions, lease.session, id_at(request->arguments, "parent"));
     control_at_hangup(end_session, g_memdup2(&lease, sizeof lease));
     if (!collector->spool || collector->stuck)
         TRY(collector_open_spool(collector));
-    json_object_set_new(result, "mounted", json_boolean(collector->mounted));
-    json_object_set_new(result, "spool", json_exact(collector->spool->name));
-    g_autofree char *below = json_exact_at(request, "below");
-    if (!json_flag_at(request, "fresh"))
+    json_object_set_new(request->result, "mounted", json_boolean(collector->mounted));
+    json_object_set_new(request->result, "spool", json_exact(collector->spool->name));
+    g_autofree char *below = json_exact_at(request->arguments, "below");
+    if (!json_flag_at(request->arguments, "fresh"))
         return 0;
-    return below ? reset_below(engine, writer, below)
-                 : edit_reset_all(engine, writer, NULL, &(uint64_t){0});
+    return below ? reset_below(engine, request->writer, below)
+                 : edit_reset_all(engine, request->writer, NULL, &(uint64_t){0});
 }
 
 static CommandEnd end_in(const json_t *request)
@@ -118,20 +113,20 @@ static CommandEnd end_in(const json_t *request)
                         (int)json_count_at(request, "signal"), json_flag_at(request, "orphans")};
 }
 
-int answer_run_end(Engine *engine, const Writer *writer, const json_t *request, json_t *result)
+int collector_end_command(Collector *collector, Mirror *mirror, const Request *request)
 {
-    (void)writer;
-    Collector *collector = engine->collector;
+    Engine *engine = request->engine;
     const bool mounted = collector && collector->mounted;
     const int drained = collector ? collector_drain_fully(collector) : 0;
     if (drained < 0)
         say("cannot take in all the dumps: %s; the next command that has room does",
             strerror(-drained));
-    const int written = mounted ? 0 : mirror_sync(engine, MIRROR_COUNTS);
-    json_object_set_new(result, "mounted", json_boolean(mounted));
+    const int written = mounted ? 0 : mirror_sync(mirror, MIRROR_COUNTS);
+    json_object_set_new(request->result, "mounted", json_boolean(mounted));
     if (collector) {
         collector_follow_directory(collector);
-        sessions_end_command(collector->sessions, engine, end_in(request), result);
+        sessions_end_command(collector->sessions, engine, end_in(request->arguments),
+                             request->result);
     }
     if (!collector || !sessions_have_commands(collector->sessions))
         stand_ins_remove_all(engine);

@@ -3,7 +3,6 @@
 
 #include "fs/base/log.h"
 #include "fs/engine/intake.h"
-#include "fs/engine/saver.h"
 #include "fs/mirror/mirror.h"
 #include "fs/run/stand_ins.h"
 
@@ -47,14 +46,15 @@ int collector_open_spool(Collector *collector)
     TRY(engine_reserve(engine, 0));
     if (!collector->spool)
         TRY(spool_create(&collector->spool));
-    spool_set_home(collector->spool, engine->home->directory, engine->home->store);
+    spool_set_home(collector->spool, engine_home(engine)->directory, engine_home(engine)->store);
     note_spool(engine, collector->spool);
     TRY(engine_flush(engine));
     collector_follow_directory(collector);
-    engine->names_made_at_once = !collector->mounted;
+    if (!collector->mounted)
+        mirror_expect_names_at_once(collector->mirror);
     collector->stuck = false;
     collector->spool->header->state |= SPOOL_SERVING;
-    pthread_cond_broadcast(&engine->progress); // the thread may be waiting for a spool
+    engine_wake_waiters(engine); // the thread may be waiting for a spool
     return 0;
 }
 
@@ -62,12 +62,12 @@ int collector_open_spool(Collector *collector)
 void collector_adopt_spool(Collector *collector)
 {
     Engine *engine = collector->engine;
-    const Span fact = state_fact(&engine->state, FACT_SPOOL);
+    const Span fact = state_fact(engine_state(engine), FACT_SPOOL);
     g_autofree char *name = g_strndup((const char *)fact.data, fact.size);
-    Spool *spool = name ? spool_adopt(name, engine->home->store) : NULL;
+    Spool *spool = name ? spool_adopt(name, engine_home(engine)->store) : NULL;
     for (uint32_t ring = 0; spool && ring < SPOOL_RINGS_MAX; ring++)
         spool->rings[ring].cursor =
-            CLAMP(state_fact_number(&engine->state, cursor_key(ring).text),
+            CLAMP(state_fact_number(engine_state(engine), cursor_key(ring).text),
                   spool->rings[ring].cursor, spool->header->rings[ring].head);
     collector->spool = spool;
     collector->awaits_session = spool != NULL;
@@ -95,8 +95,8 @@ static int take_dump(Collector *collector, const Handover *dump)
     const char *path = dump->texts[TEXT_PATH];
     Writer writer = sessions_writer(collector->sessions, dump);
     // Whatever user a process has become, it works for the one whose command it is.
-    writer.uid = engine->self.uid;
-    writer.gid = engine->self.gid;
+    writer.uid = engine_self(engine)->uid;
+    writer.gid = engine_self(engine)->gid;
     g_autofree char *unescaped = writer.label && (dump->record.number & RECORD_ESCAPED_LABEL)
                                      ? g_uri_unescape_string(writer.label, NULL)
                                      : NULL;
@@ -106,7 +106,7 @@ static int take_dump(Collector *collector, const Handover *dump)
     if (collector->mounted)
         return 0;
     if (dump->record.number & RECORD_MADE_FILE)
-        mirror_note_empty_file(engine, path);
+        mirror_note_empty_file(collector->mirror, path);
     if (lagging_add(collector->lagging, path))
         spool_set_has_counts(collector->spool, path, true);
     return 0;
@@ -114,7 +114,7 @@ static int take_dump(Collector *collector, const Handover *dump)
 
 static void queue_request(Collector *collector, const Handover *handover, uint32_t ring)
 {
-    const Request request = {
+    const LibraryRequest request = {
         (RecordKind)handover->record.kind, g_strdup(handover->texts[TEXT_PATH]),
         g_strdup(handover->texts[TEXT_OUTSIDE]), ring, handover->record.position + handover->size};
     g_queue_push_tail(&collector->requests, g_memdup2(&request, sizeof request));
@@ -148,7 +148,7 @@ static int take_batch(Collector *collector, uint32_t ring, Span rest)
     for (Handover handover; handover_parse(rest, reader->cursor, &handover) == HANDOVER_WHOLE;) {
         TRY(take_record(collector, &handover, ring));
         reader->cursor += handover.size;
-        if (collector->engine && saver_has_notes_due(collector->engine->saver))
+        if (collector->engine && engine_has_notes_due(collector->engine))
             return -EINPROGRESS;
         rest = (Span){rest.data + handover.size, rest.size - handover.size};
     }
@@ -183,7 +183,8 @@ static int drain_ring(Collector *collector, uint32_t ring)
         if (status == 0)
             status = take_batch(collector, ring, bytes);
         else if (engine)
-            intake_reject(engine, &engine->self, "the hand-over", bytes, "some of it is damaged");
+            intake_reject(engine, engine_self(engine), "the hand-over", bytes,
+                          "some of it is damaged");
         TRY(release(collector, ring));
         if (status == -EBADMSG) // requests may be lost with it
             spool->header->rings[ring].answered = spool->rings[ring].cursor;
@@ -219,7 +220,7 @@ int collector_drain_fully(Collector *collector)
 {
     int status = 0;
     while (collector->spool && (status = drain_once(collector)) == -EINPROGRESS)
-        saver_throttle(collector->engine->saver);
+        engine_throttle(collector->engine);
     if (collector->spool && status < 0 && status != -EAGAIN) {
         collector->stuck = true; // or programs would wait for room in the spool for ever
         collector->spool->header->state &= ~(uint32_t)SPOOL_SERVING;

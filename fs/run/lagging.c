@@ -1,6 +1,5 @@
 #include "fs/run/lagging.h"
 
-#include "fs/mirror/mirror.h"
 #include "merge/base/names.h"
 
 struct Lagging {
@@ -61,16 +60,16 @@ void lagging_find_anew(Lagging *lagging, Engine *engine)
 
 static void follow_balance(Lagging *lagging, const Engine *engine)
 {
-    if (lagging->has_news && settings_use_balance(engine->state.live->settings))
+    if (lagging->has_news && settings_use_balance(engine_state(engine)->live->settings))
         add_objects(lagging, engine, false);
     lagging->has_news = false;
 }
 
 // Others may have changed the list while the write waited, so it is searched only afterwards.
-static bool write_file(Lagging *lagging, Engine *engine, const char *listed)
+static bool write_file(Lagging *lagging, Mirror *mirror, const char *listed)
 {
     g_autofree char *path = g_strdup(listed);
-    const bool written = mirror_write_file(engine, path) == 0;
+    const bool written = mirror_write_file(mirror, path) == 0;
     GList *link = g_hash_table_lookup(lagging->links, path);
     if (link) {
         g_hash_table_remove(lagging->links, path);
@@ -82,31 +81,31 @@ static bool write_file(Lagging *lagging, Engine *engine, const char *listed)
     return written;
 }
 
-bool lagging_write_some(Lagging *lagging, Engine *engine, uint32_t most)
+bool lagging_write_some(Lagging *lagging, Mirror *mirror, uint32_t most)
 {
-    follow_balance(lagging, engine);
+    follow_balance(lagging, mirror_engine(mirror));
     bool any_written = false;
     for (uint32_t left = MIN(most, lagging->paths.length); left > 0 && lagging_any(lagging); left--)
-        any_written |= write_file(lagging, engine, lagging->paths.head->data);
+        any_written |= write_file(lagging, mirror, lagging->paths.head->data);
     return any_written;
 }
 
-void lagging_write(Lagging *lagging, Engine *engine, const char *path)
+void lagging_write(Lagging *lagging, Mirror *mirror, const char *path)
 {
-    follow_balance(lagging, engine);
+    follow_balance(lagging, mirror_engine(mirror));
     if (g_hash_table_contains(lagging->links, path))
-        write_file(lagging, engine, path);
+        write_file(lagging, mirror, path);
     else
-        lagging_write_some(lagging, engine, 1);
+        lagging_write_some(lagging, mirror, 1);
 }
 
-void lagging_write_below(Lagging *lagging, Engine *engine, const char *directory)
+void lagging_write_below(Lagging *lagging, Mirror *mirror, const char *directory)
 {
-    follow_balance(lagging, engine);
+    follow_balance(lagging, mirror_engine(mirror));
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     for (const GList *link = lagging->paths.head; link; link = link->next)
         if (!directory || path_below(link->data, directory))
             g_ptr_array_add(paths, g_strdup(link->data));
     FOR_EACH (const char, path, paths)
-        write_file(lagging, engine, path);
+        write_file(lagging, mirror, path);
 }

@@ -1,7 +1,7 @@
 // The files of an unmounted DIR that lack dumps, oldest first. All need the engine's lock.
 #pragma once
 
-#include "fs/engine/engine.h"
+#include "fs/mirror/mirror.h"
 
 typedef struct Lagging Lagging;
 
@@ -19,10 +19,10 @@ void lagging_find_anew(Lagging *lagging, Engine *engine);
 // These wait. A file that cannot be written is named, and goes on lagging.
 
 // If that file is up to date, it writes another: so a reader of many files soon has no need to ask.
-void lagging_write(Lagging *lagging, Engine *engine, const char *path);
+void lagging_write(Lagging *lagging, Mirror *mirror, const char *path);
 
 // `directory` is NULL for all.
-void lagging_write_below(Lagging *lagging, Engine *engine, const char *directory);
+void lagging_write_below(Lagging *lagging, Mirror *mirror, const char *directory);
 
 // Returns false if none of those that it tried could be written.
-bool lagging_write_some(Lagging *lagging, Engine *engine, uint32_t most);
+bool lagging_write_some(Lagging *lagging, Mirror *mirror, uint32_t most);

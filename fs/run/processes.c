@@ -181,7 +181,7 @@ static char *how_it_ended(const Processes *processes, const Life *life, bool som
 
 static void log_loss(Engine *engine, const Life *life, const char *cause)
 {
-    Writer writer = engine->self;
+    Writer writer = *engine_self(engine);
     writer.run = life->run;
     writer.session = life->session;
     writer.pid = life->pid;

@@ -64,7 +64,7 @@ static int take_slot(Engine *engine, Span file, const char *fact, const char *pa
 {
     Slot slot = {0};
     Cursor cursor = {0};
-    const Span noted = state_fact(&engine->state, fact);
+    const Span noted = state_fact(engine_state(engine), fact);
     if (file.size >= sizeof slot)
         memcpy(&slot, file.data, sizeof slot);
     if (noted.size == sizeof cursor)
@@ -76,7 +76,7 @@ static int take_slot(Engine *engine, Span file, const char *fact, const char *pa
         Handover handover;
         const size_t size = released_spool_parse(file, cursor.position, &record, &handover);
         if (size == 0) {
-            intake_reject(engine, &engine->self, path, bytes_from(file, cursor.position),
+            intake_reject(engine, engine_self(engine), path, bytes_from(file, cursor.position),
                           "the rest of this file is damaged");
             break;
         }
@@ -90,7 +90,8 @@ static int take_slot(Engine *engine, Span file, const char *fact, const char *pa
 
 int released_spool_take_in(Engine *engine)
 {
-    auto_fd directory = openat(engine->home->store, DIRECTORY, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    auto_fd directory =
+        openat(engine_home(engine)->store, DIRECTORY, O_PATH | O_DIRECTORY | O_CLOEXEC);
     g_autoptr(GPtrArray) entries = NULL;
     if (directory < 0)
         return 0;
@@ -106,6 +107,6 @@ int released_spool_take_in(Engine *engine)
         if (unlinkat(directory, entry->name, 0) == 0)
             engine_set_fact(engine, fact, (Span){NULL, 0});
     }
-    unlinkat(engine->home->store, DIRECTORY, AT_REMOVEDIR);
+    unlinkat(engine_home(engine)->store, DIRECTORY, AT_REMOVEDIR);
     return 0;
 }

@@ -144,7 +144,7 @@ static uint64_t count_without_notes(Engine *engine, const Session *session)
     uint64_t without_notes = 0;
     FOR_EACH_VALUE (const char, path, session->objects) {
         const Node *node = tree_find(engine_tree(engine), path);
-        without_notes += node && node->object && view_lacks_notes(engine->state.live, node);
+        without_notes += node && node->object && view_lacks_notes(engine_state(engine)->live, node);
     }
     return without_notes;
 }

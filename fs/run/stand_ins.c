@@ -19,7 +19,7 @@ typedef struct {
 static StandIn get(const Engine *engine, const char *outside)
 {
     g_autofree char *key = g_strconcat(FACT_STAND_IN, outside, NULL);
-    Wire in = wire_open(state_fact(&engine->state, key));
+    Wire in = wire_open(state_fact(engine_state(engine), key));
     StandIn stand_in = {wire_get_text(&in)};
     stand_in.content = wire_get(&in);
     stand_in.directories = wire_get_u32(&in);
@@ -49,8 +49,9 @@ static int open_own(const Engine *engine, const char *outside, StandIn stand_in)
 {
     struct stat status;
     g_autofree char *resolved = NULL;
-    auto_fd found = outside_open(engine->home, (User){engine->self.uid, engine->self.gid}, outside,
-                                 &status, &resolved);
+    auto_fd found = outside_open(engine_home(engine),
+                                 (User){engine_self(engine)->uid, engine_self(engine)->gid},
+                                 outside, &status, &resolved);
     TRY(found);
     if (!g_str_equal(resolved, outside))
         return -ELOOP;
@@ -84,7 +85,7 @@ void stand_ins_fill(Engine *engine, const char *outside)
 
 static GPtrArray *list_all(const Engine *engine)
 {
-    return state_fact_names(&engine->state, FACT_STAND_IN);
+    return state_fact_names(engine_state(engine), FACT_STAND_IN);
 }
 
 void stand_ins_fill_below(Engine *engine, const char *directory)
@@ -98,7 +99,8 @@ void stand_ins_fill_below(Engine *engine, const char *directory)
 static void remove_entry(const Engine *engine, const char *path, int flags)
 {
     auto_fd root = open("/", O_PATH | O_CLOEXEC);
-    auto_fd parent = path_below(path, engine->home->path) ? -1 : open_parent(root, path + 1, false);
+    auto_fd parent =
+        path_below(path, engine_home(engine)->path) ? -1 : open_parent(root, path + 1, false);
     unlinkat(parent, last_component(path), flags);
 }
 
@@ -133,5 +135,5 @@ void stand_ins_remove_all(Engine *engine)
     if (taken_over)
         say("%" PRIu64 " .gcda file%s outside %s, such as %s, got counts without the library; "
             "those stay there, and are not collected",
-            taken_over, plural(taken_over), engine->home->path, example);
+            taken_over, plural(taken_over), engine_home(engine)->path, example);
 }

@@ -1,23 +1,23 @@
 #include "fs/shards/exchange.h"
 
 #include "fs/base/log.h"
-#include "fs/notes/notes_scan.h"
+#include "fs/engine/notes/notes_scan.h"
 #include "fs/shards/archive.h"
 #include "fs/shards/import.h"
 
 #include <inttypes.h>
 
-int answer_seal(Engine *engine, const Writer *writer, const json_t *request, json_t *result)
+int answer_seal(const Request *request)
 {
-    (void)writer, (void)request;
-    const State *state = &engine->state;
+    Engine *engine = request->engine;
+    const State *state = engine_state(engine);
     TRY(engine_reserve(engine, 0));
-    TRY(engine_apply(engine, (Change){.op = OP_ORIGIN, .number = random_id(), .flags = SEALING}));
+    TRY(engine_try(engine, (Change){.op = OP_ORIGIN, .new_origin = random_id(), .flags = SEALING}));
     if (!state_fact_number(state, FACT_SHARD))
         engine_set_fact_number(engine, FACT_SHARD, random_id());
     g_autofree char *shard = g_strdup_printf("%016" PRIx64, state_fact_number(state, FACT_SHARD));
-    json_object_set_new(result, "shard", json_text(shard));
-    json_object_set_new(result, "origin", json_origin(state->counters.origin));
+    json_object_set_new(request->result, "shard", json_text(shard));
+    json_object_set_new(request->result, "origin", json_origin(state->progress.origin));
     return 0;
 }
 
@@ -45,26 +45,28 @@ static PathMap *read_map(const json_t *rules)
     return map;
 }
 
-int answer_import(Engine *engine, const Writer *writer, const json_t *request, json_t *result)
+int answer_import(const Request *request)
 {
-    g_autofree char *name = json_exact_at(request, "name");
-    g_autofree char *plain = json_exact_at(request, "plain");
-    g_autoptr(PathMap) map = read_map(json_object_get(request, "map"));
+    Engine *engine = request->engine;
+    g_autofree char *name = json_exact_at(request->arguments, "name");
+    g_autofree char *plain = json_exact_at(request->arguments, "plain");
+    g_autoptr(PathMap) map = read_map(json_object_get(request->arguments, "map"));
     g_autoptr(Archive) archive = NULL;
     engine_step_out(engine);
-    const int loaded =
-        name ? load_archive(engine->home, json_text_at(request, "file"), name, &archive) : -EINVAL;
+    const int loaded = name ? load_archive(engine_home(engine),
+                                           json_text_at(request->arguments, "file"), name, &archive)
+                            : -EINVAL;
     engine_step_in(engine);
     TRY(loaded);
 
-    const ImportPlan plan = {name, map, plain, json_origin_at(request, "origin"),
-                             json_flag_at(request, "revive")};
+    const ImportPlan plan = {name, map, plain, json_origin_at(request->arguments, "origin"),
+                             json_flag_at(request->arguments, "revive")};
     ImportOutcome outcome = {0};
-    TRY(import_archive(engine, writer, archive, &plan, &outcome));
-    json_object_set_new(result, "objects", json_count(outcome.objects));
-    json_object_set_new(result, "mapped", json_count(outcome.mapped));
-    json_object_set_new(result, "changed", json_count(outcome.changed));
-    json_object_set_new(result, "left_out", json_count(outcome.left_out));
+    TRY(import_archive(engine, request->writer, archive, &plan, &outcome));
+    json_object_set_new(request->result, "objects", json_count(outcome.objects));
+    json_object_set_new(request->result, "mapped", json_count(outcome.mapped));
+    json_object_set_new(request->result, "changed", json_count(outcome.changed));
+    json_object_set_new(request->result, "left_out", json_count(outcome.left_out));
     return 0;
 }
 
@@ -77,19 +79,19 @@ static bool has_counts_out_of_view(const View *view, const Node *node)
     return false;
 }
 
-int answer_out_of_view(Engine *engine, const Writer *writer, const json_t *request, json_t *result)
+int answer_out_of_view(const Request *request)
 {
-    (void)writer, (void)request;
+    Engine *engine = request->engine;
     notes_scan(engine);
     uint64_t objects = 0;
     g_autoptr(GPtrArray) nodes = tree_walk(engine_tree(engine)->root);
     FOR_EACH (const Node, node, nodes) {
-        if (node_has_builds(node) && has_counts_out_of_view(engine->state.live, node) &&
+        if (node_has_builds(node) && has_counts_out_of_view(engine_state(engine)->live, node) &&
             objects++ == 0) {
             g_autofree char *path = node_path(node);
-            json_object_set_new(result, "example", json_text(path));
+            json_object_set_new(request->result, "example", json_text(path));
         }
     }
-    json_object_set_new(result, "objects", json_count(objects));
+    json_object_set_new(request->result, "objects", json_count(objects));
     return engine_save(engine);
 }

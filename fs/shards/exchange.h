@@ -1,7 +1,7 @@
 // The engine's side of export and import.
 #pragma once
 
-#include "fs/control/requests.h"
+#include "fs/control/request.h"
 
 // Before an export: later dumps go to a new origin, so the counts that leave never change again.
 // Gives that "origin", and the store's name as a "shard", which lasts while its counts only grow.

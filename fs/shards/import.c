@@ -3,9 +3,9 @@
 #include "fs/base/log.h"
 #include "fs/engine/dropped.h"
 #include "fs/engine/edit.h"
-#include "fs/engine/saver.h"
+#include "fs/engine/notes/notes_link.h"
 #include "fs/engine/snapshots.h"
-#include "fs/notes/notes_link.h"
+#include "fs/store/disk_space.h"
 #include "merge/model/object_codec.h"
 #include "merge/model/shard.h"
 
@@ -70,7 +70,7 @@ static int check_place(const Import *import, const char *path)
 static int take_labels(const Import *import)
 {
     const Labels *theirs = import->archive->labels;
-    const Labels *ours = import->engine->state.labels;
+    const Labels *ours = engine_state(import->engine)->labels;
     uint32_t total = labels_taken(ours);
     for (LabelId id = 0; id < labels_count(theirs); id++)
         total += labels_find(ours, labels_name(theirs, id)) == NO_LABEL;
@@ -81,7 +81,7 @@ static int take_labels(const Import *import)
         const char *label = labels_name(theirs, id);
         if (labels_find(ours, label) == NO_LABEL) {
             TRY(engine_reserve(import->engine, 0));
-            TRY(engine_apply(import->engine, (Change){.op = OP_LABEL, .label = label}));
+            TRY(engine_try(import->engine, (Change){.op = OP_LABEL, .label = label}));
         }
         import->labels[id] = labels_find(ours, label);
     }
@@ -120,7 +120,7 @@ static int drop_replaced(const Import *import, Origin origin, bool *held)
         *held = true;
         g_autofree char *path = node_path(node);
         import->outcome->changed += !g_hash_table_contains(import->by_path, path);
-        TRY(engine_apply(engine, (Change){.op = OP_DROP, .node = node->id, .key = origin}));
+        TRY(engine_try(engine, (Change){.op = OP_DROP, .node = node->id, .origin = origin}));
         if (!node->notes.path && node->object->on_disk.sources == SOURCES_UNSEEN)
             notes_unlink(engine, node, NULL);
         edit_remove_if_blank(engine, node);
@@ -131,7 +131,7 @@ static int drop_replaced(const Import *import, Origin origin, bool *held)
 static int replace_plain(const Import *import)
 {
     g_autofree char *fact = g_strconcat(FACT_PLAIN, import->plan->plain, NULL);
-    const Origin last = state_fact_number(&import->engine->state, fact);
+    const Origin last = state_fact_number(engine_state(import->engine), fact);
     bool held = false;
     if (last && last != import->plan->origin)
         TRY(drop_replaced(import, last, &held));
@@ -145,9 +145,9 @@ static int replace_plain(const Import *import)
 static int step_out_for_notes(const Import *import, const NotesId *id, GBytes **notes)
 {
     Engine *engine = import->engine;
-    if (journal_bytes_since_rotation(engine->journal) > import->unsaved_max)
+    if (engine_unsaved_bytes(engine) > import->unsaved_max)
         TRY(engine_save(engine));
-    saver_throttle(engine->saver);
+    engine_throttle(engine);
     engine_step_out(engine);
     *notes = id->size ? archive_notes(import->archive, &id->file) : g_bytes_new(NULL, 0);
     engine_step_in(engine);
@@ -191,7 +191,7 @@ static int take_build(const Import *import, const Build *build, ImportProgress *
 
     g_autoptr(Object) offer = object_new();
     object_copy_build(offer, build, import->labels);
-    g_autoptr(GArray) dropped = dropped_at(&engine->state, progress->path);
+    g_autoptr(GArray) dropped = dropped_at(engine_state(engine), progress->path);
     if (!import->plan->revive && object_drop(offer, was_reset, &(Memory){dropped, held}))
         progress->left_out = true;
     if (offer->builds->len == 0 || !build_gains_from(held, offer->builds->pdata[0]))
@@ -203,10 +203,10 @@ static int take_build(const Import *import, const Build *build, ImportProgress *
     Node *node = NULL;
     TRY(edit_object_at(engine, import->writer, progress->path, &node));
     progress->changed = true;
-    return engine_apply(engine, (Change){.op = state_import_op(&engine->state),
-                                         .node = node->id,
-                                         .extra = span_of(encoded),
-                                         .data = unless_held(node->object, &build->notes, notes)});
+    return engine_try(engine, (Change){.op = state_import_op(engine_state(engine)),
+                                       .node = node->id,
+                                       .extra = span_of(encoded),
+                                       .data = unless_held(node->object, &build->notes, notes)});
 }
 
 static const NotesId *newest_notes(const Object *object)
@@ -278,10 +278,10 @@ int import_archive(Engine *engine, const Writer *writer, const Archive *archive,
     g_autoptr(GHashTable) by_path = g_hash_table_new(g_str_hash, g_str_equal);
     g_autofree LabelId *labels = g_new(LabelId, labels_count(archive->labels));
     const uint64_t unsaved_max =
-        MAX(UNSAVED_LEAST, home_store_size(engine->home) / UNSAVED_PER_STORED);
-    engine->state.label_holders++;
+        MAX(UNSAVED_LEAST, disk_space_used(engine_home(engine)) / UNSAVED_PER_STORED);
+    engine_hold_labels(engine);
     const int status = take_all(
         &(Import){engine, writer, archive, plan, outcome, paths, by_path, labels, unsaved_max});
-    engine->state.label_holders--;
+    engine_release_labels(engine);
     return status;
 }

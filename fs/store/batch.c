@@ -1,5 +1,10 @@
 #include "fs/store/batch.h"
 
+#include "merge/formats/format.h"
+
+#define REASON_BEFORE "before "
+#define BEFORE_CAUSE ": "
+
 #include "fs/store/store.h"
 
 const char *const event_names[EVENT_KINDS] = {
@@ -120,4 +125,41 @@ Event *batch_event(Batch *batch, EventKind kind, uint64_t key)
         g_hash_table_add(batch->event_set, event);
     }
     return event;
+}
+
+char *snapshot_reason_before(EventKind loss)
+{
+    return g_strconcat(REASON_BEFORE, event_names[loss], NULL);
+}
+
+EventKind snapshot_loss_after(const Snapshot *snapshot)
+{
+    EventKind loss = g_str_has_prefix(snapshot->reason, REASON_BEFORE) ? EVENT_RUN : EVENT_KINDS;
+    while (loss < EVENT_KINDS &&
+           !g_str_equal(snapshot->reason + strlen(REASON_BEFORE), event_names[loss]))
+        loss++;
+    return loss;
+}
+
+char *rejection_detail(const char *path, const char *cause)
+{
+    return g_strdup_printf("%.4096s" BEFORE_CAUSE "%s", path, cause);
+}
+
+// A path may hold the separator too, but only the whole of it is the name of an object.
+char *rejection_path(const Event *event, const char **cause)
+{
+    char *first = NULL;
+    for (const char *end = event->detail; end && (end = strstr(end, BEFORE_CAUSE)); end++) {
+        g_autofree char *path = g_strndup(event->detail, (size_t)(end - event->detail));
+        const bool is_whole = name_is_object(path);
+        if (first && !is_whole)
+            continue;
+        g_free(first);
+        first = g_steal_pointer(&path);
+        *cause = end + strlen(BEFORE_CAUSE);
+        if (is_whole)
+            break;
+    }
+    return first;
 }

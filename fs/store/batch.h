@@ -30,6 +30,12 @@ typedef enum {
 
 extern const char *const event_names[EVENT_KINDS];
 
+// The store keeps the reason for a snapshot as text. These two are the only ones that know the form
+// of one that is taken before counts are lost. The caller frees the first's result. The second
+// gives EVENT_KINDS for any other snapshot.
+char *snapshot_reason_before(EventKind loss);
+EventKind snapshot_loss_after(const Snapshot *snapshot);
+
 // A line of the log. Events of one kind and key add up to one line.
 typedef struct {
     EventKind kind;
@@ -41,6 +47,11 @@ typedef struct {
 } Event;
 
 void event_free(Event *event);
+
+// The same for the detail of an EVENT_REJECT. The caller frees the first's result, and the path
+// that the second gives, which is NULL if the detail is damaged.
+char *rejection_detail(const char *path, const char *cause);
+char *rejection_path(const Event *event, const char **cause);
 
 typedef struct {
     Digest digest;

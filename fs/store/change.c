@@ -3,8 +3,8 @@
 // A change is a bit mask of the fields that are set, then those fields. The order is stored.
 #define FIELD(name) offsetof(Change, name)
 static const size_t numbers[] = {
-    FIELD(op),   FIELD(time), FIELD(flags), FIELD(node),   FIELD(parent), FIELD(build), FIELD(kind),
-    FIELD(mode), FIELD(uid),  FIELD(gid),   FIELD(number), FIELD(key),    FIELD(pid)};
+    FIELD(op),   FIELD(time), FIELD(flags), FIELD(node),  FIELD(parent), FIELD(build), FIELD(kind),
+    FIELD(mode), FIELD(uid),  FIELD(gid),   FIELD(mtime), FIELD(run),    FIELD(pid)};
 static const size_t texts[] = {FIELD(name), FIELD(label), FIELD(command), FIELD(detail)};
 static const size_t spans[] = {FIELD(data), FIELD(extra)};
 

@@ -10,24 +10,24 @@ typedef enum {
     OP_MAKE,          // parent, name, kind, mode, uid, gid; detail: a symlink's target
     OP_REMOVE,        // node, which has no children; KEEP_OPEN
     OP_MOVE,          // node, parent, name, which is free; kind: it is emptied if that differs
-    OP_ATTRIBUTES,    // node, mode, uid, gid; number: mtime
-    OP_WRITE,         // node, data; number: offset
-    OP_RESIZE,        // node; number: size
-    OP_DUMP,          // node, data, label, key, pid, command; build: past the last for a new one;
-                      // number: when it ran, if not now; WITH_NOTES, WRITTEN_OUT, UNLOGGED, PACKED
-    OP_DROP,          // node; label: NULL for all; key: an origin, or 0 for all; KEEP_UNWRITTEN
+    OP_ATTRIBUTES,    // node, mode, uid, gid, mtime
+    OP_WRITE,         // node, data, offset
+    OP_RESIZE,        // node, size
+    OP_DUMP,          // node, data, label, run, pid, command; build: past the last for a new one;
+                      // ran_at, if not now; WITH_NOTES, WRITTEN_OUT, UNLOGGED, PACKED
+    OP_DROP,          // node; label: NULL for all; origin: 0 for all; KEEP_UNWRITTEN
     OP_DROP_BUILD,    // node, build
     OP_SETTLE,        // node
-    OP_NOTES,         // node, uid, gid; name: path; detail: scan root; number: signature;
+    OP_NOTES,         // node, uid, gid; name: path; detail: scan root; signature;
                       // extra: NotesId; data: the file, unless the store has it; WITHDRAWN
     OP_ADOPT_NOTES,   // node, build, extra, data
     OP_SETTINGS,      // data
     OP_FACT,          // name; data: empty to delete it
-    OP_ORIGIN,        // number; SEALING
-    OP_EVENT,         // kind, key, pid, command, label, detail; number: objects
+    OP_ORIGIN,        // new_origin; SEALING
+    OP_EVENT,         // kind, run, pid, command, label, detail, objects
     OP_SNAPSHOT,      // name; detail: reason; AUTOMATIC. It ends its frame.
-    OP_DROP_SNAPSHOT, // number: generation
-    OP_RESTORE,       // number: generation
+    OP_DROP_SNAPSHOT, // generation
+    OP_RESTORE,       // generation
     OP_LABEL,         // label
     OP_IMPORT,        // node; extra: an Object with one build; data: its notes, unless the store
                       // has them
@@ -49,7 +49,14 @@ enum {
 };
 
 typedef struct {
-    uint64_t op, time, flags, node, parent, build, kind, mode, uid, gid, number, key, pid;
+    uint64_t op, time, flags, node, parent, build, kind, mode, uid, gid, pid;
+    // No operation needs two fields of one union, and the journal has one place for each union.
+    union {
+        uint64_t mtime, offset, size, ran_at, signature, new_origin, objects, generation;
+    };
+    union {
+        uint64_t run, origin;
+    };
     const char *name, *label, *command, *detail;
     Span data, extra;
     const Counts *parsed; // the counts in `data`, if the caller has them; not journaled

@@ -1,7 +1,7 @@
 #include "fs/store/store_private.h"
 
 #include "fs/base/log.h"
-#include "fs/store/spare.h"
+#include "fs/store/disk_space.h"
 
 #include <inttypes.h>
 #include <libdeflate.h>
@@ -97,7 +97,8 @@ int store_open(const Home *home, StoreAccess access, Store **store)
 {
     g_autoptr(Store) opened = g_new0(Store, 1);
     opened->home = home;
-    if (connect_to(opened, access) == -ENOSPC && access != STORE_INSPECT && spare_release(home)) {
+    if (connect_to(opened, access) == -ENOSPC && access != STORE_INSPECT &&
+        disk_space_release(home)) {
         sql_close(&opened->sql);
         connect_to(opened, access);
     }

@@ -12,6 +12,8 @@
 #include "fs/store/batch.h"
 #include "fs/tree/view.h"
 
+typedef struct Store Store;
+
 #define STORE_FORMAT 1
 #define LIVE_GENERATION ((uint64_t)INT64_MAX - 1)
 

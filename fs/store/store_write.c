@@ -1,6 +1,6 @@
 #include "fs/store/store_private.h"
 
-#include "fs/store/spare.h"
+#include "fs/store/disk_space.h"
 
 #define EVENTS_KEPT "20000"
 
@@ -206,7 +206,7 @@ bool store_drop_early(Store *store, uint64_t generation)
         sql_run(sql, "SELECT 1 FROM snapshot WHERE generation = ?", "i", generation);
     if (sql_take_error(sql, NULL) < 0 || !present)
         return false;
-    spare_release(store->home);
+    disk_space_release(store->home);
     sqlite3_wal_checkpoint(sql->db, NULL);
     sql_run(sql, "DELETE FROM snapshot WHERE generation = ?", "i", generation);
     const bool gone = sql_take_error(sql, NULL) == 0;
@@ -215,6 +215,6 @@ bool store_drop_early(Store *store, uint64_t generation)
         repeat(sql, shrink_some);
     }
     sqlite3_wal_checkpoint_v2(sql->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
-    spare_keep(store->home);
+    disk_space_hold_back(store->home);
     return gone;
 }

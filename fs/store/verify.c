@@ -1,9 +1,9 @@
-// Each version and each blob is read once, however many snapshots tally it.
+// Each version and each blob is read once, however many snapshots share it.
 #include "fs/store/verify.h"
 
 #include "fs/base/log.h"
-#include "fs/engine/state.h"
 #include "fs/store/journal.h"
+#include "fs/store/progress.h"
 #include "fs/store/store_private.h"
 #include "merge/counts/packing.h"
 
@@ -214,13 +214,13 @@ static int check_journal(Check *check)
 {
     const Home *home = check->store->home;
     g_autoptr(GHashTable) facts = facts_new();
-    Counters counters;
+    StoreProgress progress;
     TRY(store_load_facts(check->store, facts));
-    TRY(counters_load(&counters, facts));
+    TRY(progress_load(&progress, facts));
     // A running engine has it all in memory, and is changing the files.
     return home->lock < 0
                ? 0
-               : journal_inspect(home->store, counters.frame, &check->verdict->journal_entries);
+               : journal_inspect(home->store, progress.frame, &check->verdict->journal_entries);
 }
 
 int verify_store(Home *home, Verdict *verdict)

@@ -1,6 +1,6 @@
 #include "fs/tree/blobs.h"
 
-#include "fs/store/store.h"
+#include "fs/base/system.h"
 
 typedef struct {
     Digest digest;
@@ -9,7 +9,8 @@ typedef struct {
 } Held;
 
 struct Blobs {
-    Store *store;
+    BlobReader *read_stored;
+    void *context;
     GHashTable *unsaved; // Digest -> Held
     Held last_read;      // small reads of one chunk come in rows
 };
@@ -20,10 +21,11 @@ static void held_free(void *data)
     g_free(data);
 }
 
-Blobs *blobs_new(Store *store)
+Blobs *blobs_new(BlobReader *read_stored, void *context)
 {
     Blobs *blobs = g_new0(Blobs, 1);
-    blobs->store = store;
+    blobs->read_stored = read_stored;
+    blobs->context = context;
     blobs->unsaved = g_hash_table_new_full(digest_hash, digest_equal, NULL, held_free);
     return blobs;
 }
@@ -72,7 +74,7 @@ int blobs_read(Blobs *blobs, const Digest *digest, GBytes **bytes)
     if (!last->bytes || !digest_equal(&last->digest, digest)) {
         g_clear_pointer(&last->bytes, g_bytes_unref);
         last->digest = *digest;
-        TRY(store_read_blob(blobs->store, digest, &last->bytes));
+        TRY(blobs->read_stored(blobs->context, digest, &last->bytes));
     }
     *bytes = g_bytes_ref(last->bytes);
     return 0;

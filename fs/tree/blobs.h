@@ -4,10 +4,12 @@
 
 #include "merge/base/digest.h"
 
-typedef struct Store Store;
 typedef struct Blobs Blobs;
 
-Blobs *blobs_new(Store *store);
+// Reads a blob that is stored already.
+typedef int BlobReader(void *context, const Digest *digest, GBytes **bytes);
+
+Blobs *blobs_new(BlobReader *read_stored, void *context);
 void blobs_free(Blobs *blobs);
 
 // `frame` is the journal frame whose checkpoint will store it.

@@ -46,8 +46,6 @@ struct Node {
     Content *content; // of a file
     char *target;     // of a symlink
 
-    pid_t copied_by;       // the process that created it as cp and tar do
-    size_t shown_size;     // of an object in the live view, when a mount last made its file
     int64_t notes_checked; // when the notes on disk were last looked at
     bool dirty;            // changed since the last checkpoint
     Row *awaited;          // a checkpoint still needs the node as it is now

@@ -1,17 +1,18 @@
 // A line on the control socket, read and answered by an engine that holds counts.
 #include "fs/control/control.h"
-#include "fs/control/requests.h"
 #include "fs/engine/intake.h"
+#include "fs/service/service.h"
 #include "tests/fuzz/support.h"
 
 #include <sys/socket.h>
 
-static Engine *engine;
+static Service service;
 
 static void take_dump(Span image)
 {
+    Engine *engine = service.engine;
     engine_enter(engine);
-    g_assert(engine_leave(engine, intake_dump(engine, &engine->self, "x.gcda", image)) == 0);
+    g_assert(engine_leave(engine, intake_dump(engine, engine_self(engine), "x.gcda", image)) == 0);
 }
 
 void fuzz_start(void)
@@ -28,7 +29,8 @@ void fuzz_start(void)
         g_autofree char *line = g_strdelimit(g_strconcat(requests[i], "\n", NULL), "'", '"');
         fuzz_seed(span_of_text(line));
     }
-    g_assert(engine_open(fuzz_home(), &engine) == 0);
+    service.home = fuzz_home();
+    g_assert(service_open(&service) == 0);
     fuzz_each_sample("gcc12/coverage/run-*.gcda", take_dump);
 }
 
@@ -57,7 +59,7 @@ void fuzz_one(Span input)
     close(ends[1]);
     if (!request || !stays_inside(request))
         return;
-    g_autoptr(json_t) reply = requests_answer(engine, request);
+    g_autoptr(json_t) reply = service_answer(&service, request);
     g_autofree char *text = json_dumps(reply, JSON_COMPACT);
     g_assert(text && json_is_integer(json_object_get(reply, "error")));
 }

@@ -13,7 +13,7 @@ static void seed_with_dump(Span image)
         {.op = OP_MAKE, .parent = 2, .name = "f", .kind = NODE_FILE},
         {.op = OP_DUMP, .node = 3, .data = image, .label = "a"},
         {.op = OP_SETTLE, .node = 3},
-        {.op = OP_WRITE, .node = 4, .data = span_of_text("text"), .number = 70000},
+        {.op = OP_WRITE, .node = 4, .data = span_of_text("text"), .offset = 70000},
         {.op = OP_SNAPSHOT, .name = "s", .detail = "requested"},
         {.op = OP_DUMP, .node = 3, .data = image},
         {.op = OP_DROP, .node = 3, .label = "a"},
@@ -42,7 +42,7 @@ static void seed_with_segment(void)
     Journal *journal = NULL;
     g_assert(journal_open(fuzz_home()->store, 0, apply_frame, NULL, &journal) == 0);
     for (int frame = 0; frame < 2; frame++) {
-        change_encode(&(Change){.op = OP_ORIGIN, .number = 1}, journal_buffer(journal));
+        change_encode(&(Change){.op = OP_ORIGIN, .new_origin = 1}, journal_buffer(journal));
         g_assert(journal_flush(journal) == 0);
     }
     journal_close(journal);

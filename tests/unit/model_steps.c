@@ -1,6 +1,6 @@
 #include "tests/unit/model_steps.h"
 
-#include "fs/control/requests.h"
+#include "fs/control/request.h"
 #include "fs/engine/edit.h"
 #include "fs/engine/intake.h"
 #include "fs/engine/snapshots.h"
@@ -25,11 +25,11 @@ static char *archive_path(const Home *home, ArchiveKind kind)
 static int resize_file(Engine *engine, const Node *node, Span wanted)
 {
     const size_t kept = MIN(content_size(node->content), wanted.size);
-    TRY(content_prepare(node->content, engine->state.blobs, kept, wanted.size - kept));
-    return engine_apply(engine, (Change){.op = kept == wanted.size ? OP_RESIZE : OP_WRITE,
-                                         .node = node->id,
-                                         .number = kept,
-                                         .data = {wanted.data + kept, wanted.size - kept}});
+    TRY(content_prepare(node->content, engine_state(engine)->blobs, kept, wanted.size - kept));
+    return engine_try(engine, (Change){.op = kept == wanted.size ? OP_RESIZE : OP_WRITE,
+                                       .node = node->id,
+                                       .offset = kept,
+                                       .data = {wanted.data + kept, wanted.size - kept}});
 }
 
 static int change_file(Engine *engine, Step step)
@@ -37,16 +37,16 @@ static int change_file(Engine *engine, Step step)
     g_autoptr(GBytes) bytes = bytes_of(step.content);
     Node *node = NULL;
     TRY(engine_reserve(engine, step.content.size));
-    TRY(edit_node_at(engine, &engine->self, model_files[step.file], NODE_FILE, &node));
+    TRY(edit_node_at(engine, engine_self(engine), model_files[step.file], NODE_FILE, &node));
     if (step.kind == REMOVE_FILE)
-        return engine_apply(engine, (Change){.op = OP_REMOVE, .node = node->id});
+        return engine_try(engine, (Change){.op = OP_REMOVE, .node = node->id});
     return step.kind == WRITE_FILE ? edit_fill_file(engine, node, span_of_bytes(bytes))
                                    : resize_file(engine, node, span_of_bytes(bytes));
 }
 
 static int import_file(Engine *engine, Step step)
 {
-    g_autofree char *path = archive_path(engine->home, step.archive);
+    g_autofree char *path = archive_path(engine_home(engine), step.archive);
     g_autoptr(GBytes) file = NULL;
     TRY(read_file_at(AT_FDCWD, path, ARCHIVE_SIZE_MAX, &file));
     g_autofree char *problem = NULL;
@@ -54,7 +54,7 @@ static int import_file(Engine *engine, Step step)
     assert_non_null(archive);
     g_autoptr(PathMap) map = path_map_new();
     const ImportPlan plan = {.name = path, .map = map, .revive = step.revive};
-    return import_archive(engine, &engine->self, archive, &plan, &(ImportOutcome){0});
+    return import_archive(engine, engine_self(engine), archive, &plan, &(ImportOutcome){0});
 }
 
 // As the command does it, with an engine of its own.
@@ -67,18 +67,19 @@ static int export_closed(const Home *home, ArchiveKind kind)
     return fd < 0 ? -errno : exporter_write(&exporter, fd, path);
 }
 
-static int set_weight(Engine *engine, Step step)
+static int set_weight(Service *service, Step step)
 {
     g_autofree char *key = g_strconcat(WEIGHT_PREFIX, model_labels[step.label], NULL);
     g_autofree char *value = g_strdup_printf("%u", step.weight);
     g_autoptr(json_t) request = json_pack("{ss s[[nss]]}", "verb", "set", "settings", key, value);
-    g_autoptr(json_t) reply = requests_answer(engine, request);
-    return requests_report(reply);
+    g_autoptr(json_t) reply = service_answer(service, request);
+    return reply_report(reply);
 }
 
-static int perform(Engine *engine, Step step)
+static int perform(const Service *service, Step step)
 {
-    Writer writer = engine->self;
+    Engine *engine = service->engine;
+    Writer writer = *engine_self(engine);
     writer.label = model_labels[step.label];
     const char *path = model_objects[step.object];
     const char *snapshot = model_snapshots[step.snapshot];
@@ -99,14 +100,14 @@ static int perform(Engine *engine, Step step)
     case RESET_LABEL:
         return edit_reset_all(engine, &writer, writer.label, &(uint64_t){0});
     case LOOK_AT_OBJECT: {
-        const int status = mirror_look_at_file(engine, path);
+        const int status = mirror_look_at_file(service->mirror, path);
         return status == -ENOENT ? 0 : status;
     }
     case WRITE_OBJECT:
-        return mirror_write_file(engine, path);
+        return mirror_write_file(service->mirror, path);
     case WRITE_COUNTS:
         TRY(engine_save(engine)); // in a host, ordinary files change only by a restore, which saves
-        return mirror_sync(engine, MIRROR_COUNTS);
+        return mirror_sync(service->mirror, MIRROR_COUNTS);
     case IMPORT:
     case COPY_IMPORT:
         return import_file(engine, step);
@@ -115,7 +116,7 @@ static int perform(Engine *engine, Step step)
     case RESTORE:
         return snapshot_restore(engine, &writer, snapshot, &name);
     case PRUNE:
-        TRY(snapshot_delete(engine, state_snapshot_named(&engine->state, snapshot)));
+        TRY(snapshot_delete(engine, state_snapshot_named(engine_state(engine), snapshot)));
         return engine_save(engine);
     case SYNC:
         return engine_save(engine);
@@ -124,10 +125,10 @@ static int perform(Engine *engine, Step step)
     }
 }
 
-static int request(Engine *engine, Step step)
+static int request(const Service *service, Step step)
 {
-    engine_enter(engine);
-    return engine_leave(engine, perform(engine, step));
+    engine_enter(service->engine);
+    return engine_leave(service->engine, perform(service, step));
 }
 
 static int close_for(Subject *subject, Step step)
@@ -172,7 +173,7 @@ static int run_in_copy(const Home *original, Step step)
         assert_int_equal(export_closed(&copy.home, COPY_ARCHIVE), 0);
     } else {
         assert_int_equal(subject_open(&copy), 0);
-        assert_int_equal(request(copy.engine, step), 0);
+        assert_int_equal(request(&copy.service, step), 0);
         assert_int_equal(close_for(&copy, step), 0);
     }
     home_close(&copy.home);
@@ -198,7 +199,7 @@ int step_run(Subject *subject, Step step)
 {
     switch (step.kind) {
     case SET_WEIGHT:
-        return set_weight(subject->engine, step);
+        return set_weight(&subject->service, step);
     case PLAIN_RUN:
         return run_beside_engine(&subject->home, step);
     case COPY_DUMP:
@@ -212,6 +213,6 @@ int step_run(Subject *subject, Step step)
     case EXPORT:
         return run_while_closed(subject, step);
     default:
-        return request(subject->engine, step);
+        return request(&subject->service, step);
     }
 }

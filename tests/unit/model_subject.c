@@ -16,32 +16,39 @@ int subject_open(Subject *subject)
 {
     if (subject->home.lock < 0)
         TRY(home_lock(&subject->home));
-    if (!subject->engine) {
+    if (!subject->service.engine) {
+        subject->service.home = &subject->home;
         TRY(mirror_check_mountable(&subject->home));
-        TRY(engine_open(&subject->home, &subject->engine));
+        TRY(service_open(&subject->service));
     }
-    engine_enter(subject->engine);
-    return engine_leave(subject->engine, mirror_take_in(subject->engine, MIRROR_ALL));
+    return service_take_in(&subject->service, MIRROR_ALL);
 }
 
-static int close_after(Subject *subject, int (*mirror)(Engine *, MirrorScope))
+static int close_after(Subject *subject, int (*finish)(Mirror *mirror))
 {
-    Engine *engine = g_steal_pointer(&subject->engine);
-    engine_enter(engine);
-    const int mirrored = engine_leave(engine, mirror(engine, MIRROR_ALL));
-    const int saved = engine_close(engine);
+    const int status = service_stop(&subject->service, finish);
     close_fd(&subject->home.lock);
-    return mirrored < 0 ? mirrored : saved;
+    return status;
+}
+
+static int write_all_files(Mirror *mirror)
+{
+    return mirror_sync(mirror, MIRROR_ALL);
+}
+
+static int take_in_all_files(Mirror *mirror)
+{
+    return mirror_take_in(mirror, MIRROR_ALL);
 }
 
 int subject_close(Subject *subject)
 {
-    return close_after(subject, mirror_sync);
+    return close_after(subject, write_all_files);
 }
 
 int subject_close_unwritten(Subject *subject)
 {
-    return close_after(subject, mirror_take_in);
+    return close_after(subject, take_in_all_files);
 }
 
 // Takes `expected`, which is NULL for no file.
@@ -108,7 +115,7 @@ static FileModel observe_file(Engine *engine, View *view, const char *path)
     if (!node)
         return (FileModel){0};
     g_autoptr(GBytes) bytes = NULL;
-    assert_int_equal(content_read_all(node->content, engine->state.blobs, MIB, &bytes), 0);
+    assert_int_equal(content_read_all(node->content, engine_state(engine)->blobs, MIB, &bytes), 0);
     const Span found = span_of_bytes(bytes);
     assert_true(found.size >= sizeof(uint32_t));
     const FileModel file = {load_u32(found.data), (uint32_t)found.size};
@@ -133,11 +140,11 @@ static ViewModel observe_view(Engine *engine, View *view)
 
 Views subject_observe(Subject *subject)
 {
-    Engine *engine = subject->engine;
+    Engine *engine = subject->service.engine;
     engine_enter(engine);
-    Views seen = {.live = observe_view(engine, engine->state.live)};
+    Views seen = {.live = observe_view(engine, engine_state(engine)->live)};
     for (uint32_t s = 0; s < MODEL_SNAPSHOTS; s++) {
-        const Snapshot *snapshot = state_snapshot_named(&engine->state, model_snapshots[s]);
+        const Snapshot *snapshot = state_snapshot_named(engine_state(engine), model_snapshots[s]);
         View *view = NULL;
         if (snapshot) {
             assert_int_equal(frozen_view(engine, snapshot->generation, &view), 0);

@@ -1,12 +1,12 @@
 // The engine that the model is compared with, opened and closed as a mount does it.
 #pragma once
 
-#include "fs/engine/engine.h"
+#include "fs/service/service.h"
 #include "tests/unit/model.h"
 
 typedef struct {
     Home home;
-    Engine *engine; // NULL while closed
+    Service service;
 } Subject;
 
 void subject_init(Subject *subject, const char *directory);

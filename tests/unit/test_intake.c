@@ -28,7 +28,8 @@ static void take_and_crash(const char *path, GBytes *const images[], size_t coun
         g_auto(Counts) counts = {0};
         counts_of_tally(&counts, tally, dump.stamp);
         engine_enter(engine);
-        status = engine_leave(engine, intake_counts(engine, &engine->self, "x.gcda", &counts));
+        status =
+            engine_leave(engine, intake_counts(engine, engine_self(engine), "x.gcda", &counts));
     }
     _exit(-status);
 }
@@ -51,12 +52,12 @@ static void counts_without_an_image_survive_a_crash(void **state)
     Engine *engine = open_engine(&home, path);
     engine_enter(engine);
     const Choice choice =
-        view_choose(engine->state.live, tree_find(engine_tree(engine), "x.gcda"), NO_LABEL);
+        view_choose(engine_state(engine)->live, tree_find(engine_tree(engine), "x.gcda"), NO_LABEL);
     g_autoptr(GBytes) shown = choice_render(&choice);
     g_autoptr(GBytes) expected = merge_images(images, G_N_ELEMENTS(images));
     assert_bytes_equal(shown, expected);
     assert_int_equal(engine_leave(engine, 0), 0);
-    assert_int_equal(engine_close(engine), 0);
+    assert_int_equal(engine_close(engine, NULL), 0);
     home_close(&home);
     auto_fd directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     empty_directory(directory);

@@ -254,7 +254,7 @@ static void *take_snapshot(void *context)
     g_autofree char *name = NULL;
     engine_enter(engine);
     return GINT_TO_POINTER(
-        engine_leave(engine, snapshot_take(engine, &engine->self, "one", &name)));
+        engine_leave(engine, snapshot_take(engine, engine_self(engine), "one", &name)));
 }
 
 static void dumps_do_not_wait_for_a_snapshot(void **state)
@@ -270,7 +270,7 @@ static void dumps_do_not_wait_for_a_snapshot(void **state)
 
     seam_hold_syncs(true);
     pthread_t thread;
-    assert_int_equal(pthread_create(&thread, NULL, take_snapshot, subject->engine), 0);
+    assert_int_equal(pthread_create(&thread, NULL, take_snapshot, subject->service.engine), 0);
     seam_await_held_sync();
     for (int i = 0; i < 1000; i++)
         assert_int_equal(step_run(subject, step_of((Step){DUMP}, &model)), 0);

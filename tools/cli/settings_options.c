@@ -1,6 +1,6 @@
 #include "tools/cli/settings_options.h"
 
-#include "fs/control/requests.h"
+#include "fs/control/request.h"
 
 #define CONFIG_SIZE_MAX (4 * MIB)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"

@@ -1,4 +1,4 @@
-#include "fs/control/reader.h"
+#include "fs/service/reader.h"
 #include "tools/cli/output.h"
 #include "tools/commands/all.h"
 

@@ -1,5 +1,5 @@
 #include "fs/base/system.h"
-#include "fs/control/requests.h"
+#include "fs/control/settings_json.h"
 #include "tools/cli/map_option.h"
 #include "tools/cli/output.h"
 #include "tools/cli/settings_options.h"

@@ -1,8 +1,8 @@
 #include "fs/base/process.h"
-#include "fs/control/client.h"
 #include "fs/control/control.h"
-#include "fs/control/requests.h"
-#include "fs/run/host.h"
+#include "fs/control/request.h"
+#include "fs/service/client.h"
+#include "fs/service/host.h"
 #include "merge/base/names.h"
 #include "tools/cli/settings_options.h"
 #include "tools/commands/all.h"
@@ -92,12 +92,12 @@ static int begin_session(Run *run, json_t **result)
                               option_given(run->arguments, "fresh"), "below",
                               json_exact(path_below(run->directory, run->home.path))));
     }
-    TRY(requests_report(reply));
+    TRY(reply_report(reply));
     *result = json_incref(json_object_get(reply, "result"));
     if (json_array_size(run->settings) == 0)
         return 0;
     g_autoptr(json_t) changed = ask(run, "set", json_pack("{sO}", "settings", run->settings));
-    return changed ? requests_report(changed)
+    return changed ? reply_report(changed)
                    : fail(EPIPE, "the engine of %s has ended; try again", run->home.path);
 }
 
@@ -109,7 +109,7 @@ static int end_session(const Run *run, const ChildEnd *end)
     g_autoptr(json_t) reply = ask(run, "run-end", json_incref(arguments));
     g_autoptr(json_t) result = json_incref(json_object_get(reply, "result"));
     const int status =
-        reply ? requests_report(reply)
+        reply ? reply_report(reply)
               : client_request(run->home.path, "run-end", json_incref(arguments), &result);
     const bool strict = option_given(run->arguments, "strict");
     if (json_object_get(result, "runs")) {

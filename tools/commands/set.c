@@ -1,4 +1,4 @@
-#include "fs/control/client.h"
+#include "fs/service/client.h"
 #include "tools/cli/output.h"
 #include "tools/cli/settings_options.h"
 #include "tools/cli/status_text.h"

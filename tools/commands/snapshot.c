@@ -1,4 +1,4 @@
-#include "fs/control/client.h"
+#include "fs/service/client.h"
 #include "tools/cli/output.h"
 #include "tools/commands/all.h"
 

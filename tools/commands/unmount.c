@@ -1,5 +1,5 @@
-#include "fs/control/client.h"
 #include "fs/control/control.h"
+#include "fs/service/client.h"
 #include "tools/cli/output.h"
 #include "tools/cli/status_text.h"
 #include "tools/commands/all.h"

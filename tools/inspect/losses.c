@@ -149,8 +149,7 @@ static EventKind loss_after(const Snapshot *snapshot, int64_t next, const GPtrAr
 {
     EventKind cause = EVENT_KINDS;
     for (EventKind kind = EVENT_RESET; kind <= EVENT_REPLACE; kind++) {
-        g_autofree char *reason = g_strconcat(REASON_BEFORE, event_names[kind], NULL);
-        bool happened = g_str_equal(snapshot->reason, reason);
+        bool happened = snapshot_loss_after(snapshot) == kind;
         FOR_EACH (const Event, event, events)
             happened |= event->kind == kind && snapshot->time <= event->time && event->time < next;
         cause = happened ? kind : cause;

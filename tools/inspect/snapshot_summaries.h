@@ -2,7 +2,7 @@
 // store.
 #pragma once
 
-#include "fs/control/reader.h"
+#include "fs/service/reader.h"
 
 // An array, in the order of the reader's snapshots, of {"runs", "objects",
 // "content_id", "overlap"}. The overlap is with the one before, and null for the first. All are

@@ -20,15 +20,15 @@ static void report_rejection(const Profile *profile, const Event *event, bool re
                              Findings *findings)
 {
     const LabelId only = profile->viewpoint.only_label;
-    const char *cause = event->detail ? strstr(event->detail, ": ") : NULL;
-    if (!cause || !g_str_has_prefix(event->detail, profile->prefix) ||
+    const char *cause = NULL;
+    g_autofree char *full = rejection_path(event, &cause);
+    if (!full || !g_str_has_prefix(full, profile->prefix) ||
         (only != NO_LABEL && only != labels_find(profile->viewpoint.labels, event->label)))
         return;
-    g_autofree char *full = g_strndup(event->detail, (size_t)(cause - event->detail));
-    const char *path = full + MIN(strlen(profile->prefix), strlen(full));
+    const char *path = full + strlen(profile->prefix);
     if (reset_since && !has_counts_from_before(profile_find(profile, path), event->time))
         return;
-    findings_add(findings, FINDING_REJECTED_DUMP, path, "from %s (pid %d) at %s%s",
+    findings_add(findings, FINDING_REJECTED_DUMP, path, "from %s (pid %d) at %s: %s",
                  event->command ? event->command : "?", event->pid, time_text(event->time).text,
                  cause);
 }

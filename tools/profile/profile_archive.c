@@ -1,7 +1,8 @@
 #include "tools/profile/profile_archive.h"
 
 #include "fs/base/log.h"
-#include "fs/control/requests.h"
+#include "fs/base/system.h"
+#include "fs/control/settings_json.h"
 #include "merge/model/balance.h"
 
 typedef struct {

@@ -1,7 +1,7 @@
 #include "tools/profile/profile_store.h"
 
 #include "fs/base/log.h"
-#include "fs/control/requests.h"
+#include "fs/control/settings_json.h"
 #include "fs/engine/edit.h"
 #include "fs/engine/snapshots.h"
 #include "merge/base/names.h"

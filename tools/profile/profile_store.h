@@ -1,7 +1,7 @@
 // The profiles that lie in the store of a gcdafs directory.
 #pragma once
 
-#include "fs/control/reader.h"
+#include "fs/service/reader.h"
 #include "tools/profile/profile.h"
 
 // Which part of which view a name stands for.

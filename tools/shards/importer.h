@@ -1,7 +1,7 @@
 // Hands profiles to the engine of DIR, one at a time, for import and pull.
 #pragma once
 
-#include "fs/control/client.h"
+#include "fs/service/client.h"
 #include "tools/cli/command.h"
 
 #define REVIVE_OPTION                                              \

@@ -1,10 +1,11 @@
-#include "fs/notes/notes_scan.h"
+#include "fs/engine/notes/notes_scan.h"
 
 #include "fs/base/log.h"
 #include "fs/engine/edit.h"
+#include "fs/engine/engine_private.h"
+#include "fs/engine/notes/notes_link.h"
+#include "fs/engine/notes/shared_directory.h"
 #include "fs/engine/saver.h"
-#include "fs/notes/notes_link.h"
-#include "fs/notes/shared_directory.h"
 #include "merge/base/names.h"
 
 #include <dirent.h>
@@ -323,8 +324,13 @@ static void add_found(Engine *engine, const Root *root, const Naming *naming, GH
         add_never_ran(engine, root, naming, notes);
         engine_step_out(engine); // the first scan of a large tree must not hold up writers
         engine_step_in(engine);
-        saver_throttle(engine->saver);
+        engine_throttle(engine);
     }
+}
+
+bool notes_scan_is_due(const Engine *engine)
+{
+    return engine->scan_due;
 }
 
 void notes_scan(Engine *engine)

@@ -1,4 +1,4 @@
-#include "fs/notes/shared_directory.h"
+#include "fs/engine/notes/shared_directory.h"
 
 #include "merge/base/names.h"
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "fs/base/json.h"
-#include "fs/engine/engine.h"
+#include "fs/service/service.h"
 
 // Each further try means that yet another engine was ending just then.
 enum { CLIENT_TRIES_MAX = 1000 };
@@ -11,7 +11,7 @@ enum { CLIENT_TRIES_MAX = 1000 };
 typedef struct {
     Home home;
     int socket;       // -1 if the engine is ours
-    Engine *engine;   // NULL if it is not
+    Service service;  // closed unless the engine is ours
     bool only_looks;  // no file outside the store is changed
     char *store_copy; // where the engine runs instead, if the store cannot be written
 } Client;
@@ -28,18 +28,12 @@ int client_open(Client *client, const char *directory, HomeOptions options);
 // The same for a command that only reads. It works on a read-only DIR.
 int client_open_to_look(Client *client, const char *directory);
 
-// Whether DIR's files are written out after this request.
-bool client_verb_edits(const char *verb);
-
 // Takes `arguments`, which may be NULL, and says the engine's messages. `result` may be NULL.
 int client_call(Client *client, const char *verb, json_t *arguments, json_t **result);
 
 // If the engine is ours: writes out what changed, saves, and lets others have the store. The home
 // stays open.
 int client_finish(Client *client);
-
-// The same, but keeps the home's lock.
-int client_close_engine(Client *client);
 
 void client_clear(Client *client);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Client, client_clear)

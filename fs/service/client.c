@@ -1,11 +1,8 @@
-#include "fs/control/client.h"
+#include "fs/service/client.h"
 
 #include "fs/base/log.h"
 #include "fs/control/control.h"
-#include "fs/control/requests.h"
-#include "fs/control/store_copy.h"
-#include "fs/mirror/mirror.h"
-#include "fs/run/collector.h"
+#include "fs/service/store_copy.h"
 
 #define QUIET_WAIT (3 * NS_PER_SECOND)
 
@@ -34,11 +31,11 @@ static int attach(Client *client)
         TRY(client_reach(&client->home, &client->socket));
     if (client->socket >= 0)
         return 0;
-    TRY(engine_open(&client->home, &client->engine));
-    engine_step_in(client->engine);
-    int status = engine_leave(client->engine, mirror_take_in(client->engine, MIRROR_COUNTS));
+    client->service.home = &client->home;
+    TRY(service_open(&client->service));
+    int status = service_take_in(&client->service, MIRROR_COUNTS);
     if (status == 0)
-        status = collector_recover(client->engine);
+        status = collector_recover(client->service.mirror);
     // `status` and `prune` must get through. What changes counts is refused further on.
     return status == -ENOSPC || status == -EDQUOT ? 0 : status;
 }
@@ -58,17 +55,10 @@ int client_open_to_look(Client *client, const char *directory)
     return attach(client);
 }
 
-bool client_verb_edits(const char *verb)
+static json_t *exchange(Client *client, const json_t *request)
 {
-    return verb &&
-           g_strv_contains(
-               (const char *[]){"import", "out-of-view", "reset", "restore", "set", NULL}, verb);
-}
-
-static json_t *exchange(const Client *client, const json_t *request)
-{
-    if (client->engine)
-        return requests_answer(client->engine, request);
+    if (client->service.engine)
+        return service_answer(&client->service, request);
     return control_send(client->socket, request) == 0 ? control_receive(client->socket) : NULL;
 }
 
@@ -92,26 +82,16 @@ int client_call(Client *client, const char *verb, json_t *arguments, json_t **re
         return fail(EPIPE, "the daemon of %s ended before it answered; try again",
                     client->home.path);
 
-    TRY(requests_report(reply));
+    TRY(reply_report(reply));
     if (result)
         *result = json_incref(json_object_get(reply, "result"));
     return 0;
 }
 
-int client_close_engine(Client *client)
-{
-    close_fd(&client->socket);
-    Engine *engine = g_steal_pointer(&client->engine);
-    if (!engine)
-        return 0;
-    const int written = client->only_looks ? 0 : mirror_catch_up(engine);
-    const int saved = engine_close(engine);
-    return written < 0 ? written : saved;
-}
-
 int client_finish(Client *client)
 {
-    const int status = client_close_engine(client);
+    close_fd(&client->socket);
+    const int status = service_stop(&client->service, client->only_looks ? NULL : mirror_catch_up);
     close_fd(&client->home.lock);
     return status;
 }
@@ -119,28 +99,20 @@ int client_finish(Client *client)
 void client_clear(Client *client)
 {
     close_fd(&client->socket);
-    if (client->engine)
-        engine_close(client->engine);
+    service_close(&client->service, NULL);
     if (client->store_copy)
         store_copy_remove(&client->home, g_steal_pointer(&client->store_copy));
     home_close(&client->home);
-}
-
-// What these change in the store must last, so a copy of it will not do.
-static bool changes_only_store(const char *verb)
-{
-    return g_strv_contains((const char *[]){"snapshot", "prune", "run-end", NULL}, verb);
 }
 
 int client_request(const char *directory, const char *verb, json_t *arguments, json_t **result)
 {
     g_autoptr(json_t) owned = arguments;
     g_auto(Client) client = CLIENT_INIT;
-    if (client_verb_edits(verb) || changes_only_store(verb))
-        TRY(client_open(&client, directory, (HomeOptions){0}));
-    else
-        TRY(client_open_to_look(&client, directory));
-    client.only_looks |= g_str_equal(verb, "snapshot");
+    const VerbEffect effect = verb_named(NULL, verb)->effect;
+    TRY(effect == VERB_READS ? client_open_to_look(&client, directory)
+                             : client_open(&client, directory, (HomeOptions){0}));
+    client.only_looks |= effect == VERB_ADDS_TO_STORE;
     TRY(client_call(&client, verb, g_steal_pointer(&owned), result));
     return client_finish(&client);
 }

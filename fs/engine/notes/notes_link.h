@@ -1,7 +1,7 @@
 // Finds the notes of an object, keeps a copy, and follows them when the object is compiled again.
 #pragma once
 
-#include "fs/notes/notes_file.h"
+#include "fs/engine/notes/notes_file.h"
 
 // For a build's first dump: looks for the object's notes, and returns whether its `on_disk` now
 // belongs to that build.

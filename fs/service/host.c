@@ -1,12 +1,11 @@
-#include "fs/run/host.h"
+#include "fs/service/host.h"
 
 #include "fs/base/daemon.h"
 #include "fs/base/log.h"
-#include "fs/control/client.h"
+#include "fs/base/memory.h"
 #include "fs/control/control.h"
-#include "fs/mirror/mirror.h"
-#include "fs/run/collector.h"
 #include "fs/run/spool_names.h"
+#include "fs/service/client.h"
 
 #include <signal.h>
 #include <stdatomic.h>
@@ -16,34 +15,40 @@
 #define LOCK_PATIENCE (5 * NS_PER_SECOND)
 
 typedef struct {
+    Service service;
     Home *home;
     char *directory;
     char *linked_store; // NULL if the store lies in DIR
-    Engine *engine;
-    Collector *collector;
-    GBytes *settings; // for a new store, after the command has removed the old one
+    GBytes *settings;   // for a new store, after the command has removed the old one
     int listener;
     GPtrArray *controls;    // one for each store; a `run` stays connected to an earlier one
     atomic_bool has_looked; // at DIR, just now
 } Host;
 
-static int look_at_directory(Engine *engine, const Writer *writer, const json_t *request,
-                             json_t *result)
+static int look_at_directory(const Request *request)
 {
-    (void)writer, (void)request, (void)result;
-    TRY(mirror_take_in(engine, MIRROR_COUNTS));
-    collector_follow_directory(engine->collector);
+    const Service *service = request->context;
+    TRY(mirror_take_in(service->mirror, MIRROR_COUNTS));
+    collector_follow_directory(service->collector);
     return 0;
 }
 
-static int write_directory(Engine *engine, const Writer *writer, const json_t *request,
-                           json_t *result)
+static int write_directory(const Request *request)
 {
-    (void)writer, (void)request, (void)result;
-    const int status = mirror_is_behind(engine) ? mirror_sync(engine, MIRROR_COUNTS) : 0;
-    collector_follow_directory(engine->collector);
+    const Service *service = request->context;
+    const int status = mirror_catch_up(service->mirror);
+    collector_follow_directory(service->collector);
     return status;
 }
+
+static int answer_status(const Request *request)
+{
+    TRY(verb_named(NULL, "status")->handle(request));
+    json_object_set_new(request->result, "pid", json_integer(getpid()));
+    return 0;
+}
+
+static const Verb host_verbs[] = {{"status", answer_status, VERB_READS}, {0}};
 
 // Adds the messages of `step` to `reply`, and its error if that is the first. Takes `step`.
 static void add_step(json_t *reply, json_t *step)
@@ -55,42 +60,42 @@ static void add_step(json_t *reply, json_t *step)
 }
 
 // Commands see and leave the directory as they would with no host.
-static json_t *answer_with_engine(Host *host, Engine *engine, const json_t *request)
+static json_t *answer_with_engine(Host *host, const json_t *request)
 {
-    const char *verb = json_text_at(request, "verb");
+    Service *service = &host->service;
+    const VerbEffect effect = verb_named(host_verbs, json_text_at(request, "verb"))->effect;
     json_t *reply = json_pack("{si s[]}", "error", 0, "messages");
-    if (!atomic_exchange(&host->has_looked, false) && g_strcmp0(verb, "run-end") != 0)
-        add_step(reply, requests_answer_with(engine, request, look_at_directory));
-    json_object_set_new(reply, "error",
-                        json_integer(0)); // what changes counts is refused further on
-    json_t *answered = requests_answer(engine, request);
+    if (!atomic_exchange(&host->has_looked, false) && effect != VERB_SYNCS)
+        add_step(reply, request_answer(service->engine, request, look_at_directory, service));
+    // A full disk is no reason to stop here: a request that changes counts is refused further on.
+    json_object_set_new(reply, "error", json_integer(0));
+    json_t *answered = service_answer(service, request);
     json_object_set(reply, "result", json_object_get(answered, "result"));
     add_step(reply, answered);
-    if (g_strcmp0(verb, "status") == 0)
-        json_object_set_new(json_object_get(reply, "result"), "pid", json_integer(getpid()));
-    if (client_verb_edits(verb) || json_flag_at(request, "fresh"))
-        add_step(reply, requests_answer_with(engine, request, write_directory));
+    if (effect == VERB_EDITS || json_flag_at(request, "fresh"))
+        add_step(reply, request_answer(service->engine, request, write_directory, service));
     return reply;
 }
 
 static json_t *answer(const json_t *request, void *context)
 {
     Host *host = context;
-    Engine *engine = collector_hold(host->collector);
-    json_t *reply = engine ? answer_with_engine(host, engine, request)
-                           : collector_answer_without_store(host->collector, request);
-    collector_release(host->collector);
+    json_t *reply = collector_hold(host->service.collector)
+                        ? answer_with_engine(host, request)
+                        : collector_answer_without_store(host->service.collector, request);
+    collector_release(host->service.collector);
     return reply;
 }
 
 static int start_engine(Host *host)
 {
-    TRY(engine_open(host->home, &host->engine));
-    engine_step_in(host->engine);
-    if (host->settings && !state_fact(&host->engine->state, FACT_SETTINGS).size)
-        engine_apply(host->engine,
-                     (Change){.op = OP_SETTINGS, .data = span_of_bytes(host->settings)});
-    return engine_leave(host->engine, mirror_take_in(host->engine, MIRROR_COUNTS));
+    TRY(service_open(&host->service));
+    Engine *engine = host->service.engine;
+    engine_step_in(engine);
+    if (host->settings && !state_fact(engine_state(engine), FACT_SETTINGS).size)
+        engine_apply(engine, (Change){.op = OP_SETTINGS, .data = span_of_bytes(host->settings)});
+    TRY(engine_leave(engine, 0));
+    return service_take_in(&host->service, MIRROR_COUNTS);
 }
 
 static int listen_in_store(Host *host)
@@ -114,8 +119,9 @@ static void close_engine(void *context, bool delete_store)
 {
     Host *host = context;
     g_bytes_unref(host->settings);
-    host->settings = settings_encode(host->engine->state.live->settings);
-    engine_close(g_steal_pointer(&host->engine));
+    g_autoptr(View) live = NULL;
+    service_close(&host->service, &live);
+    host->settings = settings_encode(live->settings);
     stop_listening(host);
     if (delete_store)
         empty_directory(host->home->store);
@@ -138,13 +144,12 @@ static int open_home(Host *host)
     return status;
 }
 
-static Engine *open_engine(void *context)
+static Mirror *open_engine(void *context)
 {
     Host *host = context;
     if (open_home(host) == 0 && start_engine(host) == 0 && listen_in_store(host) == 0)
-        return host->engine;
-    if (host->engine)
-        engine_close(g_steal_pointer(&host->engine));
+        return host->service.mirror;
+    service_close(&host->service, NULL);
     home_close(host->home);
     return NULL;
 }
@@ -153,23 +158,22 @@ static int serve(Host *host, int *ready)
 {
     TRY(start_engine(host));
     host->has_looked = true;
-    TRY(collector_start(host->engine, &(StoreKeeper){close_engine, open_engine, host},
-                        &host->collector));
-    collector_hold(host->collector);
+    TRY(collector_start(host->service.mirror, &(StoreKeeper){close_engine, open_engine, host},
+                        &host->service.collector));
+    collector_hold(host->service.collector);
     const int status = listen_in_store(host);
-    collector_release(host->collector);
+    collector_release(host->service.collector);
     if (status == 0) {
         daemon_announce(ready);
-        collector_await_end(host->collector);
+        collector_await_end(host->service.collector);
     }
-    collector_hold(host->collector);
+    collector_hold(host->service.collector);
     stop_listening(host);
     g_autoptr(GPtrArray) controls = g_ptr_array_copy(host->controls, NULL, NULL);
-    collector_release(host->collector);
+    collector_release(host->service.collector);
     FOR_EACH (Control, control, controls)
         control_stop(control);
-    collector_stop(host->collector);
-    return status == 0 && host->engine ? mirror_catch_up(host->engine) : status;
+    return status;
 }
 
 // A soft limit is meant for the command's files, and the spool is a file too.
@@ -190,6 +194,7 @@ static int lift_size_limit(void)
 static int run_host(Home *home, int *ready, void *context)
 {
     (void)context;
+    memory_tune_for_daemon();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     TRY(lift_size_limit());
@@ -198,9 +203,10 @@ static int run_host(Home *home, int *ready, void *context)
     g_autofree char *linked_store =
         g_file_test(link, G_FILE_TEST_IS_SYMLINK) ? realpath(link, NULL) : NULL;
     g_autoptr(GPtrArray) controls = g_ptr_array_new();
-    Host host = {home, directory, linked_store, .listener = -1, .controls = controls};
+    Host host = {{home, host_verbs}, home,           directory,
+                 linked_store,       .listener = -1, .controls = controls};
     const int served = serve(&host, ready);
-    const int closed = host.engine ? engine_close(host.engine) : 0;
+    const int closed = service_stop(&host.service, served == 0 ? mirror_catch_up : NULL);
     g_bytes_unref(host.settings);
     close_fd(&home->lock); // before the last `run` sees its socket close
     return served < 0 ? served : closed;

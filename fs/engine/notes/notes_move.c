@@ -1,6 +1,7 @@
-#include "fs/notes/notes_move.h"
+#include "fs/engine/notes/notes_move.h"
 
-#include "fs/notes/notes_link.h"
+#include "fs/engine/engine_private.h"
+#include "fs/engine/notes/notes_link.h"
 #include "merge/base/names.h"
 
 #define FACT_MOVES "moves"
@@ -64,7 +65,7 @@ void notes_follow_directory(Engine *engine, const char *old_path)
                                          &resolved);
     // A store that is given to another DIR with --store is still the only one.
     const bool copied = old >= 0 && !g_str_equal(resolved, home->path) && !home->newly_linked;
-    const Move move = {engine->state.counters.frame, copied, old_path};
+    const Move move = {engine->state.progress.frame, copied, old_path};
     remember(engine, &move);
     follow_objects(engine, &move);
     follow_setting(engine, &move);

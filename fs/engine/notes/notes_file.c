@@ -1,6 +1,7 @@
-#include "fs/notes/notes_file.h"
+#include "fs/engine/notes/notes_file.h"
 
-#include "fs/notes/shared_directory.h"
+#include "fs/engine/engine_private.h"
+#include "fs/engine/notes/shared_directory.h"
 #include "merge/base/names.h"
 
 enum { SOURCE_HASHES_MAX = 50000 };

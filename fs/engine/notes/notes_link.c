@@ -1,6 +1,7 @@
-#include "fs/notes/notes_link.h"
+#include "fs/engine/notes/notes_link.h"
 
 #include "fs/base/process.h"
+#include "fs/engine/engine_private.h"
 #include "merge/base/names.h"
 #include "merge/model/object_codec.h"
 
@@ -28,7 +29,7 @@ static void set_link(Engine *engine, const Node *node, NotesLink link, const Not
                            .node = node->id,
                            .name = link.path,
                            .detail = link.scan_root,
-                           .number = link.signature,
+                           .signature = link.signature,
                            .uid = link.uid,
                            .gid = link.gid,
                            .flags = link.withdrawn ? WITHDRAWN : 0,

@@ -1,4 +1,4 @@
-#include "fs/control/reader.h"
+#include "fs/service/reader.h"
 
 #include "fs/engine/snapshots.h"
 
@@ -6,11 +6,10 @@ static int bring_up_to_date(Reader *reader, bool notes)
 {
     Client *client = &reader->client;
     // A plain directory is read as it lies: only a command that changes it rewrites it.
-    const int saved =
-        client_call(client, "save", json_pack("{sb}", "notes", notes && !client->engine), NULL);
-    if (client->engine)
-        client->engine->heir = &reader->live;
-    const int finished = client_close_engine(client);
+    const int saved = client_call(
+        client, "save", json_pack("{sb}", "notes", notes && !client->service.engine), NULL);
+    close_fd(&client->socket);
+    const int finished = service_close(&client->service, &reader->live);
     return saved < 0 ? saved : finished;
 }
 

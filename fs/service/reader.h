@@ -2,7 +2,7 @@
 // finished before it was opened and none after, and it holds up no writer.
 #pragma once
 
-#include "fs/control/client.h"
+#include "fs/service/client.h"
 
 typedef struct {
     Client client; // finished; its home is open

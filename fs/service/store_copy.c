@@ -1,4 +1,4 @@
-#include "fs/control/store_copy.h"
+#include "fs/service/store_copy.h"
 
 #include "fs/base/log.h"
 

@@ -1,24 +1,9 @@
-#include "fs/control/status.h"
+#include "fs/service/status.h"
 
-#include "fs/base/memory.h"
-#include "fs/control/requests.h"
-#include "fs/engine/saver.h"
+#include "fs/control/settings_json.h"
+#include "fs/engine/notes/notes_scan.h"
 #include "fs/engine/snapshots.h"
-#include "fs/notes/notes_scan.h"
-
-static json_t *describe_problem(Engine *engine)
-{
-    if (engine->short_of_memory && engine_afford(engine, MIB / 4) < 0)
-        return json_sprintf("new dumps are refused: the memory budget, half of %" G_GUINT64_FORMAT
-                            " MiB, is used up",
-                            memory_cap() / MIB);
-    g_autofree char *journal =
-        engine->journal_error
-            ? g_strdup_printf("new dumps are refused: cannot write the journal: %s",
-                              strerror(-engine->journal_error))
-            : NULL;
-    return json_text(journal ? journal : saver_problem(engine->saver));
-}
+#include "fs/store/disk_space.h"
 
 static json_t *time_or_null(int64_t time)
 {
@@ -35,7 +20,7 @@ static json_t *list_of(const GPtrArray *texts)
 
 void status_describe(Engine *engine, json_t *status)
 {
-    const State *state = &engine->state;
+    const State *state = engine_state(engine);
     const Census census = view_census(state->live);
     const struct {
         const char *key;
@@ -51,12 +36,12 @@ void status_describe(Engine *engine, json_t *status)
         {"long_names", census.long_names},
         {"damaged", census.damaged},
         {"other_files", census.files},
-        {"dumps", state->counters.dumps},
-        {"rejected", state->counters.rejected},
+        {"dumps", state->progress.dumps},
+        {"rejected", state->progress.rejected},
         {"snapshots", state->snapshots->len},
-        {"store_bytes", home_store_size(engine->home)},
+        {"store_bytes", disk_space_used(engine_home(engine))},
     };
-    json_object_set_new(status, "directory", json_text(engine->home->path));
+    json_object_set_new(status, "directory", json_text(engine_home(engine)->path));
     json_object_set_new(status, "mounted", json_false());
     for (size_t i = 0; i < G_N_ELEMENTS(counts); i++)
         json_object_set_new(status, counts[i].key, json_count(counts[i].count));
@@ -74,5 +59,6 @@ void status_describe(Engine *engine, json_t *status)
     const Balance *balance = view_balance(state->live);
     json_object_set_new(status, "balance_limited",
                         json_boolean(balance && balance_is_limited(balance)));
-    json_object_set_new(status, "problem", describe_problem(engine));
+    g_autofree char *problem = engine_problem(engine);
+    json_object_set_new(status, "problem", json_text(problem));
 }

@@ -1,0 +1,40 @@
+// Shared by the files that make up the engine.
+#pragma once
+
+#include "fs/engine/engine.h"
+#include "fs/store/journal.h"
+
+#include <pthread.h>
+
+typedef struct Saver Saver;
+
+// The lock guards all of it.
+struct Engine {
+    pthread_mutex_t lock;
+    pthread_cond_t progress; // see engine_await
+    const Home *home;
+    Writer self;
+    State state;
+    Journal *journal;
+    Saver *saver;
+    DumpSource source;
+    void (*before_waiting)(void);
+    int journal_error; // of the last attempt to write it
+    bool short_of_memory;
+
+    // For intake.c, which reuses their memory from one dump to the next.
+    Counts parsed;
+    GByteArray *packed;
+
+    GQueue frozen;            // snapshots in memory, the one used last first
+    int64_t last_destruction; // of counts
+    int64_t unheld_since;     // when the live state began to differ from the newest snapshot
+    NodeId last_seen_shown;   // saves most resets a search for an object that has counts left
+
+    // For notes/.
+    GHashTable *source_hashes; // by file signature
+    bool scan_due;             // a build has run whose tree may not have been searched for notes
+};
+
+// Unlike engine_step_out, this does not end the frame.
+void engine_unlock(Engine *engine);
