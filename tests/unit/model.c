@@ -40,7 +40,7 @@ Views model_views(const Model *model)
     Views views = model->views;
     add_up(model, LIVE, &views.live);
     for (uint32_t s = 0; s < MODEL_SNAPSHOTS; s++)
-        add_up(model, IN_FIRST_SNAPSHOT << s, &views.snapshots[s]);
+        add_up(model, (uint32_t)IN_FIRST_SNAPSHOT << s, &views.snapshots[s]);
     return views;
 }
 
@@ -101,7 +101,7 @@ static bool reset(Model *model, uint32_t object, uint32_t label)
 // has brought back others of its tally. An archive with such runs is imported with `revive`.
 static void import(Model *model, Step *step)
 {
-    const uint32_t archive = IN_FIRST_ARCHIVE << step->archive;
+    const uint32_t archive = (uint32_t)IN_FIRST_ARCHIVE << step->archive;
     const RunModel *end = model->runs + model->run_count;
     for (const RunModel *run = model->runs; run < end; run++)
         step->revive |=
@@ -122,7 +122,7 @@ static bool predict_copy(Model *model, Step *step)
     case COPY_IMPORT:
         if (!model->has_archive[step->archive])
             return false;
-        assign(model, IN_COPY, IN_COPY | IN_FIRST_ARCHIVE << step->archive);
+        assign(model, IN_COPY, IN_COPY | (uint32_t)IN_FIRST_ARCHIVE << step->archive);
         step->revive = true; // the model does not follow the resets that the copy inherits
         return true;
     case COPY_EXPORT:
@@ -140,7 +140,7 @@ static bool predict_snapshot(Model *model, const Step *step)
 {
     ViewModel *live = &model->views.live;
     ViewModel *snapshot = &model->views.snapshots[step->snapshot];
-    const uint32_t place = IN_FIRST_SNAPSHOT << step->snapshot;
+    const uint32_t place = (uint32_t)IN_FIRST_SNAPSHOT << step->snapshot;
     if (snapshot->exists == (step->kind == SNAPSHOT))
         return false;
     if (step->kind == RESTORE) { // the weights stay
