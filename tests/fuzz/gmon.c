@@ -1,4 +1,5 @@
 // A gmon.out file: whatever is accepted can be merged, and gives a file with twice its calls.
+#include "merge/base/wire.h"
 #include "merge/formats/gmon/gmon.h"
 #include "tests/fuzz/support.h"
 

@@ -232,7 +232,7 @@ static void a_list_is_exact_to_its_limit_and_marked_when_cut(void **state)
 {
     (void)state;
     ValueList list = {0};
-    uint64_t site[SITE_COUNTERS_MAX];
+    uint64_t site[SITE_COUNTERS_MAX] = {0};
     for (uint64_t value = 1; value <= VALUES_EXACT_MAX; value++) {
         observe(&list, value, value);
         const size_t kept = MIN(value, SITE_PAIRS_MAX);
@@ -260,7 +260,7 @@ static void past_the_limit_heavy_values_survive_in_bounded_memory(void **state)
             observe(&list, HEAVY, 1);
         assert_true(list.length <= VALUES_EXACT_MAX);
     }
-    uint64_t site[SITE_COUNTERS_MAX];
+    uint64_t site[SITE_COUNTERS_MAX] = {0};
     write_site(&list, LIST_COUNTED, site);
     const uint64_t expected[] = {0 - list.total, SITE_PAIRS_MAX, HEAVY, ROUNDS_OF_NOISE / 10};
     assert_memory_equal(site, expected, sizeof expected);
