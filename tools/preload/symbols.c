@@ -54,19 +54,28 @@ static uint32_t find_by_search(const Table *table, const Elf_Symndx *hashes, con
 
 static void *find_in(const struct link_map *module, const char *name, bool any_version)
 {
+    if (!module)
+        return NULL;
     const Dynamic dynamic = {module->l_ld, module->l_addr};
     const Table table = {dynamic_pointer(dynamic, DT_SYMTAB), dynamic_pointer(dynamic, DT_STRTAB),
                          any_version ? NULL : dynamic_pointer(dynamic, DT_VERSYM)};
+    if (!table.symbols || !table.names)
+        return NULL;
     const uint32_t *hashes = dynamic_pointer(dynamic, DT_GNU_HASH);
     const uint32_t index = hashes ? find_by_gnu_hash(&table, hashes, name)
                                   : find_by_search(&table, dynamic_pointer(dynamic, DT_HASH), name);
     return index ? (void *)(module->l_addr + table.symbols[index].st_value) : NULL;
 }
 
+bool libc_is_musl(void)
+{
+    return &_dl_debug_addr != NULL;
+}
+
 // The search ends at libc, so it never meets a module that another thread is unloading.
 static const struct link_map *first_module(void)
 {
-    return (&_dl_debug_addr ? _dl_debug_addr : &_r_debug)->r_map;
+    return (libc_is_musl() ? _dl_debug_addr : &_r_debug)->r_map;
 }
 
 static const struct link_map *own_module(void)
