@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-sys.path += [str(HERE.parent / "e2e"), str(HERE.parent / "binutils")]
+sys.path += [str(HERE.parent / "helpers"), str(HERE.parent / "binutils")]
 
 NAMES = sorted(path.stem.removeprefix("bench_") for path in HERE.glob("bench_*.py"))
 HEADINGS = ("work", "beside", "gcdafs", "other", "result: median (range)", "target", "met")

@@ -9,13 +9,8 @@ import pytest
 pytest.register_assert_rewrite("support", "hardship", "gcda")
 
 from installing import public_directory, stage
+from skipping import require
 from support import CLANG, COMPILERS, GCC, GCCS, Mount
-
-
-def require(available, what):
-    """Skips a test that this machine cannot run, except in CI, which must run them all."""
-    if not available:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {what}")
 
 
 @pytest.fixture(autouse=True)

@@ -12,8 +12,8 @@ import pytest
 
 import gcda
 import hardship
-from conftest import require
 from hardship import dump_load, dump_until_refused, image_claiming
+from skipping import require
 from support import GCC, GCDAFS, SAMPLES, dump, profiles, run, sample
 
 __all__ = ["dump_load"]

@@ -8,9 +8,9 @@ import struct
 import pytest
 
 import gcda
-from conftest import require
 from hardship import crash_worker, half_a_dump, image_of, times
 from running import summary, under_run
+from skipping import require
 from support import GCC, dump, parallel, profiles, run
 
 PIECES = [4, 4096, 1001, 1 << 20]  # GCC 12, GCC 11, and writes that end in the middle of a word

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from conftest import require
+from skipping import require
 from support import CLANG, GCC, PGO, dump, parallel, profiles, run, sample
 
 

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from conftest import require
 from s3 import WEED, s3_server
 from sftp import sftp_server
 from sharding import ODD, collect
+from skipping import require
 from support import GCDAFS, environment, gcdafs, gcdafs_json, parallel, profiles, run
 
 

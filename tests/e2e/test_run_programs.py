@@ -5,9 +5,9 @@ import re
 import pytest
 
 import gcda
-from conftest import require
 from running import (WORK, build_habits, runs_by_label, runs_in, same_as_plain, shell_under_run,
                      summary, under_run)
+from skipping import require
 from support import CACHE, COVERAGE, GCC, GCDAFS, PROGRAMS, Program, gcdafs, run
 
 OLD_ROOT = CACHE / "glibc-2.17/x86_64-conda-linux-gnu/sysroot"

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from conftest import require
 from installing import AS_NOBODY, NOBODY, isolated, private_devices
+from skipping import require
 from support import GCC, GCDAFS, Mount, dump, profiles, run, sample
 
 ALICE, BOB, TEAM = 60001, 60002, 60010

@@ -85,5 +85,5 @@ def check(seed, filesystem):
         reports.extend([report] if report else [])
         return report
 
-    raise AssertionError(f"To play this again: cd tests/e2e; python3 -m differential FILE\n\n"
+    raise AssertionError(f"To play this again: cd tests/helpers; python3 -m differential FILE\n\n"
                          f"{shrink(script, fails).text()}\n{reports[-1]}")
