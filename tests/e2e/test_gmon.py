@@ -69,12 +69,14 @@ def test_merging_gives_what_gprof_makes_of_the_separate_files(sampled, images, t
 
 
 def test_counts_do_not_wrap(sampled, images, tmp_path):
+    sample_into(images[0].parent, sampled, 4000, 400_000_000)  # Short runs may get no sample.
+    images = sorted(images[0].parent.iterdir())
     seconds = sum(flat_profile(sampled, image)["spin"][0] for image in images)
     assert seconds > 0
     weight = 20_000_000  # takes bins past 16 bits, and calls past 32
     gcdafs("merge", "-o", tmp_path / "gmon.out", *(f"{weight},{image}" for image in images))
     merged = flat_profile(sampled, tmp_path / "gmon.out")
-    assert merged["leaf"][1] == 321 * weight
+    assert merged["leaf"][1] == 4321 * weight
     assert merged["spin"][0] == pytest.approx(seconds * weight, rel=0.01)
 
 

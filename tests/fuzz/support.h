@@ -3,6 +3,7 @@
 
 #include "fs/base/home.h"
 #include "fs/run/spool_record.h"
+#include "merge/base/wire.h"
 #include "merge/model/object.h"
 
 // Runs once: offers valid inputs to start from, and prepares what every input needs.
