@@ -13,8 +13,14 @@ void wire_put_raw(GByteArray *out, const void *data, size_t size)
 
 void wire_put_span(GByteArray *out, Span span)
 {
-    wire_put(out, span.size);
-    wire_put_raw(out, span.data, span.size);
+    // Growing the array costs more than copying most spans, so it grows only once.
+    uint8_t length[WIRE_NUMBER_MAX];
+    const size_t head = (size_t)(wire_encode(length, span.size) - length);
+    const guint start = out->len;
+    g_byte_array_set_size(out, (guint)(start + head + span.size));
+    uint8_t *data = wire_encode(out->data + start, span.size);
+    if (span.size)
+        memcpy(data, span.data, span.size);
 }
 
 void wire_put_text(GByteArray *out, const char *text)

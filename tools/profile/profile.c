@@ -107,8 +107,10 @@ static int list_files(Profile *profile, int parent, const char *name, const char
         if (found->type == DT_DIR && !g_str_equal(found->name, STORE_NAME)) {
             g_autofree char *below = g_strconcat(prefix, found->name, "/", NULL);
             TRY(list_files(profile, directory, found->name, below));
-        } else if ((name_is_object(found->name) || name_is_notes(found->name)) &&
-                   is_file_at(directory, found)) {
+        } else if (name_is_object(found->name) && is_file_at(directory, found)) {
+            add_entry(profile,
+                      (ProfileEntry){g_strconcat(prefix, found->name, NULL), .has_counts = true});
+        } else if (name_is_notes(found->name) && is_file_at(directory, found)) {
             g_autofree char *path = g_strconcat(prefix, found->name, NULL);
             profile_add_file(profile, path);
         }
