@@ -1,6 +1,6 @@
 // A gmon.out file: whatever is accepted can be merged, and gives a file with twice its calls.
-#include "merge/base/wire.h"
 #include "merge/formats/gmon/gmon.h"
+#include "merge/base/wire.h"
 #include "tests/fuzz/support.h"
 
 // A histogram of two bins over the addresses 0 to 8, and one arc, as a 64-bit program writes them.
