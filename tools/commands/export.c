@@ -1,6 +1,7 @@
 #include "fs/base/staged_file.h"
 #include "fs/shards/archive.h"
 #include "merge/base/names.h"
+#include "merge/base/places.h"
 #include "tools/cli/map_option.h"
 #include "tools/cli/output.h"
 #include "tools/commands/all.h"
@@ -67,19 +68,28 @@ static bool holds_compiled_files(const char *path)
     return false;
 }
 
-// The absolute path that the compiler gave the object. Names in a build tree are relative to it;
-// those in a profile directory spell the whole path.
+// A build tree is known by its compiled files, since a PGO build has no notes to go by.
+static bool keep_if_in_tree(const char *path, PlaceKind kind, void *kept)
+{
+    g_autofree char *directory = g_path_get_dirname(path);
+    if (kind == PLACE_IN_TREE && holds_compiled_files(directory))
+        *(char **)kept = g_strdup(path);
+    return kind == PLACE_IN_TREE;
+}
+
+// The absolute path that the compiler gave the object.
 static char *compiled_path(const Profile *profile, const char *path)
 {
     const StoredProfile *stored = profile_stored(profile);
-    const char *top = stored ? stored->reader->client.home.path : profile->real_directory;
-    g_autofree char *whole = g_strconcat(profile->prefix, path, NULL);
-    g_autofree char *on_disk = top ? g_build_filename(top, whole, NULL) : NULL;
-    g_autofree char *beside = top ? g_path_get_dirname(on_disk) : NULL;
-    if (top && !strchr(last_component(path), '#') && holds_compiled_files(beside))
-        return g_steal_pointer(&on_disk);
-    g_autofree char *origin = name_origin(whole);
-    return g_strconcat("/", origin, NULL);
+    g_autofree char *name = g_strconcat(profile->prefix, path, NULL);
+    const PlaceClues clues = {
+        .name = name,
+        .top = stored ? stored->reader->client.home.path : profile->real_directory,
+        .top_may_be_tree = !strchr(last_component(path), '#'),
+    };
+    char *in_tree = NULL;
+    places_each(&clues, keep_if_in_tree, (void *)&in_tree);
+    return in_tree ? in_tree : place_named(name);
 }
 
 static char *name_for(const Profile *profile, const char *path, Names names)

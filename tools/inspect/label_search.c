@@ -2,7 +2,9 @@
 
 #include "fs/base/system.h"
 #include "merge/base/names.h"
+#include "merge/base/places.h"
 #include "merge/coverage/lines.h"
+#include "merge/coverage/sources.h"
 #include "tools/profile/symbols.h"
 
 // Notes say where the code is. Only the objects that have some are then read label by label.
@@ -74,15 +76,17 @@ static char *tidy_path(const char *path)
     return g_strdup(absolute + (*path != '/'));
 }
 
-// Clang's notes do not name the compile directory. It is often that of the object.
-static char *locate_source(const Reading *reading, const char *source)
+static int probe_file(const char *path, const void *context)
 {
-    if (reading->notes.compile_directory)
-        return g_canonicalize_filename(source, reading->notes.compile_directory);
-    g_autofree char *origin = name_origin(reading->entry->path);
-    g_autofree char *beside = g_build_filename("/", origin, "..", NULL);
-    g_autofree char *guess = g_canonicalize_filename(source, beside);
-    return g_file_test(guess, G_FILE_TEST_EXISTS) ? g_steal_pointer(&guess) : tidy_path(source);
+    (void)context;
+    return access(path, R_OK) < 0 ? -errno : 0;
+}
+
+// As exactly as `directory`, which may be NULL, tells.
+static char *locate_source(const char *directory, const char *source)
+{
+    g_autofree char *path = directory ? source_path(directory, source) : NULL;
+    return tidy_path(path ? path : source);
 }
 
 static bool is_file_meant(const LabelSearch *search, const char *file)
@@ -106,6 +110,25 @@ static void add_matches(const LabelSearch *search, Candidate *candidate, const c
         match.file = g_strdup(file);
         match.apart = query.line && line_is_counted_apart(notes, named, match.blocks, query.line);
         g_ptr_array_add(candidate->matches, g_memdup2(&match, sizeof match));
+    }
+}
+
+// The sources of a tree that has moved answer to their new paths and to their old ones.
+static void add_matches_by_file(const LabelSearch *search, Candidate *candidate)
+{
+    const Reading *reading = &candidate->reading;
+    const Notes *notes = &reading->notes;
+    g_autofree char *object = place_named(reading->entry->path);
+    g_autofree char *found = sources_directory(notes, object, probe_file, NULL);
+    FOR_EACH (const char, source, notes->sources) {
+        g_autofree char *file = locate_source(found ? found : notes->compile_directory, source);
+        if (!is_file_meant(search, file) && found && notes->compile_directory &&
+            !g_str_equal(found, notes->compile_directory)) {
+            g_free(file);
+            file = locate_source(notes->compile_directory, source);
+        }
+        if (is_file_meant(search, file))
+            add_matches(search, candidate, source, file);
     }
 }
 
@@ -133,19 +156,16 @@ static void find_matches(uint32_t index, uint32_t worker, void *context)
         search->damaged++;
         return;
     }
-    const Notes *notes = reading_find_notes(reading, search->notes);
+    reading_find_notes(reading, search->notes);
     // Lines may move between two compilations without any checksum changing.
     if (reading->fit < (search->query.line ? FIT_EXACT : FIT_OTHER_STAMP)) {
         search->without_notes += reading->has_layout;
         return;
     }
-    if (!search->file)
+    if (search->file)
+        add_matches_by_file(search, candidate);
+    else
         add_matches(search, candidate, NULL, NULL);
-    for (guint i = 0; search->file && i < notes->sources->len; i++) {
-        g_autofree char *file = locate_source(reading, notes->sources->pdata[i]);
-        if (is_file_meant(search, file))
-            add_matches(search, candidate, notes->sources->pdata[i], file);
-    }
     if (candidate->matches->len) {
         locate_counters(candidate);
         search->candidates[index] = g_steal_pointer(&candidate);

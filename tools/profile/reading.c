@@ -2,6 +2,7 @@
 
 #include "fs/base/system.h"
 #include "merge/base/names.h"
+#include "merge/base/places.h"
 #include "merge/counts/tally_counts.h"
 #include "tools/profile/symbols.h"
 
@@ -176,8 +177,9 @@ static void offer_notes(Reading *reading, GBytes *file, const char *path, Fit le
     reading->notes_path = g_strdup(path);
 }
 
-static void search_index(Reading *reading, const NotesIndex *index, const char *origin)
+static void search_index(Reading *reading, const NotesIndex *index)
 {
+    g_autofree char *origin = name_origin(reading->entry->path);
     const GArray *namesakes = g_hash_table_lookup(index->by_name, last_component(origin));
     for (guint i = 0; namesakes && i < namesakes->len && reading->fit != FIT_EXACT; i++) {
         const IndexedNotes *found = &g_array_index(namesakes, IndexedNotes, i);
@@ -192,23 +194,13 @@ static void search_index(Reading *reading, const NotesIndex *index, const char *
     }
 }
 
-static void offer_notes_at(Reading *reading, const char *directory, const char *origin, Fit least)
+static bool try_place(const char *path, PlaceKind kind, void *context)
 {
-    g_autofree char *counts = g_strconcat(directory, "/", origin, NULL);
-    g_autofree char *path = name_of_notes(counts);
+    Reading *reading = context;
     g_autoptr(GBytes) file = NULL;
     if (read_file_at(AT_FDCWD, path, IMAGE_SIZE_MAX, &file) == 0)
-        offer_notes(reading, file, path, least);
-}
-
-static void search_origin(Reading *reading, const char *origin)
-{
-    // Our working directory need not be the compiler's, so notes there must prove that they fit.
-    offer_notes_at(reading, "", origin, path_from_own_directory(origin) ? FIT_EXACT : FIT_DAMAGED);
-    // The profile may be only a part of what GCOV_PREFIX made: /prefix/b for objects from /b.
-    const char *ending = reading->profile->real_directory;
-    while (reading->fit == FIT_NO_NOTES && ending && (ending = strchr(ending + 1, '/')))
-        offer_notes_at(reading, ending, origin, FIT_EXACT);
+        offer_notes(reading, file, path, kind == PLACE_GUESSED ? FIT_EXACT : FIT_DAMAGED);
+    return reading->fit == FIT_EXACT;
 }
 
 // The store keeps the notes of a build even when the file beside it has been rewritten.
@@ -239,10 +231,10 @@ const Notes *reading_find_notes(Reading *reading, const NotesIndex *index)
     if (reading->fit == FIT_EXACT || !name_has_notes(reading->entry->path))
         return reading_notes(reading);
 
-    g_autofree char *origin = name_origin(reading->entry->path);
-    search_origin(reading, origin);
-    if (index)
-        search_index(reading, index, origin);
+    g_autofree char *name = name_of_notes(reading->entry->path);
+    const PlaceClues clues = {.name = name, .top = reading->profile->real_directory};
+    if (!places_each(&clues, try_place, reading) && index)
+        search_index(reading, index);
     return reading_notes(reading);
 }
 

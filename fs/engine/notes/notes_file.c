@@ -2,7 +2,7 @@
 
 #include "fs/engine/engine_private.h"
 #include "fs/engine/notes/shared_directory.h"
-#include "merge/base/names.h"
+#include "merge/coverage/sources.h"
 
 enum { SOURCE_HASHES_MAX = 50000 };
 
@@ -28,48 +28,31 @@ bool notes_file_fits(const NotesFile *file, const Layout *layout, uint32_t stamp
            (layout_stamp_is_unique(layout, stamp) || notes_describe(&file->notes, layout));
 }
 
+typedef struct {
+    const Home *home;
+    User reader;
+} Prober;
+
+static int probe_outside(const char *path, const void *context)
+{
+    const Prober *prober = context;
+    struct stat status;
+    auto_fd fd = outside_open(prober->home, prober->reader, path, &status, NULL);
+    return MIN(fd, 0);
+}
+
 static bool exists_in(const NotesFile *file, const Home *home, const char *directory,
                       const char *name)
 {
     g_autofree char *path = g_build_filename(directory, name, NULL);
-    struct stat status;
-    auto_fd fd = outside_open(home, file->reader, path, &status, NULL);
-    return fd >= 0;
-}
-
-// The path of a source from the directory of the compilation, or NULL if it is absolute.
-static const char *relative_source(const char *source)
-{
-    return *source == '/' ? path_from_own_directory(source) : source;
-}
-
-static bool looks_like_compile_directory(const NotesFile *file, const Home *home,
-                                         const char *directory)
-{
-    static const char *const marks[] = {"CMakeCache.txt", "build.ninja", "config.status"};
-    FOR_EACH (const char, source, file->notes.sources)
-        if (relative_source(source))
-            return exists_in(file, home, directory, relative_source(source));
-    for (size_t i = 0; i < G_N_ELEMENTS(marks); i++)
-        if (exists_in(file, home, directory, marks[i]))
-            return true;
-    return false;
+    return probe_outside(path, &(Prober){home, file->reader}) == 0;
 }
 
 char *notes_file_compile_directory(const NotesFile *file, const Home *home)
 {
-    const char *named = file->notes.compile_directory;
-    struct stat status;
-    auto_fd fd = named ? outside_open(home, file->reader, named, &status, NULL) : -ENOENT;
-    if (fd != -ENOENT)
-        return g_canonicalize_filename(named, "/");
-    g_autofree char *directory = g_strdup(file->path);
-    for (char *slash; (slash = strrchr(directory, '/')) != directory;) {
-        *slash = '\0';
-        if (looks_like_compile_directory(file, home, directory))
-            return g_steal_pointer(&directory);
-    }
-    return g_path_get_dirname(file->path);
+    char *directory =
+        sources_directory(&file->notes, file->path, probe_outside, &(Prober){home, file->reader});
+    return directory ? directory : g_path_get_dirname(file->path);
 }
 
 char *notes_file_build_directory(const NotesFile *file, const Home *home)
@@ -135,9 +118,7 @@ static void hash_sources(const NotesFile *file, Engine *engine, NotesId *id)
     bool all_read = file->notes.sources->len > 0;
     bool code_read = false;
     FOR_EACH (const char, source, file->notes.sources) {
-        const char *relative = relative_source(source);
-        g_autofree char *path =
-            relative ? g_build_filename(directory, relative, NULL) : g_strdup(source);
+        g_autofree char *path = source_path(directory, source);
         struct stat status;
         auto_fd fd = outside_open(engine->home, file->reader, path, &status, NULL);
         const uint64_t hash = fd >= 0 ? hash_source(engine, fd, &status) : 0;

@@ -22,8 +22,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(NotesFile, notes_file_clear)
 // Whether they were written by the compilation that dumps this layout and stamp.
 bool notes_file_fits(const NotesFile *file, const Layout *layout, uint32_t stamp);
 
-// Where the compiler ran. That is inferred for clang, which does not say, for a tree that has
-// moved, and for a directory that was named as /proc/self/cwd. The caller frees it.
+// The sources_directory, or else that of the file itself. The caller frees it.
 char *notes_file_compile_directory(const NotesFile *file, const Home *home);
 
 // The top of the build tree. A recursive make compiles in many directories, and in some of them

@@ -2,11 +2,8 @@
 
 #include "fs/base/process.h"
 #include "fs/engine/engine_private.h"
-#include "merge/base/names.h"
+#include "merge/base/places.h"
 #include "merge/model/object_codec.h"
-
-// Of a GCOV_PREFIX below DIR that comes with GCOV_PREFIX_STRIP. Each level costs many lookups.
-enum { PREFIX_DEPTH_MAX = 2 };
 
 static User reader_of(const Node *node)
 {
@@ -134,83 +131,55 @@ void notes_refresh(Engine *engine, Node *node)
     }
 }
 
-static void add_below(GPtrArray *paths, const char *directory, const char *name)
-{
-    if (directory)
-        g_ptr_array_add(paths, g_build_filename(directory, name, NULL));
-}
-
-static void add_near_program(GPtrArray *paths, const char *cwd, const char *program,
-                             const char *name)
-{
-    add_below(paths, cwd, name);
-    g_autofree char *above = g_strdup(program);
-    for (char *slash; above && (slash = strrchr(above, '/'));) {
-        *slash = '\0';
-        add_below(paths, *above ? above : NULL, name);
-    }
-}
-
 // `known` is what the writer has said itself. The caller frees the result, which may be NULL.
 static char *path_of_writer(const Writer *writer, const char *known, const char *link)
 {
     return known || writer->pid == getpid() ? g_strdup(known) : process_link(writer->pid, link);
 }
 
-// The first `*certain` are the object's notes if they exist; the others only if they fit a dump.
-static GPtrArray *list_candidates(const Engine *engine, const Node *node, const Writer *writer,
-                                  guint *certain)
-{
-    g_autofree char *counts = node_path(node);
-    g_autofree char *path = name_of_notes(counts);
-    g_autofree char *unmangled = name_unmangle(path);
-    g_autofree char *flat = *node->name == '#' ? name_unmangle(last_component(path)) : NULL;
-    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
-    if (node->notes.path)
-        g_ptr_array_add(paths, g_strdup(node->notes.path));
-    add_below(paths, "/", flat ? flat : unmangled);
-    // Here the compiler wrote them if DIR is a build tree, unless they are our own copy.
-    if (!state_has_written(&engine->state, path))
-        add_below(paths, engine->home->path, path);
-    *certain = paths->len;
+typedef struct {
+    const Home *home;
+    User reader;
+    const Layout *layout;
+    uint32_t stamp;
+    NotesFile *found;
+} NotesSearch;
 
-    // GCOV_PREFIX may add directories, and GCOV_PREFIX_STRIP or -fprofile-prefix-path drop some.
-    g_autofree char *cwd = path_of_writer(writer, writer->directory, "cwd");
-    g_autofree char *program = path_of_writer(writer, writer->program, "exe");
-    if (path_from_own_directory(unmangled))
-        add_near_program(paths, cwd, program, path_from_own_directory(unmangled));
-    add_below(paths, "/", path);
-    int dropped = 0;
-    for (const char *tail = unmangled; tail; tail = strchr(tail + 1, '/')) {
-        if (dropped++ <= PREFIX_DEPTH_MAX)
-            add_near_program(paths, cwd, program, tail);
-        add_below(paths, settings_notes_directory(engine->state.live->settings), tail);
-        add_below(paths, tail == unmangled ? NULL : "/", tail);
+static bool try_place(const char *path, PlaceKind kind, void *context)
+{
+    const NotesSearch *search = context;
+    g_auto(NotesFile) file = {0};
+    if (!notes_file_read(&file, search->home, search->reader, path))
+        return false;
+    const bool fits = notes_file_fits(&file, search->layout, search->stamp);
+    if (fits || (kind != PLACE_GUESSED && !search->found->path)) {
+        notes_file_clear(search->found);
+        *search->found = file;
+        file = (NotesFile){0};
     }
-    return paths;
+    return fits;
 }
 
 // Leaves in `found` the notes that fit, and returns true; or else those of another compilation.
 static bool find_notes(Engine *engine, const Node *node, const Writer *writer, const Layout *layout,
                        uint32_t stamp, NotesFile *found)
 {
-    guint certain;
-    g_autoptr(GPtrArray) paths = list_candidates(engine, node, writer, &certain);
-    for (guint i = 0; i < paths->len; i++) {
-        g_auto(NotesFile) file = {0};
-        if (!notes_file_read(&file, engine->home, (User){writer->uid, writer->gid},
-                             paths->pdata[i]))
-            continue;
-        const bool fits = notes_file_fits(&file, layout, stamp);
-        if (fits || (i < certain && !found->path)) {
-            notes_file_clear(found);
-            *found = file;
-            file = (NotesFile){0};
-        }
-        if (fits)
-            return true;
-    }
-    return false;
+    NotesSearch search = {engine->home, {writer->uid, writer->gid}, layout, stamp, found};
+    if (node->notes.path && try_place(node->notes.path, PLACE_NAMED, &search))
+        return true;
+    g_autofree char *counts = node_path(node);
+    g_autofree char *name = name_of_notes(counts);
+    g_autofree char *directory = path_of_writer(writer, writer->directory, "cwd");
+    g_autofree char *program = path_of_writer(writer, writer->program, "exe");
+    const PlaceClues clues = {
+        .name = name,
+        .top = engine->home->path,
+        .top_may_be_tree = !state_has_written(&engine->state, name), // Else it is our own copy.
+        .directory = directory,
+        .program = program,
+        .chosen = settings_notes_directory(engine->state.live->settings),
+    };
+    return places_each(&clues, try_place, &search);
 }
 
 static Node *file_beside(const Node *node)
