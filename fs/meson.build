@@ -76,6 +76,7 @@ fs_sources = files(
   'service/store_copy.c',
   'service/verbs.c',
   'shards/archive.c',
+  'shards/archive_file.c',
   'shards/archive_writer.c',
   'shards/exchange.c',
   'shards/import.c',

@@ -1,12 +1,10 @@
-// The zlib format, by libdeflate, which is several times as fast on whole buffers.
+// libdeflate does all that fits in one buffer, CRC-32 included: `tools/dev bench compression` shows
+// it more than 1.5 times as fast as zlib at each job. It has no streams, so zlib does those.
 #include "fs/base/compression.h"
 
 #include <libdeflate.h>
 
 enum { AS_IS = 0, FASTEST = 1, DEFLATE_RATIO_MAX = 1032 };
-
-// Building the codes takes as long as storing a record does, and saves little on a small one.
-enum { WORTH_COMPRESSING = 512 };
 
 struct Compressor {
     struct libdeflate_compressor *as_is, *fastest;
@@ -54,10 +52,14 @@ static struct libdeflate_decompressor *tables_of_thread(void)
     return g_private_get(&tables);
 }
 
+uint8_t *decompression_room(size_t packed_size, size_t size)
+{
+    return size / DEFLATE_RATIO_MAX <= packed_size ? g_try_malloc(size + 1) : NULL;
+}
+
 GBytes *decompress(Span packed, size_t size)
 {
-    g_autofree uint8_t *plain =
-        size / DEFLATE_RATIO_MAX <= packed.size ? g_try_malloc(size + 1) : NULL;
+    g_autofree uint8_t *plain = decompression_room(packed.size, size);
     struct libdeflate_decompressor *tables = tables_of_thread();
     const bool whole = plain && tables &&
                        libdeflate_zlib_decompress(tables, packed.data, packed.size, plain, size,

@@ -1,6 +1,6 @@
 #include "fs/shards/archive.h"
 
-#include "fs/base/compression.h"
+#include "fs/base/system.h"
 #include "fs/engine/edit.h"
 #include "merge/base/names.h"
 #include "merge/counts/packing.h"
@@ -8,24 +8,17 @@
 #include "merge/formats/notes.h"
 #include "merge/model/object_codec.h"
 
-#include <inttypes.h>
 #include <limits.h>
 
 typedef struct {
-    ArchiveRecordKind kind;
-    size_t size;
-    Span packed;
-} PackedRecord;
-
-typedef struct {
     NotesId id; // as far as the content tells
-    PackedRecord record;
+    ArchiveRecord record;
 } ArchivedNotes;
 
 static void archived_object_free(void *data)
 {
     ArchivedObject *archived = data;
-    object_free(archived->object);
+    g_clear_pointer(&archived->object, object_free);
     g_free(archived->path);
     g_free(archived);
 }
@@ -36,14 +29,32 @@ void archive_free(Archive *archive)
     g_ptr_array_unref(archive->objects);
     labels_free(archive->labels);
     g_clear_pointer(&archive->settings, settings_free);
-    g_bytes_unref(archive->file);
+    close_fd(&archive->fd);
     g_free(archive);
+}
+
+static GBytes *unpack_again(const Archive *archive, const ArchiveRecord *record)
+{
+    uint32_t checksum = 0;
+    g_autoptr(GBytes) plain = archive_file_unpack(archive->fd, record, &checksum);
+    return checksum == record->checksum ? g_steal_pointer(&plain) : NULL;
+}
+
+Object *archive_object(const Archive *archive, const ArchivedObject *archived)
+{
+    g_autoptr(GBytes) plain = unpack_again(archive, &archived->record);
+    if (!plain)
+        return NULL;
+    Wire in = wire_open(span_of_bytes(plain));
+    wire_get_text(&in);
+    g_autoptr(Object) object = object_decode(&in, labels_count(archive->labels));
+    return in.failed ? NULL : g_steal_pointer(&object);
 }
 
 GBytes *archive_notes(const Archive *archive, const Digest *digest)
 {
     const ArchivedNotes *notes = g_hash_table_lookup(archive->notes, digest);
-    return decompress(notes->record.packed, notes->record.size);
+    return notes ? unpack_again(archive, &notes->record) : NULL;
 }
 
 bool archive_path_is_valid(const char *path)
@@ -71,7 +82,7 @@ static char *take_head(Archive *archive, Wire *in)
     return archive->settings && !in->failed ? NULL : g_strdup("its settings are malformed");
 }
 
-static char *take_notes(Archive *archive, Span file, PackedRecord record)
+static char *take_notes(Archive *archive, Span file, ArchiveRecord record)
 {
     g_auto(Notes) parsed = {0};
     if (notes_parse(&parsed, file).kind)
@@ -114,7 +125,7 @@ static const char *find_flaw(const Archive *archive, const Object *object)
     return NULL;
 }
 
-static char *take_object(Archive *archive, Wire *in)
+static char *take_object(Archive *archive, Wire *in, ArchiveRecord record, ArchiveKeeping keeping)
 {
     const char *path = wire_get_text(in);
     if (!path || !archive_path_is_valid(path))
@@ -124,77 +135,51 @@ static char *take_object(Archive *archive, Wire *in)
         strcmp(((const ArchivedObject *)objects->pdata[objects->len - 1])->path, path) >= 0)
         return g_strdup_printf("%s is repeated or out of order", path);
 
-    const ArchivedObject archived = {g_strdup(path),
-                                     object_decode(in, labels_count(archive->labels))};
+    g_autoptr(Object) object = object_decode(in, labels_count(archive->labels));
+    const char *flaw = in->failed || wire_left(in) ? "is malformed" : find_flaw(archive, object);
+    if (flaw)
+        return g_strdup_printf("%s %s", path, flaw);
+    const ArchivedObject archived = {
+        g_strdup(path), record, keeping == ARCHIVE_IN_MEMORY ? g_steal_pointer(&object) : NULL};
     g_ptr_array_add(archive->objects, g_memdup2(&archived, sizeof archived));
-    const char *flaw =
-        in->failed || wire_left(in) ? "is malformed" : find_flaw(archive, archived.object);
-    return flaw ? g_strdup_printf("%s %s", path, flaw) : NULL;
+    return NULL;
 }
 
-static char *take_record(Archive *archive, PackedRecord record)
+static char *take_record(Archive *archive, ArchiveRecord record, ArchiveKeeping keeping)
 {
     if ((record.kind == RECORD_HEAD) != !archive->settings)
         return g_strdup("its records are out of order");
-    g_autoptr(GBytes) plain = decompress(record.packed, record.size);
+    g_autoptr(GBytes) plain = archive_file_unpack(archive->fd, &record, &record.checksum);
     if (!plain)
         return g_strdup("a record cannot be decompressed");
     Wire in = wire_open(span_of_bytes(plain));
     if (record.kind == RECORD_NOTES)
         return take_notes(archive, span_of_bytes(plain), record);
-    return record.kind == RECORD_HEAD ? take_head(archive, &in) : take_object(archive, &in);
+    return record.kind == RECORD_HEAD ? take_head(archive, &in)
+                                      : take_object(archive, &in, record, keeping);
 }
 
-static bool next_record(Wire *in, PackedRecord *record)
+static char *take_records(Archive *archive, ArchiveKeeping keeping)
 {
-    record->kind = (ArchiveRecordKind)wire_get_up_to(in, RECORD_OBJECT);
-    if (record->kind == RECORD_END)
-        return false;
-    record->size = wire_get(in);
-    record->packed = wire_get_span(in);
-    return !in->failed;
-}
-
-// Decompresses nothing, so what is too large is refused at once.
-static char *check_sizes(Wire in)
-{
-    size_t total = 0;
-    for (PackedRecord record; next_record(&in, &record);) {
-        total += record.kind == RECORD_NOTES ? 0 : record.size;
-        if (record.size > ARCHIVE_RECORD_MAX || total > ARCHIVE_SIZE_MAX)
-            return g_strdup_printf("it is past the limit of %zu MiB in a record or %zu MiB in all",
-                                   ARCHIVE_RECORD_MAX / MIB, ARCHIVE_SIZE_MAX / MIB);
+    FileRange rest = {0};
+    char *problem = archive_file_check(archive->fd, &rest);
+    for (ArchiveRecord record; !problem;) {
+        if (!archive_file_next(archive->fd, &rest, &record) || record.size > ARCHIVE_RECORD_MAX)
+            return g_strdup("it changed while it was read");
+        if (record.kind == RECORD_END)
+            return archive->settings ? NULL : g_strdup("it has no records");
+        problem = take_record(archive, record, keeping);
     }
-    return in.failed || wire_left(&in) ? g_strdup("its records are malformed") : NULL;
+    return problem;
 }
 
-static char *open_records(Span file, Wire *records)
-{
-    if (file.size < ARCHIVE_MAGIC_SIZE || memcmp(file.data, ARCHIVE_MAGIC, ARCHIVE_MAGIC_SIZE) != 0)
-        return g_strdup("it is not a gcdafs archive");
-    *records = wire_open((Span){file.data + ARCHIVE_MAGIC_SIZE, file.size - ARCHIVE_MAGIC_SIZE});
-    const uint64_t format = wire_get(records);
-    if (format > ARCHIVE_FORMAT)
-        return g_strdup_printf("it has format %" PRIu64 ", which needs a newer gcdafs", format);
-    if (format == 0 || wire_left(records) < sizeof(Digest))
-        return g_strdup("it is damaged or cut short");
-    records->end -= sizeof(Digest);
-    if (!digest_is_of((const Digest *)records->end, (Span){file.data, file.size - sizeof(Digest)}))
-        return g_strdup("it is damaged or cut short: the checksum is wrong");
-    return check_sizes(*records);
-}
-
-Archive *archive_parse(GBytes *file, char **problem)
+Archive *archive_open(int fd, ArchiveKeeping keeping, char **problem)
 {
     g_autoptr(Archive) archive = g_new(Archive, 1);
-    *archive = (Archive){g_bytes_ref(file), NULL, labels_new(),
-                         g_ptr_array_new_with_free_func(archived_object_free),
-                         g_hash_table_new_full(digest_hash, digest_equal, NULL, g_free)};
-    Wire in = {0};
-    *problem = open_records(span_of_bytes(file), &in);
-    for (PackedRecord record; !*problem && next_record(&in, &record);)
-        *problem = take_record(archive, record);
-    if (!*problem && !archive->settings)
-        *problem = g_strdup("it has no records");
+    *archive =
+        (Archive){-1, NULL, labels_new(), g_ptr_array_new_with_free_func(archived_object_free),
+                  g_hash_table_new_full(digest_hash, digest_equal, NULL, g_free)};
+    archive->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    *problem = archive->fd < 0 ? g_strdup(g_strerror(errno)) : take_records(archive, keeping);
     return *problem ? NULL : g_steal_pointer(&archive);
 }

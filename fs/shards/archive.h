@@ -2,38 +2,36 @@
 // format. Equal facts give equal bytes, in whatever order they were collected.
 #pragma once
 
+#include "fs/shards/archive_file.h"
 #include "merge/model/object.h"
 #include "merge/model/settings.h"
 
-#define ARCHIVE_SUFFIX ".gcdafs"
-#define ARCHIVE_MAGIC "\211gcdafs\n"
-#define ARCHIVE_SIZE_MAX (4000 * MIB) // of the file, and of what it holds besides notes
-#define ARCHIVE_RECORD_MAX (512 * MIB)
-enum { ARCHIVE_FORMAT = 1, ARCHIVE_MAGIC_SIZE = sizeof ARCHIVE_MAGIC - 1 };
-
-// The values are stored.
-typedef enum { RECORD_END, RECORD_HEAD, RECORD_NOTES, RECORD_OBJECT } ArchiveRecordKind;
-
 typedef struct {
     char *path;
-    Object *object;
+    ArchiveRecord record;
+    Object *object; // NULL under ARCHIVE_ON_DISK
 } ArchivedObject;
 
 typedef struct {
-    GBytes *file;
+    int fd;
     Settings *settings; // of the view that was exported
     Labels *labels;
     GPtrArray *objects; // of ArchivedObject, sorted by path
-    GHashTable *notes;  // by Digest; they stay compressed, in `file`
+    GHashTable *notes;  // by Digest; their content stays in the file
 } Archive;
 
-// Trusts nothing, and reads nothing but `file`. Returns NULL and a phrase in `problem`, which the
-// caller frees, unless every part of it is sound.
-Archive *archive_parse(GBytes *file, char **problem);
+// Where the objects are kept once they have been checked.
+typedef enum { ARCHIVE_ON_DISK, ARCHIVE_IN_MEMORY } ArchiveKeeping;
+
+// Trusts nothing, and reads nothing but `fd`, of which it keeps a duplicate. Returns NULL and a
+// phrase in `problem`, which the caller frees, unless every part of it is sound.
+Archive *archive_open(int fd, ArchiveKeeping keeping, char **problem);
 void archive_free(Archive *archive);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Archive, archive_free)
 
-// The notes that one of its objects names. NULL if memory is short. Any thread may call it.
+// These read from the file: an object, and the notes that one names. They give NULL if memory is
+// short or the file has changed. Any thread may call them.
+Object *archive_object(const Archive *archive, const ArchivedObject *archived);
 GBytes *archive_notes(const Archive *archive, const Digest *digest);
 
 // Whether an object may have this path, in an archive and in any store.

@@ -36,6 +36,7 @@ static void emit_record(ArchiveWriter *writer, ArchiveRecordKind kind, Span plai
         writer->error = -EFBIG;
     if (writer->error)
         return;
+    // The length of a stream comes before it, so each record is packed whole.
     g_autoptr(GBytes) packed = compressor_run(writer->compressor, plain);
     g_autoptr(GByteArray) record = g_byte_array_new();
     wire_put(record, kind);

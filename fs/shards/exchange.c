@@ -25,13 +25,12 @@ static int load_archive(const Home *home, const char *file, const char *name, Ar
 {
     if (!node_name_is_valid(file) || !g_str_has_suffix(file, ARCHIVE_SUFFIX))
         return -EINVAL;
-    g_autoptr(GBytes) bytes = NULL;
-    const int status = read_file_at(home->store, file, ARCHIVE_SIZE_MAX, &bytes);
+    auto_fd fd = openat(home->store, file, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return fail_errno("cannot import %s", name);
     unlinkat(home->store, file, 0);
-    if (status < 0)
-        return fail(-status, "cannot import %s: %s", name, strerror(-status));
     g_autofree char *problem = NULL;
-    *archive = archive_parse(bytes, &problem);
+    *archive = archive_open(fd, ARCHIVE_ON_DISK, &problem);
     return *archive ? 0 : fail(EINVAL, "cannot import %s: %s", name, problem);
 }
 

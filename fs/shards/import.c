@@ -93,11 +93,14 @@ static bool stays_the_same(const Import *import, const Node *node, Origin origin
 {
     g_autofree char *path = node_path(node);
     const ArchivedObject *archived = g_hash_table_lookup(import->by_path, path);
+    g_autoptr(Object) theirs = NULL;
     FOR_EACH (const Build, build, node->object->builds) {
         FOR_EACH (const StoredTally, held, build->tallies) {
             if (held->key.origin != origin)
                 continue;
-            const Build *same = archived ? object_find_build(archived->object, build) : NULL;
+            if (archived && !theirs)
+                theirs = archive_object(import->archive, archived);
+            const Build *same = theirs ? object_find_build(theirs, build) : NULL;
             const StoredTally *offered = same ? build_find_tally(same, (TallyKey){origin}) : NULL;
             if (!offered || offered->size != held->size ||
                 memcmp(offered->packed, held->packed, held->size) != 0)
@@ -151,7 +154,7 @@ static int step_out_for_notes(const Import *import, const NotesId *id, GBytes **
     engine_step_out(engine);
     *notes = id->size ? archive_notes(import->archive, &id->file) : g_bytes_new(NULL, 0);
     engine_step_in(engine);
-    return *notes ? 0 : -ENOMEM;
+    return *notes ? 0 : -EIO;
 }
 
 static const Object *held_at(const Import *import, const char *path)
@@ -238,8 +241,14 @@ static int take_newest_notes(const Import *import, const Object *theirs, ImportP
     return 0;
 }
 
-static int take_object(const Import *import, const char *path, const Object *theirs)
+static int take_object(const Import *import, const char *path)
 {
+    const ArchivedObject *archived = g_hash_table_lookup(import->by_path, path);
+    engine_step_out(import->engine);
+    g_autoptr(Object) theirs = archive_object(import->archive, archived);
+    engine_step_in(import->engine);
+    if (!theirs)
+        return -EIO;
     ImportProgress progress = {path};
     FOR_EACH (const Build, build, theirs->builds)
         TRY(take_build(import, build, &progress));
@@ -259,8 +268,7 @@ static int take_all(Import *import)
     if (import->plan->plain)
         TRY(replace_plain(import));
     FOR_EACH (const char, path, import->paths) {
-        const ArchivedObject *archived = g_hash_table_lookup(import->by_path, path);
-        const int status = take_object(import, path, archived->object);
+        const int status = take_object(import, path);
         if (status < 0)
             return fail(-status, "only a part of %s was imported: %s: %s; import it again",
                         import->plan->name, path, strerror(-status));

@@ -1,4 +1,5 @@
-"""The memory that pulling 1,000 shards takes, beside that of the merged result and of one shard."""
+"""The memory that pulling 1,000 shards takes, beside that of the merged result and of one shard,
+and the memory that importing one large archive takes."""
 
 import fcntl
 import os
@@ -6,9 +7,10 @@ import subprocess
 import time
 from pathlib import Path
 
+import archive
 import gcda
 from measure import SCALE, Row, peak_megabytes
-from support import GCC, GCDAFS, gcdafs
+from support import GCC, GCDAFS, TESTS, gcdafs
 
 SHARDS, OBJECTS, FUNCTIONS = 1000 * SCALE, 20, 20
 
@@ -70,8 +72,25 @@ def pull_row(build, scratch, compiled_apart):
                "at most 1x", pulling <= merged + one_shard)
 
 
+def large_archive_row(scratch):
+    """Its 1,000 notes files are padded with what compresses only to half."""
+    plain, shard = scratch / "plain", scratch / "large.gcdafs"
+    plain.mkdir(parents=True)
+    samples = TESTS / "samples/gcc12/coverage"
+    for number in range(1000):
+        (plain / f"{number}.gcda").write_bytes((samples / "run-a.gcda").read_bytes())
+        (plain / f"{number}.gcno").write_bytes(archive.padded_notes(
+            (samples / "sample.gcno").read_bytes(), os.urandom(100_000).hex().encode()))
+    gcdafs("export", plain, "-o", shard)
+    peak, size = peak_megabytes_of("import", scratch / "total", shard), shard.stat().st_size / 1e6
+    assert (scratch / "total/999.gcno").read_bytes() == (plain / "999.gcno").read_bytes()
+    return Row("memory to import one large archive", "its size", f"{peak:.1f} MB", f"{size:.1f} MB",
+               f"{peak / size:.2f}x", "at most 0.5x", peak <= size / 2)
+
+
 def rows(scratch):
     program = build_program(scratch / "build")
     program.run()
     for compiled_apart in (False, True):
         yield pull_row(program.directory, scratch / str(compiled_apart), compiled_apart)
+    yield large_archive_row(scratch / "large")

@@ -1,12 +1,13 @@
 """Archives hold all of a profile and nothing unsound; plain exports suit the compiler."""
 
 import os
+import zlib
 
 import pytest
 
 import archive
 from sharding import ODD, collect, export
-from support import GCC, PGO, gcdafs, gcdafs_json, profiles, run
+from support import GCC, PGO, TESTS, gcdafs, gcdafs_json, profiles, run
 
 
 @pytest.fixture
@@ -75,6 +76,21 @@ def test_a_failed_export_leaves_the_old_archive(program, tmp_path):
     assert [path.read_bytes() for path in shard.parent.iterdir()] == [before]
 
 
+@pytest.mark.parametrize("scratch", [".", "missing"])
+def test_a_record_that_takes_many_reads_comes_back_whole(tmp_path, scratch):
+    (tmp_path / "plain").mkdir()
+    samples = TESTS / "samples/gcc12/coverage"
+    files = {"x.gcda": (samples / "run-a.gcda").read_bytes(),
+             "x.gcno": archive.padded_notes((samples / "sample.gcno").read_bytes(),
+                                            os.urandom(300_000).hex().encode())}
+    for name, content in files.items():
+        (tmp_path / "plain" / name).write_bytes(content)
+    gcdafs("import", tmp_path / "total", tmp_path / "plain", env={"TMPDIR": tmp_path / scratch})
+    shard = export(tmp_path / "total", tmp_path / "shard.gcdafs")
+    export(shard, f"{tmp_path}/shown/")
+    assert {path.name: path.read_bytes() for path in tmp_path.glob("shown/*")} == files
+
+
 def unsound_archives(good):
     """(what the message must name, archive). A sound object comes before each bad one."""
     head, notes, (kind, content) = archive.records(good)
@@ -89,6 +105,11 @@ def unsound_archives(good):
     yield "newer gcdafs", archive.assemble(sound, version=2)
     yield "past the limit", archive.assemble(sound, claimed_size=1 << 40)
     yield "decompressed", archive.assemble(sound, claimed_size=5)
+    for parts in (sound, [(head[0], os.urandom(200_000))]):  # A long stream is read in pieces.
+        for pack in (lambda plain: zlib.compress(plain)[:-1], lambda plain: zlib.compress(plain[1:]),
+                     lambda plain: zlib.compress(plain + b"!")):
+            yield "decompressed", archive.assemble(parts, pack=pack)
+    yield "records are malformed", archive.assemble(sound, pack=lambda plain: b"")
     yield "out of order", archive.assemble(sound[1:])
     yield "repeated", at(b"!.gcda")
     for path in (b"../x.gcda", b"a/../../x.gcda", b"/x.gcda", b".gcdafs/x.gcda", b"x.c",

@@ -2,10 +2,13 @@
 // the records themselves, and once as a list of kinds and plain contents.
 #include "fs/shards/archive.h"
 #include "fs/base/compression.h"
+#include "fs/base/system.h"
 #include "merge/formats/notes.h"
 #include "merge/model/object_codec.h"
 #include "merge/model/shard.h"
 #include "tests/fuzz/support.h"
+
+#include <sys/mman.h>
 
 static Compressor *compressor;
 static GByteArray *sample_notes;
@@ -76,7 +79,7 @@ static void use(const Archive *archive, const Object *object)
 
 static void parse_records(Span records)
 {
-    GByteArray *bytes = g_byte_array_new();
+    g_autoptr(GByteArray) bytes = g_byte_array_new();
     wire_put_raw(bytes, ARCHIVE_MAGIC, ARCHIVE_MAGIC_SIZE);
     wire_put(bytes, ARCHIVE_FORMAT);
     wire_put_raw(bytes, records.data, records.size);
@@ -84,13 +87,18 @@ static void parse_records(Span records)
     const Digest digest = digest_of(span_of(bytes));
     wire_put_raw(bytes, &digest, sizeof digest);
 
-    g_autoptr(GBytes) file = g_byte_array_free_to_bytes(bytes);
+    auto_fd file = memfd_create("archive", MFD_CLOEXEC);
+    g_assert(write_all(file, span_of(bytes), 0) == 0);
     g_autofree char *problem = NULL;
-    g_autoptr(Archive) archive = archive_parse(file, &problem);
+    g_autoptr(Archive) archive = archive_open(file, ARCHIVE_ON_DISK, &problem);
     g_assert(!archive != !problem);
-    if (archive)
-        FOR_EACH (const ArchivedObject, archived, archive->objects)
-            use(archive, archived->object);
+    if (!archive)
+        return;
+    FOR_EACH (const ArchivedObject, archived, archive->objects) {
+        g_autoptr(Object) object = archive_object(archive, archived);
+        g_assert(object);
+        use(archive, object);
+    }
 }
 
 void fuzz_one(Span input)
@@ -100,9 +108,12 @@ void fuzz_one(Span input)
     for (Wire in = wire_open(input); wire_left(&in) > 0;) {
         wire_put(records, wire_get(&in));
         const Span plain = wire_get_span(&in);
-        g_autoptr(GBytes) packed = compressor_run(compressor, plain);
+        g_autoptr(GByteArray) packed = g_bytes_unref_to_array(compressor_run(compressor, plain));
+        // A long stream is read in another way, and what follows its end is ignored.
+        static const uint8_t padding[ARCHIVE_PIECE_SIZE];
+        wire_put_raw(packed, padding, input.size % 2 ? sizeof padding : 0);
         wire_put(records, plain.size);
-        wire_put_span(records, span_of_bytes(packed));
+        wire_put_span(records, span_of(packed));
     }
     parse_records(span_of(records));
 }

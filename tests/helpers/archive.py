@@ -33,10 +33,10 @@ def records(archive):
     return found
 
 
-def assemble(parts, version=1, claimed_size=None):
+def assemble(parts, version=1, claimed_size=None, pack=zlib.compress):
     body = MAGIC + number(version)
     for kind, content in parts:
-        packed = zlib.compress(content)
+        packed = pack(content)
         body += number(kind) + number(claimed_size or len(content)) + number(len(packed)) + packed
     return body + b"\0" + hashlib.sha256(body + b"\0").digest()
 
@@ -46,3 +46,10 @@ def renamed(content, path):
     stream = io.BytesIO(content)
     stream.read(read_number(stream))
     return text(path) + stream.read()
+
+
+def padded_notes(notes, padding):
+    """GCC 12's notes, with `padding` added to the name of the compile directory."""
+    length = int.from_bytes(notes[16:20], "little")
+    return (notes[:16] + (length + len(padding)).to_bytes(4, "little")
+            + notes[20:19 + length] + padding + notes[19 + length:])

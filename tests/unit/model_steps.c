@@ -47,10 +47,11 @@ static int change_file(Engine *engine, Step step)
 static int import_file(Engine *engine, Step step)
 {
     g_autofree char *path = archive_path(engine_home(engine), step.archive);
-    g_autoptr(GBytes) file = NULL;
-    TRY(read_file_at(AT_FDCWD, path, ARCHIVE_SIZE_MAX, &file));
+    auto_fd file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return -errno;
     g_autofree char *problem = NULL;
-    g_autoptr(Archive) archive = archive_parse(file, &problem);
+    g_autoptr(Archive) archive = archive_open(file, ARCHIVE_ON_DISK, &problem);
     assert_non_null(archive);
     g_autoptr(PathMap) map = path_map_new();
     const ImportPlan plan = {.name = path, .map = map, .revive = step.revive};

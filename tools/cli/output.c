@@ -32,6 +32,18 @@ void print_json(const json_t *json)
     putchar('\n');
 }
 
+void print_answer(const Arguments *arguments, const json_t *json, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    g_autofree char *line = format_printable(format, values);
+    va_end(values);
+    if (option_given(arguments, "json"))
+        print_json(json);
+    else
+        puts(line);
+}
+
 bool output_has_colour(void)
 {
     const char *refused = getenv("NO_COLOR");

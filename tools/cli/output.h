@@ -2,12 +2,16 @@
 #pragma once
 
 #include "fs/base/json.h"
-#include "fs/base/log.h"
+#include "tools/cli/command.h"
 
 // One line on stdout, with control characters escaped.
 void print_line(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 void print_json(const json_t *json);
+
+// Prints `json` under --json, and otherwise the line.
+void print_answer(const Arguments *arguments, const json_t *json, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
 
 // Whether stdout is a terminal, and NO_COLOR is not set.
 bool output_has_colour(void);

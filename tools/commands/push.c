@@ -31,7 +31,7 @@ static int push(const Arguments *arguments)
     g_autofree char *name = NULL;
     TRY(exporter_open(&exporter, arguments->operands[0], option_value(arguments, "as")));
     TRY(name_shard(&exporter, &name));
-    auto_fd archive = exporter_write_to_memory(&exporter);
+    auto_fd archive = exporter_write_to_scratch(&exporter);
     TRY(archive);
     const uint64_t objects = profile_count_objects(exporter.profile);
     g_clear_pointer(&exporter.profile, profile_free);
@@ -40,10 +40,8 @@ static int push(const Arguments *arguments)
     g_autofree char *path = remote_path(remote, name);
     g_autoptr(json_t) json =
         json_pack("{so so}", "objects", json_count(objects), "shard", json_text(path));
-    if (option_given(arguments, "json"))
-        print_json(json);
-    else
-        print_line("Pushed %" PRIu64 " object%s to %s.", objects, plural(objects), path);
+    print_answer(arguments, json, "Pushed %" PRIu64 " object%s to %s.", objects, plural(objects),
+                 path);
     return 0;
 }
 

@@ -21,23 +21,29 @@ bool file_is_archive(const char *path)
             memcmp(start, ARCHIVE_MAGIC, sizeof start) == 0);
 }
 
-int archive_file_read(const char *path, GBytes **file)
+int archive_file_open(const char *path)
 {
-    const int status = read_file_at(AT_FDCWD, path, ARCHIVE_SIZE_MAX, file);
-    return status < 0 ? fail(-status, "cannot read %s: %s", path, g_strerror(-status)) : 0;
+    auto_fd fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return fail_errno("cannot read %s", path);
+    if ((uint64_t)status.st_size > ARCHIVE_SIZE_MAX)
+        return fail(EFBIG, "cannot read %s: it is past the limit of %zu MiB", path,
+                    ARCHIVE_SIZE_MAX / MIB);
+    return steal_fd(&fd);
 }
 
-int archive_file_parse(const char *name, GBytes *file, Archive **archive)
+int archive_file_parse(const char *name, int fd, ArchiveKeeping keeping, Archive **archive)
 {
     g_autofree char *problem = NULL;
-    *archive = archive_parse(file, &problem);
+    *archive = archive_open(fd, keeping, &problem);
     return *archive ? 0 : fail(EINVAL, "cannot use %s: %s", name, problem);
 }
 
 static int read_notes(void *state, const Digest *digest, GBytes **notes)
 {
     *notes = archive_notes(((const ArchivedProfile *)state)->archive, digest);
-    return *notes ? 0 : -ENOMEM;
+    return *notes ? 0 : -EIO;
 }
 
 static void close_archived(void *state)
@@ -63,9 +69,9 @@ int profile_archive_load(Profile *profile, const json_t *settings)
 {
     ArchivedProfile *archived = g_new0(ArchivedProfile, 1);
     profile->source = (ProfileSource){archived, read_notes, close_archived};
-    g_autoptr(GBytes) file = NULL;
-    TRY(archive_file_read(profile->name, &file));
-    TRY(archive_file_parse(profile->name, file, &archived->archive));
+    auto_fd fd = archive_file_open(profile->name);
+    TRY(fd);
+    TRY(archive_file_parse(profile->name, fd, ARCHIVE_IN_MEMORY, &archived->archive));
     const Archive *archive = archived->archive;
     TRY(settings_apply_list(archive->settings, settings));
 

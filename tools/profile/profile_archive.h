@@ -7,9 +7,10 @@
 // Whether a regular file is named like an archive, or starts like one.
 bool file_is_archive(const char *path);
 
-// These return 0, or say why not and return -errno. The first does not look at the content.
-int archive_file_read(const char *path, GBytes **file);
-int archive_file_parse(const char *name, GBytes *file, Archive **archive);
+// These say why if they return -errno. The first gives a descriptor, and does not look at the
+// content.
+int archive_file_open(const char *path);
+int archive_file_parse(const char *name, int fd, ArchiveKeeping keeping, Archive **archive);
 
 // Adds the objects of the archive that a new profile names. `settings`, which may be NULL, are laid
 // over those that it was exported with.

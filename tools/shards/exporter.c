@@ -222,11 +222,15 @@ int exporter_write(const Exporter *exporter, int fd, const char *out)
     return status < 0 ? fail(-status, "cannot write %s: %s", out, g_strerror(-status)) : 0;
 }
 
-int exporter_write_to_memory(const Exporter *exporter)
+int exporter_write_to_scratch(const Exporter *exporter)
 {
-    auto_fd fd = memfd_create("archive", MFD_CLOEXEC);
+    auto_fd fd = open(g_get_tmp_dir(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    g_autofree char *name =
+        g_strconcat("an archive in ", fd < 0 ? "memory" : g_get_tmp_dir(), NULL);
+    if (fd < 0)
+        fd = memfd_create("archive", MFD_CLOEXEC);
     if (fd < 0)
         return fail_errno("cannot make an archive");
-    TRY(exporter_write(exporter, fd, "an archive"));
+    TRY(exporter_write(exporter, fd, name));
     return steal_fd(&fd);
 }

@@ -27,5 +27,5 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Exporter, exporter_clear)
 // `fd` is an empty file, which messages call `out`.
 int exporter_write(const Exporter *exporter, int fd, const char *out);
 
-// The same, to a file in memory. Returns its descriptor.
-int exporter_write_to_memory(const Exporter *exporter);
+// The same, to a file without a name in $TMPDIR, or else in memory. Returns its descriptor.
+int exporter_write_to_scratch(const Exporter *exporter);

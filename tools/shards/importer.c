@@ -46,10 +46,10 @@ static int refuse(Importer *importer)
 }
 
 // The engine may be in another process, and the store is the one place that both can reach.
-static int stage(const Home *home, const char *file, GBytes *archive)
+static int stage(const Home *home, const char *file, int archive)
 {
     auto_fd fd = openat(home->store, file, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-    const int status = fd < 0 ? -errno : write_all(fd, span_of_bytes(archive), 0);
+    const int status = fd < 0 ? -errno : archive_file_copy(archive, fd);
     return status < 0 ? fail(-status, "cannot write in the store of %s: %s", home->path,
                              g_strerror(-status))
                       : 0;
@@ -68,25 +68,25 @@ static json_t *describe(const Importer *importer, const char *name, const char *
 }
 
 // Whether DIR has a store already, or the archive is worth making one for.
-static bool is_worth_opening(const Importer *importer, const char *name, GBytes *file)
+static bool is_worth_opening(const Importer *importer, const char *name, int file)
 {
     g_autofree char *store = g_build_filename(directory_of(importer), STORE_NAME, NULL);
     g_autoptr(Archive) archive = NULL;
     return is_open(importer) || access(store, F_OK) == 0 ||
-           archive_file_parse(name, file, &archive) == 0;
+           archive_file_parse(name, file, ARCHIVE_ON_DISK, &archive) == 0;
 }
 
-// Takes the archive, and frees it before the engine reads its own copy.
-static int hand_over(Importer *importer, const char *name, GBytes *taken, const Exporter *source)
+// Takes the descriptor of an archive, and closes it before the engine reads its own copy.
+static int hand_over(Importer *importer, const char *name, int taken, const Exporter *source)
 {
-    g_autoptr(GBytes) archive = taken;
+    auto_fd archive = taken;
     if (!is_worth_opening(importer, name, archive))
         return refuse(importer);
     TRY(reach(importer));
     const Home *home = &importer->client.home;
     g_autofree char *file = g_strdup_printf("import-%" PRIx64 ARCHIVE_SUFFIX, random_id());
     const int staged = stage(home, file, archive);
-    g_clear_pointer(&archive, g_bytes_unref);
+    close_fd(&archive);
     g_autoptr(json_t) result = NULL;
     if (staged == 0)
         client_call(&importer->client, "import", describe(importer, name, file, source), &result);
@@ -103,9 +103,8 @@ static int hand_over(Importer *importer, const char *name, GBytes *taken, const 
 
 int importer_add_archive(Importer *importer, const char *path, const char *name)
 {
-    GBytes *file = NULL;
-    return archive_file_read(path, &file) < 0 ? refuse(importer)
-                                              : hand_over(importer, name, file, &(Exporter){0});
+    const int file = archive_file_open(path);
+    return file < 0 ? refuse(importer) : hand_over(importer, name, file, &(Exporter){0});
 }
 
 // Files in DIR are its own counts, and would come back under another origin or path.
@@ -123,15 +122,14 @@ static int check_apart(const Importer *importer, const Profile *profile)
     return 0;
 }
 
-static int convert(const Importer *importer, const char *name, Exporter *exporter, GBytes **file)
+// Returns the descriptor of an archive.
+static int convert(const Importer *importer, const char *name, Exporter *exporter)
 {
     TRY(exporter_open(exporter, name, option_value(importer->arguments, "as")));
     TRY(check_apart(importer, exporter->profile));
-    auto_fd fd = exporter_write_to_memory(exporter);
-    TRY(fd);
+    const int file = exporter_write_to_scratch(exporter);
     g_clear_pointer(&exporter->profile, profile_free);
-    const int status = read_all(fd, ARCHIVE_SIZE_MAX, file);
-    return status < 0 ? fail(-status, "cannot import %s: %s", name, g_strerror(-status)) : 0;
+    return file;
 }
 
 int importer_add_profile(Importer *importer, const char *name)
@@ -142,10 +140,8 @@ int importer_add_profile(Importer *importer, const char *name)
     if (address.home) // which may be DIR, or be waiting for it
         TRY(release(importer));
     g_auto(Exporter) exporter = {0};
-    GBytes *file = NULL;
-    return convert(importer, name, &exporter, &file) < 0
-               ? refuse(importer)
-               : hand_over(importer, name, file, &exporter);
+    const int file = convert(importer, name, &exporter);
+    return file < 0 ? refuse(importer) : hand_over(importer, name, file, &exporter);
 }
 
 static void report(const Importer *importer, const json_t *hidden)
