@@ -67,6 +67,14 @@ def duration_text(seconds):
     return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1e3:.3g} ms"
 
 
+def speed_text(speedups):
+    """The median and the range. Below 1 they are told as the time that is added."""
+    median, low, high = statistics.median(speedups), min(speedups), max(speedups)
+    if median >= 1:
+        return f"{median:.2f}x faster ({low:.2f}-{high:.2f})"
+    return f"{1 / median - 1:.0%} slower ({1 / high - 1:.0%} to {1 / low - 1:.0%})"
+
+
 def compare(work, beside, ours, theirs, faster=None, at_most=None, cpu=False, rounds=ROUNDS):
     """Calls `ours` and `theirs`, which return a Cost, by turns after one turn to warm up.
 
@@ -84,9 +92,9 @@ def compare(work, beside, ours, theirs, faster=None, at_most=None, cpu=False, ro
         ratios = [1 / ratio for ratio in ratios] if faster else ratios
         median = statistics.median(ratios)
         met &= median >= faster if faster else at_most is None or median <= at_most
-        spread = f"({min(ratios):.2f}-{max(ratios):.2f})"
-        results.append(f"CPU {median:.2f}x {spread}" if clock == "cpu" else
-                       f"{median:.2f}x {'faster' if faster else 'the time'} {spread}")
+        text = (speed_text(ratios) if faster else
+                f"{median:.2f}x the time ({min(ratios):.2f}-{max(ratios):.2f})")
+        results.append(f"CPU {text}" if clock == "cpu" else text)
     times = [duration_text(statistics.median(side.wall for side in sides)) for sides in zip(*pairs)]
     target = f"{faster}x faster" if faster else f"at most {at_most}x" if at_most else ""
     return Row(work, beside, *times, ", ".join(results), target, met)
