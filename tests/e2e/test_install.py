@@ -6,6 +6,7 @@ import shlex
 import signal
 import socket
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -20,6 +21,23 @@ def command_names():
 def test_the_committed_reference_is_current():
     assert (SOURCE / "docs/commands.md").read_text() == (
         BUILD / "tools/packaging/commands.md").read_text(), "run `tools/dev docs`"
+
+
+def test_the_copyright_file_covers_what_is_linked_statically(prefix):
+    def words(text):
+        return " ".join(word for word in text.split() if word != ".")
+
+    stated = words((prefix / "share/doc/gcdafs/copyright").read_text())
+    assert words((SOURCE / "LICENSE").read_text()) in stated
+    debian = Path("/usr/share/doc/libiberty-dev/copyright").read_text()
+    assert words(re.search(r"^Files: libiberty/\*.*?^(License: .*?)\n\n", debian, re.M | re.S)[1]) in stated
+
+    # Only some files of libiberty have the linking exception.
+    ours = set(run("nm", "-gj", "--defined-only", GCDAFS).stdout.split())
+    library = run("cc", "-print-file-name=libiberty.a").stdout.strip()
+    symbols = re.findall(r":(\S+)\.o:\w+ \w (\w+)", run("nm", "-gA", "--defined-only", library).stdout)
+    assert {file for file, symbol in symbols if symbol in ours} == {"cp-demangle"}
+    assert "cp-demangle.c" in stated
 
 
 def test_each_man_page_has_every_word_of_its_help(prefix):

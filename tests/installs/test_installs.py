@@ -37,6 +37,8 @@ def test_the_debian_package(tmp_path):
         files = [path for path in run("dpkg", "--listfiles", "gcdafs").stdout.splitlines()
                  if "gcdafs" in path]
         do_the_main_job("/usr")
+        assert "libiberty" in Path("/usr/share/doc/gcdafs/copyright").read_text()
+        assert run("dpkg", "--field", package, "Built-Using").stdout.startswith("libiberty (= ")
         assert "--allow-other" in run("man", "mount.gcdafs").stdout
         run("systemd-analyze", "verify", "gcdafs@srv-prof.service")
         run("mount", "-t", "gcdafs", "gcdafs", tmp_path)

@@ -42,6 +42,16 @@ install_subdir(
   install_dir: data_directory / 'doc/gcdafs',
 )
 
+custom_target(
+  'copyright',
+  input: [meson.project_source_root() / 'LICENSE', 'libiberty-licence'],
+  command: ['cat', '@INPUT@'],
+  capture: true,
+  output: 'copyright',
+  install: true,
+  install_dir: data_directory / 'doc/gcdafs',
+)
+
 if meson.can_run_host_binaries()
   write_manual = executable(
     'write-manual',
