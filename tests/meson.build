@@ -3,12 +3,18 @@ cmocka_dep = dependency('cmocka', required: false, disabler: true)
 # Each is tests/unit/test_NAME.c. The end-to-end tests need compilers: see `tools/dev test`.
 unit_tests = [
   'arithmetic',
+  'coverage',
   'formats',
   'intake',
+  'joining',
+  'paths',
   'policy',
+  'settings',
   'storage',
 ]
 unit_test_parts = {
+  'coverage': files('unit/made_up.c'),
+  'joining': files('unit/made_up.c'),
   'storage': files(
     'unit/model.c',
     'unit/model_files.c',

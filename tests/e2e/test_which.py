@@ -1,9 +1,11 @@
 """`which` against what gcov says for each label."""
 
+import shutil
+
 import pytest
 
 from offline import NOTED_PGO, build, for_cxx, gcov_lines, train, which
-from support import CLANG, COVERAGE, GCC, gcdafs, gcdafs_json, parallel
+from support import CLANG, COVERAGE, GCC, PROGRAMS, gcdafs, gcdafs_json, parallel, run
 
 AWKWARD = r"""#include <stdlib.h>
 #include "inline.h"
@@ -132,6 +134,17 @@ def test_file_lists_the_labels_that_ran_any_of_it(mount, tmp_path):
     assert which(mount, "--file", "inline.h").keys() == {"with"}
     assert which(mount, "--file", program.directory / "awkward.c").keys() == {"with", "without"}
     assert which(mount, "one", "--file", "build/awkward.c") == {"with": 1}
+
+
+def test_a_source_is_found_above_its_object_if_the_notes_do_not_say_where(tmp_path):
+    for name, rounds in (("one", "4"), ("two", "6")):
+        (tmp_path / name / "obj").mkdir(parents=True)
+        shutil.copy(PROGRAMS / "branches.c", tmp_path / name)
+        run(CLANG.cc, *COVERAGE, "-c", "branches.c", "-o", "obj/branches.o", cwd=tmp_path / name)
+        run(CLANG.cc, *COVERAGE, "obj/branches.o", "-o", "program", cwd=tmp_path / name)
+        run(tmp_path / name / "program", rounds, env={"GCOV_PREFIX": tmp_path / "prof"})
+    assert which(tmp_path / "prof", "one/branches.c:8") == {"default": 2}
+    assert which(tmp_path / "prof", tmp_path / "two/branches.c:8") == {"default": 3}
 
 
 def test_an_ambiguous_file_is_refused(tmp_path):

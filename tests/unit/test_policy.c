@@ -1,7 +1,6 @@
-// Settings, names, and how labels combine.
+// Settings, and how labels combine.
 #include "tests/unit/support.h"
 
-#include "merge/base/names.h"
 #include "merge/model/balance.h"
 #include "merge/model/build_rules.h"
 #include "merge/model/layout_codec.h"
@@ -134,15 +133,6 @@ static void a_later_glob_wins_in_either_spelling(void **state)
     assert_int_equal(settings_rules(stored, "b/othersrc/x.gcda").policy, POLICY_SUM);
 }
 
-static void names_mangle_as_gcc_does(void **state)
-{
-    (void)state;
-    g_autofree char *mangled = name_mangle("/b/../o/./x..y.gcda");
-    g_autofree char *restored = name_unmangle(mangled);
-    assert_string_equal(mangled, "#b#^#o#.#x..y.gcda");
-    assert_string_equal(restored, "/b/../o/./x..y.gcda");
-}
-
 static void a_key_keeps_its_64_bits_in_the_store(void **state)
 {
     const Build *build = ((const Fixture *)*state)->object->builds->pdata[0];
@@ -205,7 +195,6 @@ int main(void)
         with_fixture(a_later_glob_wins_in_either_spelling),
         with_fixture(a_key_keeps_its_64_bits_in_the_store),
         with_fixture(builds_add_unless_something_speaks_against_it),
-        cmocka_unit_test(names_mangle_as_gcc_does),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
