@@ -17,6 +17,17 @@ from support import CLANG, GCC, PGO, TESTS, Mount, dump, gcdafs, sample
 STORES = TESTS / "stores"
 
 
+def keep_profile(work):
+    """Copies the profile to where `pack_kept` finds it, without what a running daemon leaves."""
+    shutil.copytree(work / "prof", work / "kept/prof", symlinks=True,
+                    ignore=shutil.ignore_patterns("socket", "daemon.log"))
+
+
+def pack_kept(work, name):
+    with tarfile.open(STORES / f"{name}.tar.xz", "x:xz") as archive:
+        archive.add(work / "kept", arcname=".")
+
+
 def files_below(view):
     return {str(path.relative_to(view)): os.readlink(path) if path.is_symlink()
             else hashlib.sha256(path.read_bytes()).hexdigest()
@@ -73,13 +84,11 @@ def make(number):
     try:
         with Mount(work / "prof") as mount:
             fill(mount, work)
-        shutil.copytree(work / "prof", work / "kept/prof", symlinks=True,
-                        ignore=shutil.ignore_patterns("socket", "daemon.log"))
+        keep_profile(work)
         with Mount(work / "prof") as mount:
             expected = contents(mount.start())
         (work / "kept/expected.json").write_text(json.dumps(expected, indent=1))
-        with tarfile.open(STORES / f"format-{number}.tar.xz", "x:xz") as archive:
-            archive.add(work / "kept", arcname=".")
+        pack_kept(work, f"format-{number}")
     finally:
         shutil.rmtree(work)
 

@@ -10,10 +10,9 @@ import shutil
 import signal
 import struct
 import subprocess
-import tarfile
 from pathlib import Path
 
-from stores import STORES
+from stores import keep_profile, pack_kept
 from support import GCC, GCDAFS, gcdafs, gcdafs_json
 
 WORK = Path("/tmp/gcdafs-store")  # stored with the notes, so it says nothing of this machine
@@ -78,10 +77,8 @@ def make(name, leave):
             "volatile int sink;\nint main(int count, char **words)\n{\n"
             f"    if (count > 9) {{\n{idle}    }}\n    return !words;\n}}\n")
         leave(GCC.build(WORK / "small", "branches.c"), GCC.build(WORK / "large", "idle.c"))
-        shutil.copytree(PROF, WORK / "kept/prof", symlinks=True,
-                        ignore=shutil.ignore_patterns("socket", "daemon.log"))
-        with tarfile.open(STORES / f"{name}.tar.xz", "x:xz") as archive:
-            archive.add(WORK / "kept", arcname=".")
+        keep_profile(WORK)
+        pack_kept(WORK, name)
     finally:
         shutil.rmtree(WORK)
 

@@ -143,10 +143,8 @@ static int export(const Arguments *arguments, Names names, const PathMap *map)
     const uint64_t objects = profile_count_objects(exporter.profile);
     g_autoptr(json_t) json =
         json_pack("{so so}", "objects", json_count(objects), "output", json_text(out));
-    if (option_given(arguments, "json"))
-        print_json(json);
-    else
-        print_line("Exported %" PRIu64 " object%s to %s.", objects, plural(objects), out);
+    print_answer(arguments, json, "Exported %" PRIu64 " object%s to %s.", objects, plural(objects),
+                 out);
     return 0;
 }
 

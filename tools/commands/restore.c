@@ -12,11 +12,8 @@ static int run(const Arguments *arguments)
     if (client_request(directory, "restore", json_pack("{so}", "name", json_exact(name)), &result) <
         0)
         return EXIT_FAILED;
-    if (option_given(arguments, "json"))
-        print_json(result);
-    else
-        print_line("Restored %s; 'gcdafs restore %s --undo' goes back.",
-                   json_text_at(result, "name"), directory);
+    print_answer(arguments, result, "Restored %s; 'gcdafs restore %s --undo' goes back.",
+                 json_text_at(result, "name"), directory);
     return EXIT_FINE;
 }
 

@@ -8,10 +8,7 @@ static int run(const Arguments *arguments)
     if (client_request(arguments->operands[0], "snapshot",
                        json_pack("{so}", "name", json_exact(arguments->operands[1])), &result) < 0)
         return EXIT_FAILED;
-    if (option_given(arguments, "json"))
-        print_json(result);
-    else
-        print_line("%s", json_text_at(result, "name"));
+    print_answer(arguments, result, "%s", json_text_at(result, "name"));
     return EXIT_FINE;
 }
 
