@@ -1,0 +1,17 @@
+// Makes the Code of a compilation from its notes, its object file and its sources.
+#pragma once
+
+#include "merge/coverage/code.h"
+
+typedef struct {
+    const Notes *notes;
+    Span object_file;      // empty if there is none
+    const char *directory; // where the compiler ran
+    // Gives a new reference to one of Notes.sources as it was compiled, or NULL. It is asked only
+    // for the project's own sources, and at most once for each.
+    GBytes *(*read_source)(const char *source, void *context);
+    const uint64_t *source_hashes; // for Code.sources, or NULL
+    void *context;
+} CompilerOutput;
+
+Code *code_describe(const CompilerOutput *output);
