@@ -34,6 +34,7 @@ struct Journal {
     size_t open_start;
     uint64_t open_frame, first_unwritten;
 
+    uint64_t lost_frame; // the last at which a replay had to stop although more followed
     bool inspecting;
 };
 
@@ -78,9 +79,7 @@ static bool replay_segment(Journal *journal, Span bytes, FrameVisitor *replay, v
         if (size == 0 || size > bytes.size - at - sizeof head || number > journal->open_frame ||
             checksum_of(bytes.data + at, size) != GUINT32_FROM_LE(head.checksum)) {
             if (!is_unfinished((Span){bytes.data + at, bytes.size - at}, size))
-                say("entry %" PRIu64
-                    " of the journal is damaged or missing, so the later ones are left out",
-                    journal->open_frame);
+                journal->lost_frame = journal->open_frame;
             break;
         }
         if (number == journal->open_frame)
@@ -127,6 +126,8 @@ int journal_open(int store_directory, uint64_t stored, FrameVisitor *replay, voi
         journal_close(opened);
         return fail(-status, "cannot read the journal: %s", strerror(-status));
     }
+    if (opened->lost_frame)
+        say(JOURNAL_LOST_FRAME, opened->lost_frame);
     opened->first_unwritten = opened->open_frame;
     start_frame(opened);
     *journal = opened;
@@ -139,12 +140,13 @@ static void count_frame(uint64_t frame, Span changes, void *count)
     ++*(uint64_t *)count;
 }
 
-int journal_inspect(int store_directory, uint64_t stored, uint64_t *frames)
+int journal_inspect(int store_directory, uint64_t stored, uint64_t *frames, uint64_t *lost_frame)
 {
     Journal journal = {.directory = store_directory, .open_frame = stored + 1, .inspecting = true};
     const int status = replay_all(&journal, count_frame, frames);
+    *lost_frame = journal.lost_frame;
     g_queue_clear_full(&journal.segments, segment_free);
-    return status < 0 ? fail(-status, "cannot read the journal: %s", strerror(-status)) : 0;
+    return status;
 }
 
 void journal_close(Journal *journal)

@@ -7,6 +7,8 @@
 
 #include "merge/base/base.h"
 
+#include <inttypes.h>
+
 typedef struct Journal Journal;
 typedef void FrameVisitor(uint64_t frame, Span changes, void *context);
 
@@ -15,8 +17,12 @@ int journal_open(int store_directory, uint64_t stored, FrameVisitor *replay, voi
                  Journal **journal);
 void journal_close(Journal *journal);
 
-// Adds the number of frames that would be replayed, and says if others are lost. Only reads.
-int journal_inspect(int store_directory, uint64_t stored, uint64_t *frames);
+// Adds the number of frames that would be replayed. `lost_frame` gets the number of one that keeps
+// later ones from being replayed, or 0. Only reads.
+int journal_inspect(int store_directory, uint64_t stored, uint64_t *frames, uint64_t *lost_frame);
+
+#define JOURNAL_LOST_FRAME \
+    "entry %" PRIu64 " of the journal is damaged or missing, so the later ones are left out"
 
 // Makes sure that `size` more bytes will fit on the disk, and that nothing earlier is still
 // unwritten.

@@ -29,7 +29,8 @@ NodeRow node_row_of(const Query *query);
 // It covers the row too, so that damage there cannot show a record under another name.
 uint64_t record_checksum(const NodeRow *row, uint64_t size, Span compressed);
 
-// NULL if it is damaged, or if there is a pending error.
+// They give NULL if it is damaged or missing, or if there is a pending error.
+GBytes *store_find_blob(Store *store, const Digest *digest);
 GBytes *store_read_record(Store *store, const NodeRow *row);
 
 // Follows a blob's zlib stream, little-endian. It is many times as fast to check as the digest.

@@ -97,13 +97,17 @@ static GBytes *unpack_blob(const Digest *digest, Span data, uint64_t size)
     return plain && digest_is_of(digest, span_of_bytes(plain)) ? g_steal_pointer(&plain) : NULL;
 }
 
-int store_read_blob(Store *store, const Digest *digest, GBytes **bytes)
+GBytes *store_find_blob(Store *store, const Digest *digest)
 {
     g_auto(Query) query = sql_query(&store->sql, "SELECT size, data FROM blob WHERE digest = ?",
                                     "s", (Span){digest->bytes, sizeof *digest});
-    g_autoptr(GBytes) plain =
-        query_next(&query) ? unpack_blob(digest, query_span(&query, 1), query_number(&query, 0))
-                           : NULL;
+    return query_next(&query) ? unpack_blob(digest, query_span(&query, 1), query_number(&query, 0))
+                              : NULL;
+}
+
+int store_read_blob(Store *store, const Digest *digest, GBytes **bytes)
+{
+    g_autoptr(GBytes) plain = store_find_blob(store, digest);
     TRY(store_result(store, "read"));
     if (!plain)
         return fail(EIO, "blob %.16s in the store of %s is damaged or missing",

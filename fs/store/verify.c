@@ -38,12 +38,26 @@ static void damage_free(void *data)
     g_free(damage);
 }
 
-static Damage *add_damage(Verdict *verdict, const char *path, const char *cause)
+G_GNUC_PRINTF(3, 4)
+static Damage *add_damage(const Check *check, DamageKind kind, const char *format, ...)
 {
+    va_list arguments;
+    va_start(arguments, format);
     Damage *damage = g_new(Damage, 1);
-    *damage = (Damage){g_strdup(path), g_ptr_array_new_with_free_func(g_free), g_strdup(cause)};
-    g_ptr_array_add(verdict->damage, damage);
+    *damage = (Damage){kind, NULL, g_ptr_array_new_with_free_func(g_free),
+                       g_strdup_vprintf(format, arguments)};
+    va_end(arguments);
+    g_ptr_array_add(check->verdict->damage, damage);
     return damage;
+}
+
+// Makes a finding of the database's pending error. Returns false if there was one.
+static bool was_readable(const Check *check)
+{
+    Sql *sql = &check->store->sql;
+    if (sql->error)
+        add_damage(check, DAMAGE_DATABASE, "the database cannot be read: %s", sql->message);
+    return sql_take_error(sql, NULL) == 0;
 }
 
 static bool blob_is_whole(Check *check, const Digest *digest)
@@ -51,12 +65,9 @@ static bool blob_is_whole(Check *check, const Digest *digest)
     void *whole = NULL;
     if (g_hash_table_lookup_extended(check->blobs, digest, NULL, &whole))
         return whole;
-    g_autoptr(GPtrArray) said = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GBytes) bytes = NULL;
-    GPtrArray *outer = log_capture(said); // the files that need it are named instead
-    whole = GINT_TO_POINTER(store_read_blob(check->store, digest, &bytes) == 0 &&
-                            digest_is_of(digest, span_of_bytes(bytes)));
-    log_capture(outer);
+    g_autoptr(GBytes) bytes = store_find_blob(check->store, digest);
+    sql_take_error(&check->store->sql, NULL); // The files that need the blob are named instead.
+    whole = GINT_TO_POINTER(bytes && digest_is_of(digest, span_of_bytes(bytes)));
     g_hash_table_insert(check->blobs, g_memdup2(digest, sizeof *digest), whole);
     check->verdict->blobs++;
     return whole;
@@ -102,7 +113,7 @@ static const char *flaw_in(Check *check, const NodeRow *row)
     return flaw;
 }
 
-static int check_versions(Check *check)
+static bool check_versions(Check *check)
 {
     g_auto(Query) query =
         sql_query(&check->store->sql, "SELECT " NODE_ROW_COLUMNS ", born, died FROM node", "");
@@ -121,7 +132,7 @@ static int check_versions(Check *check)
         g_hash_table_insert(check->by_id, &version->id, version);
         check->verdict->records++;
     }
-    return store_result(check->store, "read");
+    return was_readable(check);
 }
 
 static bool is_in(const Version *version, uint64_t generation)
@@ -161,8 +172,9 @@ static const char *flaw_in_place(const Check *check, const Version *version, uin
 static void check_view(Check *check, GHashTable *reported, uint64_t generation, const char *name)
 {
     g_autoptr(Settings) settings = NULL;
-    if (store_load_settings(check->store, generation, &settings) < 0 && *name)
-        say("so the snapshot '%s' cannot be read", name);
+    if (store_load_settings(check->store, generation, &settings) < 0)
+        g_ptr_array_add(add_damage(check, DAMAGE_SETTINGS, "the settings are damaged")->views,
+                        g_strdup(name));
     FOR_EACH (Version, version, check->versions) {
         if (!is_in(version, generation))
             continue;
@@ -172,55 +184,70 @@ static void check_view(Check *check, GHashTable *reported, uint64_t generation, 
             continue;
         Damage *damage = g_hash_table_lookup(reported, version);
         if (!damage) {
-            g_autofree char *path = path_of(check, version, generation);
-            damage = add_damage(check->verdict, path, flaw);
+            damage = add_damage(check, DAMAGE_FILE, "%s", flaw);
+            damage->path = path_of(check, version, generation);
             g_hash_table_insert(reported, version, damage);
         }
         g_ptr_array_add(damage->views, g_strdup(name));
     }
 }
 
-static int check_views(Check *check)
+static void check_views(Check *check)
 {
     g_autoptr(Labels) labels = labels_new();
     g_autoptr(GPtrArray) snapshots = NULL;
-    TRY(store_load_labels(check->store, labels));
+    if (store_load_labels(check->store, labels) < 0) {
+        add_damage(check, DAMAGE_LABELS, "the labels are damaged");
+        return;
+    }
     check->label_count = labels_count(labels);
-    TRY(store_load_snapshots(check->store, &snapshots));
+    if (store_load_snapshots(check->store, &snapshots) < 0) {
+        add_damage(check, DAMAGE_SNAPSHOT_LIST, "the list of snapshots is damaged");
+        return;
+    }
     check->verdict->snapshots = snapshots->len;
-    TRY(check_versions(check));
+    if (!check_versions(check))
+        return;
     g_autoptr(GHashTable) reported = g_hash_table_new(NULL, NULL);
     check_view(check, reported, LIVE_GENERATION, "");
     FOR_EACH (const Snapshot, snapshot, snapshots)
         check_view(check, reported, snapshot->generation, snapshot->name);
-    return 0;
 }
 
-static int check_database(Check *check)
+static void check_database(const Check *check)
 {
     g_auto(Query) query = sql_query(&check->store->sql, "PRAGMA integrity_check(10)", "");
     while (query_next(&query))
         if (g_strcmp0(query_text(&query, 0), "ok") != 0)
-            say("the database is damaged: %s", query_text(&query, 0));
+            add_damage(check, DAMAGE_DATABASE, "the database is damaged: %s",
+                       query_text(&query, 0));
     const uint64_t lost =
         sql_run(&check->store->sql,
                 "SELECT count(*) FROM record WHERE version NOT IN (SELECT version FROM node)", "");
     if (lost)
-        say("%" PRIu64 " record%s lost the entry that named them", lost, plural(lost));
-    return store_result(check->store, "read");
+        add_damage(check, DAMAGE_DATABASE, "%" PRIu64 " record%s lost the entry that named them",
+                   lost, plural(lost));
+    was_readable(check);
 }
 
-static int check_journal(Check *check)
+static void check_journal(const Check *check)
 {
     const Home *home = check->store->home;
     g_autoptr(GHashTable) facts = facts_new();
     StoreProgress progress;
-    TRY(store_load_facts(check->store, facts));
-    TRY(progress_load(&progress, facts));
-    // A running engine has it all in memory, and is changing the files.
-    return home->lock < 0
-               ? 0
-               : journal_inspect(home->store, progress.frame, &check->verdict->journal_entries);
+    if (store_load_facts(check->store, facts) < 0 || progress_load(&progress, facts) < 0) {
+        add_damage(check, DAMAGE_DATABASE, "the record of the last checkpoint is damaged");
+        return;
+    }
+    if (home->lock < 0) // A running engine has it all in memory, and is changing the files.
+        return;
+    uint64_t lost = 0;
+    const int status =
+        journal_inspect(home->store, progress.frame, &check->verdict->journal_entries, &lost);
+    if (status < 0)
+        add_damage(check, DAMAGE_JOURNAL, "the journal cannot be read: %s", strerror(-status));
+    if (lost)
+        add_damage(check, DAMAGE_JOURNAL, JOURNAL_LOST_FRAME, lost);
 }
 
 int verify_store(Home *home, Verdict *verdict)
@@ -235,16 +262,9 @@ int verify_store(Home *home, Verdict *verdict)
     g_autoptr(GHashTable) by_id = g_hash_table_new(g_int64_hash, g_int64_equal);
     g_autoptr(GHashTable) blobs = g_hash_table_new_full(digest_hash, digest_equal, g_free, NULL);
     Check check = {store, verdict, 0, texts, versions, by_id, blobs};
-
-    // Whatever these say is damage that belongs to no one file.
-    g_autoptr(GPtrArray) said = g_ptr_array_new_with_free_func(g_free);
-    GPtrArray *outer = log_capture(said);
     check_views(&check);
     check_database(&check);
     check_journal(&check);
-    log_capture(outer);
-    FOR_EACH (const char, message, said)
-        add_damage(verdict, NULL, message);
     return 0;
 }
 

@@ -3,9 +3,19 @@
 
 #include "fs/base/home.h"
 
+typedef enum {
+    DAMAGE_FILE,
+    DAMAGE_SETTINGS,
+    DAMAGE_LABELS,
+    DAMAGE_SNAPSHOT_LIST,
+    DAMAGE_DATABASE,
+    DAMAGE_JOURNAL,
+} DamageKind;
+
 typedef struct {
-    char *path;       // NULL if it is not one file's
-    GPtrArray *views; // the snapshots that have the file, by name; "" is the live tree
+    DamageKind kind;
+    char *path;       // only of a file
+    GPtrArray *views; // the snapshots that have the file or settings, by name; "" is the live tree
     char *cause;
 } Damage;
 

@@ -86,7 +86,7 @@ def test_damage_is_named_and_gives_eio(stored, statement, path):
     ("DELETE FROM node WHERE name = 'd'", "its directory is missing"),
     ("DELETE FROM node WHERE name = 'y.gcda'", "lost the entry"),
     ("UPDATE reference SET version = 99", "reference to a blob is missing"),
-    ("UPDATE snapshot SET settings = x'ff'", "'one' cannot be read"),
+    ("UPDATE snapshot SET settings = x'ff'", "the settings are damaged (@one)"),
 ])
 def test_broken_references_are_found(stored, statement, cause):
     tamper(stored, statement)

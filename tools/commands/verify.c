@@ -6,12 +6,17 @@
 
 static json_t *describe(const Damage *damage)
 {
+    static const char *const kinds[] = {
+        [DAMAGE_FILE] = "file",         [DAMAGE_SETTINGS] = "settings",
+        [DAMAGE_LABELS] = "labels",     [DAMAGE_SNAPSHOT_LIST] = "snapshots",
+        [DAMAGE_DATABASE] = "database", [DAMAGE_JOURNAL] = "journal",
+    };
     json_t *snapshots = json_array();
     FOR_EACH (const char, view, damage->views)
         if (*view)
             json_array_append_new(snapshots, json_text(view));
-    return json_pack("{so so sb so}", "path", json_text(damage->path), "cause",
-                     json_text(damage->cause), "live",
+    return json_pack("{ss so so sb so}", "kind", kinds[damage->kind], "path",
+                     json_text(damage->path), "cause", json_text(damage->cause), "live",
                      json_array_size(snapshots) < damage->views->len, "snapshots", snapshots);
 }
 
