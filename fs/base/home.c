@@ -158,7 +158,9 @@ int home_open(Home *home, const char *directory, HomeOptions options)
                         home->path, home->path);
         say("recovering %s, whose daemon died", home->path);
     }
-    home->directory = open(home->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    // To open a mount for listing would start a search for notes.
+    const int access = home->mount == MOUNT_LIVE ? O_PATH : O_RDONLY;
+    home->directory = open(home->path, access | O_DIRECTORY | O_CLOEXEC);
     if (home->directory < 0)
         return fail_errno("%s", home->path);
     if (options.accept)

@@ -9,6 +9,18 @@
 
 enum { SYMLINKS_MAX = 40 };
 
+static _Thread_local bool is_forbidden;
+
+void outside_forbid(bool forbidden)
+{
+    is_forbidden = forbidden;
+}
+
+void outside_assert_allowed(void)
+{
+    g_assert(!is_forbidden);
+}
+
 static bool is_trusted(User user)
 {
     return user.uid == 0 || user.uid == geteuid();
@@ -37,6 +49,7 @@ static int examine(const Home *home, int directory, const char *name, struct sta
 
 bool outside_is_our_mount(const Home *home, int directory, const char *name)
 {
+    outside_assert_allowed();
     struct statx status;
     return examine(home, directory, name, &status) == -EDEADLK;
 }
@@ -115,6 +128,7 @@ static int walk_path(const Home *home, User user, Walk *walk, struct statx *stat
 
 static Walk walk_start(const char *path)
 {
+    outside_assert_allowed();
     return (Walk){open("/", O_PATH | O_CLOEXEC), g_string_new(NULL), g_strdup(path)};
 }
 
@@ -148,6 +162,7 @@ int outside_open(const Home *home, User user, const char *path, struct stat *sta
 
 uint64_t outside_signature(const Home *home, User user, const char *resolved)
 {
+    outside_assert_allowed();
     struct stat status;
     if (is_trusted(user) && !home->device)
         return stat(resolved, &status) == 0 && S_ISREG(status.st_mode) ? file_signature(&status)

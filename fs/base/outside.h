@@ -1,4 +1,5 @@
-// Files outside the profile directory, read on behalf of a writer.
+// Files outside the profile directory, read on behalf of a writer. Their filesystem may hang, so a
+// thread may not come here while it holds the engine's lock. Every function asserts that.
 #pragma once
 
 #include "fs/base/home.h"
@@ -7,6 +8,10 @@ typedef struct {
     uid_t uid;
     gid_t gid;
 } User;
+
+// The engine calls it whenever this thread takes the lock or lets go of it.
+void outside_forbid(bool forbidden);
+void outside_assert_allowed(void);
 
 // Opens a regular file for reading, if that user could. It never enters our own mount, where the
 // daemon would wait for itself, and follows no link in /proc. Returns the descriptor or -errno.

@@ -2,6 +2,7 @@
 
 #include "fs/base/log.h"
 #include "fs/base/memory.h"
+#include "fs/base/outside.h"
 #include "fs/engine/engine_private.h"
 #include "fs/engine/frozen.h"
 #include "fs/engine/saver.h"
@@ -57,14 +58,16 @@ static void engine_free(Engine *engine, View **live)
     g_clear_pointer(&engine->journal, journal_close);
     frozen_forget(engine, INT64_MAX);
     g_byte_array_unref(engine->packed);
-    counts_clear(&engine->parsed);
+    if (engine->parsed)
+        counts_clear(engine->parsed);
+    g_free(engine->parsed);
     if (live)
         *live = g_steal_pointer(&engine->state.live);
     const bool was_open = engine->state.store != NULL;
     state_clear(&engine->state);
     if (was_open)
         disk_space_hold_back(engine->home); // with what closing the store has freed
-    g_hash_table_unref(engine->source_hashes);
+    source_hashes_free(engine->source_hashes);
     pthread_cond_destroy(&engine->progress);
     pthread_mutex_destroy(&engine->lock);
     g_free(engine);
@@ -95,7 +98,7 @@ int engine_open(const Home *home, Engine **engine)
     opened->packed = g_byte_array_new();
 
     opened->self = (Writer){random_id(), getpid(), geteuid(), getegid(), "gcdafs", NULL, INT64_MAX};
-    opened->source_hashes = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    opened->source_hashes = source_hashes_new();
     const int status = recover(opened);
     if (status < 0)
         engine_free(opened, NULL);
@@ -136,7 +139,7 @@ void engine_set_source(Engine *engine, DumpSource source)
     engine->source = source;
 }
 
-void engine_before_waiting(Engine *engine, void (*call)(void))
+void engine_before_waiting(Engine *engine, void (*call)(WaitKind kind))
 {
     ASSERT_LOCKED(engine);
     engine->before_waiting = call;
@@ -147,12 +150,14 @@ void engine_step_in(Engine *engine)
     g_assert(!locked);
     pthread_mutex_lock(&engine->lock);
     locked = engine;
+    outside_forbid(true);
 }
 
 void engine_unlock(Engine *engine)
 {
     ASSERT_LOCKED(engine);
     locked = NULL;
+    outside_forbid(false);
     pthread_mutex_unlock(&engine->lock);
 }
 
@@ -289,16 +294,22 @@ int engine_save(Engine *engine)
     return saver_wait(engine->saver, saver_cut(engine->saver));
 }
 
-static void prepare_to_wait(Engine *engine)
+static void prepare_to_wait(Engine *engine, WaitKind kind)
 {
     engine_flush(engine);
     if (engine->before_waiting)
-        engine->before_waiting();
+        engine->before_waiting(kind);
 }
 
 void engine_step_out(Engine *engine)
 {
-    prepare_to_wait(engine);
+    prepare_to_wait(engine, WAIT_LONG);
+    engine_unlock(engine);
+}
+
+void engine_step_out_briefly(Engine *engine)
+{
+    prepare_to_wait(engine, WAIT_USUALLY_BRIEF);
     engine_unlock(engine);
 }
 
@@ -310,8 +321,15 @@ void engine_wake_waiters(Engine *engine)
 
 void engine_await(Engine *engine)
 {
-    prepare_to_wait(engine);
+    prepare_to_wait(engine, WAIT_LONG);
     pthread_cond_wait(&engine->progress, &engine->lock);
+}
+
+void engine_await_until(Engine *engine, int64_t time)
+{
+    prepare_to_wait(engine, WAIT_LONG);
+    const struct timespec until = timespec_of(time);
+    pthread_cond_timedwait(&engine->progress, &engine->lock, &until);
 }
 
 void engine_set_fact(Engine *engine, const char *key, Span value)

@@ -6,6 +6,9 @@
 //
 // Every function here needs the lock, and asserts that, unless its comment says otherwise. Those
 // marked "waits" let go of it meanwhile: find nodes again afterwards.
+//
+// Nothing outside DIR is read with the lock. Copy what the reading needs, step out, read, step in,
+// find the node again, and only then apply.
 #pragma once
 
 #include "fs/base/writer.h"
@@ -28,12 +31,15 @@ void engine_enter(Engine *engine);
 // Flushes and unlocks. Returns `status` if that is an error, or else the result of the flush.
 int engine_leave(Engine *engine, int status);
 
-// For slow work that needs no state. The second takes the lock again, and nothing else.
+// For slow work that needs no state. The second is for work that is quick unless a filesystem
+// hangs. Both end the frame. The third takes the lock again, and nothing else.
 void engine_step_out(Engine *engine);
+void engine_step_out_briefly(Engine *engine);
 void engine_step_in(Engine *engine);
 
-// Waits until the saver has stored a batch or failed to, or until someone calls the second.
+// They wait until the saver has stored a batch or failed to, or until someone calls the third.
 void engine_await(Engine *engine);
+void engine_await_until(Engine *engine, int64_t time);
 void engine_wake_waiters(Engine *engine);
 
 // These two never change, and need no lock. The second is the writer of the engine's own changes.
@@ -58,8 +64,10 @@ typedef struct {
 
 void engine_set_source(Engine *engine, DumpSource source);
 
+typedef enum { WAIT_LONG, WAIT_USUALLY_BRIEF } WaitKind;
+
 // The function is called on a thread that is about to wait, so that another can take over its work.
-void engine_before_waiting(Engine *engine, void (*call)(void));
+void engine_before_waiting(Engine *engine, void (*call)(WaitKind kind));
 
 // Call it before the first change of a request, with the size of the data that they carry. If it
 // fails, the disk is full or broken or memory is short, and the request is refused with nothing

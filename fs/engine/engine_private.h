@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fs/engine/engine.h"
+#include "fs/engine/notes/source_hashes.h"
 #include "fs/store/journal.h"
 
 #include <pthread.h>
@@ -18,12 +19,12 @@ struct Engine {
     Journal *journal;
     Saver *saver;
     DumpSource source;
-    void (*before_waiting)(void);
+    void (*before_waiting)(WaitKind kind);
     int journal_error; // of the last attempt to write it
     bool short_of_memory;
 
     // For intake.c, which reuses their memory from one dump to the next.
-    Counts parsed;
+    Counts *parsed; // NULL while a dump is using it
     GByteArray *packed;
 
     GQueue frozen;            // snapshots in memory, the one used last first
@@ -32,8 +33,8 @@ struct Engine {
     NodeId last_seen_shown;   // saves most resets a search for an object that has counts left
 
     // For notes/.
-    GHashTable *source_hashes; // by file signature
-    bool scan_due;             // a build has run whose tree may not have been searched for notes
+    SourceHashes *source_hashes; // has a lock of its own
+    bool scan_due;               // a build has run whose tree may not have been searched for notes
 };
 
 // Unlike engine_step_out, this does not end the frame.

@@ -4,7 +4,7 @@
 
 #include "fs/engine/edit.h"
 #include "fs/engine/engine_private.h"
-#include "fs/engine/notes/notes_link.h"
+#include "fs/engine/notes/notes_search.h"
 #include "merge/base/names.h"
 #include "merge/counts/packing.h"
 #include "merge/model/growth.h"
@@ -69,9 +69,27 @@ bool intake_validate(Engine *engine, const Writer *writer, const char *path, Spa
     return !error.kind;
 }
 
+// Counts on their way into an object.
+typedef struct {
+    Engine *engine;
+    const Writer *writer;
+    const char *path;
+    const Counts *counts;
+    const IntakeGate *gate; // may be NULL
+    NotesSearch *search;    // NULL until there has been one
+    bool has_waited;
+} Arrival;
+
+static void arrival_clear(Arrival *arrival)
+{
+    g_clear_pointer(&arrival->search, notes_search_free);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Arrival, arrival_clear)
+
 typedef struct {
     guint index; // past the last for a new build
     bool with_notes;
+    bool needs_search; // only notes on disk can tell
 } BuildPlace;
 
 static bool is_candidate(const Build *build, const Counts *counts)
@@ -79,50 +97,101 @@ static bool is_candidate(const Build *build, const Counts *counts)
     return build->stamp == counts->stamp && layout_matches(build->layout, &counts->layout);
 }
 
+// The place is `index` if the notes on disk fit the counts, and else `otherwise`.
+static BuildPlace place_by_notes(const Arrival *arrival, Node *node, guint index, guint otherwise)
+{
+    const bool fits = arrival->search && notes_claim(arrival->engine, node, arrival->search);
+    return (BuildPlace){fits ? index : otherwise, fits, !arrival->search};
+}
+
 // Where the stamp stays the same from one compilation to the next, an edit can leave no trace in
 // the dump. The notes on disk tell that there was one, and the age of the program which side it is
 // on.
-static BuildPlace find_among_equal_stamps(Engine *engine, Node *node, const Writer *writer,
-                                          const Counts *counts)
+static BuildPlace find_among_equal_stamps(const Arrival *arrival, Node *node)
 {
-    if (writer->linked >= node->notes_checked)
-        notes_refresh(engine, node);
     // Imported notes cannot tell which local build this dump is from.
-    if (node->object->on_disk.size && !node->notes.path)
-        notes_claim(engine, node, writer, &counts->layout, counts->stamp);
+    if (node->object->on_disk.size && !node->notes.path) {
+        if (!arrival->search)
+            return (BuildPlace){.needs_search = true};
+        notes_claim(arrival->engine, node, arrival->search);
+    }
 
+    const int64_t linked = arrival->writer->linked;
     const GPtrArray *builds = node->object->builds;
     const NotesId *on_disk = &node->object->on_disk;
     guint current = builds->len;
     guint earlier = builds->len;
     for (guint i = 0; i < builds->len; i++) {
         const Build *build = builds->pdata[i];
-        if (!is_candidate(build, counts))
+        if (!is_candidate(build, arrival->counts))
             continue;
         if (notes_id_equal(&build->notes, on_disk))
             current = i;
-        else if (earlier == builds->len || build->notes.compiled <= writer->linked)
+        else if (earlier == builds->len || build->notes.compiled <= linked)
             earlier = i;
     }
     const bool has_earlier = earlier < builds->len;
-    if (has_earlier && (writer->linked < on_disk->compiled || (!on_disk->size && node->notes.path)))
-        return (BuildPlace){earlier, false};
-    const bool fits =
-        current < builds->len || notes_claim(engine, node, writer, &counts->layout, counts->stamp);
-    const bool outdated = writer->linked < MIN(on_disk->compiled, on_disk->edited);
-    return fits && !outdated ? (BuildPlace){current, true} : (BuildPlace){earlier, false};
+    if (has_earlier && (linked < on_disk->compiled || (!on_disk->size && node->notes.path)))
+        return (BuildPlace){earlier};
+    const BuildPlace place = current < builds->len
+                                 ? (BuildPlace){current, true}
+                                 : place_by_notes(arrival, node, current, earlier);
+    const bool outdated = linked < MIN(on_disk->compiled, on_disk->edited);
+    return outdated ? (BuildPlace){earlier, false, place.needs_search} : place;
 }
 
-static BuildPlace find_build(Engine *engine, Node *node, const Writer *writer, const Counts *counts)
+// Without a search it changes nothing.
+static BuildPlace find_build(const Arrival *arrival, Node *node)
 {
+    const Counts *counts = arrival->counts;
     if (!layout_stamp_is_unique(&counts->layout, counts->stamp))
-        return find_among_equal_stamps(engine, node, writer, counts);
+        return find_among_equal_stamps(arrival, node);
     const GPtrArray *builds = node->object->builds;
     for (guint i = builds->len; i-- > 0;)
         if (is_candidate(builds->pdata[i], counts))
-            return (BuildPlace){i, false};
-    return (BuildPlace){builds->len,
-                        notes_claim(engine, node, writer, &counts->layout, counts->stamp)};
+            return (BuildPlace){i};
+    return place_by_notes(arrival, node, builds->len, builds->len);
+}
+
+static int prepare_to_wait(Arrival *arrival)
+{
+    if (!arrival->has_waited && arrival->gate && !arrival->gate->may_wait(arrival->gate->context))
+        return INTAKE_WOULD_WAIT;
+    arrival->has_waited = true;
+    return 0;
+}
+
+static Node *object_at(const Arrival *arrival)
+{
+    Node *node = tree_find(engine_tree(arrival->engine), arrival->path);
+    return node && node->object ? node : NULL;
+}
+
+// Gives the object, or NULL if there is none yet. Waits if the program may be from a compilation
+// that only newer notes would show.
+static int find_with_current_notes(Arrival *arrival, Node **node)
+{
+    const Counts *counts = arrival->counts;
+    *node = object_at(arrival);
+    if (!*node || !(*node)->notes.path || arrival->writer->linked < (*node)->notes_checked ||
+        layout_stamp_is_unique(&counts->layout, counts->stamp))
+        return 0;
+    TRY(prepare_to_wait(arrival));
+    notes_refresh(arrival->engine, (*node)->id);
+    *node = object_at(arrival);
+    return engine_reserve(arrival->engine, counts_size(counts));
+}
+
+// Waits.
+static int search_for_notes(Arrival *arrival)
+{
+    const Counts *counts = arrival->counts;
+    if (!counts->layout.dialect->format->notes || !path_is_plain(arrival->path))
+        return 0;
+    TRY(prepare_to_wait(arrival));
+    arrival->search = notes_search(arrival->engine, arrival->path, arrival->writer, &counts->layout,
+                                   counts->stamp);
+    return engine_reserve(arrival->engine, counts_size(counts));
 }
 
 static GBytes *render(const Counts *counts)
@@ -153,117 +222,179 @@ static GBytes *set_journal_data(Engine *engine, const Node *node, Change *change
     return made;
 }
 
-// `change.parsed` holds the counts.
-static int merge(Engine *engine, const Writer *writer, const char *path, Node *node, Change change)
+static int merge(const Arrival *arrival, Node *node, BuildPlace place, Change change)
 {
-    const BuildPlace place = find_build(engine, node, writer, change.parsed);
+    Engine *engine = arrival->engine;
     change.op = OP_DUMP;
+    change.parsed = arrival->counts;
     change.node = node->id;
     change.build = place.index;
     change.flags |= place.with_notes ? WITH_NOTES : 0;
     g_autoptr(GBytes) made G_GNUC_UNUSED = set_journal_data(engine, node, &change);
     if (engine->source.count)
-        engine->source.count(engine->source.context, writer, path);
+        engine->source.count(engine->source.context, arrival->writer, arrival->path);
     const bool lacks_notes = place.index == node->object->builds->len && !place.with_notes;
     TRY(engine_try(engine, change));
     if (lacks_notes)
-        notes_adopt(engine, node, false); // It may have been compiled inside the mount.
+        notes_adopt_beside(engine, node); // It may have been compiled inside the mount.
     return 0;
 }
 
-static int find_object(Engine *engine, const Writer *writer, const char *path, const Counts *counts,
-                       Node **node)
+static int reject_arrival(const Arrival *arrival, const char *cause)
 {
-    const Format *format = format_of_name(path);
+    return intake_reject(arrival->engine, arrival->writer, arrival->path, arrival->counts->image,
+                         cause);
+}
+
+#define NO_PATH_OF_AN_OBJECT "not a path that an object can have"
+
+static int check_name(const Arrival *arrival)
+{
+    const Counts *counts = arrival->counts;
+    const Format *format = format_of_name(arrival->path);
     if (format && format != counts->layout.dialect->format)
-        return reject_unparsed(engine, writer, path, counts->image,
+        return reject_unparsed(arrival->engine, arrival->writer, arrival->path, counts->image,
                                format_wrong_name(counts->layout.dialect));
-    const int status = format ? edit_object_at(engine, writer, path, node) : -EINVAL;
+    return format ? 0 : reject_arrival(arrival, NO_PATH_OF_AN_OBJECT);
+}
+
+static int find_or_make_object(const Arrival *arrival, Node **node)
+{
+    const int status = edit_object_at(arrival->engine, arrival->writer, arrival->path, node);
     if (status == 0 || status == -ENOMEM)
         return status;
-    return intake_reject(engine, writer, path, counts->image,
-                         status == -EEXIST || status == -ENOTDIR
-                             ? "another kind of file has that name, or that of a directory above it"
-                             : "not a path that an object can have");
+    return reject_arrival(
+        arrival, status == -EEXIST || status == -ENOTDIR
+                     ? "another kind of file has that name, or that of a directory above it"
+                     : NO_PATH_OF_AN_OBJECT);
 }
 
-static int admit_file(Engine *engine, const Writer *writer, const char *path, Span image,
-                      Counts *counts, Node **node)
+static int check_label(const Arrival *arrival, const char *label)
 {
-    TRY(engine_reserve(engine, image.size));
-    const ParseError error = format_parse_file(counts, path, image);
-    return error.kind ? reject_unparsed(engine, writer, path, image, error)
-                      : find_object(engine, writer, path, counts, node);
+    const Labels *labels = arrival->engine->state.labels;
+    if (labels_find(labels, label) != NO_LABEL ||
+        (labels_taken(labels) < LABELS_MAX && strlen(label) <= LABEL_SIZE_MAX))
+        return 0;
+    g_autofree char *cause = g_strdup_printf("its label is past the limit of %u bytes or %u labels",
+                                             LABEL_SIZE_MAX, LABELS_MAX);
+    return reject_arrival(arrival, cause);
 }
 
-static bool label_is_usable(const Labels *labels, const char *label)
+// Room for the counts is reserved. Waits, before it changes them.
+static int add_to_object(Arrival *arrival, Change change)
 {
-    return labels_find(labels, label) != NO_LABEL ||
-           (labels_taken(labels) < LABELS_MAX && strlen(label) <= LABEL_SIZE_MAX);
-}
-
-// Room for the counts is reserved.
-static int take_counts(Engine *engine, const Writer *writer, const char *path, const Counts *counts)
-{
-    if (!label_is_usable(engine->state.labels, writer->label)) {
-        g_autofree char *cause = g_strdup_printf(
-            "its label is past the limit of %u bytes or %u labels", LABEL_SIZE_MAX, LABELS_MAX);
-        return intake_reject(engine, writer, path, counts->image, cause);
-    }
     Node *node = NULL;
-    TRY(find_object(engine, writer, path, counts, &node));
+    TRY(find_with_current_notes(arrival, &node));
+    const BuildPlace place = node ? find_build(arrival, node) : (BuildPlace){.needs_search = true};
+    if (place.needs_search)
+        TRY(search_for_notes(arrival));
+    TRY(check_label(arrival, change.label));
+    if (!place.needs_search)
+        return merge(arrival, node, place, change);
+    TRY(find_or_make_object(arrival, &node));
+    return merge(arrival, node, find_build(arrival, node), change);
+}
+
+static int take_counts(Engine *engine, const Writer *writer, const char *path, const Counts *counts,
+                       const IntakeGate *gate)
+{
+    g_auto(Arrival) arrival = {engine, writer, path, counts, gate};
+    TRY(check_name(&arrival));
     if (!writer->linked && !layout_stamp_is_unique(&counts->layout, counts->stamp))
         return INTAKE_NEEDS_LINKED;
-    return merge(engine, writer, path, node,
-                 (Change){.parsed = counts,
-                          .label = writer->label,
-                          .run = writer->run,
-                          .pid = (uint64_t)writer->pid,
-                          .command = writer->command});
+    return add_to_object(&arrival, (Change){.label = writer->label,
+                                            .run = writer->run,
+                                            .pid = (uint64_t)writer->pid,
+                                            .command = writer->command});
 }
 
 int intake_counts(Engine *engine, const Writer *writer, const char *path, const Counts *counts)
 {
     TRY(engine_reserve(engine, counts_size(counts)));
-    return take_counts(engine, writer, path, counts);
+    return take_counts(engine, writer, path, counts, NULL);
 }
 
 int intake_dump(Engine *engine, const Writer *writer, const char *path, Span image)
 {
-    TRY(engine_reserve(engine, image.size));
-    const ParseError error = format_parse_dump(&engine->parsed, image);
-    return error.kind ? reject_unparsed(engine, writer, path, image, error)
-                      : take_counts(engine, writer, path, &engine->parsed);
+    return intake_dump_through(engine, writer, path, image, NULL);
 }
 
-// Not the program that copies the file, but the file's own age
-// tells which build it is from.
-static int merge_file(Engine *engine, const Writer *writer, const char *path, Node *node,
-                      const Counts *counts, bool from_disk, int64_t time)
+int intake_dump_through(Engine *engine, const Writer *writer, const char *path, Span image,
+                        const IntakeGate *gate)
+{
+    TRY(engine_reserve(engine, image.size));
+    Counts *counts = engine->parsed ? g_steal_pointer(&engine->parsed) : g_new0(Counts, 1);
+    const ParseError error = format_parse_dump(counts, image);
+    const int status = error.kind ? reject_unparsed(engine, writer, path, image, error)
+                                  : take_counts(engine, writer, path, counts, gate);
+    if (engine->parsed) { // Another dump has come and gone while this one waited.
+        counts_clear(engine->parsed);
+        g_free(engine->parsed);
+    }
+    engine->parsed = counts;
+    return status;
+}
+
+// Parses into `counts`, which are the arrival's.
+static int admit_file(const Arrival *arrival, Span image, Counts *counts)
+{
+    TRY(engine_reserve(arrival->engine, image.size));
+    const ParseError error = format_parse_file(counts, arrival->path, image);
+    return error.kind
+               ? reject_unparsed(arrival->engine, arrival->writer, arrival->path, image, error)
+               : check_name(arrival);
+}
+
+// The age of a file tells which build it is from. That of the program that copies it does not.
+static Writer writer_of_file(const Writer *writer, bool from_disk, int64_t time)
 {
     Writer source = *writer;
     source.linked = from_disk ? MAX(time, 1) : INT64_MAX;
-    return merge(engine, &source, path, node,
-                 (Change){.parsed = counts,
-                          .ran_at = (uint64_t)time,
-                          .flags = UNLOGGED | (from_disk ? WRITTEN_OUT : 0)});
+    return source;
+}
+
+static Change change_of_file(bool from_disk, int64_t time)
+{
+    return (Change){.ran_at = (uint64_t)time, .flags = UNLOGGED | (from_disk ? WRITTEN_OUT : 0)};
+}
+
+static int replace(const Arrival *arrival, bool from_disk, int64_t time)
+{
+    Node *node = NULL;
+    TRY(find_or_make_object(arrival, &node));
+    edit_drop_counts(arrival->engine, arrival->writer, node, EVENT_REPLACE,
+                     from_disk ? KEEP_UNWRITTEN : 0);
+    return merge(arrival, node, find_build(arrival, node), change_of_file(from_disk, time));
 }
 
 int intake_replace(Engine *engine, const Writer *writer, const char *path, Span image,
                    bool from_disk, int64_t time)
 {
-    Node *node = NULL;
+    const Writer source = writer_of_file(writer, from_disk, time);
     g_auto(Counts) counts = {0};
-    TRY(admit_file(engine, writer, path, image, &counts, &node));
-    edit_drop_counts(engine, writer, node, EVENT_REPLACE, from_disk ? KEEP_UNWRITTEN : 0);
-    return merge_file(engine, writer, path, node, &counts, from_disk, time);
+    g_auto(Arrival) arrival = {engine, &source, path, &counts};
+    TRY(admit_file(&arrival, image, &counts));
+    // The old counts must go in the same frame as the new ones come, so all waiting is done first.
+    TRY(find_with_current_notes(&arrival, &(Node *){NULL}));
+    TRY(search_for_notes(&arrival));
+    return replace(&arrival, from_disk, time);
+}
+
+int intake_fill(Engine *engine, const Writer *writer, const char *path, Span image)
+{
+    const Writer source = writer_of_file(writer, false, 0);
+    g_auto(Counts) counts = {0};
+    const Arrival arrival = {engine, &source, path, &counts};
+    TRY(admit_file(&arrival, image, &counts));
+    return replace(&arrival, false, 0);
 }
 
 int intake_growth(Engine *engine, const char *path, Span earlier, Span image, int64_t time)
 {
-    Node *node = NULL;
+    const Writer source = writer_of_file(&engine->self, true, time);
     g_auto(Counts) counts = {0};
-    TRY(admit_file(engine, &engine->self, path, image, &counts, &node));
+    g_auto(Arrival) arrival = {engine, &source, path, &counts};
+    TRY(admit_file(&arrival, image, &counts));
     g_autoptr(GBytes) growth = NULL;
     if (earlier.size) {
         g_auto(Counts) before = {0};
@@ -271,8 +402,7 @@ int intake_growth(Engine *engine, const char *path, Span earlier, Span image, in
             growth = growth_between(&before, &counts);
         if (!growth)
             return INTAKE_NOT_GROWN;
-        image = span_of_bytes(growth);
-        TRY(admit_file(engine, &engine->self, path, image, &counts, &node));
+        TRY(admit_file(&arrival, span_of_bytes(growth), &counts));
     }
-    return merge_file(engine, &engine->self, path, node, &counts, true, time);
+    return add_to_object(&arrival, change_of_file(true, time));
 }

@@ -1,4 +1,7 @@
 // Where every way in ends: counts are journaled and merged, whole or not at all.
+//
+// Taking counts waits when their notes must be read, as for the first dump of a build. That comes
+// before any count changes. The arguments must last meanwhile.
 #pragma once
 
 #include "fs/engine/engine.h"
@@ -17,10 +20,22 @@ int intake_counts(Engine *engine, const Writer *writer, const char *path, const 
 // The same for an image that a runtime wrote, which it parses first.
 int intake_dump(Engine *engine, const Writer *writer, const char *path, Span image);
 
+// Is asked before a dump first waits. If it refuses, nothing has changed.
+typedef struct {
+    bool (*may_wait)(void *context);
+    void *context;
+} IntakeGate;
+#define INTAKE_WOULD_WAIT (-EALREADY)
+int intake_dump_through(Engine *engine, const Writer *writer, const char *path, Span image,
+                        const IntakeGate *gate);
+
 // Makes the image the object's only tally. With `from_disk`, it takes the place only of what was
 // last written out, and `time` is the file's; otherwise `time` is 0.
 int intake_replace(Engine *engine, const Writer *writer, const char *path, Span image,
                    bool from_disk, int64_t time);
+
+// Gives an empty object its counts. It never waits, so call notes_adopt afterwards.
+int intake_fill(Engine *engine, const Writer *writer, const char *path, Span image);
 
 // For a file on disk that held `earlier`, which may be empty: adds what it has gained, under the
 // default label. Changes no counts if it cannot have grown out of that.

@@ -146,8 +146,8 @@ int snapshot_restore(Engine *engine, const Writer *writer, const char *name, cha
     TRY(engine_reserve(engine, 0));
     snapshot_before_destroying(engine, NULL, EVENT_RESTORE);
     TRY(engine_try(engine, (Change){.op = OP_RESTORE, .generation = generation}));
-    notes_follow_restore(engine, generation);
     engine_log(engine, EVENT_RESTORE, writer, target_name, 0);
+    notes_follow_restore(engine, generation);
     TRY(engine_save(engine));
     *restored = g_steal_pointer(&target_name);
     return 0;

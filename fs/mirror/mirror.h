@@ -58,6 +58,7 @@ bool mirror_knows_counts(GHashTable *facts, const char *path);
 GBytes *mirror_render_for_reader(Engine *engine, const Node *node);
 
 // Takes the lock that the runtimes take. Gives -EBUSY rather than wait for a stopped program.
+// Call it without the engine's lock.
 int mirror_lock(int fd, short type);
 
 // Whether the view has changed since the directory was last written.

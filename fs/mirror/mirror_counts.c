@@ -175,10 +175,10 @@ static int overwrite(Mirror *mirror, const char *path, int fd, Span image, uint6
     return write_all(fd, (Span){image.data, MAGIC_SIZE}, 0);
 }
 
-static int open_counts(const Engine *engine, const char *path, int flags)
+static int open_counts(Engine *engine, const char *path, int flags)
 {
     auto_fd parent = open_parent(engine_home(engine)->directory, path, flags & O_CREAT);
-    return parent < 0 ? parent : mirror_open_locked(parent, last_component(path), flags);
+    return parent < 0 ? parent : mirror_open_locked(engine, parent, last_component(path), flags);
 }
 
 static bool changes_only_stamp(const Node *node, int fd, Span image)
@@ -189,12 +189,18 @@ static bool changes_only_stamp(const Node *node, int fd, Span image)
            memcmp(stamp, image.data + STAMP_OFFSET, sizeof stamp) != 0;
 }
 
+// Whether a view may have changed since the frame that was open then.
+static bool has_changed_since(const Engine *engine, uint64_t frame)
+{
+    return engine_state(engine)->progress.last_change >= frame;
+}
+
 int mirror_put_counts(Mirror *mirror, const char *path, GBytes *rendered, bool for_reader,
                       MirrorNews *news, int *written)
 {
     Engine *engine = mirror->engine;
     g_autoptr(GBytes) bytes = rendered;
-    const uint64_t known = written_get(engine_state(engine)->facts, path).version;
+    uint64_t rendered_at = engine_next_frame(engine);
     auto_fd fd = open_counts(engine, path, O_RDWR);
     TRY(fd == -ENOENT ? mirror_take_missing_counts(mirror, path)
         : fd < 0      ? fd
@@ -202,7 +208,9 @@ int mirror_put_counts(Mirror *mirror, const char *path, GBytes *rendered, bool f
     const Node *node = tree_find(engine_tree(engine), path);
     if (!node || !node->object || node->damaged)
         return 0;
-    if (!bytes || written_get(engine_state(engine)->facts, path).version != known) {
+    if (!bytes || has_changed_since(engine, rendered_at)) {
+        TRY(engine_flush(engine));
+        rendered_at = engine_next_frame(engine);
         g_bytes_unref(bytes);
         bytes = for_reader ? mirror_render_for_reader(engine, node) : mirror_render(engine, node);
     }
@@ -215,7 +223,8 @@ int mirror_put_counts(Mirror *mirror, const char *path, GBytes *rendered, bool f
     if (fd < 0) {
         fd = open_counts(engine, path, O_RDWR | O_CREAT);
         TRY(fd);
-        if (lseek(fd, 0, SEEK_END) > 0) { // a runtime was quicker
+        // A runtime was quicker, or a dump came while this waited for the file.
+        if (lseek(fd, 0, SEEK_END) > 0 || has_changed_since(engine, rendered_at)) {
             close_fd(&fd);
             return mirror_put_counts(mirror, path, NULL, for_reader, news, written);
         }
@@ -232,7 +241,8 @@ int mirror_remove_counts(Mirror *mirror, const char *path, MirrorNews *news)
     Engine *engine = mirror->engine;
     const uint64_t known = written_get(engine_state(engine)->facts, path).version;
     auto_fd parent = open_parent(engine_home(engine)->directory, path, false);
-    auto_fd fd = parent < 0 ? parent : mirror_open_locked(parent, last_component(path), O_RDONLY);
+    auto_fd fd =
+        parent < 0 ? parent : mirror_open_locked(engine, parent, last_component(path), O_RDONLY);
     if (fd == -ENOENT || fd == -ENOTDIR || fd == -ELOOP)
         return 0;
     g_autoptr(GBytes) bytes = NULL;
@@ -241,9 +251,11 @@ int mirror_remove_counts(Mirror *mirror, const char *path, MirrorNews *news)
         TRY(mirror_take_counts(mirror, path, fd, news));
         return -ESTALE;
     }
+    const Node *node = tree_find(engine_tree(engine), path);
+    if (node && node->object && object_has_unwritten(node->object)) // It has had a dump meanwhile.
+        return -ESTALE;
     if (unlinkat(parent, last_component(path), 0) < 0)
         return -errno;
-    const Node *node = tree_find(engine_tree(engine), path);
     news->removed += node && node_has_builds(node);
     return 0;
 }

@@ -1,6 +1,8 @@
 // The lock that runtimes and gcov take on a .gcda file.
 #include "fs/mirror/mirror_private.h"
 
+#include "fs/base/outside.h"
+
 // A program that dumps or reads holds it for a moment, though longer on a busy machine. One that is
 // stopped or asleep may hold it for good.
 #define PATIENCE_IF_WORKING (5 * NS_PER_SECOND)
@@ -25,6 +27,7 @@ static int64_t patience_with_holder(int fd, struct flock lock)
 
 int mirror_lock(int fd, short type)
 {
+    outside_assert_allowed();
     const struct flock lock = {.l_type = type};
     for (int64_t start = 0, last_work = 0; fcntl(fd, F_OFD_SETLK, &lock) < 0 && errno == EAGAIN;) {
         const int64_t patience = patience_with_holder(fd, lock);
@@ -37,11 +40,16 @@ int mirror_lock(int fd, short type)
     return 0;
 }
 
-int mirror_open_locked(int parent, const char *name, int flags)
+int mirror_open_locked(Engine *engine, int parent, const char *name, int flags)
 {
     auto_fd fd = openat(parent, name, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0666);
     if (fd < 0)
         return -errno;
-    TRY(mirror_lock(fd, (flags & O_ACCMODE) == O_RDONLY ? F_RDLCK : F_WRLCK));
-    return steal_fd(&fd);
+    const short type = (flags & O_ACCMODE) == O_RDONLY ? F_RDLCK : F_WRLCK;
+    if (fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = type}) == 0 || errno != EAGAIN)
+        return steal_fd(&fd);
+    engine_step_out(engine);
+    const int status = mirror_lock(fd, type);
+    engine_step_in(engine);
+    return status < 0 ? status : steal_fd(&fd);
 }

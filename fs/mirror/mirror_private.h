@@ -64,7 +64,8 @@ GPtrArray *written_paths(const Engine *engine, WrittenFilter *wanted, const void
 WrittenFilter written_is_not_among;
 
 // Opens a .gcda file and takes the lock that the runtimes take. Returns the descriptor or -errno.
-int mirror_open_locked(int parent, const char *name, int flags);
+// Waits if a program holds that lock.
+int mirror_open_locked(Engine *engine, int parent, const char *name, int flags);
 
 // What a pass over the directory has done that users must hear of.
 typedef struct {
@@ -73,7 +74,7 @@ typedef struct {
 
 void mirror_report(const Engine *engine, const MirrorNews *news);
 
-// Takes in a locked .gcda file, if it is not as we left it.
+// Takes in a locked .gcda file, if it is not as we left it. Waits.
 int mirror_take_counts(Mirror *mirror, const char *path, int fd, MirrorNews *news);
 
 // Resets the object, if the file was known to be there.

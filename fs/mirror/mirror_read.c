@@ -13,8 +13,6 @@
 #include <linux/magic.h>
 #include <sys/vfs.h>
 
-#define FACT_DIRECTORY "directory"
-
 typedef struct Survey Survey;
 typedef int FileVisitor(Survey *survey, int parent, const DirectoryEntry *entry, const char *path);
 
@@ -202,7 +200,7 @@ static int take_file(Survey *survey, int parent, const DirectoryEntry *entry, co
     if (written_signature(written.kind, &status) == written.signature && !(node && node->damaged))
         return 0;
     if (counts) {
-        auto_fd fd = mirror_open_locked(parent, entry->name, O_RDONLY);
+        auto_fd fd = mirror_open_locked(engine, parent, entry->name, O_RDONLY);
         if (fd == -ENOENT)
             g_hash_table_remove(survey->present, path);
         return fd < 0 ? fd : mirror_take_counts(survey->mirror, path, fd, &survey->news);
@@ -280,7 +278,8 @@ int mirror_read_one(Mirror *mirror, const char *path)
     }
     MirrorNews news = {0};
     auto_fd parent = open_parent(engine_home(engine)->directory, path, false);
-    auto_fd fd = parent < 0 ? parent : mirror_open_locked(parent, last_component(path), O_RDONLY);
+    auto_fd fd =
+        parent < 0 ? parent : mirror_open_locked(engine, parent, last_component(path), O_RDONLY);
     const int status = fd < 0 ? -EAGAIN : mirror_take_counts(mirror, path, fd, &news);
     mirror_report(engine, &news);
     return status;

@@ -266,18 +266,33 @@ static int remove_stale(Pass *pass, WrittenFilter *is_stale, const void *context
     return 0;
 }
 
+// All but the root, each directory before its entries.
+static GArray *list_nodes(const Engine *engine)
+{
+    g_autoptr(GPtrArray) nodes = tree_walk(engine_tree(engine)->root);
+    GArray *ids = g_array_sized_new(FALSE, FALSE, sizeof(NodeId), nodes->len);
+    FOR_EACH (const Node, node, nodes)
+        if (node->parent)
+            g_array_append_val(ids, node->id);
+    return ids;
+}
+
+// Lets others have the lock between two files. NULL if the node is gone by then.
+static const Node *next_node(Engine *engine, NodeId id)
+{
+    engine_step_out_briefly(engine);
+    engine_step_in(engine);
+    return tree_node(engine_tree(engine), id);
+}
+
 static int run_pass(Pass *pass)
 {
     g_autoptr(GHashTable) shown = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     pass->shown = shown;
     TRY(remove_stale(pass, is_misfit, engine_tree(pass->mirror->engine)));
-    // By id, since taking in a file that changed meanwhile can remove a node.
-    g_autoptr(GPtrArray) nodes = tree_walk(engine_tree(pass->mirror->engine)->root);
-    g_autofree NodeId *ids = g_new(NodeId, nodes->len);
-    for (guint i = 0; i < nodes->len; i++)
-        ids[i] = ((const Node *)nodes->pdata[i])->id;
-    for (guint i = 1; i < nodes->len; i++) {
-        const Node *node = tree_node(engine_tree(pass->mirror->engine), ids[i]);
+    g_autoptr(GArray) ids = list_nodes(pass->mirror->engine);
+    for (guint i = 0; i < ids->len; i++) {
+        const Node *node = next_node(pass->mirror->engine, g_array_index(ids, NodeId, i));
         if (node)
             TRY(mirror_node(pass, node));
     }
@@ -287,6 +302,9 @@ static int run_pass(Pass *pass)
 int mirror_write_directory(Mirror *mirror, MirrorScope scope)
 {
     Engine *engine = mirror->engine;
+    // What changes while this waits may be missed, and so leaves the directory behind.
+    TRY(engine_flush(engine));
+    const uint64_t last_change = engine_state(engine)->progress.last_change;
     // A mount goes by the saved tree to tell which ordinary files are ours.
     if (scope == MIRROR_ALL && mirror->writing_mark == MARK_DURABLE)
         mirror->writing_mark = MARK_JOURNALED;
@@ -308,7 +326,7 @@ int mirror_write_directory(Mirror *mirror, MirrorScope scope)
         return pass.error;
     }
     mirror_end_writing(mirror);
-    engine_set_fact_number(engine, FACT_WRITTEN_AT, engine_state(engine)->progress.last_change);
+    engine_set_fact_number(engine, FACT_WRITTEN_AT, last_change);
     return 0;
 }
 
@@ -330,8 +348,10 @@ int mirror_write_all_notes(Mirror *mirror)
     g_autoptr(GHashTable) shown = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     Pass pass = {.mirror = mirror, .scope = MIRROR_COUNTS, .shown = shown};
     TRY(mirror_begin_writing(mirror));
-    FOR_EACH_VALUE (const Node, node, engine_tree(mirror->engine)->nodes) {
-        g_autofree char *path = node->object ? node_path(node) : NULL;
+    g_autoptr(GArray) ids = list_nodes(mirror->engine);
+    for (guint i = 0; i < ids->len; i++) {
+        const Node *node = next_node(mirror->engine, g_array_index(ids, NodeId, i));
+        g_autofree char *path = node && node->object ? node_path(node) : NULL;
         TRY(path ? mirror_notes_of(&pass, path) : 0);
     }
     return pass.error;

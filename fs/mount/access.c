@@ -111,7 +111,7 @@ int mount_access(Mount *mount, const Caller *caller, Ino ino, int mask)
 {
     Spot spot;
     TRY(spot_resolve_lightly(mount, ino, &spot));
-    spot_refresh(mount, &spot);
+    TRY(spot_refresh(mount, ino, &spot));
     if (!spot_is_visible(&spot))
         return -ESTALE;
     if (mask & W_OK && !spot_is_writable(&spot) && spot.role != ROLE_SNAPSHOTS)

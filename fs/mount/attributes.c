@@ -144,7 +144,7 @@ int mount_getattr(Mount *mount, const Caller *caller, Ino ino, Entry *entry)
         return resolved < 0 ? describe_gone(mount, handle, caller, entry)
                             : mount_describe_sized(mount, &spot, size_through(handle), entry);
     TRY(resolved);
-    spot_refresh(mount, &spot);
+    TRY(spot_refresh(mount, ino, &spot));
     return spot_is_visible(&spot) ? mount_describe(mount, &spot, entry) : -ESTALE;
 }
 
@@ -191,6 +191,7 @@ static int change_top(const Home *home, mode_t mode, uid_t uid, gid_t gid)
 
 int mount_setattr(Mount *mount, const Caller *caller, Ino ino, NewAttributes wanted, Entry *entry)
 {
+    mount_await_handle(mount, wanted.handle);
     Spot spot;
     TRY(spot_resolve(mount, ino, &spot));
     if (!spot_is_writable(&spot))
@@ -210,7 +211,8 @@ int mount_setattr(Mount *mount, const Caller *caller, Ino ino, NewAttributes wan
                         wanted.mtime ? *wanted.mtime : node->mtime);
     // A copy sets the times of an object that its notes may keep out of view.
     const int described = mount_getattr(mount, caller, ino, entry);
-    return described == -ESTALE && handles_any_on(mount->handles, ino)
+    return described == -ESTALE && handles_any_on(mount->handles, ino) &&
+                   spot_resolve(mount, ino, &spot) == 0
                ? mount_describe_sized(mount, &spot, 0, entry)
                : described;
 }

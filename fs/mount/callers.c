@@ -10,19 +10,12 @@ GHashTable *callers_new(void)
     return g_hash_table_new_full(g_int_hash, g_int_equal, NULL, (GDestroyNotify)process_unref);
 }
 
-// Stepping out costs a thread. Without it no file can be opened meanwhile, and so none mapped.
-static bool begin_looking(const Mount *mount)
+// Reading a process's environment or maps can wait for a page fault in a mapped file of this mount,
+// which needs a request of its own. That cannot happen while no file is open that could be mapped,
+// and none can be opened while the lock is held.
+static bool looking_may_block(const Mount *mount)
 {
-    const bool may_block = mount->restarted || handles_any_mappable(mount->handles);
-    if (may_block)
-        engine_step_out(mount->engine);
-    return may_block;
-}
-
-static void end_looking(const Mount *mount, bool stepped_out)
-{
-    if (stepped_out)
-        engine_step_in(mount->engine);
+    return mount->restarted || handles_any_mappable(mount->handles);
 }
 
 Process *caller_process(Mount *mount, const Caller *caller)
@@ -33,9 +26,12 @@ Process *caller_process(Mount *mount, const Caller *caller)
     if (known && process_is_current(known))
         return g_steal_pointer(&known);
 
-    const bool stepped_out = begin_looking(mount);
+    const bool may_block = looking_may_block(mount);
+    if (may_block)
+        engine_step_out(mount->engine);
     Process *process = process_look(caller->pid, caller->uid, caller->gid, known);
-    end_looking(mount, stepped_out);
+    if (may_block)
+        engine_step_in(mount->engine);
     if (process->needs_closer_look) {
         engine_step_out(mount->engine);
         process_look_closer(process);
@@ -50,9 +46,10 @@ Process *caller_process(Mount *mount, const Caller *caller)
 
 void caller_find_linked(Mount *mount, Process *process)
 {
-    const bool stepped_out = begin_looking(mount);
-    const int64_t linked = process_linked(engine_home(mount->engine), &process->writer);
-    end_looking(mount, stepped_out);
+    const Writer writer = process->writer;
+    engine_step_out_briefly(mount->engine);
+    const int64_t linked = process_linked(engine_home(mount->engine), &writer);
+    engine_step_in(mount->engine);
     process->writer.linked = linked;
 }
 

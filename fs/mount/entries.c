@@ -3,7 +3,7 @@
 
 #include "fs/engine/edit.h"
 #include "fs/engine/intake.h"
-#include "fs/engine/notes/notes_link.h"
+#include "fs/engine/notes/notes_search.h"
 #include "fs/engine/snapshots.h"
 #include "fs/mount/access.h"
 #include "fs/mount/label_directories.h"
@@ -90,7 +90,7 @@ int mount_symlink(Mount *mount, const Caller *caller, Ino parent, const char *na
 static int find_to_remove(Mount *mount, const Caller *caller, const Spot *directory,
                           const char *name, Spot *found)
 {
-    if (!mount_find(mount, directory, name, found) && !(found->node && found->role == ROLE_NODE))
+    if (!mount_find(directory, name, found) && !(found->node && found->role == ROLE_NODE))
         return -ENOENT;
     return access_removal(mount, caller, directory, found->node);
 }
@@ -110,6 +110,7 @@ static void remove_ordinary(Mount *mount, const Node *node)
 int mount_unlink(Mount *mount, const Caller *caller, Ino parent, const char *name)
 {
     g_autoptr(Process) process = caller_process(mount, caller);
+    mount_refresh_entry(mount, parent, name);
     Spot directory;
     Spot found;
     TRY(mount_resolve_for_edit(mount, parent, name, &directory));
@@ -210,8 +211,9 @@ static int move_file_onto_object(const Renaming *move)
     if (!intake_validate(engine, move->writer, path, span_of_bytes(image)))
         return -EINVAL;
     TRY(move_as(move, NODE_OBJECT));
-    TRY(intake_replace(engine, move->writer, path, span_of_bytes(image), false, 0));
+    TRY(intake_fill(engine, move->writer, path, span_of_bytes(image)));
     edit_set_attributes(engine, file, file->mode, file->uid, file->gid, mtime);
+    notes_adopt(engine, file->id, move->writer);
     return 0;
 }
 
@@ -248,7 +250,7 @@ static int move_object(const Renaming *move)
 static int check_move(const Renaming *move, const Caller *caller, const Spot *to, bool may_replace)
 {
     Spot old;
-    if (mount_find(move->mount, to, move->name, &old)) {
+    if (mount_find(to, move->name, &old)) {
         TRY(may_replace ? 0 : -EEXIST);
         TRY(access_removal(move->mount, caller, to, old.node));
     }
@@ -262,6 +264,8 @@ int mount_rename(Mount *mount, const Caller *caller, Ino parent, const char *nam
                  const char *new_name, bool may_replace)
 {
     g_autoptr(Process) process = caller_process(mount, caller);
+    mount_refresh_entry(mount, parent, name);
+    mount_refresh_entry(mount, new_parent, new_name);
     Spot from;
     Spot to;
     TRY(mount_resolve_for_edit(mount, parent, name, &from));

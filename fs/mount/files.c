@@ -61,20 +61,32 @@ static int take_dump(Mount *mount, const Handle *handle, Span image)
     const int status = intake_dump(mount->engine, &writer, handle->path, image);
     if (status != INTAKE_NEEDS_LINKED)
         return status;
-    const bool own = handle->image != NULL;
     caller_find_linked(mount, handle->process);
-    if (handle->finished) // by an asynchronous write meanwhile
-        return 0;
     writer = handle_writer(handle);
-    return intake_dump(mount->engine, &writer, handle->path, own ? handle_image(handle) : image);
+    return intake_dump(mount->engine, &writer, handle->path, image);
 }
 
+Handle *mount_await_handle(Mount *mount, HandleId id)
+{
+    Handle *handle;
+    while ((handle = handles_find(mount->handles, id)) && handle->is_being_taken) {
+        handle->is_awaited = true;
+        engine_await(mount->engine);
+    }
+    return handle;
+}
+
+// Waits.
 static int take_image(Mount *mount, Handle *handle, Span image)
 {
+    handle->is_being_taken = true;
     const int status = handle_is_dump(handle)
                            ? take_dump(mount, handle, image)
                            : intake_replace(mount->engine, &handle->process->writer, handle->path,
                                             image, false, 0);
+    if (handle->is_awaited)
+        engine_wake_waiters(mount->engine);
+    handle->is_being_taken = handle->is_awaited = false;
     handle->unsettled = false;
     if (status == 0)
         handle->process->dumped = now();
@@ -151,7 +163,7 @@ static int write_ordinary(Mount *mount, const Spot *spot, uint64_t offset, Span 
 int mount_write(Mount *mount, const Caller *caller, Ino ino, HandleId id, uint64_t offset,
                 Span bytes)
 {
-    Handle *handle = handles_find(mount->handles, id);
+    Handle *handle = mount_await_handle(mount, id);
     if (handle && handle->path)
         return write_image(mount, handle, offset, bytes);
     // A dump that was opened before the worker restarted can still arrive whole.
@@ -169,7 +181,7 @@ int mount_write(Mount *mount, const Caller *caller, Ino ino, HandleId id, uint64
 
 int mount_flush(Mount *mount, HandleId id)
 {
-    Handle *handle = handles_find(mount->handles, id);
+    Handle *handle = mount_await_handle(mount, id);
     if (!handle || !handle->unsettled || handle->kind == HANDLE_DUMP)
         return 0;
     if (handle->kind == HANDLE_DUMP_AT_CLOSE)
@@ -185,7 +197,7 @@ int mount_flush(Mount *mount, HandleId id)
 void mount_release(Mount *mount, HandleId id)
 {
     Engine *engine = mount->engine;
-    Handle *handle = handles_find(mount->handles, id);
+    Handle *handle = mount_await_handle(mount, id);
     if (!handle)
         return;
     if (handle->unsettled && handle->kind == HANDLE_DUMP_AT_CLOSE)

@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 
 #define SIGNAL_INTERRUPT SIGURG
+#define WATCH_US 10000
 
 enum {
     READERS_MAX = 8,
@@ -18,16 +19,26 @@ struct FuseLoop {
     SavedInit *init;
     atomic_bool stopping;
     unsigned fewest_readers, most_readers;
-    atomic_uint reading;  // readers that are not relieved
-    pthread_mutex_t lock; // guards the two below; taken after the engine's
-    pthread_cond_t ended;
+    atomic_uint reading; // readers that are not relieved
+    pthread_t watcher;
+    atomic_bool watching;
+    pthread_mutex_t lock; // guards all below; taken after the engine's
+    pthread_cond_t ended, watcher_needed;
     GPtrArray *readers;
+    bool watcher_ends;
 };
+
+typedef enum {
+    READER_READY,
+    READER_WATCHED,  // its request waits for something that is usually brief
+    READER_OVERDUE,  // and the watcher has seen that
+    READER_RELIEVED, // it reads no further request
+} ReaderState;
 
 typedef struct {
     FuseLoop *loop;
     pthread_t thread;
-    bool relieved;      // it reads no further request
+    _Atomic ReaderState state;
     unsigned spare_for; // requests
     bool done;          // guarded by the loop's lock
 } RequestReader;
@@ -56,8 +67,21 @@ static void adjust_readers(RequestReader *reader)
     reader->spare_for = reading > wanted ? reader->spare_for + 1 : 0;
     if (reading < wanted && atomic_compare_exchange_strong(&loop->reading, &reading, reading + 1))
         loop->reading -= !start_reader(loop);
-    else if (reader->spare_for > SPARE_READER_REQUESTS)
-        reader->relieved = atomic_compare_exchange_strong(&loop->reading, &reading, reading - 1);
+    else if (reader->spare_for > SPARE_READER_REQUESTS &&
+             atomic_compare_exchange_strong(&loop->reading, &reading, reading - 1))
+        reader->state = READER_RELIEVED;
+}
+
+static bool change_state(RequestReader *reader, ReaderState from, ReaderState to)
+{
+    return atomic_compare_exchange_strong(&reader->state, &from, to);
+}
+
+// Returns false if it has been relieved.
+static bool end_watch(RequestReader *reader)
+{
+    return reader->state == READER_READY || change_state(reader, READER_WATCHED, READER_READY) ||
+           change_state(reader, READER_OVERDUE, READER_READY);
 }
 
 static void *read_requests(void *context)
@@ -65,7 +89,7 @@ static void *read_requests(void *context)
     RequestReader *reader = current_reader = context;
     FuseLoop *loop = reader->loop;
     struct fuse_buf buffer = {0};
-    while (!reader->relieved && !loop->stopping) {
+    while (reader->state != READER_RELIEVED && !loop->stopping) {
         const int size = fuse_session_receive_buf(loop->session, &buffer);
         if (size == -EINTR)
             continue;
@@ -75,7 +99,7 @@ static void *read_requests(void *context)
         }
         remember_init(loop->init, &buffer);
         fuse_session_process_buf(loop->session, &buffer);
-        if (!reader->relieved)
+        if (end_watch(reader))
             adjust_readers(reader);
     }
     free(buffer.mem);
@@ -97,25 +121,80 @@ static void join_ended(FuseLoop *loop)
     }
 }
 
-static bool start_reader(FuseLoop *loop)
+// The caller holds the loop's lock.
+static bool add_reader(FuseLoop *loop)
 {
     RequestReader *reader = g_new(RequestReader, 1);
     *reader = (RequestReader){.loop = loop};
-    pthread_mutex_lock(&loop->lock);
-    join_ended(loop);
     const bool started = pthread_create(&reader->thread, NULL, read_requests, reader) == 0;
     if (started)
         g_ptr_array_add(loop->readers, reader);
     else
         g_free(reader);
+    return started;
+}
+
+static bool start_reader(FuseLoop *loop)
+{
+    pthread_mutex_lock(&loop->lock);
+    join_ended(loop);
+    const bool started = add_reader(loop);
     pthread_mutex_unlock(&loop->lock);
     return started;
 }
 
-static void relieve_current_reader(void)
+// Returns whether any reader is left to watch.
+static bool relieve_overdue(FuseLoop *loop)
 {
-    if (current_reader && !current_reader->relieved)
-        current_reader->relieved = start_reader(current_reader->loop);
+    bool any = false;
+    join_ended(loop);
+    for (guint i = loop->readers->len; i-- > 0;) {
+        RequestReader *reader = loop->readers->pdata[i];
+        if (reader->state == READER_OVERDUE && add_reader(loop))
+            loop->reading += !change_state(reader, READER_OVERDUE, READER_RELIEVED);
+        change_state(reader, READER_WATCHED, READER_OVERDUE);
+        any |= reader->state == READER_OVERDUE;
+    }
+    return any;
+}
+
+// A new thread costs more than the stat that most brief waits are for. So only a reader that turns
+// out to be slow is relieved.
+static void *watch_readers(void *context)
+{
+    FuseLoop *loop = context;
+    pthread_mutex_lock(&loop->lock);
+    while (!loop->watcher_ends) {
+        if (!loop->watching) {
+            pthread_cond_wait(&loop->watcher_needed, &loop->lock);
+            continue;
+        }
+        pthread_mutex_unlock(&loop->lock);
+        g_usleep(WATCH_US);
+        pthread_mutex_lock(&loop->lock);
+        loop->watching = false;
+        if (relieve_overdue(loop))
+            loop->watching = true;
+    }
+    pthread_mutex_unlock(&loop->lock);
+    return NULL;
+}
+
+static void before_waiting(WaitKind kind)
+{
+    RequestReader *reader = current_reader;
+    if (!reader)
+        return;
+    FuseLoop *loop = reader->loop;
+    if (kind == WAIT_LONG) {
+        if (end_watch(reader) && start_reader(loop))
+            reader->state = READER_RELIEVED;
+    } else if (change_state(reader, READER_READY, READER_WATCHED) &&
+               !atomic_exchange(&loop->watching, true)) {
+        pthread_mutex_lock(&loop->lock);
+        pthread_cond_signal(&loop->watcher_needed);
+        pthread_mutex_unlock(&loop->lock);
+    }
 }
 
 static int open_session(int device, Served *served, struct fuse_session **session)
@@ -163,8 +242,11 @@ int fuse_loop_start(int device, SavedInit *init, Served *served, FuseLoop **loop
                         .readers = g_ptr_array_new_with_free_func(g_free)};
     pthread_mutex_init(&(*loop)->lock, NULL);
     pthread_cond_init(&(*loop)->ended, NULL);
+    pthread_cond_init(&(*loop)->watcher_needed, NULL);
+    if (pthread_create(&(*loop)->watcher, NULL, watch_readers, *loop) != 0)
+        g_error("cannot start a thread");
     engine_step_in(served->engine);
-    engine_before_waiting(served->engine, relieve_current_reader);
+    engine_before_waiting(served->engine, before_waiting);
     engine_leave(served->engine, 0);
     for (unsigned left = readers; left > 0; left--)
         if (!start_reader(*loop))
@@ -185,7 +267,11 @@ void fuse_loop_stop(FuseLoop *loop, int64_t grace)
         const struct timespec soon = timespec_of(now() + NS_PER_SECOND / 50);
         pthread_cond_timedwait(&loop->ended, &loop->lock, &soon);
     }
+    loop->watcher_ends = true;
+    pthread_cond_signal(&loop->watcher_needed);
     pthread_mutex_unlock(&loop->lock);
+    pthread_join(loop->watcher, NULL);
+    pthread_cond_destroy(&loop->watcher_needed);
     fuse_session_destroy(loop->session);
     pthread_cond_destroy(&loop->ended);
     pthread_mutex_destroy(&loop->lock);

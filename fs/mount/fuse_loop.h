@@ -1,7 +1,8 @@
 // The threads that read requests from the kernel.
 //
 // Few readers are fastest, as requests are short. One that is about to be slow starts a successor,
-// and ends when its request is answered; so nothing waits behind it.
+// and ends when its request is answered; so nothing waits behind it. One that is slow unexpectedly
+// gets its successor from a watching thread.
 #pragma once
 
 #include "fs/mount/fuse_ops.h"

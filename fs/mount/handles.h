@@ -37,6 +37,7 @@ typedef struct {
     bool unsettled; // the image has been neither taken nor rejected since it last changed
     bool finished;  // a dump that has been: what still follows is ignored
     int error;      // with which a dump was refused, as is all that follows
+    bool is_being_taken, is_awaited; // see mount_await_handle
 
     GList link; // among the handles of its inode, newest first
 } Handle;

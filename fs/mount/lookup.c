@@ -2,6 +2,7 @@
 #include "fs/mount/mount_private.h"
 
 #include "fs/engine/edit.h"
+#include "fs/engine/notes/notes_link.h"
 #include "fs/engine/snapshots.h"
 #include "fs/mount/access.h"
 #include "fs/mount/label_directories.h"
@@ -13,7 +14,7 @@
 
 enum { MISSED_MAX = 1000 };
 
-bool mount_find(Mount *mount, const Spot *directory, const char *name, Spot *found)
+bool mount_find(const Spot *directory, const char *name, Spot *found)
 {
     *found = spot_at(directory, ROLE_NODE, node_child(directory->node, name));
     if (!found->node && name_is_notes(name)) {
@@ -27,20 +28,52 @@ bool mount_find(Mount *mount, const Spot *directory, const char *name, Spot *fou
     found->place.alias = NULL;
     // The kernel allows a directory only one name, but a file must have only one inode.
     found->place.doubled &= found->node->children != NULL;
-    spot_refresh(mount, found);
     return spot_is_visible(found);
 }
 
-// Follows the path that a mangled name spells.
-static bool find_unmangled(Mount *mount, const Spot *directory, const char *name, Spot *found)
+// The path that a mangled name spells, with a leading slash. The caller frees it.
+static char *spelled_path(const char *name)
 {
     g_autofree char *spelled = name_unmangle(name);
-    g_autofree char *path = g_canonicalize_filename(spelled + strspn(spelled, "/"), "/");
+    return g_canonicalize_filename(spelled + strspn(spelled, "/"), "/");
+}
+
+static NodeId id_of_spelled(const Node *directory, const char *name)
+{
+    g_autofree char *spelled = spelled_path(name);
+    g_auto(GStrv) names = g_strsplit(spelled + 1, "/", -1);
+    const Node *node = directory;
+    for (char **part = names; node && *part; part++)
+        node = node_child(node, *part);
+    return node ? node->id : 0;
+}
+
+void mount_refresh_entry(Mount *mount, Ino parent, const char *name)
+{
+    Spot directory;
+    if (spot_resolve_lightly(mount, parent, &directory) < 0 || spot_is_frozen(&directory))
+        return;
+    g_autofree char *whole = directory.role == ROLE_PREFIX
+                                 ? g_strconcat(directory.place.alias, "#", name, NULL)
+                                 : g_strdup(name);
+    g_autofree char *counts = name_is_notes(whole) ? name_of_counts(whole) : g_strdup(whole);
+    const Node *child = node_child(directory.node, counts);
+    const NodeId spelled = strchr(counts, '#') ? id_of_spelled(directory.node, counts) : 0;
+    if (child)
+        notes_refresh(mount->engine, child->id);
+    if (spelled)
+        notes_refresh(mount->engine, spelled);
+}
+
+// Follows the path that a mangled name spells.
+static bool find_unmangled(const Spot *directory, const char *name, Spot *found)
+{
+    g_autofree char *path = spelled_path(name);
     g_auto(GStrv) names = g_strsplit(path + 1, "/", -1);
     *found = *directory;
     for (char **part = names; *part; part++) {
         const Spot above = *found;
-        if (!above.node->children || !mount_find(mount, &above, *part, found))
+        if (!above.node->children || !mount_find(&above, *part, found))
             return false;
     }
     return names[0] != NULL;
@@ -57,12 +90,10 @@ static bool starts_a_name(const Node *directory, const char *prefix)
 
 // Training through GCOV_PREFIX writes b/x.gcda, -fprofile-use asks for #b#x.gcda, and ccache for
 // #b/x.gcda. `alias` keeps the string that `found` points to.
-static bool find_respelled(Mount *mount, const Spot *directory, const char *name, Spot *found,
-                           char **alias)
+static bool find_respelled(const Spot *directory, const char *name, Spot *found, char **alias)
 {
     if (name_is_updated_in_place(name) || name_is_notes(name)) {
-        if (!(mount_find(mount, directory, name, found) ||
-              find_unmangled(mount, directory, name, found)) ||
+        if (!(mount_find(directory, name, found) || find_unmangled(directory, name, found)) ||
             !found->node->object)
             return false;
         // A write through this name goes to this name, so it needs an inode of its own.
@@ -71,7 +102,7 @@ static bool find_respelled(Mount *mount, const Spot *directory, const char *name
         return true;
     }
     if (*name != '#' || !(starts_a_name(directory->node, name) ||
-                          (find_unmangled(mount, directory, name, found) && found->node->children)))
+                          (find_unmangled(directory, name, found) && found->node->children)))
         return false;
     *found = spot_at(directory, ROLE_PREFIX, directory->node);
     found->place.alias = *alias = g_strdup(name);
@@ -113,10 +144,9 @@ static bool find_in_directory(Mount *mount, const Spot *directory, const char *n
                               char **alias)
 {
     return (directory->node->id == ROOT_ID && find_dot_name(directory, name, found)) ||
-           mount_find(mount, directory, name, found) ||
-           find_doubled_top(mount, directory, name, found) ||
+           mount_find(directory, name, found) || find_doubled_top(mount, directory, name, found) ||
            (strchr(name, '#') && !node_child(directory->node, name) &&
-            find_respelled(mount, directory, name, found, alias));
+            find_respelled(directory, name, found, alias));
 }
 
 static bool find_snapshot(const Mount *mount, const Spot *directory, const char *name, Spot *found)
@@ -145,12 +175,10 @@ BuildName build_name(const Build *build)
     return name;
 }
 
-static bool find_under_builds(Mount *mount, const Spot *directory, const char *name, Spot *found)
+static bool find_under_builds(const Spot *directory, const char *name, Spot *found)
 {
     if (!directory->node->object) {
         *found = spot_at(directory, ROLE_BUILDS, node_child(directory->node, name));
-        if (found->node)
-            spot_refresh(mount, found);
         return found->node && mount_has_other_builds(directory, found->node);
     }
     *found = spot_at(directory, ROLE_BUILD, directory->node);
@@ -176,13 +204,13 @@ static bool find(Mount *mount, const Spot *directory, const char *name, Spot *fo
     case ROLE_LABELS:
         return label_directory_find(mount, directory, name, found);
     case ROLE_BUILDS:
-        return find_under_builds(mount, directory, name, found);
+        return find_under_builds(directory, name, found);
     case ROLE_BUILD:
         return find_in_build(directory, name, found);
     case ROLE_PREFIX: {
         g_autofree char *joined = g_strconcat(directory->place.alias, "#", name, NULL);
         const Spot real = spot_at(directory, ROLE_NODE, directory->node);
-        return find_respelled(mount, &real, joined, found, alias);
+        return find_respelled(&real, joined, found, alias);
     }
     default:
         return find_in_directory(mount, directory, name, found, alias);
@@ -222,6 +250,7 @@ int mount_lookup(Mount *mount, const Caller *caller, Ino parent, const char *nam
     Spot found;
     g_autofree char *alias = NULL;
     TRY(refusal_of_entry(mount, caller, access_top(mount, caller, 0)));
+    mount_refresh_entry(mount, parent, name);
     TRY(spot_resolve(mount, parent, &directory));
     if (spot_type(&directory) != S_IFDIR)
         return -ENOTDIR;

@@ -46,8 +46,16 @@ struct Mount {
     Lister listers[16];
 };
 
+// Catches up with the notes on disk of the object that a name may stand for. Waits, so call it
+// before resolving anything.
+void mount_refresh_entry(Mount *mount, Ino parent, const char *name);
+
+// Waits while the handle's image is being taken in, during which it must not change. NULL if there
+// is no such handle.
+Handle *mount_await_handle(Mount *mount, HandleId id);
+
 // The visible entry of a directory that has this very name.
-bool mount_find(Mount *mount, const Spot *directory, const char *name, Spot *found);
+bool mount_find(const Spot *directory, const char *name, Spot *found);
 
 // Copying x.gcda in can bring x.gcno into view. The copier, about to create that file too, must not
 // find it there. `copier` is 0 for an object that was created in any other way.

@@ -98,7 +98,6 @@ static void offer_size(const Mount *mount, Ino ino, GBytes *bytes, Opened *opene
 static int open_to_read(Mount *mount, const Caller *caller, const Spot *spot, Ino ino, int flags,
                         Opened *opened)
 {
-    spot_refresh(mount, spot);
     if (!spot_is_visible(spot))
         return -ESTALE;
     if (spot->node->damaged)
@@ -166,6 +165,8 @@ int mount_open(Mount *mount, const Caller *caller, Ino ino, int flags, Opened *o
         spot.node->object && may_write ? admit_writer(mount, caller) : NULL;
     if (process)
         TRY(spot_resolve(mount, ino, &spot));
+    if (!process || process->is_gcov_tool)
+        TRY(spot_refresh(mount, ino, &spot));
     if (spot_type(&spot) != S_IFREG)
         return -EISDIR;
     const bool dumps = spot.node->object && process && !process->is_gcov_tool;
@@ -230,7 +231,7 @@ static int create(Mount *mount, const Caller *caller, Ino parent, const char *na
         return create_process_file(mount, caller, &directory, format_of_process_file(name), process,
                                    entry, opened);
     // It may have come since the kernel looked.
-    if (mount_find(mount, &directory, name, &spot) && !mount_hides_from(mount, &spot, caller)) {
+    if (mount_find(&directory, name, &spot) && !mount_hides_from(mount, &spot, caller)) {
         TRY(flags & O_EXCL ? -EEXIST : mount_describe(mount, &spot, entry));
         return mount_open(mount, caller, entry->ino, flags, opened);
     }

@@ -192,8 +192,10 @@ bool spot_is_visible(const Spot *spot)
     return node->damaged || choice_has_counts(&choice);
 }
 
-void spot_refresh(Mount *mount, const Spot *spot)
+int spot_refresh(Mount *mount, Ino ino, Spot *spot)
 {
-    if (!spot_is_frozen(spot))
-        notes_refresh(mount->engine, spot->node);
+    if (spot_is_frozen(spot) || !spot->node->notes.path)
+        return 0;
+    notes_refresh(mount->engine, spot->node->id);
+    return spot_resolve(mount, ino, spot);
 }

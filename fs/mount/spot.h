@@ -105,5 +105,6 @@ const NotesId *spot_notes(const Spot *spot);
 // Whether it exists for those who look. An object does only while it has counts to show.
 bool spot_is_visible(const Spot *spot);
 
-// Before a reader looks at a live object: catches up with its notes on disk.
-void spot_refresh(Mount *mount, const Spot *spot);
+// Before a reader looks at a live object: catches up with its notes on disk. Waits, and then
+// resolves `ino` again.
+G_GNUC_WARN_UNUSED_RESULT int spot_refresh(Mount *mount, Ino ino, Spot *spot);

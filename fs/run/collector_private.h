@@ -33,6 +33,12 @@ struct Collector {
     GQueue requests;
     GByteArray *image;
 
+    // While a dump waits for its notes without the lock, no other thread may take records.
+    int64_t waiting_since; // 0 if none does
+    bool may_not_wait;     // for the thread that is taking records now
+    bool has_reported_wait;
+    uint32_t removing_stand_ins; // threads
+
     Lagging *lagging;
     int64_t last_dump, next_idle_write;
 
@@ -56,7 +62,7 @@ void collector_close_spool(Collector *collector, bool keep_file);
 // Takes every record so far, and queues the requests. Waits. -EAGAIN if a dump needs an engine.
 int collector_drain_fully(Collector *collector);
 
-// The same, but it costs one load if there is no news.
+// The same, but it costs one load if there is no news, and gives up on a dump whose notes hang.
 void collector_drain(Collector *collector);
 
 // In collector_requests.c. All need the lock.

@@ -55,6 +55,15 @@ static bool count_end(Collector *collector)
     return ends;
 }
 
+// Waits. No session begins meanwhile, or its own would be removed.
+static void remove_stand_ins(Collector *collector)
+{
+    collector->removing_stand_ins++;
+    stand_ins_remove_all(collector->engine);
+    collector->removing_stand_ins--;
+    engine_wake_waiters(collector->engine);
+}
+
 static bool end_session(void *context, bool stopping)
 {
     g_autofree Lease *lease = context;
@@ -67,7 +76,7 @@ static bool end_session(void *context, bool stopping)
     if (!stopping)
         sessions_remove(collector->sessions, lease->session);
     if (engine && !sessions_have_commands(collector->sessions))
-        stand_ins_remove_all(engine);
+        remove_stand_ins(collector);
     collector->awaits_session = false;
     collector_leave(collector);
     collector_release(collector);
@@ -94,6 +103,8 @@ int collector_begin_session(Collector *collector, const Request *request)
     const Lease lease = {collector, id_at(request->arguments, "session")};
     if (!collector || !control_is_serving() || !count_beginning(collector))
         return fail(EAGAIN, "the engine of %s is ending", engine_home(engine)->path);
+    while (collector->removing_stand_ins)
+        engine_await(engine);
     sessions_add(collector->sessions, lease.session, id_at(request->arguments, "parent"));
     control_at_hangup(end_session, g_memdup2(&lease, sizeof lease));
     if (!collector->spool || collector->stuck)
@@ -128,8 +139,10 @@ int collector_end_command(Collector *collector, Mirror *mirror, const Request *r
         sessions_end_command(collector->sessions, engine, end_in(request->arguments),
                              request->result);
     }
-    if (!collector || !sessions_have_commands(collector->sessions))
+    if (!collector)
         stand_ins_remove_all(engine);
+    else if (!sessions_have_commands(collector->sessions))
+        remove_stand_ins(collector);
     return drained < 0 ? drained : written;
 }
 

@@ -9,6 +9,10 @@
 #define FACT_SPOOL "handover"   // its name
 #define FACT_CURSOR "handover/" // then a ring's number
 
+// How long others wait for one dump whose notes are being read.
+#define PATIENCE_WITH_NOTES (3 * NS_PER_SECOND)
+#define POLL_NS (NS_PER_SECOND / 100)
+
 typedef struct {
     char text[sizeof FACT_CURSOR + 2];
 } CursorKey;
@@ -89,7 +93,49 @@ void collector_close_spool(Collector *collector, bool keep_file)
         note_spool(collector->engine, NULL);
 }
 
-static int take_dump(Collector *collector, const Handover *dump)
+static void note_cursor(Collector *collector, uint32_t ring)
+{
+    engine_set_fact_number(collector->engine, cursor_key(ring).text,
+                           collector->spool->rings[ring].cursor);
+}
+
+// One dump, in case it has to wait for its notes.
+typedef struct {
+    Collector *collector;
+    uint32_t ring;
+    Writer *writer;
+    char *directory, *program;
+} WaitingDump;
+
+static bool begin_waiting(void *context)
+{
+    WaitingDump *dump = context;
+    Collector *collector = dump->collector;
+    if (collector->may_not_wait)
+        return false;
+    note_cursor(collector,
+                dump->ring); // Waiting ends the frame that has the dumps before this one.
+    // Its session may end meanwhile.
+    dump->writer->directory = dump->directory = g_strdup(dump->writer->directory);
+    dump->writer->program = dump->program = g_strdup(dump->writer->program);
+    collector->spool->header->state |= SPOOL_NEWS;
+    collector->waiting_since = now();
+    return true;
+}
+
+static void end_waiting(WaitingDump *dump)
+{
+    Collector *collector = dump->collector;
+    if (!collector->waiting_since)
+        return;
+    g_free(dump->directory);
+    g_free(dump->program);
+    collector->waiting_since = 0;
+    collector->has_reported_wait = false;
+    engine_wake_waiters(collector->engine);
+}
+
+static int take_dump(Collector *collector, const Handover *dump, uint32_t ring)
 {
     Engine *engine = collector->engine;
     const char *path = dump->texts[TEXT_PATH];
@@ -101,7 +147,11 @@ static int take_dump(Collector *collector, const Handover *dump)
                                      ? g_uri_unescape_string(writer.label, NULL)
                                      : NULL;
     writer.label = unescaped ? unescaped : writer.label;
-    const int status = intake_dump(engine, &writer, path, handover_image(dump, collector->image));
+    WaitingDump waiting = {collector, ring, &writer};
+    const int status =
+        intake_dump_through(engine, &writer, path, handover_image(dump, collector->image),
+                            &(IntakeGate){begin_waiting, &waiting});
+    end_waiting(&waiting);
     TRY(status == -EINVAL ? 0 : status);
     if (collector->mounted)
         return 0;
@@ -136,7 +186,7 @@ static int take_record(Collector *collector, const Handover *handover, uint32_t 
         return 0;
     }
     if (kind == RECORD_DUMP)
-        TRY(take_dump(collector, handover));
+        TRY(take_dump(collector, handover, ring));
     sessions_note(collector->sessions, handover);
     return 0;
 }
@@ -160,7 +210,7 @@ static int release(Collector *collector, uint32_t ring)
 {
     Engine *engine = collector->engine;
     if (engine) {
-        engine_set_fact_number(engine, cursor_key(ring).text, collector->spool->rings[ring].cursor);
+        note_cursor(collector, ring);
         TRY(engine_flush(engine));
     }
     spool_release(collector->spool, ring);
@@ -216,20 +266,71 @@ static int drain_once(Collector *collector)
     return status;
 }
 
-int collector_drain_fully(Collector *collector)
+// With `may_wait` false, it stops with INTAKE_WOULD_WAIT at a dump whose notes must be read.
+static int drain(Collector *collector, bool may_wait)
 {
     int status = 0;
-    while (collector->spool && (status = drain_once(collector)) == -EINPROGRESS)
-        engine_throttle(collector->engine);
-    if (collector->spool && status < 0 && status != -EAGAIN) {
+    for (;; engine_throttle(collector->engine)) {
+        while (collector->waiting_since && may_wait)
+            engine_await(collector->engine);
+        if (collector->waiting_since)
+            return INTAKE_WOULD_WAIT;
+        collector->may_not_wait = !may_wait;
+        if (!collector->spool || (status = drain_once(collector)) != -EINPROGRESS)
+            break;
+    }
+    if (collector->spool && status < 0 && status != -EAGAIN && status != INTAKE_WOULD_WAIT) {
         collector->stuck = true; // or programs would wait for room in the spool for ever
         collector->spool->header->state &= ~(uint32_t)SPOOL_SERVING;
     }
     return status;
 }
 
+int collector_drain_fully(Collector *collector)
+{
+    return drain(collector, true);
+}
+
+static bool has_reached(const Spool *spool, const uint64_t heads[])
+{
+    for (uint32_t ring = 0; ring < SPOOL_RINGS_MAX; ring++)
+        if (spool->rings[ring].cursor < heads[ring])
+            return false;
+    return true;
+}
+
+// Every command is told, and the log once.
+static void report_wait(Collector *collector)
+{
+    GPtrArray *of_command = log_capture(NULL);
+    log_capture(of_command);
+    if (of_command || !collector->has_reported_wait)
+        say("dumps from 'gcdafs run' are left out for now, because reading their notes or sources "
+            "hangs");
+    collector->has_reported_wait |= !of_command;
+}
+
+// Reading notes may hang, so whoever merely enters leaves that to the collector's thread.
 void collector_drain(Collector *collector)
 {
-    if (collector->spool && (collector->spool->header->state & SPOOL_NEWS))
-        collector_drain_fully(collector);
+    const Spool *spool = collector->spool;
+    if (!spool || !(spool->header->state & SPOOL_NEWS))
+        return;
+    uint64_t heads[SPOOL_RINGS_MAX];
+    for (uint32_t ring = 0; ring < SPOOL_RINGS_MAX; ring++)
+        heads[ring] = spool->header->rings[ring].head;
+    const int64_t start = now();
+    while (drain(collector, false) == INTAKE_WOULD_WAIT && collector->spool &&
+           !has_reached(collector->spool, heads)) {
+        const int64_t since = collector->waiting_since;
+        if (llabs(now() - (since ? since : start)) > PATIENCE_WITH_NOTES) {
+            if (since)
+                report_wait(collector);
+            else // The thread is busy with something else.
+                drain(collector, true);
+            return;
+        }
+        spool_wake(collector->spool, SPOOL_URGENT);
+        engine_await_until(collector->engine, now() + POLL_NS);
+    }
 }

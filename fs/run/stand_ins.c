@@ -44,7 +44,8 @@ void stand_ins_add(Engine *engine, const char *outside, const char *place, uint3
     set(engine, outside, (StandIn){place, 0, MAX(directories, before)});
 }
 
-// Returns it locked, -ESTALE if it holds what someone else wrote, or another error.
+// Returns it locked, -ESTALE if it holds what someone else wrote, or another error. Call it without
+// the engine's lock.
 static int open_own(const Engine *engine, const char *outside, StandIn stand_in)
 {
     struct stat status;
@@ -69,7 +70,14 @@ static int open_own(const Engine *engine, const char *outside, StandIn stand_in)
 void stand_ins_fill(Engine *engine, const char *outside)
 {
     StandIn stand_in = get(engine, outside);
-    auto_fd fd = stand_in.place ? open_own(engine, outside, stand_in) : -ENOENT;
+    if (!stand_in.place)
+        return;
+    engine_step_out_briefly(engine);
+    auto_fd fd = open_own(engine, outside, stand_in);
+    engine_step_in(engine);
+    stand_in = get(engine, outside);
+    if (!stand_in.place)
+        return;
     const Node *node = fd >= 0 ? tree_find(engine_tree(engine), stand_in.place) : NULL;
     g_autoptr(GBytes) bytes = node && node->object ? mirror_render_for_reader(engine, node) : NULL;
     const Span image = bytes ? span_of_bytes(bytes) : (Span){NULL, 0};
@@ -78,9 +86,12 @@ void stand_ins_fill(Engine *engine, const char *outside)
         return;
     stand_in.content = content;
     set(engine, outside, stand_in);
+    engine_step_out_briefly(engine);
     const int status = write_all(fd, image, 0);
     if (ftruncate(fd, status < 0 ? 0 : (off_t)image.size) < 0 || status < 0)
         say("cannot write %s: %s", outside, strerror(status < 0 ? -status : errno));
+    close_fd(&fd);
+    engine_step_in(engine);
 }
 
 static GPtrArray *list_all(const Engine *engine)
@@ -121,17 +132,22 @@ void stand_ins_remove_all(Engine *engine)
     uint64_t taken_over = 0;
     FOR_EACH (const char, outside, all) {
         const StandIn stand_in = get(engine, outside);
-        auto_fd fd = open_own(engine, outside, stand_in);
+        engine_step_out_briefly(engine);
+        int fd = open_own(engine, outside, stand_in);
         if (fd >= 0)
             remove_entry(engine, outside, 0);
         if (fd == -ESTALE && taken_over++ == 0)
             example = outside;
+        close_fd(&fd);
+        engine_step_in(engine);
         list_directories(directories, outside, stand_in.directories);
         set(engine, outside, (StandIn){0});
     }
     g_ptr_array_sort(directories, by_text);
+    engine_step_out_briefly(engine);
     for (guint i = directories->len; i-- > 0;)
         remove_entry(engine, directories->pdata[i], AT_REMOVEDIR);
+    engine_step_in(engine);
     if (taken_over)
         say("%" PRIu64 " .gcda file%s outside %s, such as %s, got counts without the library; "
             "those stay there, and are not collected",

@@ -4,8 +4,8 @@
 #include "fs/control/settings_json.h"
 #include "fs/engine/edit.h"
 #include "fs/engine/label_sweep.h"
-#include "fs/engine/notes/notes_link.h"
 #include "fs/engine/notes/notes_scan.h"
+#include "fs/engine/notes/notes_search.h"
 #include "fs/engine/retention.h"
 #include "fs/engine/snapshots.h"
 #include "fs/run/collector.h"
@@ -131,7 +131,7 @@ static void find_missing_notes(Engine *engine)
         if (node_has_builds(node))
             g_array_append_val(ids, node->id);
     for (guint i = 0; i < ids->len; i++)
-        notes_adopt(engine, tree_node(engine_tree(engine), g_array_index(ids, NodeId, i)), true);
+        notes_adopt(engine, g_array_index(ids, NodeId, i), engine_self(engine));
     notes_scan(engine);
 }
 

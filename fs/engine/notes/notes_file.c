@@ -4,8 +4,6 @@
 #include "fs/engine/notes/shared_directory.h"
 #include "merge/coverage/sources.h"
 
-enum { SOURCE_HASHES_MAX = 50000 };
-
 bool notes_file_read(NotesFile *file, const Home *home, User reader, const char *path)
 {
     file->reader = reader;
@@ -80,36 +78,13 @@ char *notes_file_build_directory(const NotesFile *file, const Home *home)
     return g_steal_pointer(&top);
 }
 
-typedef struct {
-    uint64_t signature, hash;
-} SourceHash;
-
-// 0 if it cannot be read. Headers are named by many objects, so hashes are remembered.
-static uint64_t hash_source(Engine *engine, int fd, const struct stat *status)
-{
-    const uint64_t signature = file_signature(status);
-    const SourceHash *known = g_hash_table_lookup(engine->source_hashes, &signature);
-    if (known)
-        return known->hash;
-    g_autoptr(GBytes) text = NULL;
-    if (read_all(fd, IMAGE_SIZE_MAX, &text) < 0)
-        return 0;
-    const SourceHash hashed = {signature, fingerprint_of(span_of_bytes(text))};
-    if (g_hash_table_size(engine->source_hashes) >= SOURCE_HASHES_MAX)
-        g_hash_table_remove_all(engine->source_hashes);
-    // Timestamps are coarse: a file this young can change again and keep its signature.
-    if (now() - time_of(status->st_ctim) > NS_PER_SECOND / 10)
-        g_hash_table_add(engine->source_hashes, g_memdup2(&hashed, sizeof hashed));
-    return hashed.hash;
-}
-
 static bool is_header(const char *source)
 {
     const char *dot = strrchr(last_component(source), '.');
     return !dot || dot[1] == 'h' || g_str_equal(dot, ".tcc");
 }
 
-static void hash_sources(const NotesFile *file, Engine *engine, NotesId *id)
+static void hash_sources(const NotesFile *file, const Engine *engine, NotesId *id)
 {
     g_autofree char *directory = notes_file_compile_directory(file, engine->home);
     g_autoptr(GByteArray) hashes = g_byte_array_new();
@@ -121,7 +96,7 @@ static void hash_sources(const NotesFile *file, Engine *engine, NotesId *id)
         g_autofree char *path = source_path(directory, source);
         struct stat status;
         auto_fd fd = outside_open(engine->home, file->reader, path, &status, NULL);
-        const uint64_t hash = fd >= 0 ? hash_source(engine, fd, &status) : 0;
+        const uint64_t hash = fd >= 0 ? source_hashes_get(engine->source_hashes, fd, &status) : 0;
         wire_put(hashes, hash);
         all_read &= hash != 0;
         code_read |= hash && !is_header(source);
@@ -132,7 +107,7 @@ static void hash_sources(const NotesFile *file, Engine *engine, NotesId *id)
         id->sources = fingerprint_of(span_of(hashes));
 }
 
-NotesId notes_file_identify(const NotesFile *file, Engine *engine)
+NotesId notes_file_identify(const NotesFile *file, const Engine *engine)
 {
     NotesId id = notes_identify(&file->notes, span_of_bytes(file->bytes));
     id.compiled = time_of(file->status.st_mtim);

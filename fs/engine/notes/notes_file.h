@@ -1,4 +1,5 @@
-// A .gcno file as found on disk, with the state of the sources that it names.
+// A .gcno file as found on disk, with the state of the sources that it names. Whatever here
+// reads the disk is called without the engine's lock.
 #pragma once
 
 #include "fs/base/outside.h"
@@ -30,4 +31,4 @@ char *notes_file_compile_directory(const NotesFile *file, const Home *home);
 char *notes_file_build_directory(const NotesFile *file, const Home *home);
 
 // Reads and hashes the sources, unless the file has no path.
-NotesId notes_file_identify(const NotesFile *file, Engine *engine);
+NotesId notes_file_identify(const NotesFile *file, const Engine *engine);

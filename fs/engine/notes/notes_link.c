@@ -1,11 +1,9 @@
 #include "fs/engine/notes/notes_link.h"
 
-#include "fs/base/process.h"
 #include "fs/engine/engine_private.h"
-#include "merge/base/places.h"
 #include "merge/model/object_codec.h"
 
-static User reader_of(const Node *node)
+User notes_reader(const Node *node)
 {
     return (User){node->notes.uid, node->notes.gid};
 }
@@ -40,34 +38,72 @@ static bool identifies(const NotesId *id, const NotesFile *file)
            digest_is_of(&id->file, span_of_bytes(file->bytes));
 }
 
-// What was learned of these very notes before: the sources were then nearer to what was compiled.
-static const NotesId *known_id(const Node *node, const NotesFile *file)
+struct KnownNotes {
+    uint64_t signature; // of the file that `on_disk` was read from
+    NotesId on_disk;
+    guint count;
+    NotesId of_builds[]; // those whose stamp is unique
+};
+
+KnownNotes *notes_known(const Node *node)
 {
-    const NotesId *on_disk = &node->object->on_disk;
-    FOR_EACH (const Build, build, node->object->builds)
-        if (layout_stamp_is_unique(build->layout, build->stamp) && identifies(&build->notes, file))
-            return &build->notes;
-    return on_disk->compiled == time_of(file->status.st_mtim) && identifies(on_disk, file) ? on_disk
-                                                                                           : NULL;
+    if (!node || !node->object)
+        return g_new0(KnownNotes, 1);
+    const GPtrArray *builds = node->object->builds;
+    KnownNotes *known = g_malloc(sizeof *known + builds->len * sizeof *known->of_builds);
+    *known = (KnownNotes){node->notes.signature, node->object->on_disk, 0};
+    FOR_EACH (const Build, build, builds)
+        if (layout_stamp_is_unique(build->layout, build->stamp))
+            known->of_builds[known->count++] = build->notes;
+    return known;
 }
 
-void notes_link(Engine *engine, Node *node, const NotesFile *file, const char *scan_root)
+// What was learned of these very notes before counts: the sources were then nearer to what was
+// compiled.
+NotesId notes_identify_file(const Engine *engine, const KnownNotes *known, const NotesFile *file)
+{
+    const NotesId *on_disk = &known->on_disk;
+    if (on_disk->size && known->signature == file_signature(&file->status))
+        return *on_disk;
+    for (guint i = 0; i < known->count; i++)
+        if (identifies(&known->of_builds[i], file))
+            return known->of_builds[i];
+    return on_disk->compiled == time_of(file->status.st_mtim) && identifies(on_disk, file)
+               ? *on_disk
+               : notes_file_identify(file, engine);
+}
+
+static bool has_copy(const Object *object, const NotesId *id)
+{
+    FOR_EACH (const Build, build, object->builds)
+        if (digest_equal(&build->notes.file, &id->file))
+            return true;
+    return digest_equal(&object->on_disk.file, &id->file);
+}
+
+void notes_give_to_build(Engine *engine, const Node *node, guint build, const NotesId *id,
+                         Span file)
+{
+    apply_with_id(
+        engine, (Change){.op = OP_ADOPT_NOTES, .node = node->id, .build = build, .data = file}, id);
+}
+
+void notes_link(Engine *engine, Node *node, const NotesFile *file, const NotesId *id,
+                const char *scan_root)
 {
     const NotesLink link = {file->path,       (char *)scan_root, file_signature(&file->status),
                             file->reader.uid, file->reader.gid,  node->notes.withdrawn};
     if (link.signature == node->notes.signature && g_strcmp0(scan_root, node->notes.scan_root) == 0)
         return;
-    const NotesId *known = known_id(node, file);
-    const NotesId id = known ? *known : notes_file_identify(file, engine);
-    set_link(engine, node, link, &id, known ? (Span){NULL, 0} : span_of_bytes(file->bytes));
+    set_link(engine, node, link, id,
+             has_copy(node->object, id) ? (Span){NULL, 0} : span_of_bytes(file->bytes));
 
     // A compiler cache can bring back the notes of a build that first ran without them.
     for (guint i = 0; i < node->object->builds->len; i++) {
         const Build *build = node->object->builds->pdata[i];
         if (!build->notes.size && build->stamp == node->object->on_disk.stamp &&
             layout_stamp_is_unique(build->layout, build->stamp))
-            apply_with_id(engine, (Change){.op = OP_ADOPT_NOTES, .node = node->id, .build = i},
-                          &node->object->on_disk);
+            notes_give_to_build(engine, node, i, &node->object->on_disk, (Span){NULL, 0});
     }
 }
 
@@ -98,12 +134,6 @@ void notes_relocate(Engine *engine, Node *node, const char *path, const char *sc
     NotesLink link = node->notes;
     link.path = (char *)path;
     link.scan_root = (char *)scan_root;
-    // A copy of the file has other times, but what is known of its sources still holds.
-    g_auto(NotesFile) file = {0};
-    if (outside_signature(engine->home, reader_of(node), path) != link.signature &&
-        notes_file_read(&file, engine->home, reader_of(node), path) &&
-        identifies(&node->object->on_disk, &file))
-        link.signature = file_signature(&file.status);
     set_link(engine, node, link, &node->object->on_disk, (Span){NULL, 0});
 }
 
@@ -113,137 +143,81 @@ void notes_let_go(Engine *engine, Node *node)
              (Span){NULL, 0});
 }
 
-void notes_refresh(Engine *engine, Node *node)
+// A look at the file that an object watches.
+typedef struct {
+    char *path;
+    uint64_t linked_signature, signature; // as the object has it, and as it is; 0 if it is gone
+    NotesFile file;
+    bool is_read; // because it has changed
+} NotesLook;
+
+static void look_clear(NotesLook *look)
 {
-    if (!node->notes.path)
+    g_free(look->path);
+    notes_file_clear(&look->file);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(NotesLook, look_clear)
+
+// Steps out of the engine, and stays out.
+static void begin_look(Engine *engine, const Node *node, NotesLook *look)
+{
+    const User reader = notes_reader(node);
+    look->path = g_strdup(node->notes.path);
+    look->linked_signature = node->notes.signature;
+    engine_step_out_briefly(engine);
+    look->signature = outside_signature(engine->home, reader, look->path);
+    look->is_read = look->signature && look->signature != look->linked_signature &&
+                    notes_file_read(&look->file, engine->home, reader, look->path);
+}
+
+// NULL if the object is gone, or if another thread has linked it anew meanwhile.
+static Node *end_look(Engine *engine, NodeId id, const NotesLook *look)
+{
+    engine_step_in(engine);
+    Node *node = tree_node(engine_tree(engine), id);
+    return node && g_strcmp0(node->notes.path, look->path) == 0 &&
+                   node->notes.signature == look->linked_signature
+               ? node
+               : NULL;
+}
+
+void notes_recognise_copy(Engine *engine, NodeId id)
+{
+    Node *node = tree_node(engine_tree(engine), id);
+    if (!node || !node->notes.path)
         return;
-    node->notes_checked = now();
-    const uint64_t signature = outside_signature(engine->home, reader_of(node), node->notes.path);
-    if (signature == node->notes.signature)
+    g_auto(NotesLook) look = {0};
+    begin_look(engine, node, &look);
+    node = end_look(engine, id, &look);
+    if (!node || !look.is_read || !identifies(&node->object->on_disk, &look.file))
         return;
-    g_auto(NotesFile) file = {0};
-    if (signature && notes_file_read(&file, engine->home, reader_of(node), node->notes.path)) {
-        notes_link(engine, node, &file, node->notes.scan_root);
-    } else if (!signature && node_has_builds(node)) {
-        NotesLink link = node->notes; // the path stays, for when they come back
+    NotesLink link = node->notes;
+    link.signature = file_signature(&look.file.status);
+    set_link(engine, node, link, &node->object->on_disk, (Span){NULL, 0});
+}
+
+NotesPresence notes_refresh(Engine *engine, NodeId id)
+{
+    Node *node = tree_node(engine_tree(engine), id);
+    if (!node || !node->notes.path)
+        return NOTES_UNKNOWN;
+    const int64_t began = now();
+    g_autoptr(KnownNotes) known = notes_known(node);
+    g_auto(NotesLook) look = {0};
+    begin_look(engine, node, &look);
+    const NotesId notes =
+        look.is_read ? notes_identify_file(engine, known, &look.file) : (NotesId){0};
+    node = end_look(engine, id, &look);
+    if (!node) // What the other thread linked may be older than what this one saw.
+        return notes_refresh(engine, id);
+
+    node->notes_checked = began;
+    if (look.is_read) {
+        notes_link(engine, node, &look.file, &notes, node->notes.scan_root);
+    } else if (!look.signature && look.linked_signature && node_has_builds(node)) {
+        NotesLink link = node->notes; // The path stays, for when they come back.
         link.signature = 0;
         set_link(engine, node, link, &(NotesId){0}, (Span){NULL, 0});
     }
-}
-
-// `known` is what the writer has said itself. The caller frees the result, which may be NULL.
-static char *path_of_writer(const Writer *writer, const char *known, const char *link)
-{
-    return known || writer->pid == getpid() ? g_strdup(known) : process_link(writer->pid, link);
-}
-
-typedef struct {
-    const Home *home;
-    User reader;
-    const Layout *layout;
-    uint32_t stamp;
-    NotesFile *found;
-} NotesSearch;
-
-static bool try_place(const char *path, PlaceKind kind, void *context)
-{
-    const NotesSearch *search = context;
-    g_auto(NotesFile) file = {0};
-    if (!notes_file_read(&file, search->home, search->reader, path))
-        return false;
-    const bool fits = notes_file_fits(&file, search->layout, search->stamp);
-    if (fits || (kind != PLACE_GUESSED && !search->found->path)) {
-        notes_file_clear(search->found);
-        *search->found = file;
-        file = (NotesFile){0};
-    }
-    return fits;
-}
-
-// Leaves in `found` the notes that fit, and returns true; or else those of another compilation.
-static bool find_notes(Engine *engine, const Node *node, const Writer *writer, const Layout *layout,
-                       uint32_t stamp, NotesFile *found)
-{
-    NotesSearch search = {engine->home, {writer->uid, writer->gid}, layout, stamp, found};
-    if (node->notes.path && try_place(node->notes.path, PLACE_NAMED, &search))
-        return true;
-    g_autofree char *counts = node_path(node);
-    g_autofree char *name = name_of_notes(counts);
-    g_autofree char *directory = path_of_writer(writer, writer->directory, "cwd");
-    g_autofree char *program = path_of_writer(writer, writer->program, "exe");
-    const PlaceClues clues = {
-        .name = name,
-        .top = engine->home->path,
-        .top_may_be_tree = !state_has_written(&engine->state, name), // Else it is our own copy.
-        .directory = directory,
-        .program = program,
-        .chosen = settings_notes_directory(engine->state.live->settings),
-    };
-    return places_each(&clues, try_place, &search);
-}
-
-static Node *file_beside(const Node *node)
-{
-    g_autofree char *name = name_of_notes(node->name);
-    Node *beside = node_child(node->parent, name);
-    return beside && beside->content ? beside : NULL;
-}
-
-bool notes_claim(Engine *engine, Node *node, const Writer *writer, const Layout *layout,
-                 uint32_t stamp)
-{
-    if (!layout->dialect->format->notes)
-        return false;
-    g_auto(NotesFile) found = {0};
-    const bool fits = find_notes(engine, node, writer, layout, stamp, &found);
-    const NotesId *on_disk = &node->object->on_disk;
-    if (!found.path) {
-        const bool kept_fit =
-            on_disk->size && on_disk->stamp == stamp && layout_stamp_is_unique(layout, stamp);
-        if (on_disk->size && !kept_fit)
-            notes_unlink(engine, node, NULL);
-        return kept_fit;
-    }
-    g_autofree char *root = notes_file_build_directory(&found, engine->home);
-    engine->scan_due = true;
-    notes_link(engine, node, &found, root);
-    node->notes_checked = now();
-    // A copy that someone put here would hide these, and those of every later build.
-    const Node *copy = fits ? file_beside(node) : NULL;
-    if (copy)
-        engine_apply(engine, (Change){.op = OP_REMOVE, .node = copy->id});
-    return fits && on_disk->size && on_disk->stamp == stamp;
-}
-
-static bool read_file_beside(Engine *engine, const Node *node, NotesFile *file)
-{
-    const Node *beside = file_beside(node);
-    return beside &&
-           content_read_all(beside->content, engine->state.blobs, IMAGE_SIZE_MAX, &file->bytes) ==
-               0 &&
-           !notes_parse(&file->notes, span_of_bytes(file->bytes)).kind;
-}
-
-void notes_adopt(Engine *engine, Node *node, bool search)
-{
-    for (guint i = 0; i < node->object->builds->len; i++) {
-        const Build *build = node->object->builds->pdata[i];
-        if (build->notes.size)
-            continue;
-        const Change adoption = {.op = OP_ADOPT_NOTES, .node = node->id, .build = i};
-        g_auto(NotesFile) file = {0};
-        // Notes under a stamp that never changes may be those of a later compilation.
-        const bool provable =
-            layout_stamp_is_unique(build->layout, build->stamp) || !node->notes.path;
-        if (search && provable &&
-            notes_claim(engine, node, &engine->self, build->layout, build->stamp)) {
-            apply_with_id(engine, adoption, &node->object->on_disk);
-        } else if (read_file_beside(engine, node, &file) &&
-                   notes_file_fits(&file, build->layout, build->stamp)) {
-            const NotesId id = notes_file_identify(&file, engine);
-            Change with_file = adoption;
-            with_file.data = span_of_bytes(file.bytes);
-            apply_with_id(engine, with_file, &id);
-        }
-    }
+    return look.signature ? NOTES_THERE : NOTES_GONE;
 }

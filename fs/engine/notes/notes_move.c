@@ -20,17 +20,29 @@ static char *path_after(const Engine *engine, const Move *move, const char *path
     return g_build_filename(engine->home->path, path_below(path, move->from), NULL);
 }
 
-static void follow_objects(Engine *engine, const Move *move)
+// Returns the NodeIds of those whose notes came along.
+static GArray *follow_objects(Engine *engine, const Move *move)
 {
+    GArray *moved = g_array_new(FALSE, FALSE, sizeof(NodeId));
     FOR_EACH_VALUE (Node, node, engine_tree(engine)->nodes) {
         g_autofree char *path = path_after(engine, move, node->notes.path);
         g_autofree char *root = path_after(engine, move, node->notes.scan_root);
-        if (path)
+        if (path) {
             notes_relocate(engine, node, path,
                            root || !node->notes.scan_root ? root : engine->home->path);
-        else if (node->notes.path && move->copied)
+            g_array_append_val(moved, node->id);
+        } else if (node->notes.path && move->copied) {
             notes_let_go(engine, node);
+        }
     }
+    return moved;
+}
+
+// Waits. It comes last, so that a crash cannot leave a move half done.
+static void recognise_copies(Engine *engine, const GArray *moved)
+{
+    for (guint i = 0; i < moved->len; i++)
+        notes_recognise_copy(engine, g_array_index(moved, NodeId, i));
 }
 
 static void follow_setting(Engine *engine, const Move *move)
@@ -61,14 +73,18 @@ void notes_follow_directory(Engine *engine, const char *old_path)
 {
     const Home *home = engine->home;
     g_autofree char *resolved = NULL;
+    engine_step_out(engine);
     auto_fd old = outside_open_directory(home, (User){engine->self.uid, engine->self.gid}, old_path,
                                          &resolved);
+    engine_step_in(engine);
     // A store that is given to another DIR with --store is still the only one.
     const bool copied = old >= 0 && !g_str_equal(resolved, home->path) && !home->newly_linked;
     const Move move = {engine->state.progress.frame, copied, old_path};
     remember(engine, &move);
-    follow_objects(engine, &move);
+    g_autoptr(GArray) moved = follow_objects(engine, &move);
     follow_setting(engine, &move);
+    engine_set_fact(engine, FACT_DIRECTORY, span_of_text(home->path));
+    recognise_copies(engine, moved);
 }
 
 void notes_follow_restore(Engine *engine, uint64_t generation)
@@ -81,6 +97,8 @@ void notes_follow_restore(Engine *engine, uint64_t generation)
         if (frame >= generation)
             all = (Move){frame, all.copied || copied, all.from ? all.from : from};
     }
-    if (all.from)
-        follow_objects(engine, &all);
+    if (!all.from)
+        return;
+    g_autoptr(GArray) moved = follow_objects(engine, &all);
+    recognise_copies(engine, moved);
 }

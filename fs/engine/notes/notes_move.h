@@ -4,6 +4,10 @@
 
 #include "fs/engine/engine.h"
 
+#define FACT_DIRECTORY "directory" // where DIR was last seen
+
+// Both wait.
+
 // Call it once DIR is found in another place than `old_path`, before any notes are refreshed.
 void notes_follow_directory(Engine *engine, const char *old_path);
 

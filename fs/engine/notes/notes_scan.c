@@ -3,7 +3,7 @@
 #include "fs/base/log.h"
 #include "fs/engine/edit.h"
 #include "fs/engine/engine_private.h"
-#include "fs/engine/notes/notes_link.h"
+#include "fs/engine/notes/notes_search.h"
 #include "fs/engine/notes/shared_directory.h"
 #include "fs/engine/saver.h"
 #include "merge/base/names.h"
@@ -31,14 +31,13 @@ static void naming_free(void *data)
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Naming, naming_free)
 
-static Naming *naming_of(const Node *node)
+static Naming *naming_of(const char *path, const char *notes)
 {
-    g_autofree char *path = node_path(node);
-    g_autofree char *spelled = *node->name == '#' ? NULL : name_unmangle(path);
+    const char *name = last_component(path);
+    g_autofree char *spelled = *name == '#' ? NULL : name_unmangle(path);
     Naming *naming = g_new(Naming, 1);
     *naming = (Naming){g_strconcat("/", spelled ? spelled : path, NULL),
-                       spelled ? name_of_counts(node->notes.path) : NULL,
-                       strchr(node->name, '#') != NULL};
+                       spelled ? name_of_counts(notes) : NULL, strchr(name, '#') != NULL};
     if (!spelled)
         *strrchr(naming->prefix, '/') = '\0';
     for (char *a, *b; spelled && (a = strrchr(naming->prefix, '/')) &&
@@ -78,7 +77,36 @@ static void root_free(void *data)
     g_free(root);
 }
 
-static void offer_root(GHashTable *roots, const char *directory, const Node *node, User reader)
+// What the choice of directories needs of an object that ran. It outlasts the lock.
+typedef struct {
+    char *path, *notes, *scan_root;
+    User reader;
+} RanObject;
+
+static void ran_object_free(void *data)
+{
+    RanObject *object = data;
+    g_free(object->path);
+    g_free(object->notes);
+    g_free(object->scan_root);
+    g_free(object);
+}
+
+static GPtrArray *list_ran_objects(const Engine *engine)
+{
+    GPtrArray *objects = g_ptr_array_new_with_free_func(ran_object_free);
+    FOR_EACH_VALUE (const Node, node, engine_tree(engine)->nodes) {
+        if (!node->notes.scan_root || !node->notes.path)
+            continue;
+        const RanObject object = {node_path(node), g_strdup(node->notes.path),
+                                  g_strdup(node->notes.scan_root), notes_reader(node)};
+        g_ptr_array_add(objects, g_memdup2(&object, sizeof object));
+    }
+    return objects;
+}
+
+static void offer_root(GHashTable *roots, const char *directory, const RanObject *object,
+                       User reader)
 {
     Root *root = g_hash_table_lookup(roots, directory);
     if (!root) {
@@ -88,9 +116,9 @@ static void offer_root(GHashTable *roots, const char *directory, const Node *nod
                        g_ptr_array_new_with_free_func(g_free)};
         g_hash_table_insert(roots, root->directory, root);
     }
-    if (!node || g_hash_table_size(root->namings) > PREFIXES_MAX)
+    if (!object || g_hash_table_size(root->namings) > PREFIXES_MAX)
         return;
-    g_autoptr(Naming) naming = naming_of(node);
+    g_autoptr(Naming) naming = naming_of(object->path, object->notes);
     const Naming *known = g_hash_table_lookup(root->namings, naming->prefix);
     if (!known || naming->mangled > known->mangled) {
         char *prefix = naming->prefix;
@@ -105,30 +133,29 @@ static GHashTable *path_set_new(void)
 
 // A directory that nobody named is searched only if it is a build's own. DIR itself was named.
 static bool offer_unless_shared(GHashTable *roots, GHashTable *shared, const Home *home,
-                                const char *directory, const Node *node)
+                                const char *directory, const RanObject *object)
 {
-    const User reader = {node->notes.uid, node->notes.gid};
     if (g_hash_table_contains(shared, directory))
         return false;
     if (!g_hash_table_contains(roots, directory) && !path_is_within(directory, home->path) &&
-        directory_is_shared(home, reader, directory)) {
+        directory_is_shared(home, object->reader, directory)) {
         g_hash_table_add(shared, g_strdup(directory));
         return false;
     }
-    offer_root(roots, directory, node, reader);
+    offer_root(roots, directory, object, object->reader);
     return true;
 }
 
 static void offer_roots_of(GHashTable *roots, GHashTable *shared, const Home *home,
-                           const Node *node)
+                           const RanObject *object)
 {
-    const char *directory = node->notes.scan_root;
-    if (path_below(node->notes.path, home->path) && !path_is_within(directory, home->path))
+    const char *directory = object->scan_root;
+    if (path_below(object->notes, home->path) && !path_is_within(directory, home->path))
         directory = home->path; // DIR is the build tree
-    if (!offer_unless_shared(roots, shared, home, directory, node) ||
-        !path_below(node->notes.path, directory)) {
-        g_autofree char *own = g_path_get_dirname(node->notes.path);
-        offer_unless_shared(roots, shared, home, own, node);
+    if (!offer_unless_shared(roots, shared, home, directory, object) ||
+        !path_below(object->notes, directory)) {
+        g_autofree char *own = g_path_get_dirname(object->notes);
+        offer_unless_shared(roots, shared, home, own, object);
     }
 }
 
@@ -137,21 +164,23 @@ static int by_directory(gconstpointer a, gconstpointer b)
     return strcmp((*(Root *const *)a)->directory, (*(Root *const *)b)->directory);
 }
 
-// Adds to `shared` the directories that it leaves out.
-static GPtrArray *list_roots(const Engine *engine, GHashTable *shared)
+// Adds to `shared` the directories that it leaves out. Waits.
+static GPtrArray *list_roots(Engine *engine, GHashTable *shared)
 {
     g_autoptr(GHashTable) offered = g_hash_table_new(g_str_hash, g_str_equal);
-    const char *chosen = settings_notes_directory(engine->state.live->settings);
+    g_autofree char *chosen = g_strdup(settings_notes_directory(engine->state.live->settings));
+    g_autoptr(GPtrArray) objects = list_ran_objects(engine);
+    const User self = {engine->self.uid, engine->self.gid};
     if (chosen)
-        offer_root(offered, chosen, NULL, (User){engine->self.uid, engine->self.gid});
-    FOR_EACH_VALUE (const Node, node, engine_tree(engine)->nodes) {
-        if (!node->notes.scan_root || !node->notes.path)
-            continue;
+        offer_root(offered, chosen, NULL, self);
+    engine_step_out_briefly(engine);
+    FOR_EACH (const RanObject, object, objects) {
         if (!chosen)
-            offer_roots_of(offered, shared, engine->home, node);
-        else if (path_below(node->notes.path, chosen))
-            offer_root(offered, chosen, node, (User){engine->self.uid, engine->self.gid});
+            offer_roots_of(offered, shared, engine->home, object);
+        else if (path_below(object->notes, chosen))
+            offer_root(offered, chosen, object, self);
     }
+    engine_step_in(engine);
     g_autoptr(GPtrArray) sorted = g_ptr_array_new();
     FOR_EACH_VALUE (Root, root, offered)
         g_ptr_array_add(sorted, root);
@@ -172,7 +201,7 @@ static GPtrArray *list_roots(const Engine *engine, GHashTable *shared)
     return roots;
 }
 
-void notes_scan_roots(const Engine *engine, GPtrArray *searched, GPtrArray *left_out)
+void notes_scan_roots(Engine *engine, GPtrArray *searched, GPtrArray *left_out)
 {
     g_autoptr(GHashTable) shared = path_set_new();
     g_autoptr(GPtrArray) roots = list_roots(engine, shared);
@@ -220,20 +249,32 @@ static void search_root(const Home *home, Root *root)
             resolved, ENTRIES_MAX, home->path);
 }
 
+static bool is_unknown(const Engine *engine, const char *path, const char *notes)
+{
+    g_autofree char *own_copy = name_of_notes(path);
+    const Node *node = tree_find(engine_tree(engine), path);
+    return (!node || (node->object && !node->notes.path && !node_has_builds(node))) &&
+           !(path_below(notes, engine->home->path) && state_has_written(&engine->state, own_copy));
+}
+
+// Waits.
 static void add_never_ran(Engine *engine, const Root *root, const Naming *naming, const char *notes)
 {
     g_autofree char *path = object_path_for(naming, engine->home, notes);
-    g_autofree char *own_copy = name_of_notes(path);
-    Node *node = tree_find(engine_tree(engine), path);
-    if ((node && (!node->object || node->notes.path || node_has_builds(node))) ||
-        (path_below(notes, engine->home->path) && state_has_written(&engine->state, own_copy)))
+    if (!is_unknown(engine, path, notes))
         return;
     g_auto(NotesFile) file = {0};
+    g_autoptr(KnownNotes) known = notes_known(tree_find(engine_tree(engine), path));
+    engine_step_out_briefly(engine);
+    const bool is_read = notes_file_read(&file, engine->home, root->reader, notes);
+    const NotesId id = is_read ? notes_identify_file(engine, known, &file) : (NotesId){0};
+    engine_step_in(engine);
+
     const Writer reader = {.uid = root->reader.uid, .gid = root->reader.gid};
-    if (notes_file_read(&file, engine->home, root->reader, notes) &&
-        engine_reserve(engine, g_bytes_get_size(file.bytes)) == 0 &&
+    Node *node = NULL;
+    if (is_read && is_unknown(engine, path, notes) && engine_reserve(engine, id.size) == 0 &&
         edit_object_at(engine, &reader, path, &node) == 0)
-        notes_link(engine, node, &file, NULL);
+        notes_link(engine, node, &file, &id, NULL);
 }
 
 // The directories above the notes of objects that have counts.
@@ -254,14 +295,12 @@ static void add_directories(GHashTable *directories, const char *notes)
 
 // After `make clean` the notes that never ran all stay, or the report would rise. Those that went
 // while their nearest neighbours with counts did not were deleted.
-static bool was_deleted(const Engine *engine, const Trees *trees, const Node *node)
+static bool has_uncleaned_neighbours(const Trees *trees, const Node *node)
 {
     g_autofree char *path = g_strdup(node->notes.path);
     for (char *slash; !g_hash_table_contains(trees->all, path) && (slash = strrchr(path, '/'));)
         *slash = '\0';
-    return g_hash_table_contains(trees->uncleaned, path) &&
-           !outside_signature(engine->home, (User){node->notes.uid, node->notes.gid},
-                              node->notes.path);
+    return g_hash_table_contains(trees->uncleaned, path);
 }
 
 // Notes are known by their path, and by that under each prefix. Returns whether they are new there.
@@ -273,25 +312,44 @@ static bool learn(GHashTable *known, const Naming *naming, const char *notes)
 
 static bool learn_node(GHashTable *known, const Node *node)
 {
-    g_autoptr(Naming) naming = naming_of(node);
+    g_autofree char *path = node_path(node);
+    g_autoptr(Naming) naming = naming_of(path, node->notes.path);
     return learn(known, naming, node->notes.path);
 }
 
-// Refreshes the objects that have notes, and returns the set of those.
+// Refreshes every object that has notes on disk, and returns the set of the paths that are gone.
+// Waits.
 static GHashTable *refresh_all(Engine *engine)
+{
+    g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(NodeId));
+    FOR_EACH_VALUE (Node, node, engine_tree(engine)->nodes) {
+        if (node->content && node->parent && name_is_notes(node->name)) {
+            g_autofree char *counts = name_of_counts(node->name);
+            Node *object = node_child(node->parent, counts);
+            if (object && object->object)
+                notes_adopt_beside(engine, object);
+        }
+        if (node->notes.path)
+            g_array_append_val(ids, node->id);
+    }
+    GHashTable *gone = path_set_new();
+    for (guint i = 0; i < ids->len; i++) {
+        const NodeId id = g_array_index(ids, NodeId, i);
+        if (notes_refresh(engine, id) == NOTES_GONE)
+            g_hash_table_add(gone, g_strdup(tree_node(engine_tree(engine), id)->notes.path));
+    }
+    return gone;
+}
+
+// Removes the objects that stand only for notes that were deleted, or that ran under another name.
+// Returns the set of the notes that are known.
+static GHashTable *remove_needless(Engine *engine, GHashTable *gone)
 {
     GHashTable *known = path_set_new();
     g_autoptr(GHashTable) all = path_set_new();
     g_autoptr(GHashTable) uncleaned = path_set_new();
     g_autoptr(GPtrArray) without_counts = g_ptr_array_new();
     FOR_EACH_VALUE (Node, node, engine_tree(engine)->nodes) {
-        if (node->content && node->parent && name_is_notes(node->name)) {
-            g_autofree char *counts = name_of_counts(node->name);
-            Node *object = node_child(node->parent, counts);
-            if (object && object->object)
-                notes_adopt(engine, object, false);
-        }
-        notes_refresh(engine, node);
         if (!node->notes.path)
             continue;
         if (node->notes.scan_root || node_has_builds(node))
@@ -306,8 +364,9 @@ static GHashTable *refresh_all(Engine *engine)
     }
     FOR_EACH (Node, node, without_counts) {
         const bool ran_under_other_name = !node->notes.scan_root && !learn_node(known, node);
-        if ((ran_under_other_name || was_deleted(engine, &(Trees){all, uncleaned}, node)) &&
-            engine_reserve(engine, 0) == 0)
+        const bool was_deleted = g_hash_table_contains(gone, node->notes.path) &&
+                                 has_uncleaned_neighbours(&(Trees){all, uncleaned}, node);
+        if ((ran_under_other_name || was_deleted) && engine_reserve(engine, 0) == 0)
             engine_apply(engine, (Change){.op = OP_REMOVE, .node = node->id});
     }
     return known;
@@ -322,8 +381,7 @@ static void add_found(Engine *engine, const Root *root, const Naming *naming, GH
         if ((once && g_hash_table_contains(known, notes)) || !learn(known, naming, notes))
             continue;
         add_never_ran(engine, root, naming, notes);
-        engine_step_out(engine); // the first scan of a large tree must not hold up writers
-        engine_step_in(engine);
+        engine_flush(engine);
         engine_throttle(engine);
     }
 }
@@ -336,7 +394,8 @@ bool notes_scan_is_due(const Engine *engine)
 void notes_scan(Engine *engine)
 {
     engine->scan_due = false;
-    g_autoptr(GHashTable) known = refresh_all(engine);
+    g_autoptr(GHashTable) gone = refresh_all(engine);
+    g_autoptr(GHashTable) known = remove_needless(engine, gone);
     g_autoptr(GHashTable) shared = path_set_new();
     g_autoptr(GPtrArray) roots = list_roots(engine, shared);
     if (roots->len == 0)

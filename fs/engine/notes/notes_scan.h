@@ -8,8 +8,8 @@
 void notes_scan(Engine *engine);
 
 // Adds the directories that are searched, and those that are not although objects were compiled
-// there, such as a home directory. Both are sorted, and the caller frees the strings.
-void notes_scan_roots(const Engine *engine, GPtrArray *searched, GPtrArray *left_out);
+// there, such as a home directory. Both are sorted, and the caller frees the strings. Waits.
+void notes_scan_roots(Engine *engine, GPtrArray *searched, GPtrArray *left_out);
 
 // Whether a build has run whose tree may not have been searched.
 bool notes_scan_is_due(const Engine *engine);
