@@ -5,10 +5,15 @@ unit_tests = [
   'arithmetic',
   'formats',
   'intake',
+  'mount',
   'policy',
+  'retention',
   'storage',
 ]
+mount_parts = files('unit/model_files.c', 'unit/mounted.c', 'unit/seam.c')
 unit_test_parts = {
+  'mount': mount_parts,
+  'retention': mount_parts,
   'storage': files(
     'unit/model.c',
     'unit/model_files.c',

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <sys/syscall.h>
 #include <sys/sysinfo.h>
+#include <time.h>
 
 #define SECTOR ((size_t)512)
 
@@ -28,6 +29,7 @@ static struct {
     bool paused;
     bool inside; // the calls are the seam's own
     atomic_bool rebooted, syncs_held;
+    _Atomic int64_t time; // 0 while the real clock shows
     sem_t sync_waits, sync_may_go;
 } seam;
 
@@ -193,6 +195,11 @@ void seam_pretend_reboot(bool rebooted)
     seam.rebooted = rebooted;
 }
 
+void seam_set_time(int64_t time)
+{
+    seam.time = time;
+}
+
 void seam_hold_syncs(bool held)
 {
     if (held) {
@@ -319,6 +326,15 @@ int fdatasync(int fd)
 int syncfs(int fd)
 {
     return sync_file(fd, true);
+}
+
+int clock_gettime(clockid_t clock, struct timespec *time)
+{
+    const int64_t set = seam.time;
+    if (!set || clock != CLOCK_REALTIME)
+        return (int)syscall(SYS_clock_gettime, clock, time);
+    *time = timespec_of(set);
+    return 0;
 }
 
 int sysinfo(struct sysinfo *machine)

@@ -23,6 +23,10 @@ void seam_copy(const char *to, GRand *random);
 // While set, the machine seems to have just started.
 void seam_pretend_reboot(bool rebooted);
 
+// Stops the clock at this time, or with 0 lets it run. Choose one in the future, since the kernel
+// ends a timed wait by the real clock.
+void seam_set_time(int64_t time);
+
 // While held, syncs wait. The second returns once one does.
 void seam_hold_syncs(bool held);
 void seam_await_held_sync(void);
