@@ -8,13 +8,18 @@ unit_tests = [
   'intake',
   'joining',
   'paths',
+  'mount',
   'policy',
+  'retention',
   'settings',
   'storage',
 ]
+mount_parts = files('unit/model_files.c', 'unit/mounted.c', 'unit/seam.c')
 unit_test_parts = {
   'coverage': files('unit/made_up.c'),
   'joining': files('unit/made_up.c'),
+  'mount': mount_parts,
+  'retention': mount_parts,
   'storage': files(
     'unit/model.c',
     'unit/model_files.c',
