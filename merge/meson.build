@@ -16,9 +16,13 @@ merge_sources = files(
   'counts/tally_counts.c',
   'counts/value_list.c',
   'coverage/carry.c',
+  'coverage/code.c',
+  'coverage/describe.c',
   'coverage/flow.c',
   'coverage/lines.c',
+  'coverage/machine_code.c',
   'coverage/pairing.c',
+  'coverage/source_text.c',
   'coverage/sources.c',
   'formats/format.c',
   'formats/gcov/dialects.c',
@@ -26,6 +30,7 @@ merge_sources = files(
   'formats/gcov/notes.c',
   'formats/gcov/notes_body.c',
   'formats/gcov/notes_reader.c',
+  'formats/gcov/object_files.c',
   'formats/gcov/parse.c',
   'formats/gcov/write.c',
   'formats/gmon/gmon.c',
@@ -43,8 +48,14 @@ merge_sources = files(
   'model/policy.c',
   'model/settings.c',
   'model/shard.c',
+  'model/staleness.c',
+  'model/succession.c',
 )
-merge_needs = [dependency('glib-2.0', version: '>= 2.68'), dependency('nettle')]
+merge_needs = [
+  dependency('glib-2.0', version: '>= 2.68'),
+  dependency('libelf'),
+  dependency('nettle'),
+]
 
 merge_dep = declare_dependency(
   link_with: static_library(

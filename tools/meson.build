@@ -74,7 +74,6 @@ tools_needs = [
   fs_dep,
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
   dependency('dl'),
-  dependency('libelf'),
 ]
 
 tools_dep = declare_dependency(

@@ -141,9 +141,12 @@ static int add_counts(State *state, const Change *change, Node *node, Build *bui
     if (key.label == NO_LABEL)
         return -EINVAL;
     touch_at(state, node, change);
-    if (!build)
+    if (!build) {
+        const bool with_notes = change->flags & WITH_NOTES;
         build = object_add_build(node->object, &counts->layout, counts->stamp,
-                                 change->flags & WITH_NOTES ? &node->object->on_disk : NULL);
+                                 with_notes ? &node->object->on_disk : NULL);
+        build_set_code(build, with_notes ? node->object->code : NULL);
+    }
     build_add_counts(build, key, counts, (int64_t)(change->ran_at ? change->ran_at : change->time));
     node->notes.withdrawn = false;
     if (!(change->flags & UNLOGGED)) {
@@ -230,24 +233,47 @@ static void keep_notes_file(State *state, const Change *change, const NotesId *n
     }
 }
 
-static int take_notes(State *state, const Change *change, NotesId *notes)
+static int take_notes(State *state, const Change *change, const Object *object, NotesId *notes,
+                      Code **code)
 {
     Wire in = wire_open(change->extra);
-    const NotesId taken = notes_id_decode(&in);
+    *notes = notes_id_decode(&in);
+    *code = wire_left(&in) > 0 ? code_decode(&in) : code_ref(object_code_of(object, notes));
     if (in.failed)
         return -EINVAL;
-    keep_notes_file(state, change, &taken);
-    *notes = taken;
+    keep_notes_file(state, change, notes);
     return 0;
+}
+
+static void set_compilation(State *state, const Change *change, Object *object,
+                            const NotesId *notes, const Code *code)
+{
+    const Code *old = object->code;
+    if (codes_are_comparable(old, code) && !code_has_counters(old) &&
+        code_data_changed(old, code)) {
+        g_autofree bool *used = view_labels_in_use(state->live);
+        object_mark_labels(object, state->progress.origin, used, labels_count(state->labels),
+                           (int64_t)change->time);
+    }
+    object->on_disk = *notes;
+    object_set_code(object, code);
+    // A build may have run before its object file was known, as all did under format 1.
+    FOR_EACH (Build, build, object->builds)
+        if (code && code->whole && (!build->code || !build->code->whole) &&
+            notes_id_equal(&build->notes, notes))
+            build_set_code(build, object->code);
 }
 
 static int link_notes(State *state, const Change *change, Node *node)
 {
+    NotesId notes;
+    g_autoptr(Code) code = NULL;
+    TRY(take_notes(state, change, node->object, &notes, &code));
     // `changed` tells whether a snapshot holds the counts, and these leave them alone.
     const uint64_t counted = node->changed;
     state_touch(state, node);
     node->changed = counted;
-    TRY(take_notes(state, change, &node->object->on_disk));
+    set_compilation(state, change, node->object, &notes, code);
     state->next->notes_size += change->name ? change->data.size : 0;
     const NotesLink old = node->notes; // the change may point into it
     node->notes =
@@ -263,8 +289,13 @@ static int adopt_notes(State *state, const Change *change, Node *node)
     Build *build = build_of(node, change);
     if (!build)
         return -EINVAL;
+    NotesId notes;
+    g_autoptr(Code) code = NULL;
+    TRY(take_notes(state, change, node->object, &notes, &code));
     state_touch(state, node);
-    return take_notes(state, change, &build->notes);
+    build->notes = notes;
+    build_set_code(build, code);
+    return 0;
 }
 
 static int add_label(State *state, const Change *change, Node *node)
@@ -313,6 +344,7 @@ static int set_settings(State *state, const Change *change, Node *node)
     settings_free(state->live->settings);
     state->live->settings = settings;
     state_touch(state, state->live->tree->root);
+    view_node_changed(state->live, NULL);
     state_set_fact(state, FACT_SETTINGS, change->data);
     return 0;
 }

@@ -133,11 +133,10 @@ static BuildPlace find_among_equal_stamps(const Arrival *arrival, Node *node)
     const bool has_earlier = earlier < builds->len;
     if (has_earlier && (linked < on_disk->compiled || (!on_disk->size && node->notes.path)))
         return (BuildPlace){earlier};
-    const BuildPlace place = current < builds->len
-                                 ? (BuildPlace){current, true}
+    // With no other build to belong to, an old date proves nothing: the tree may have been
+    // unpacked.
+    return current < builds->len ? (BuildPlace){current, true}
                                  : place_by_notes(arrival, node, current, earlier);
-    const bool outdated = linked < MIN(on_disk->compiled, on_disk->edited);
-    return outdated ? (BuildPlace){earlier, false, place.needs_search} : place;
 }
 
 // Without a search it changes nothing.

@@ -29,6 +29,13 @@ GPtrArray *retention_select(const Engine *engine, Retention retention)
     return selected;
 }
 
+static void note_stale(const Choice *choice, const Build *build, LabelId label, void *found)
+{
+    (void)choice, (void)build, (void)label;
+    *(bool *)found = true;
+}
+
+// Only the old builds tell that a label is stale, so they stay while one is.
 static void age_builds(Engine *engine, Node *node, int64_t before)
 {
     const GPtrArray *builds = node->object->builds;
@@ -37,7 +44,9 @@ static void age_builds(Engine *engine, Node *node, int64_t before)
         if (build->last_dump >= before)
             continue;
         const Choice choice = view_choose_unbalanced(engine->state.live, node, NO_LABEL);
-        if (choice.build && !choice_includes(&choice, build))
+        bool has_stale_labels = false;
+        choice_each_stale_label(&choice, note_stale, &has_stale_labels);
+        if (choice.build && !choice_includes(&choice, build) && !has_stale_labels)
             engine_apply(engine, (Change){.op = OP_DROP_BUILD, .node = node->id, .build = i});
     }
 }

@@ -59,6 +59,7 @@ void state_touch(State *state, Node *node)
     state_touch_quietly(state, node);
     node->changed = state->progress.last_change = state->progress.frame;
     view_changed(state->live);
+    view_node_changed(state->live, node);
 }
 
 static int by_id(gconstpointer a, gconstpointer b)

@@ -35,6 +35,7 @@ static GBytes *render_settled(Engine *engine, const Node *node, const char *path
 {
     g_autoptr(Object) settled = object_new();
     settled->on_disk = node->object->on_disk;
+    object_set_code(settled, node->object->code);
     FOR_EACH (const Build, build, node->object->builds)
         object_copy_build(settled, build, NULL);
     object_drop(settled, tally_is_unwritten, NULL);

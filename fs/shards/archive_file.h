@@ -7,7 +7,7 @@
 #define ARCHIVE_MAGIC "\211gcdafs\n"
 #define ARCHIVE_SIZE_MAX (4000 * MIB) // of the file, and of what it holds besides notes
 #define ARCHIVE_RECORD_MAX (512 * MIB)
-enum { ARCHIVE_FORMAT = 1, ARCHIVE_MAGIC_SIZE = sizeof ARCHIVE_MAGIC - 1 };
+enum { ARCHIVE_FORMAT = 2, ARCHIVE_MAGIC_SIZE = sizeof ARCHIVE_MAGIC - 1 };
 
 enum { ARCHIVE_PIECE_SIZE = 64 * 1024 }; // No more of the file is in memory at a time.
 

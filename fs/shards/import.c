@@ -235,7 +235,8 @@ static int take_newest_notes(const Import *import, const Object *theirs, ImportP
     TRY(edit_object_at(engine, import->writer, progress->path, &node));
     const NotesId newest = *notes_id_newer(newest_notes(node->object), offered);
     if (notes_id_newer(&node->object->on_disk, &newest) == &newest) {
-        notes_keep(engine, node, &newest, unless_held(node->object, &newest, notes));
+        notes_keep(engine, node, &newest, unless_held(node->object, &newest, notes),
+                   object_code_of(theirs, &newest));
         progress->changed = true;
     }
     return 0;

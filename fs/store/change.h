@@ -19,7 +19,8 @@ typedef enum {
     OP_DROP_BUILD,    // node, build
     OP_SETTLE,        // node
     OP_NOTES,         // node, uid, gid; name: path; detail: scan root; signature;
-                      // extra: NotesId; data: the file, unless the store has it; WITHDRAWN
+                      // extra: NotesId, and its Code unless the object knows that;
+                      // data: the file, unless the store has it; WITHDRAWN
     OP_ADOPT_NOTES,   // node, build, extra, data
     OP_SETTINGS,      // data
     OP_FACT,          // name; data: empty to delete it

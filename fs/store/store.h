@@ -14,7 +14,7 @@
 
 typedef struct Store Store;
 
-#define STORE_FORMAT 1
+#define STORE_FORMAT 2
 #define LIVE_GENERATION ((uint64_t)INT64_MAX - 1)
 
 typedef enum {

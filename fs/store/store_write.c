@@ -144,6 +144,9 @@ int store_write(Store *store, const Batch *batch, Compressor *compressor)
     if (is_large)
         size_cache(sql, batch->rows->len);
     sql_script(sql, "BEGIN IMMEDIATE");
+    // All that is valid in format 1 is valid in this one, so the number is the whole migration.
+    if (sql_run(sql, "PRAGMA user_version", "") < STORE_FORMAT)
+        sql_script(sql, "PRAGMA user_version = " G_STRINGIFY(STORE_FORMAT));
     FOR_EACH (const Row, row, batch->rows)
         write_row(sql, row, compressor);
     collect(sql, batch->frame - 1, batch->frame);

@@ -7,12 +7,20 @@
 View *view_new(Tree *tree, Settings *settings, const Labels *labels)
 {
     View *view = g_new(View, 1);
-    *view = (View){tree, settings, labels, NULL, g_array_new(FALSE, TRUE, sizeof(NodeId))};
+    *view = (View){tree,
+                   settings,
+                   labels,
+                   NULL,
+                   NULL,
+                   g_hash_table_new(NULL, NULL),
+                   g_array_new(FALSE, TRUE, sizeof(NodeId))};
     return view;
 }
 
 void view_free(View *view)
 {
+    view_node_changed(view, NULL);
+    g_hash_table_unref(view->outdated);
     view_changed(view);
     g_array_unref(view->last_found);
     tree_free(view->tree);
@@ -20,11 +28,50 @@ void view_free(View *view)
     g_free(view);
 }
 
-Choice view_choose_unbalanced(const View *view, const Node *node, LabelId label)
+void view_node_changed(View *view, const Node *node)
+{
+    if (node && node->object && view->staleness)
+        g_hash_table_add(view->outdated, GSIZE_TO_POINTER(node->id));
+    if (node)
+        return;
+    g_clear_pointer(&view->staleness, staleness_free);
+    g_hash_table_remove_all(view->outdated);
+}
+
+static Choice choose(const View *view, const Node *node, LabelId label, const Staleness *staleness)
 {
     g_autofree char *path = node_path(node);
-    return policy_choose(&(Viewpoint){view->settings, view->labels, NULL, label}, node->object,
-                         path);
+    return policy_choose(&(Viewpoint){view->settings, view->labels, NULL, label, staleness},
+                         node->object, path);
+}
+
+static void update_staleness(const View *view, NodeId id)
+{
+    const Node *node = tree_node(view->tree, id);
+    const bool matters = node && node->object && object_was_recompiled(node->object);
+    const Choice choice = matters ? choose(view, node, NO_LABEL, NULL) : (Choice){0};
+    staleness_update(view->staleness, id, matters ? &choice : NULL);
+}
+
+const Staleness *view_staleness(const View *view)
+{
+    if (!view->staleness) {
+        ((View *)view)->staleness = staleness_new();
+        FOR_EACH_VALUE (const Node, node, view->tree->nodes)
+            update_staleness(view, node->id);
+    }
+    if (g_hash_table_size(view->outdated) == 0)
+        return view->staleness;
+    FOR_EACH_VALUE (const void, id, view->outdated)
+        update_staleness(view, GPOINTER_TO_SIZE(id));
+    g_hash_table_remove_all(view->outdated);
+    return view->staleness;
+}
+
+Choice view_choose_unbalanced(const View *view, const Node *node, LabelId label)
+{
+    return choose(view, node, label,
+                  object_was_recompiled(node->object) ? view_staleness(view) : NULL);
 }
 
 const Balance *view_balance(View *view)

@@ -3,12 +3,15 @@
 
 #include "fs/tree/tree.h"
 #include "merge/model/balance.h"
+#include "merge/model/staleness.h"
 
 typedef struct {
     Tree *tree;
     Settings *settings;
     const Labels *labels; // not owned
     Balance *balance;     // made when first needed
+    Staleness *staleness; // the same
+    GHashTable *outdated; // the NodeId of each object that has changed since `staleness` saw it
     GArray *last_found;   // by label, the NodeId of an object that had it when last asked
 } View;
 
@@ -22,6 +25,11 @@ static inline void view_changed(View *view)
 {
     g_clear_pointer(&view->balance, balance_free);
 }
+
+// Call it when a node changes or goes. `node` is NULL if any may have.
+void view_node_changed(View *view, const Node *node);
+
+const Staleness *view_staleness(const View *view);
 
 // What an object shows; `label` is NO_LABEL for all of them. The second is cheaper, as it does
 // not balance: it tells which files there are and their sizes, but not their counts.

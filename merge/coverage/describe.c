@@ -52,7 +52,8 @@ static const SourceText *text_of(const Describer *describer, const char *source)
     if (g_hash_table_lookup_extended(describer->texts, source, NULL, &text))
         return text;
     const CompilerOutput *output = describer->output;
-    const bool is_own = !g_str_has_prefix(source, SYSTEM_SOURCES) || g_str_has_prefix(output->directory, SYSTEM_SOURCES);
+    const bool is_own = !g_str_has_prefix(source, SYSTEM_SOURCES) ||
+                        g_str_has_prefix(output->directory, SYSTEM_SOURCES);
     GBytes *bytes = is_own ? output->read_source(source, output->context) : NULL;
     text = bytes ? source_text_new(bytes) : NULL;
     g_hash_table_insert(describer->texts, (char *)source, text);
@@ -85,9 +86,12 @@ static void describe_function(Describer *describer, uint32_t index, Graph *graph
     const NotesFunction *named = &g_array_index(notes->functions, NotesFunction, index);
     CodeFunction *function = &describer->code->functions[index];
     const bool has_graph = notes_read_graph(notes, named, graph);
-    *function = (CodeFunction){fingerprint_of(span_of_text(named->name)), named->key,
-                               named->line_checksum, named->cfg_checksum,
-                               has_graph ? graph->counter_count : 0, hash_graph(graph)};
+    *function = (CodeFunction){fingerprint_of(span_of_text(named->name)),
+                               named->key,
+                               named->line_checksum,
+                               named->cfg_checksum,
+                               has_graph ? graph->counter_count : 0,
+                               hash_graph(graph)};
     g_hash_table_insert(describer->by_name, (char *)named->name, function);
     describer->whole += hash_pair(function->name, function->graph);
     if (!describer->machine)
@@ -100,7 +104,8 @@ static void describe_function(Describer *describer, uint32_t index, Graph *graph
     notes_each_line(notes, named, named->source, widen, touched);
     // The lines of what the compiler makes up lie all over the file.
     if (!named->artificial && !describer->format->is_made_up(named->name))
-        function->text = (uint32_t)source_text_hash(text, named->line, named->last_line ? named->last_line : touched->last);
+        function->text = (uint32_t)source_text_hash(
+            text, named->line, named->last_line ? named->last_line : touched->last);
 }
 
 static uint64_t disguise_line(uint32_t number, void *context)
@@ -118,7 +123,8 @@ static size_t disguise_path(const char *text, void *context)
 {
     const Describer *describer = context;
     const char *slash = strrchr(text, '/');
-    if (slash && g_ptr_array_find_with_equal_func(describer->output->notes->sources, text, g_str_equal, NULL))
+    if (slash && g_ptr_array_find_with_equal_func(describer->output->notes->sources, text,
+                                                  g_str_equal, NULL))
         return (size_t)(slash + 1 - text);
     const size_t length = describer->root_length;
     const bool in_root = length && strncmp(text, describer->output->directory, length) == 0 &&
@@ -145,13 +151,16 @@ static CodeFunction *function_of(const Describer *describer, const Piece *piece)
 {
     CodeFunction *function = g_hash_table_lookup(describer->by_name, piece->name);
     g_autofree char *stem = function ? NULL : g_strndup(piece->name, strcspn(piece->name, "."));
-    return !piece->is_code ? NULL : function ? function : g_hash_table_lookup(describer->by_name, stem);
+    return !piece->is_code ? NULL
+           : function      ? function
+                           : g_hash_table_lookup(describer->by_name, stem);
 }
 
 static void add_code(Describer *describer, const Piece *piece, CodeFunction *function)
 {
     const size_t index = (size_t)(function - describer->code->functions);
-    const NotesFunction *named = &g_array_index(describer->output->notes->functions, NotesFunction, index);
+    const NotesFunction *named =
+        &g_array_index(describer->output->notes->functions, NotesFunction, index);
     describer->text = text_of(describer, named->source);
     describer->lines = describer->touched[index];
     describer->used_line = false;
@@ -185,7 +194,8 @@ static void add_piece(Describer *describer, const Piece *pieces, guint count)
     for (guint i = 0; i < count && !has_function; i++)
         if (!describer->format->is_runtimes(pieces[i].name))
             add_datum(describer, pieces[i].name,
-                      machine_code_hash(describer->machine, &pieces[i], &(Disguises){NULL, disguise_path, describer}),
+                      machine_code_hash(describer->machine, &pieces[i],
+                                        &(Disguises){NULL, disguise_path, describer}),
                       pieces[i].is_weak || pieces[i].is_code);
 }
 
@@ -194,7 +204,8 @@ static void drop_uncounted(const Describer *describer)
     const GArray *pieces = machine_code_pieces(describer->machine);
     g_autoptr(GHashTable) counted = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < pieces->len; i++) {
-        const char *name = describer->format->counted_function(g_array_index(pieces, Piece, i).name);
+        const char *name =
+            describer->format->counted_function(g_array_index(pieces, Piece, i).name);
         if (name)
             g_hash_table_add(counted, g_hash_table_lookup(describer->by_name, name));
     }
@@ -236,14 +247,19 @@ static void describe_object_file(Describer *describer)
     // A new constructor runs without any function calling it.
     static const char *const lists[] = {".init_array", ".fini_array", ".ctors"};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
-        add_datum(describer, lists[i], machine_code_hash_targets(describer->machine, lists[i], describer->format->is_runtimes), false);
-    describer->whole += machine_code_hash_targets(describer->machine, ".gcc_except_table", describer->format->is_runtimes);
+        add_datum(
+            describer, lists[i],
+            machine_code_hash_targets(describer->machine, lists[i], describer->format->is_runtimes),
+            false);
+    describer->whole += machine_code_hash_targets(describer->machine, ".gcc_except_table",
+                                                  describer->format->is_runtimes);
     drop_uncounted(describer);
     keep_data(describer);
     describer->code->whole = describer->whole | 1;
 }
 
-// The compiler writes the notes first, so the object file may still be that of the last compilation.
+// The compiler writes the notes first, so the object file may still be that of the last
+// compilation.
 static bool has_stamp(Span object_file, const Notes *notes)
 {
     const uint32_t stamp = notes->swapped ? GUINT32_SWAP_LE_BE(notes->stamp) : notes->stamp;
@@ -259,15 +275,24 @@ Code *code_describe(const CompilerOutput *output)
     code->version = notes->version;
     for (uint32_t i = 0; output->source_hashes && i < code->source_count; i++)
         code->sources[i] = output->source_hashes[i];
-    g_autoptr(MachineCode) machine = output->object_file.size ? machine_code_open(output->object_file) : NULL;
+    g_autoptr(MachineCode) machine =
+        output->object_file.size ? machine_code_open(output->object_file) : NULL;
     code->notes_are_older = machine && !has_stamp(output->object_file, notes);
 
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) texts = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_text);
     g_autofree LineRange *touched = g_new0(LineRange, code->function_count);
     g_autoptr(GArray) data = g_array_new(FALSE, FALSE, sizeof(CodeDatum));
-    Describer describer = {output, notes->dialect->format->notes, code->notes_are_older ? NULL : machine,
-                           code, by_name, texts, find_root_length(output), touched, data, notes->version};
+    Describer describer = {output,
+                           notes->dialect->format->notes,
+                           code->notes_are_older ? NULL : machine,
+                           code,
+                           by_name,
+                           texts,
+                           find_root_length(output),
+                           touched,
+                           data,
+                           notes->version};
     Graph graph = {0};
     for (uint32_t i = 0; i < code->function_count; i++)
         describe_function(&describer, i, &graph);
@@ -276,4 +301,10 @@ Code *code_describe(const CompilerOutput *output)
         describe_object_file(&describer);
     code_seal(code);
     return code;
+}
+
+char *name_of_object_file(const char *notes)
+{
+    const char *dot = strrchr(notes, '.');
+    return g_strdup_printf("%.*s.o", (int)(dot ? (size_t)(dot - notes) : strlen(notes)), notes);
 }

@@ -15,3 +15,6 @@ typedef struct {
 } CompilerOutput;
 
 Code *code_describe(const CompilerOutput *output);
+
+// x.o for x.gcno. The caller frees it.
+char *name_of_object_file(const char *notes);

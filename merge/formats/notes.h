@@ -54,6 +54,16 @@ struct NotesFormat {
     bool (*read_graph)(const Notes *notes, const NotesFunction *function, Graph *graph);
     void (*each_line)(const Notes *notes, const NotesFunction *function, const char *source,
                       LineVisitor *visit, void *context);
+
+    // Whether a symbol of an object file is there only for counting.
+    bool (*is_runtimes)(const char *symbol);
+    // Whether the compiler has put a function together from all over its source.
+    bool (*is_made_up)(const char *function);
+    // The function whose counters this symbol describes, or NULL. Some compilers have no such
+    // symbols.
+    const char *(*counted_function)(const char *symbol);
+    // What the compiler makes of the functions for Layout.checksum.
+    uint32_t (*layout_checksum)(const Layout *layout);
 };
 
 // Clear `notes` afterwards, whatever the result.

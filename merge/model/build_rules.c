@@ -1,7 +1,7 @@
 #include "merge/model/build_rules.h"
 
 // Without notes on either side nothing speaks against adding, and PGO builds rarely have any.
-static bool same_source(const NotesId *a, const NotesId *b)
+bool sources_are_same(const NotesId *a, const NotesId *b)
 {
     if (notes_are_unseen(a) || notes_are_unseen(b))
         return true;
@@ -12,9 +12,12 @@ static bool same_source(const NotesId *a, const NotesId *b)
     return a->sources != 0 && a->sources == b->sources;
 }
 
-bool rebuild_keeps_counts(Rebuild rebuild, const NotesId *a, const NotesId *b)
+bool rebuild_keeps_counts(Rebuild rebuild, Compilation a, Compilation b)
 {
-    return rebuild == REBUILD_ADD || (rebuild == REBUILD_AUTO && same_source(a, b));
+    if (rebuild != REBUILD_AUTO)
+        return rebuild == REBUILD_ADD;
+    return codes_are_comparable(a.code, b.code) ? a.code->whole == b.code->whole
+                                                : sources_are_same(a.notes, b.notes);
 }
 
 // A stamp that is not unique can survive an edit, so then the notes must agree too.
@@ -27,7 +30,7 @@ static bool same_compilation(Compilation a, Compilation b)
 
 bool builds_may_add(Rebuild rebuild, Compilation a, Compilation b)
 {
-    return (same_compilation(a, b) || rebuild_keeps_counts(rebuild, a.notes, b.notes)) &&
+    return (same_compilation(a, b) || rebuild_keeps_counts(rebuild, a, b)) &&
            layout_matches(a.layout, b.layout);
 }
 

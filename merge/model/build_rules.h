@@ -2,6 +2,7 @@
 // decide by these rules.
 #pragma once
 
+#include "merge/coverage/code.h"
 #include "merge/model/notes_id.h"
 #include "merge/model/settings.h"
 
@@ -10,12 +11,16 @@ typedef struct {
     const Layout *layout;
     uint32_t stamp;
     const NotesId *notes;
+    const Code *code; // may be NULL
 } Compilation;
 
 bool builds_may_add(Rebuild rebuild, Compilation a, Compilation b);
 
 // Whether counts may pass from one compilation to another that has the same layout.
-bool rebuild_keeps_counts(Rebuild rebuild, const NotesId *a, const NotesId *b);
+bool rebuild_keeps_counts(Rebuild rebuild, Compilation a, Compilation b);
+
+// What the sources tell, where there is no object file to ask.
+bool sources_are_same(const NotesId *a, const NotesId *b);
 
 typedef struct {
     int64_t first_dump, last_dump;

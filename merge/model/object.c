@@ -2,10 +2,13 @@
 
 #include "merge/counts/packing.h"
 #include "merge/model/layout_codec.h"
+#include "merge/model/succession.h"
 
-static void build_free(void *data)
+void build_free(void *data)
 {
     Build *build = data;
+    code_unref(build->code);
+    g_clear_pointer(&build->succession, succession_free);
     g_clear_pointer(&build->unpacked, tally_free);
     g_ptr_array_unref(build->tallies);
     layout_free(build->layout);
@@ -22,10 +25,12 @@ Object *object_new(void)
 void object_free(Object *object)
 {
     g_ptr_array_unref(object->builds);
+    code_unref(object->code);
+    g_clear_pointer(&object->expected, build_free);
     g_free(object);
 }
 
-Build *object_add_build(Object *object, const Layout *layout, uint32_t stamp, const NotesId *notes)
+Build *build_new(const Layout *layout, uint32_t stamp, const NotesId *notes)
 {
     Build *build = g_new0(Build, 1);
     build->layout = layout_copy(layout);
@@ -33,8 +38,44 @@ Build *object_add_build(Object *object, const Layout *layout, uint32_t stamp, co
     if (notes)
         build->notes = *notes;
     build->tallies = g_ptr_array_new_with_free_func(g_free);
+    return build;
+}
+
+Build *object_add_build(Object *object, const Layout *layout, uint32_t stamp, const NotesId *notes)
+{
+    Build *build = build_new(layout, stamp, notes);
     g_ptr_array_add(object->builds, build);
     return build;
+}
+
+static void replace_code(Code **place, const Code *code)
+{
+    Code *old = *place;
+    *place = old && code && old->id == code->id ? code_ref(old) : code_ref(code);
+    code_unref(old);
+}
+
+void build_set_code(Build *build, const Code *code)
+{
+    replace_code(&build->code, code);
+    g_clear_pointer(&build->succession, succession_free);
+}
+
+void object_set_code(Object *object, const Code *code)
+{
+    FOR_EACH (const Build, build, object->builds)
+        code = code && build->code && build->code->id == code->id ? build->code : code;
+    replace_code(&object->code, code);
+}
+
+const Code *object_code_of(const Object *object, const NotesId *notes)
+{
+    if (notes->size && notes_id_equal(notes, &object->on_disk) && object->code)
+        return object->code;
+    FOR_EACH (const Build, build, object->builds)
+        if (notes->size && notes_id_equal(notes, &build->notes))
+            return build->code;
+    return NULL;
 }
 
 int tally_key_compare(TallyKey a, TallyKey b)
@@ -151,6 +192,7 @@ static void fill_placeholders(Build *build, const Layout *from)
 
 void build_add_counts(Build *build, TallyKey key, const Counts *counts, int64_t time)
 {
+    g_clear_pointer(&build->succession, succession_free);
     fill_placeholders(build, &counts->layout);
     unpack(build, key);
     tally_add_counts(build->unpacked, counts);
@@ -162,10 +204,34 @@ void build_add_counts(Build *build, TallyKey key, const Counts *counts, int64_t 
 void build_put_tally(Build *build, TallyKey key, uint64_t sequence, const Layout *layout,
                      Span packed)
 {
+    g_clear_pointer(&build->succession, succession_free);
     if (layout != build->layout)
         fill_placeholders(build, layout);
     pack_up(build);
     store_tally(build, key, sequence, packed);
+}
+
+void object_mark_labels(Object *object, Origin origin, const bool *used, uint32_t label_count,
+                        int64_t time)
+{
+    const Layout empty = {.dialect = object->code->dialect, .version = object->code->version};
+    Build *build = build_new(&empty, object->on_disk.stamp, &object->on_disk);
+    build_set_code(build, object->code);
+    build->first_dump = build->last_dump = time;
+    g_autoptr(Tally) nothing = tally_new(build->layout);
+    g_autoptr(GByteArray) packed = g_byte_array_new();
+    tally_pack(nothing, packed);
+    for (LabelId label = 0; label < label_count; label++)
+        if (used[label] && !object_has_label(object, label))
+            store_tally(build, (TallyKey){origin, label}, 1, span_of(packed));
+    g_ptr_array_add(object->builds, build);
+    if (build->tallies->len == 0)
+        g_ptr_array_remove_index(object->builds, object->builds->len - 1);
+}
+
+bool build_only_marks_labels(const Build *build)
+{
+    return build->code && build->layout->function_count == 0 && !code_has_counters(build->code);
 }
 
 // Removes the NULL entries, in one pass.

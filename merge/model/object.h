@@ -3,6 +3,7 @@
 #pragma once
 
 #include "merge/counts/tally.h"
+#include "merge/coverage/code.h"
 #include "merge/model/labels.h"
 #include "merge/model/notes_id.h"
 
@@ -26,20 +27,26 @@ typedef struct {
     uint8_t packed[]; // It is out of date while unpacked, so use the build_* functions.
 } StoredTally;
 
+typedef struct Succession Succession;
+
 typedef struct {
     Layout *layout;
     uint32_t stamp;
     NotesId notes;
+    Code *code; // NULL if it is not known
     int64_t first_dump, last_dump;
     GPtrArray *tallies; // sorted by label, origin, unwritten
     // The tally dumped to last stays unpacked, so that a stream of dumps costs only additions.
     StoredTally *unpacked_from;
     Tally *unpacked;
+    Succession *succession; // see succession.h
 } Build;
 
 typedef struct {
     GPtrArray *builds; // Each has a tally, except right after object_add_build.
     NotesId on_disk;   // the notes beside the object file, when last seen
+    Code *code;        // of that compilation, or NULL
+    Build *expected;   // for policy.c: a build that has not dumped yet, with no tallies
 } Object;
 
 Object *object_new(void);
@@ -48,6 +55,22 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Object, object_free)
 
 // `notes` may be NULL. The object owns the result.
 Build *object_add_build(Object *object, const Layout *layout, uint32_t stamp, const NotesId *notes);
+
+Build *build_new(const Layout *layout, uint32_t stamp, const NotesId *notes);
+void build_free(void *build);
+
+// Each takes a reference to `code`, which may be NULL.
+void build_set_code(Build *build, const Code *code);
+void object_set_code(Object *object, const Code *code);
+
+// What the object knows of the compilation of these notes, or NULL.
+const Code *object_code_of(const Object *object, const NotesId *notes);
+
+// An object without counters is never dumped, so nothing tells which labels link it. When its data
+// changes, this notes that each of the `used` labels may have run with the data from before.
+void object_mark_labels(Object *object, Origin origin, const bool *used, uint32_t label_count,
+                        int64_t time);
+bool build_only_marks_labels(const Build *build);
 
 // Drops the tallies for which `is_dropped` says so, and the builds left empty. Returns how many
 // tallies.

@@ -56,12 +56,51 @@ static void encode_build(const Build *build, GByteArray *out)
     }
 }
 
+// Returns its number in the list, from 1 on, or 0 for none.
+static uint32_t list_code(GPtrArray *codes, const Code *code)
+{
+    for (guint i = 0; code && i < codes->len; i++)
+        if (((const Code *)codes->pdata[i])->id == code->id)
+            return i + 1;
+    if (code)
+        g_ptr_array_add(codes, (Code *)code);
+    return code ? codes->len : 0;
+}
+
+// Format 1 ends before this, and so does an object without any.
+static void encode_codes(const Object *object, GByteArray *out)
+{
+    g_autoptr(GPtrArray) codes = g_ptr_array_new();
+    g_autoptr(GByteArray) numbers = g_byte_array_new();
+    wire_put(numbers, list_code(codes, object->code));
+    FOR_EACH (const Build, build, object->builds)
+        wire_put(numbers, list_code(codes, build->code));
+    if (codes->len == 0)
+        return;
+    wire_put(out, codes->len);
+    FOR_EACH (const Code, code, codes)
+        code_encode(code, out);
+    wire_put_raw(out, numbers->data, numbers->len);
+}
+
+static void decode_codes(Wire *in, Object *object)
+{
+    g_autoptr(GPtrArray) codes = g_ptr_array_new_with_free_func((GDestroyNotify)code_unref);
+    g_ptr_array_add(codes, NULL);
+    for (uint32_t left = wire_get_length(in); left > 0 && !in->failed; left--)
+        g_ptr_array_add(codes, code_decode(in));
+    object_set_code(object, codes->pdata[wire_get_up_to(in, codes->len - 1)]);
+    FOR_EACH (Build, build, object->builds)
+        build_set_code(build, codes->pdata[wire_get_up_to(in, codes->len - 1)]);
+}
+
 void object_encode(const Object *object, GByteArray *out)
 {
     notes_id_encode(&object->on_disk, out);
     wire_put(out, object->builds->len);
     FOR_EACH (const Build, build, object->builds)
         encode_build(build, out);
+    encode_codes(object, out);
 }
 
 static void decode_tallies(Wire *in, Build *build, uint32_t label_count)
@@ -98,5 +137,7 @@ Object *object_decode(Wire *in, uint32_t label_count)
         build->last_dump = (int64_t)wire_get(in);
         decode_tallies(in, build, label_count);
     }
+    if (wire_left(in) > 0)
+        decode_codes(in, object);
     return object;
 }

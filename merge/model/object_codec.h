@@ -9,6 +9,7 @@ NotesId notes_id_decode(Wire *in);
 
 void object_encode(const Object *object, GByteArray *out);
 
-// The result is never NULL; check in->failed. Labels must be below `label_count`. The packed
-// tallies are taken on trust: a bad one gives wrong counts, but no bad memory access.
+// It reads to the end of the input. The result is never NULL; check in->failed. Labels must be
+// below `label_count`. The packed tallies are taken on trust: a bad one gives wrong counts, but no
+// bad memory access.
 Object *object_decode(Wire *in, uint32_t label_count);

@@ -3,7 +3,8 @@
 #include "merge/counts/tally_counts.h"
 #include "merge/formats/format.h"
 #include "merge/model/balance.h"
-#include "merge/model/build_rules.h"
+#include "merge/model/staleness.h"
+#include "merge/model/succession.h"
 
 static BuildActivity activity_of(const Build *build, BuildChoice how)
 {
@@ -30,12 +31,13 @@ static const Build *pick(const Object *object, BuildChoice how)
 
 static Compilation compilation_of(const Build *build)
 {
-    return (Compilation){build->layout, build->stamp, &build->notes};
+    return (Compilation){build->layout, build->stamp, &build->notes, build->code};
 }
 
 static void show_build(Choice *choice, const Build *build)
 {
     choice->build = build;
+    choice->code = build->code;
     choice->stamp = build->stamp;
     choice->notes = build->notes.size ? &build->notes : NULL;
 }
@@ -48,9 +50,90 @@ static bool was_compiled_with(const Build *build, const NotesId *notes)
             (!build->notes.size || digest_equal(&build->notes.file, &notes->file)));
 }
 
+bool object_was_recompiled(const Object *object)
+{
+    const GPtrArray *builds = object->builds;
+    return builds->len > 1 || (builds->len == 1 && object->on_disk.size &&
+                               !was_compiled_with(builds->pdata[0], &object->on_disk));
+}
+
+Compilation choice_compilation(const Choice *choice)
+{
+    static const NotesId no_notes;
+    return (Compilation){NULL, choice->stamp, choice->notes ? choice->notes : &no_notes,
+                         choice->code};
+}
+
+bool choice_follows_code(const Choice *choice)
+{
+    return choice->rules.rebuild == REBUILD_AUTO && choice->rules.build == BUILD_CURRENT &&
+           !choice->alone;
+}
+
+bool choice_adds(const Choice *choice, const Build *build)
+{
+    const Build *shown = choice->build;
+    return build == shown ||
+           (shown && !choice->alone &&
+            builds_may_add(choice->rules.rebuild, compilation_of(build), compilation_of(shown)));
+}
+
+static bool can_carry(const Choice *choice, const Build *build)
+{
+    return choice_follows_code(choice) && !build_only_marks_labels(build) &&
+           succession_is_possible(build, choice_compilation(choice));
+}
+
+bool choice_includes(const Choice *choice, const Build *build)
+{
+    return choice_adds(choice, build) || (choice->build && can_carry(choice, build));
+}
+
+// A stale label may now take another course, so a rebuilt object shows nothing of it. `default` is
+// not one test but all, and keeps its counts in unchanged code as it would in a plain directory.
+static bool hides_label(const Choice *choice, const Build *build, bool is_added, LabelId label)
+{
+    if (!is_added && succession_spoils(build, choice_compilation(choice), label))
+        return true;
+    return label_is_stale(choice->viewpoint.staleness, label) &&
+           (!is_added || (label != DEFAULT_LABEL && build->code && choice->notes &&
+                          choice_follows_code(choice) && !was_compiled_with(build, choice->notes)));
+}
+
+bool choice_shows_label(const Choice *choice, const Build *build, LabelId label)
+{
+    return choice_includes(choice, build) &&
+           !hides_label(choice, build, choice_adds(choice, build), label);
+}
+
+// The shown compilation as it will dump, or NULL if no counts can be carried to it.
+static const Build *expected_build(const Choice *choice)
+{
+    const Build *model = NULL;
+    FOR_EACH (const Build, build, choice->object->builds)
+        if (!choice_adds(choice, build) && can_carry(choice, build))
+            model = prefer(BUILD_CURRENT, model, build);
+    if (!model)
+        return NULL;
+    const Compilation to = choice_compilation(choice);
+    Build **expected = (Build **)&choice->object->expected;
+    if (!*expected || (*expected)->code->id != to.code->id ||
+        !notes_id_equal(&(*expected)->notes, to.notes)) {
+        g_autoptr(Layout) layout = succession_expected_layout(model, to);
+        g_clear_pointer(expected, build_free);
+        *expected = build_new(layout, to.stamp, to.notes);
+        build_set_code(*expected, to.code);
+    }
+    (*expected)->first_dump = (*expected)->last_dump = model->last_dump;
+    return *expected;
+}
+
 static void show_notes_on_disk(Choice *choice)
 {
     const NotesId *on_disk = &choice->object->on_disk;
+    choice->stamp = on_disk->stamp;
+    choice->notes = on_disk;
+    choice->code = choice->object->code;
     const Build *dumped = NULL;
     const Build *recompiled = NULL;
     FOR_EACH (const Build, build, choice->object->builds) {
@@ -59,12 +142,20 @@ static void show_notes_on_disk(Choice *choice)
         // The same code, compiled again but not yet run. Its first dump would bring these counts
         // back, so they show now, where `lcov -z` can find and reset them.
         else if (build->notes.shape == on_disk->shape &&
-                 rebuild_keeps_counts(choice->rules.rebuild, &build->notes, on_disk))
+                 rebuild_keeps_counts(choice->rules.rebuild, compilation_of(build),
+                                      choice_compilation(choice)))
             recompiled = prefer(BUILD_CURRENT, recompiled, build);
     }
     choice->build = dumped ? dumped : recompiled;
-    choice->stamp = on_disk->stamp;
-    choice->notes = on_disk;
+    if (dumped && dumped->code)
+        choice->code = dumped->code;
+    if (choice->build)
+        return;
+    choice->build = expected_build(choice);
+    Choice of_all_labels = *choice;
+    of_all_labels.viewpoint.only_label = NO_LABEL;
+    if (choice->build && !choice_has_counts(&of_all_labels))
+        choice->build = NULL;
 }
 
 Choice policy_choose(const Viewpoint *viewpoint, const Object *object, const char *path)
@@ -73,10 +164,12 @@ Choice policy_choose(const Viewpoint *viewpoint, const Object *object, const cha
                      .viewpoint = *viewpoint,
                      .rules = settings_rules(viewpoint->settings, path)};
     const Build *picked = pick(object, choice.rules.build);
-    // -fprofile-generate writes no notes, so any beside such a build are left from another.
+    // -fprofile-generate and -fprofile-arcs write no notes, so any beside such a build are left
+    // from another.
+    const bool notes_are_older = object->code && object->code->notes_are_older;
     const bool ignores_notes =
         picked && (choice.rules.build != BUILD_CURRENT ||
-                   (!picked->notes.size && layout_is_for_pgo(picked->layout)));
+                   (!picked->notes.size && (notes_are_older || layout_is_for_pgo(picked->layout))));
     if (object->on_disk.size && !ignores_notes)
         show_notes_on_disk(&choice);
     else if (picked)
@@ -98,14 +191,6 @@ Choice policy_choose_build(const Viewpoint *viewpoint, const Object *object, con
     return choice;
 }
 
-bool choice_includes(const Choice *choice, const Build *build)
-{
-    const Build *shown = choice->build;
-    return build == shown ||
-           (shown && !choice->alone &&
-            builds_may_add(choice->rules.rebuild, compilation_of(build), compilation_of(shown)));
-}
-
 static uint64_t weight_of(const Choice *choice, const StoredTally *stored)
 {
     if (!choice->rules.weighted_sections)
@@ -118,14 +203,17 @@ static bool visit_tallies(const Choice *choice, TallyVisitor *visit, void *conte
 {
     const LabelId only = choice->viewpoint.only_label;
     FOR_EACH (const Build, build, choice->object->builds) {
-        if (!choice_includes(choice, build))
+        const bool is_added = choice_adds(choice, build);
+        if ((!is_added && !choice_includes(choice, build)) || build_only_marks_labels(build))
             continue;
         uint32_t i = only == NO_LABEL ? 0 : build_seek(build, (TallyKey){.label = only});
         for (; i < build->tallies->len; i++) {
             const StoredTally *stored = build->tallies->pdata[i];
             if (only != NO_LABEL && stored->key.label != only)
                 break;
-            const uint64_t weight = weight_of(choice, stored);
+            const uint64_t weight = hides_label(choice, build, is_added, stored->key.label)
+                                        ? 0
+                                        : weight_of(choice, stored);
             if (weight && !visit)
                 return true;
             if (weight)
@@ -149,15 +237,39 @@ typedef struct {
     const Choice *choice;
     Tally *tally;
     GTree *labels; // for `peak`: name -> LabelId
+
+    // The tallies of a build that is carried are first added up in its own layout.
+    const Build *build;
+    Tally *carried; // NULL if that build is added as it is
 } Merging;
+
+static void turn_to_build(Merging *merging, const Build *build)
+{
+    g_autoptr(Tally) finished = g_steal_pointer(&merging->carried);
+    if (finished)
+        succession_carry(merging->build, choice_compilation(merging->choice), finished,
+                         merging->tally);
+    merging->build = build;
+    if (build && !choice_adds(merging->choice, build))
+        merging->carried = tally_new(build->layout);
+}
 
 static void add_tally(const Build *build, const StoredTally *stored, uint64_t weight, void *context)
 {
-    const Merging *merging = context;
+    Merging *merging = context;
     const Choice *choice = merging->choice;
     if (choice->rules.policy == POLICY_BALANCED && choice->viewpoint.balance)
         weight = count_times(weight, balance_factor(choice->viewpoint.balance, stored->key.label));
-    build_add_tally_to(build, stored, merging->tally, weight);
+    if (build != merging->build)
+        turn_to_build(merging, build);
+    build_add_tally_to(build, stored, merging->carried ? merging->carried : merging->tally, weight);
+}
+
+static void add_tallies(const Choice *choice, Tally *sum)
+{
+    Merging merging = {.choice = choice, .tally = sum};
+    choice_each_tally(choice, add_tally, &merging);
+    turn_to_build(&merging, NULL);
 }
 
 static void collect_label(const Build *build, const StoredTally *stored, uint64_t weight,
@@ -178,7 +290,7 @@ static void merge_peaks(const Choice *choice, Tally *peaks)
         Choice one = *choice;
         one.viewpoint.only_label = *(const LabelId *)g_tree_node_value(at);
         g_autoptr(Tally) tally = tally_new(peaks->layout);
-        choice_each_tally(&one, add_tally, &(Merging){.choice = &one, .tally = tally});
+        add_tallies(&one, tally);
         tally_take_peaks(peaks, tally);
     }
 }
@@ -189,7 +301,7 @@ static Layout *fullest_layout(Choice *choice)
 {
     g_autoptr(Layout) fullest = NULL;
     FOR_EACH (const Build, build, choice->object->builds) {
-        if (build == choice->build || !choice_includes(choice, build))
+        if (build == choice->build || !choice_adds(choice, build))
             continue;
         if (fullest && !layout_matches(fullest, build->layout)) {
             choice->alone = true;
@@ -201,7 +313,13 @@ static Layout *fullest_layout(Choice *choice)
             fullest = fuller;
         }
     }
-    return g_steal_pointer(&fullest);
+    // The linker may have kept another object's copy of an inline function that has counts here.
+    const Build *expected = choice->object->builds->len > 1 ? expected_build(choice) : NULL;
+    const Layout *so_far = fullest ? fullest : choice->build->layout;
+    Layout *fuller = expected && layout_matches(so_far, expected->layout)
+                         ? layout_completed(so_far, expected->layout)
+                         : NULL;
+    return fuller ? fuller : g_steal_pointer(&fullest);
 }
 
 Merged choice_merge(const Choice *choice)
@@ -212,7 +330,7 @@ Merged choice_merge(const Choice *choice)
     if (choice->rules.policy == POLICY_PEAK)
         merge_peaks(&agreed, merged.tally);
     else
-        choice_each_tally(&agreed, add_tally, &(Merging){.choice = &agreed, .tally = merged.tally});
+        add_tallies(&agreed, merged.tally);
     if (choice->rules.reproducible)
         tally_make_reproducible(merged.tally);
     return merged;

@@ -4,17 +4,20 @@
 // whole-number sum of whole functions breaks that flow, so every policy here is such a sum.
 #pragma once
 
+#include "merge/model/build_rules.h"
 #include "merge/model/object.h"
 #include "merge/model/settings.h"
 
 typedef struct Balance Balance;
+typedef struct Staleness Staleness;
 
 // How a view looks at objects.
 typedef struct {
     const Settings *settings;
     const Labels *labels;
-    const Balance *balance; // If it is NULL, `balanced` weighs like `sum`.
-    LabelId only_label;     // that label alone, unweighted; or NO_LABEL
+    const Balance *balance;     // If it is NULL, `balanced` weighs like `sum`.
+    LabelId only_label;         // that label alone, unweighted; or NO_LABEL
+    const Staleness *staleness; // If it is NULL, an edit hides counts only in its own object.
 } Viewpoint;
 
 // Valid until the object or the settings change.
@@ -24,6 +27,7 @@ typedef struct {
     Rules rules;
     const Build *build;   // NULL if no counts go with the current code
     const NotesId *notes; // NULL if there are none
+    const Code *code;     // NULL if it is not known
     uint32_t stamp;
     bool alone; // No other build is added.
 } Choice;
@@ -33,8 +37,21 @@ Choice policy_choose(const Viewpoint *viewpoint, const Object *object, const cha
 // One build as it was dumped, whatever the settings.
 Choice policy_choose_build(const Viewpoint *viewpoint, const Object *object, const Build *build);
 
-// Whether the counts of this build are part of what is shown.
+// Whether the object has counts from another compilation than its notes, or its other counts. If
+// not, a viewpoint's staleness makes no difference.
+bool object_was_recompiled(const Object *object);
+
+// What is shown. It has no layout.
+Compilation choice_compilation(const Choice *choice);
+
+// Whether the settings let counts move to the new build after an edit.
+bool choice_follows_code(const Choice *choice);
+
+// Whether the counts of this build are added to what is shown as they are, and whether they are
+// added in any way. Either way, some labels may be left out; see the third.
+bool choice_adds(const Choice *choice, const Build *build);
 bool choice_includes(const Choice *choice, const Build *build);
+bool choice_shows_label(const Choice *choice, const Build *build, LabelId label);
 
 // Whether there is a file: some build is shown, and some label in it.
 bool choice_has_counts(const Choice *choice);

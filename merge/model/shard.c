@@ -25,6 +25,7 @@ Build *object_copy_build(Object *object, const Build *build, const LabelId *labe
     g_array_sort(kept, by_key); // Then each is put at the end.
 
     Build *copy = object_add_build(object, build->layout, build->stamp, &build->notes);
+    build_set_code(copy, build->code);
     copy->first_dump = build->first_dump;
     copy->last_dump = build->last_dump;
     g_autoptr(GByteArray) scratch = g_byte_array_new();
@@ -81,9 +82,18 @@ static const NotesId *better_known(const NotesId *a, const NotesId *b)
     return notes_id_newer(a, b);
 }
 
+static const Code *better_code(const Code *a, const Code *b)
+{
+    if (!a || !b)
+        return a ? a : b;
+    const int lead = COMPARE(a->whole != 0, b->whole != 0);
+    return (lead ? lead > 0 : a->id >= b->id) ? a : b;
+}
+
 bool build_gains_from(const Build *build, const Build *other)
 {
     if (!build || other->first_dump < build->first_dump || other->last_dump > build->last_dump ||
+        better_code(build->code, other->code) != build->code ||
         (other->notes.size && better_known(&build->notes, &other->notes) == &other->notes))
         return true;
     FOR_EACH (const StoredTally, stored, other->tallies)
@@ -106,6 +116,7 @@ void object_join(Object *object, const Build *other)
         build->first_dump = other->first_dump;
     }
     build->notes = *better_known(&other->notes, &build->notes);
+    build_set_code(build, better_code(build->code, other->code));
     build->first_dump = MIN(build->first_dump, other->first_dump);
     build->last_dump = MAX(build->last_dump, other->last_dump);
 

@@ -2,22 +2,46 @@
 
 #include "merge/model/succession.h"
 
-Staleness *staleness_new(uint32_t label_count)
+struct Staleness {
+    GArray *causes;        // of uint32_t: for each label, how often the lists below name it
+    GHashTable *by_object; // the labels that each makes stale, unless there are none
+};
+
+Staleness *staleness_new(void)
 {
-    return g_memdup2(&(Staleness){label_count, 0, g_new0(bool, label_count)}, sizeof(Staleness));
+    const Staleness empty = {
+        g_array_new(FALSE, TRUE, sizeof(uint32_t)),
+        g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, (GDestroyNotify)g_array_unref)};
+    return g_memdup2(&empty, sizeof empty);
 }
 
 void staleness_free(Staleness *staleness)
 {
-    g_free(staleness->is_stale);
+    g_array_unref(staleness->causes);
+    g_hash_table_unref(staleness->by_object);
     g_free(staleness);
+}
+
+bool label_is_stale(const Staleness *staleness, LabelId label)
+{
+    return staleness && label < staleness->causes->len &&
+           g_array_index(staleness->causes, uint32_t, label);
+}
+
+uint32_t staleness_count(const Staleness *staleness)
+{
+    uint32_t count = 0;
+    for (LabelId label = 0; staleness && label < staleness->causes->len; label++)
+        count += label_is_stale(staleness, label);
+    return count;
 }
 
 static bool has_sound_counts(const Choice *choice, LabelId label)
 {
     FOR_EACH (const Build, build, choice->object->builds)
         if (build_has_label(build, label) &&
-            (choice_adds(choice, build) || !succession_spoils(build, choice_compilation(choice), label)))
+            (choice_adds(choice, build) ||
+             !succession_spoils(build, choice_compilation(choice), label)))
             return true;
     return false;
 }
@@ -38,17 +62,31 @@ void choice_each_stale_label(const Choice *choice, StaleVisitor *visit, void *co
     }
 }
 
-static void mark(const Choice *choice, const Build *build, LabelId label, void *context)
+static void list_label(const Choice *choice, const Build *build, LabelId label, void *context)
 {
     (void)choice, (void)build;
-    Staleness *staleness = context;
-    if (label < staleness->label_count && !staleness->is_stale[label]) {
-        staleness->is_stale[label] = true;
-        staleness->stale_count++;
-    }
+    GArray **labels = context;
+    if (!*labels)
+        *labels = g_array_new(FALSE, FALSE, sizeof label);
+    g_array_append_val(*labels, label);
 }
 
-void staleness_count(Staleness *staleness, const Choice *choice)
+void staleness_update(Staleness *staleness, uint64_t object, const Choice *choice)
 {
-    choice_each_stale_label(choice, mark, staleness);
+    GArray *causes = staleness->causes;
+    const GArray *old = g_hash_table_lookup(staleness->by_object, &object);
+    for (guint i = 0; old && i < old->len; i++)
+        g_array_index(causes, uint32_t, g_array_index(old, LabelId, i))--;
+    g_hash_table_remove(staleness->by_object, &object);
+
+    GArray *labels = NULL;
+    if (choice)
+        choice_each_stale_label(choice, list_label, &labels);
+    for (guint i = 0; labels && i < labels->len; i++) {
+        const LabelId label = g_array_index(labels, LabelId, i);
+        g_array_set_size(causes, MAX(causes->len, label + 1));
+        g_array_index(causes, uint32_t, label)++;
+    }
+    if (labels)
+        g_hash_table_insert(staleness->by_object, g_memdup2(&object, sizeof object), labels);
 }

@@ -1,27 +1,20 @@
-// Which labels must run again after a rebuild. A label is *stale* if, in some object, all its counts
-// are spoiled; see succession.h. So one that has run the new code since is not.
+// Which labels must run again after a rebuild. A label is *stale* if, in some object, all its
+// counts are spoiled; see succession.h. So one that has run the new code since is not.
 #pragma once
 
 #include "merge/model/policy.h"
 
-struct Staleness {
-    uint32_t label_count; // Labels that are newer are not stale.
-    uint32_t stale_count;
-    bool *is_stale;
-};
-
-Staleness *staleness_new(uint32_t label_count);
+Staleness *staleness_new(void);
 void staleness_free(Staleness *staleness);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Staleness, staleness_free)
 
-// Call it for each object.
-void staleness_count(Staleness *staleness, const Choice *choice);
+// Call it for each object, and again when that has changed. `object` is any number that tells it
+// from the others. `choice` is NULL for one that is gone, and needs no staleness in its viewpoint.
+void staleness_update(Staleness *staleness, uint64_t object, const Choice *choice);
 
 // `staleness` may be NULL.
-static inline bool label_is_stale(const Staleness *staleness, LabelId label)
-{
-    return staleness && label < staleness->label_count && staleness->is_stale[label];
-}
+bool label_is_stale(const Staleness *staleness, LabelId label);
+uint32_t staleness_count(const Staleness *staleness);
 
 // Visits each label that this object makes stale, with each build that has its counts.
 typedef void StaleVisitor(const Choice *choice, const Build *build, LabelId label, void *context);

@@ -4,10 +4,12 @@
 #include "fs/base/system.h"
 #include "fs/control/settings_json.h"
 #include "merge/model/balance.h"
+#include "merge/model/staleness.h"
 
 typedef struct {
     Archive *archive;
-    Balance *balance; // NULL unless some object is under `balanced`
+    Balance *balance;
+    Staleness *staleness; // NULL unless some object is under `balanced`
 } ArchivedProfile;
 
 bool file_is_archive(const char *path)
@@ -50,6 +52,7 @@ static void close_archived(void *state)
 {
     ArchivedProfile *archived = state;
     g_clear_pointer(&archived->balance, balance_free);
+    g_clear_pointer(&archived->staleness, staleness_free);
     g_clear_pointer(&archived->archive, archive_free);
     g_free(archived);
 }
@@ -65,6 +68,17 @@ static Balance *weigh_labels(const Archive *archive, const Viewpoint *viewpoint)
     return balance;
 }
 
+static Staleness *find_stale_labels(const Archive *archive, const Viewpoint *viewpoint)
+{
+    Staleness *staleness = staleness_new();
+    uint64_t number = 0;
+    FOR_EACH (const ArchivedObject, one, archive->objects) {
+        const Choice choice = policy_choose(viewpoint, one->object, one->path);
+        staleness_update(staleness, number++, &choice);
+    }
+    return staleness;
+}
+
 int profile_archive_load(Profile *profile, const json_t *settings)
 {
     ArchivedProfile *archived = g_new0(ArchivedProfile, 1);
@@ -76,6 +90,8 @@ int profile_archive_load(Profile *profile, const json_t *settings)
     TRY(settings_apply_list(archive->settings, settings));
 
     profile->viewpoint = (Viewpoint){archive->settings, archive->labels, NULL, NO_LABEL};
+    profile->viewpoint.staleness = archived->staleness =
+        find_stale_labels(archive, &profile->viewpoint);
     if (settings_use_balance(archive->settings))
         profile->viewpoint.balance = archived->balance = weigh_labels(archive, &profile->viewpoint);
     FOR_EACH (const ArchivedObject, one, archive->objects)

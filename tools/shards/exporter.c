@@ -133,9 +133,12 @@ static int copy_stored(const Writing *writing, const ProfileEntry *entry, Object
     g_ptr_array_sort(object->builds, by_identity);
 
     object->on_disk = entry->object->on_disk;
+    object_set_code(object, entry->object->code);
     const Choice choice = profile_choose(writing->profile, entry);
-    if (object->builds->len == 0 && choice.notes) // code that this label never ran
+    if (object->builds->len == 0 && choice.notes) { // This label never ran the code.
         object->on_disk = *choice.notes;
+        object_set_code(object, choice.code);
+    }
     TRY(write_stored_notes(writing, entry, &object->on_disk));
     FOR_EACH (const Build, build, object->builds)
         TRY(write_stored_notes(writing, entry, &build->notes));

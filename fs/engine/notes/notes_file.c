@@ -2,13 +2,31 @@
 
 #include "fs/engine/engine_private.h"
 #include "fs/engine/notes/shared_directory.h"
+#include "merge/coverage/describe.h"
 #include "merge/coverage/sources.h"
+
+#define OBJECT_FILE_SIZE_MAX (1024 * MIB)
+
+static uint64_t with_object_file(const Home *home, User reader, const char *notes,
+                                 uint64_t signature)
+{
+    g_autofree char *path = signature ? name_of_object_file(notes) : NULL;
+    return path ? (signature + 3 * outside_signature(home, reader, path)) | 1 : 0;
+}
+
+uint64_t notes_signature(const Home *home, User reader, const char *resolved)
+{
+    return with_object_file(home, reader, resolved, outside_signature(home, reader, resolved));
+}
 
 bool notes_file_read(NotesFile *file, const Home *home, User reader, const char *path)
 {
     file->reader = reader;
     auto_fd fd = outside_open(home, reader, path, &file->status, &file->path);
-    return fd >= 0 && read_all(fd, IMAGE_SIZE_MAX, &file->bytes) == 0 &&
+    if (fd < 0)
+        return false;
+    file->signature = with_object_file(home, reader, file->path, file_signature(&file->status));
+    return read_all(fd, IMAGE_SIZE_MAX, &file->bytes) == 0 &&
            !notes_parse(&file->notes, span_of_bytes(file->bytes)).kind;
 }
 
@@ -17,6 +35,7 @@ void notes_file_clear(NotesFile *file)
     notes_clear(&file->notes);
     g_bytes_unref(file->bytes);
     g_free(file->path);
+    code_unref(file->code);
     *file = (NotesFile){0};
 }
 
@@ -114,4 +133,50 @@ NotesId notes_file_identify(const NotesFile *file, const Engine *engine)
     if (file->path)
         hash_sources(file, engine, &id);
     return id;
+}
+
+typedef struct {
+    const NotesFile *file;
+    const Engine *engine;
+    char *directory;
+} Sources;
+
+// One that is newer than the notes may have been edited since.
+static int open_as_compiled(const Sources *sources, const char *source, struct stat *status)
+{
+    g_autofree char *path = source_path(sources->directory, source);
+    auto_fd fd = outside_open(sources->engine->home, sources->file->reader, path, status, NULL);
+    return fd >= 0 && time_of(status->st_mtim) <= time_of(sources->file->status.st_mtim)
+               ? steal_fd(&fd)
+               : -ENOENT;
+}
+
+static GBytes *read_source(const char *source, void *context)
+{
+    struct stat status;
+    auto_fd fd = open_as_compiled(context, source, &status);
+    GBytes *bytes = NULL;
+    return fd >= 0 && read_all(fd, IMAGE_SIZE_MAX, &bytes) == 0 ? bytes : NULL;
+}
+
+void notes_file_describe(NotesFile *file, const Engine *engine)
+{
+    g_autofree char *directory = notes_file_compile_directory(file, engine->home);
+    Sources sources = {file, engine, directory};
+    struct stat status;
+    g_autofree uint64_t *hashes = g_new0(uint64_t, file->notes.sources->len);
+    for (guint i = 0; i < file->notes.sources->len; i++) {
+        auto_fd fd = open_as_compiled(&sources, file->notes.sources->pdata[i], &status);
+        hashes[i] = fd >= 0 ? source_hashes_get(engine->source_hashes, fd, &status) : 0;
+    }
+    g_autofree char *path = name_of_object_file(file->path);
+    auto_fd fd = outside_open(engine->home, file->reader, path, &status, NULL);
+    g_autoptr(GBytes) object_file = NULL;
+    const bool has_object_file = fd >= 0 && read_all(fd, OBJECT_FILE_SIZE_MAX, &object_file) == 0;
+    // Paths in the code are those of the compilation, even if the tree has moved since.
+    const char *compiled_in =
+        file->notes.compile_directory ? file->notes.compile_directory : directory;
+    file->code = code_describe(&(CompilerOutput){
+        &file->notes, has_object_file ? span_of_bytes(object_file) : (Span){NULL, 0}, compiled_in,
+        read_source, hashes, &sources});
 }

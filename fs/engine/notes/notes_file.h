@@ -4,6 +4,7 @@
 
 #include "fs/base/outside.h"
 #include "fs/engine/engine.h"
+#include "merge/coverage/code.h"
 #include "merge/formats/notes.h"
 
 // Start from {0}.
@@ -13,7 +14,12 @@ typedef struct {
     struct stat status;
     GBytes *bytes;
     Notes notes;
+    uint64_t signature; // see notes_signature
+    Code *code;         // NULL until it is described
 } NotesFile;
+
+// Changes with the notes, and with the object file beside them. It is 0 if the notes are gone.
+uint64_t notes_signature(const Home *home, User reader, const char *resolved);
 
 // False if it is missing, unreadable for that user, or not notes. Clear `file` either way.
 bool notes_file_read(NotesFile *file, const Home *home, User reader, const char *path);
@@ -32,3 +38,6 @@ char *notes_file_build_directory(const NotesFile *file, const Home *home);
 
 // Reads and hashes the sources, unless the file has no path.
 NotesId notes_file_identify(const NotesFile *file, const Engine *engine);
+
+// Sets `code`, from the object file and the sources.
+void notes_file_describe(NotesFile *file, const Engine *engine);

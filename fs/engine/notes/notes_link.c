@@ -8,16 +8,19 @@ User notes_reader(const Node *node)
     return (User){node->notes.uid, node->notes.gid};
 }
 
-static void apply_with_id(Engine *engine, Change change, const NotesId *id)
+static void apply_with_id(Engine *engine, Change change, const NotesId *id, const Code *code)
 {
     g_autoptr(GByteArray) encoded = g_byte_array_new();
     notes_id_encode(id, encoded);
+    if (code)
+        code_encode(code, encoded);
     change.extra = span_of(encoded);
-    if (engine_reserve(engine, change.data.size) == 0)
+    if (engine_reserve(engine, change.data.size + (code ? encoded->len : 0)) == 0)
         engine_apply(engine, change);
 }
 
-static void set_link(Engine *engine, const Node *node, NotesLink link, const NotesId *id, Span file)
+static void set_compilation(Engine *engine, const Node *node, NotesLink link, const NotesId *id,
+                            Span file, const Code *code)
 {
     apply_with_id(engine,
                   (Change){.op = OP_NOTES,
@@ -29,7 +32,12 @@ static void set_link(Engine *engine, const Node *node, NotesLink link, const Not
                            .gid = link.gid,
                            .flags = link.withdrawn ? WITHDRAWN : 0,
                            .data = file},
-                  id);
+                  id, code);
+}
+
+static void set_link(Engine *engine, const Node *node, NotesLink link, const NotesId *id)
+{
+    set_compilation(engine, node, link, id, (Span){NULL, 0}, NULL);
 }
 
 static bool identifies(const NotesId *id, const NotesFile *file)
@@ -60,11 +68,12 @@ KnownNotes *notes_known(const Node *node)
 
 // What was learned of these very notes before counts: the sources were then nearer to what was
 // compiled.
-NotesId notes_identify_file(const Engine *engine, const KnownNotes *known, const NotesFile *file)
+NotesId notes_identify_file(const Engine *engine, const KnownNotes *known, NotesFile *file)
 {
     const NotesId *on_disk = &known->on_disk;
-    if (on_disk->size && known->signature == file_signature(&file->status))
+    if (on_disk->size && known->signature == file->signature)
         return *on_disk;
+    notes_file_describe(file, engine);
     for (guint i = 0; i < known->count; i++)
         if (identifies(&known->of_builds[i], file))
             return known->of_builds[i];
@@ -84,19 +93,25 @@ static bool has_copy(const Object *object, const NotesId *id)
 void notes_give_to_build(Engine *engine, const Node *node, guint build, const NotesId *id,
                          Span file)
 {
-    apply_with_id(
-        engine, (Change){.op = OP_ADOPT_NOTES, .node = node->id, .build = build, .data = file}, id);
+    apply_with_id(engine,
+                  (Change){.op = OP_ADOPT_NOTES, .node = node->id, .build = build, .data = file},
+                  id, NULL);
 }
 
 void notes_link(Engine *engine, Node *node, const NotesFile *file, const NotesId *id,
                 const char *scan_root)
 {
-    const NotesLink link = {file->path,       (char *)scan_root, file_signature(&file->status),
+    const NotesLink link = {file->path,       (char *)scan_root, file->signature,
                             file->reader.uid, file->reader.gid,  node->notes.withdrawn};
     if (link.signature == node->notes.signature && g_strcmp0(scan_root, node->notes.scan_root) == 0)
         return;
-    set_link(engine, node, link, id,
-             has_copy(node->object, id) ? (Span){NULL, 0} : span_of_bytes(file->bytes));
+    // An object file may be deleted once it is linked.
+    const Code *code = file->code;
+    const bool knew_more = code && !code->whole && !code->notes_are_older && node->object->code &&
+                           notes_id_equal(id, &node->object->on_disk);
+    set_compilation(engine, node, link, id,
+                    has_copy(node->object, id) ? (Span){NULL, 0} : span_of_bytes(file->bytes),
+                    knew_more ? NULL : code);
 
     // A compiler cache can bring back the notes of a build that first ran without them.
     for (guint i = 0; i < node->object->builds->len; i++) {
@@ -109,24 +124,24 @@ void notes_link(Engine *engine, Node *node, const NotesFile *file, const NotesId
 
 void notes_recall(Engine *engine, Node *node, const NotesId *notes)
 {
-    set_link(engine, node, node->notes, notes, (Span){NULL, 0});
+    set_link(engine, node, node->notes, notes);
 }
 
 void notes_unlink(Engine *engine, Node *node, const NotesId *notes)
 {
-    set_link(engine, node, (NotesLink){0}, notes ? notes : &(NotesId){0}, (Span){NULL, 0});
+    set_link(engine, node, (NotesLink){0}, notes ? notes : &(NotesId){0});
 }
 
-void notes_keep(Engine *engine, Node *node, const NotesId *notes, Span file)
+void notes_keep(Engine *engine, Node *node, const NotesId *notes, Span file, const Code *code)
 {
-    set_link(engine, node, (NotesLink){0}, notes, file);
+    set_compilation(engine, node, (NotesLink){0}, notes, file, code);
 }
 
 void notes_withdraw(Engine *engine, Node *node)
 {
     NotesLink link = node->notes;
     link.withdrawn = true;
-    set_link(engine, node, link, &node->object->on_disk, (Span){NULL, 0});
+    set_link(engine, node, link, &node->object->on_disk);
 }
 
 void notes_relocate(Engine *engine, Node *node, const char *path, const char *scan_root)
@@ -134,13 +149,12 @@ void notes_relocate(Engine *engine, Node *node, const char *path, const char *sc
     NotesLink link = node->notes;
     link.path = (char *)path;
     link.scan_root = (char *)scan_root;
-    set_link(engine, node, link, &node->object->on_disk, (Span){NULL, 0});
+    set_link(engine, node, link, &node->object->on_disk);
 }
 
 void notes_let_go(Engine *engine, Node *node)
 {
-    set_link(engine, node, (NotesLink){.withdrawn = node->notes.withdrawn}, &node->object->on_disk,
-             (Span){NULL, 0});
+    set_link(engine, node, (NotesLink){.withdrawn = node->notes.withdrawn}, &node->object->on_disk);
 }
 
 // A look at the file that an object watches.
@@ -165,7 +179,7 @@ static void begin_look(Engine *engine, const Node *node, NotesLook *look)
     look->path = g_strdup(node->notes.path);
     look->linked_signature = node->notes.signature;
     engine_step_out_briefly(engine);
-    look->signature = outside_signature(engine->home, reader, look->path);
+    look->signature = notes_signature(engine->home, reader, look->path);
     look->is_read = look->signature && look->signature != look->linked_signature &&
                     notes_file_read(&look->file, engine->home, reader, look->path);
 }
@@ -192,8 +206,8 @@ void notes_recognise_copy(Engine *engine, NodeId id)
     if (!node || !look.is_read || !identifies(&node->object->on_disk, &look.file))
         return;
     NotesLink link = node->notes;
-    link.signature = file_signature(&look.file.status);
-    set_link(engine, node, link, &node->object->on_disk, (Span){NULL, 0});
+    link.signature = look.file.signature;
+    set_link(engine, node, link, &node->object->on_disk);
 }
 
 NotesPresence notes_refresh(Engine *engine, NodeId id)
@@ -217,7 +231,7 @@ NotesPresence notes_refresh(Engine *engine, NodeId id)
     } else if (!look.signature && look.linked_signature && node_has_builds(node)) {
         NotesLink link = node->notes; // The path stays, for when they come back.
         link.signature = 0;
-        set_link(engine, node, link, &(NotesId){0}, (Span){NULL, 0});
+        set_link(engine, node, link, &(NotesId){0});
     }
     return look.signature ? NOTES_THERE : NOTES_GONE;
 }

@@ -17,8 +17,8 @@ typedef struct KnownNotes KnownNotes;
 KnownNotes *notes_known(const Node *node);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(KnownNotes, g_free)
 
-// Hashes the sources, unless the file is known. Call it without the lock.
-NotesId notes_identify_file(const Engine *engine, const KnownNotes *known, const NotesFile *file);
+// Hashes the sources and describes the code, unless the file is known. Call it without the lock.
+NotesId notes_identify_file(const Engine *engine, const KnownNotes *known, NotesFile *file);
 
 // Makes this file the object's `on_disk`. `scan_root` is NULL for an object that never ran.
 void notes_link(Engine *engine, Node *node, const NotesFile *file, const NotesId *id,
@@ -44,7 +44,7 @@ void notes_recall(Engine *engine, Node *node, const NotesId *notes);
 void notes_unlink(Engine *engine, Node *node, const NotesId *notes);
 
 // The same for notes from elsewhere. `file` may be empty if the store has it.
-void notes_keep(Engine *engine, Node *node, const NotesId *notes, Span file);
+void notes_keep(Engine *engine, Node *node, const NotesId *notes, Span file, const Code *code);
 
 // Takes the notes out of the view until the next dump.
 void notes_withdraw(Engine *engine, Node *node);

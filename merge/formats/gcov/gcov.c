@@ -31,6 +31,10 @@ static const NotesFormat notes_format = {
     .parse = gcov_notes_parse,
     .read_graph = gcov_read_graph,
     .each_line = gcov_each_line,
+    .is_runtimes = gcov_symbol_is_runtimes,
+    .is_made_up = gcov_function_is_made_up,
+    .counted_function = gcov_counted_function,
+    .layout_checksum = gcov_layout_checksum,
 };
 
 const Format gcov_format = {

@@ -16,3 +16,8 @@ ParseError gcov_notes_parse(Notes *notes, Span file);
 bool gcov_read_graph(const Notes *notes, const NotesFunction *function, Graph *graph);
 void gcov_each_line(const Notes *notes, const NotesFunction *function, const char *source,
                     LineVisitor *visit, void *context);
+
+bool gcov_symbol_is_runtimes(const char *name);
+bool gcov_function_is_made_up(const char *name);
+const char *gcov_counted_function(const char *symbol);
+uint32_t gcov_layout_checksum(const Layout *layout);
