@@ -16,4 +16,5 @@ typedef struct {
     bool starts_run;
     // Its working directory and executable, or NULL if only /proc can tell.
     const char *directory, *program;
+    uint64_t started_in; // the session of a process that dumps without the library, if it is known
 } Writer;

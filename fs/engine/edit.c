@@ -86,11 +86,12 @@ static bool has_counts_to_drop(const Node *node, uint64_t flags)
 // The notes outlive the counts, so that the code shows as not run rather than not at all.
 static void drop_keeping_notes(Engine *engine, Node *node, const char *label, uint64_t flags)
 {
-    const Choice choice = view_choose_unbalanced(engine->state.live, node, NO_LABEL);
+    const Choice choice = node->object->on_disk.size
+                              ? (Choice){0}
+                              : view_choose_unbalanced(engine->state.live, node, NO_LABEL);
     const NotesId shown = choice.notes ? *choice.notes : (NotesId){0};
     engine_apply(engine, (Change){.op = OP_DROP, .node = node->id, .label = label, .flags = flags});
-    if (shown.size && !node->object->on_disk.size && !node_has_builds(node) &&
-        !node->notes.withdrawn)
+    if (shown.size && !node_has_builds(node) && !node->notes.withdrawn)
         notes_recall(engine, node, &shown);
 }
 
@@ -173,6 +174,17 @@ static void reset_label(Engine *engine, Writer writer, const char *label)
     FOR_EACH (Node, node, nodes) {
         drop_keeping_notes(engine, node, label, 0);
         edit_remove_if_blank(engine, node);
+    }
+}
+
+void edit_drop_label(Engine *engine, LabelId label)
+{
+    const char *name = labels_name(engine->state.labels, label);
+    g_autoptr(GPtrArray) nodes = objects_to_reset(engine, name);
+    FOR_EACH (Node, node, nodes) {
+        drop_keeping_notes(engine, node, name, 0);
+        if (engine->source.note_loss)
+            engine->source.note_loss(engine->source.context, node);
     }
 }
 

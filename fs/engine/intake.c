@@ -5,6 +5,7 @@
 #include "fs/engine/edit.h"
 #include "fs/engine/engine_private.h"
 #include "fs/engine/notes/notes_search.h"
+#include "fs/engine/rerun.h"
 #include "merge/base/names.h"
 #include "merge/counts/packing.h"
 #include "merge/model/growth.h"
@@ -301,6 +302,7 @@ static int take_counts(Engine *engine, const Writer *writer, const char *path, c
     TRY(check_name(&arrival));
     if (!writer->linked && !layout_stamp_is_unique(&counts->layout, counts->stamp))
         return INTAKE_NEEDS_LINKED;
+    rerun_prepare(engine, writer);
     return add_to_object(&arrival, (Change){.label = writer->label,
                                             .run = writer->run,
                                             .pid = (uint64_t)writer->pid,

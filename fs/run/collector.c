@@ -36,9 +36,18 @@ static void count_dump(void *context, const Writer *writer, const char *path)
     sessions_count(((Collector *)context)->sessions, writer, path);
 }
 
+static void note_loss(void *context, const Node *node)
+{
+    Collector *collector = context;
+    g_autofree char *path = collector->mounted ? NULL : node_path(node);
+    if (path)
+        lagging_add(collector->lagging, path);
+}
+
 static void become_source(Collector *collector)
 {
-    engine_set_source(collector->engine, (DumpSource){take_waiting, count_dump, collector});
+    engine_set_source(collector->engine,
+                      (DumpSource){take_waiting, count_dump, note_loss, collector});
 }
 
 static bool is_same_file(int fd, const char *path)

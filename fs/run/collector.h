@@ -49,7 +49,8 @@ void collector_follow_directory(Collector *collector);
 // In these two, `collector` is NULL for an engine that takes no dumps.
 
 // {"session", "parent"}: hexadecimal ids. With {"fresh"}, it resets all, or all {"below"} a
-// directory. The session lasts as long as the connection. Gives {"mounted", "spool"}, or
+// directory. For {"replace"}, see rerun.h. The session lasts as long as the connection. Gives
+// {"mounted", "spool", "replaces"}, where the last tells that the engine knows how, or
 // fails with EAGAIN if the engine is ending.
 int collector_begin_session(Collector *collector, const Request *request);
 

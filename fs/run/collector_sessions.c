@@ -4,6 +4,7 @@
 #include "fs/base/log.h"
 #include "fs/control/control.h"
 #include "fs/engine/edit.h"
+#include "fs/engine/rerun.h"
 #include "fs/mirror/mirror.h"
 #include "fs/run/stand_ins.h"
 
@@ -75,6 +76,8 @@ static bool end_session(void *context, bool stopping)
     // The mount of a `run` that is still going is ending: that `run` comes for the rest.
     if (!stopping)
         sessions_remove(collector->sessions, lease->session);
+    if (engine && !stopping)
+        rerun_end(engine, lease->session);
     if (engine && !sessions_have_commands(collector->sessions))
         remove_stand_ins(collector);
     collector->awaits_session = false;
@@ -111,6 +114,9 @@ int collector_begin_session(Collector *collector, const Request *request)
         TRY(collector_open_spool(collector));
     json_object_set_new(request->result, "mounted", json_boolean(collector->mounted));
     json_object_set_new(request->result, "spool", json_exact(collector->spool->name));
+    TRY(rerun_begin(engine, lease.session, id_at(request->arguments, "parent"),
+                    json_flag_at(request->arguments, "replace")));
+    json_object_set_new(request->result, "replaces", json_true());
     g_autofree char *below = json_exact_at(request->arguments, "below");
     if (!json_flag_at(request->arguments, "fresh"))
         return 0;

@@ -3,6 +3,7 @@
 
 #include "fs/base/log.h"
 #include "fs/engine/intake.h"
+#include "fs/engine/rerun.h"
 #include "fs/mirror/mirror.h"
 #include "fs/run/stand_ins.h"
 
@@ -89,8 +90,10 @@ void collector_close_spool(Collector *collector, bool keep_file)
     spool_announce_progress(collector->spool);
     (keep_file ? spool_close : spool_destroy)(g_steal_pointer(&collector->spool));
     g_free(g_byte_array_steal(collector->image, NULL));
-    if (!keep_file && collector->engine)
+    if (!keep_file && collector->engine) {
         note_spool(collector->engine, NULL);
+        rerun_end_all(collector->engine);
+    }
 }
 
 static void note_cursor(Collector *collector, uint32_t ring)

@@ -72,7 +72,7 @@ static json_t *answer_with_engine(Host *host, const json_t *request)
     json_t *answered = service_answer(service, request);
     json_object_set(reply, "result", json_object_get(answered, "result"));
     add_step(reply, answered);
-    if (effect == VERB_EDITS || json_flag_at(request, "fresh"))
+    if (effect == VERB_EDITS || json_flag_at(request, "fresh") || json_flag_at(request, "replace"))
         add_step(reply, request_answer(service->engine, request, write_directory, service));
     return reply;
 }

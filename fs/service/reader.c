@@ -5,9 +5,7 @@
 static int bring_up_to_date(Reader *reader, bool notes)
 {
     Client *client = &reader->client;
-    // A plain directory is read as it lies: only a command that changes it rewrites it.
-    const int saved = client_call(
-        client, "save", json_pack("{sb}", "notes", notes && !client->service.engine), NULL);
+    const int saved = client_call(client, "save", json_pack("{sb}", "notes", notes), NULL);
     close_fd(&client->socket);
     const int finished = service_close(&client->service, &reader->live);
     return saved < 0 ? saved : finished;

@@ -21,6 +21,7 @@
     X(diff) \
     X(check) \
     X(which) \
+    X(stale) \
     X(merge) \
     X(carry) \
     X(export) \

@@ -45,7 +45,8 @@ static json_t *ask(const Run *run, const char *verb, json_t *arguments)
 static bool needs_engine(const Run *run)
 {
     return option_given(run->arguments, "fresh") || option_given(run->arguments, "strict") ||
-           option_given(run->arguments, "store") || json_array_size(run->settings) > 0;
+           option_given(run->arguments, "replace") || option_given(run->arguments, "store") ||
+           json_array_size(run->settings) > 0;
 }
 
 static int open_directory(Run *run)
@@ -87,13 +88,16 @@ static int begin_session(Run *run, json_t **result)
         TRY(run->socket);
         json_decref(reply);
         reply = ask(run, "run-begin",
-                    json_pack("{so so sb so}", "session", id_text(run->session), "parent",
+                    json_pack("{so so sb sb so}", "session", id_text(run->session), "parent",
                               id_text(preloading_leave()), "fresh",
-                              option_given(run->arguments, "fresh"), "below",
+                              option_given(run->arguments, "fresh"), "replace",
+                              option_given(run->arguments, "replace"), "below",
                               json_exact(path_below(run->directory, run->home.path))));
     }
     TRY(reply_report(reply));
     *result = json_incref(json_object_get(reply, "result"));
+    if (option_given(run->arguments, "replace") && !json_flag_at(*result, "replaces"))
+        return fail(ENOSYS, "the gcdafs that serves %s is too old for --replace", run->home.path);
     if (json_array_size(run->settings) == 0)
         return 0;
     g_autoptr(json_t) changed = ask(run, "set", json_pack("{sO}", "settings", run->settings));
@@ -203,12 +207,15 @@ const Command run_command = {
         "mounted, a .gcda file exists once its first dump has ended. It is brought up to date "
         "before anything inside COMMAND uses it, when no dump has come for a moment, and when "
         "COMMAND ends.\n\n"
+        "--replace is for rerunning what 'gcdafs stale' lists. Each label is replaced once, so its "
+        "processes add up, and 'gcdafs restore DIR --undo' undoes the whole run.\n\n"
         "Instrumented processes that left no counts are named at the end. The exit status is that "
         "of COMMAND, or 125 if COMMAND succeeded or never started and run itself failed.",
     .options =
         (const Option[]){
             {"label", 0, "LABEL", "collect under this label"},
             {"fresh", 0, NULL, "reset DIR first"},
+            {"replace", 0, NULL, "a label that dumps loses its earlier counts, in all objects"},
             {"strict", 0, NULL,
              "fail if no dump arrived, one was rejected, or a process left none"},
             {"store", 0, "PATH", "keep the store in PATH, not in DIR/.gcdafs"},
