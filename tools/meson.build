@@ -35,6 +35,7 @@ tools_sources = files(
   'doctor/binary_report.c',
   'doctor/instrumentation.c',
   'inspect/comparison.c',
+  'inspect/edited_sources.c',
   'inspect/findings.c',
   'inspect/label_search.c',
   'inspect/losses.c',

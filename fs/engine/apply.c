@@ -199,8 +199,40 @@ static bool is_selected(const Build *build, const StoredTally *stored, const voi
            !(selection->keep_unwritten && stored->key.unwritten);
 }
 
+typedef struct {
+    State *state;
+    const char *label; // NULL if imports may bring it back
+    bool has_own_origin;
+} LabelLoss;
+
+static void note_lost_tally(const StoredTally *stored, uint64_t sequence, void *context)
+{
+    LabelLoss *loss = context;
+    loss->has_own_origin |= stored->key.origin == loss->state->progress.origin;
+    if (loss->label)
+        dropped_remember_label(loss->state, loss->label, stored->key.origin, sequence);
+}
+
+// One new origin serves for all the labels of a rerun.
+static int drop_label(State *state, const Change *change, Node *node)
+{
+    const LabelId label = labels_find(state->labels, change->label);
+    if (label == NO_LABEL)
+        return -EINVAL;
+    const bool only_marks = change->flags & ONLY_MARKS;
+    LabelLoss loss = {state, only_marks ? NULL : labels_name(state->labels, label)};
+    touch_at(state, node, change);
+    object_drop_label(node->object, label, only_marks, note_lost_tally, &loss);
+    if (loss.has_own_origin)
+        leave_origin(state);
+    forget_shard_name(state);
+    return 0;
+}
+
 static int drop(State *state, const Change *change, Node *node)
 {
+    if (change->flags & (EVERYWHERE | ONLY_MARKS))
+        return drop_label(state, change, node);
     const Selection selection = {change->op == OP_DROP_BUILD ? build_of(node, change) : NULL,
                                  change->label ? labels_find(state->labels, change->label)
                                                : NO_LABEL,
@@ -254,6 +286,7 @@ static void set_compilation(State *state, const Change *change, Object *object,
         g_autofree bool *used = view_labels_in_use(state->live);
         object_mark_labels(object, state->progress.origin, used, labels_count(state->labels),
                            (int64_t)change->time);
+        state->knows_marking_objects = false;
     }
     object->on_disk = *notes;
     object_set_code(object, code);
@@ -328,6 +361,7 @@ static int import_build(State *state, const Change *change, Node *node)
     touch_at(state, node, change);
     keep_notes_file(state, change, &build->notes);
     object_join(node->object, build);
+    state->knows_marking_objects &= !build_only_marks_labels(build);
     FOR_EACH (const StoredTally, stored, build->tallies)
         labels_set_mark(state->labels, stored->key.label, LABEL_SEEN);
     node->notes.withdrawn = false;
@@ -426,6 +460,7 @@ static int restore(State *state, const Change *change, Node *node)
     TRY(store_load_view(state->store, change->generation, state->labels,
                         labels_count(state->labels), &frozen));
     state->last_restore = state->progress.frame;
+    state->knows_marking_objects = false;
     Tree *replaced = state->live->tree;
     FOR_EACH_VALUE (Node, old, replaced->nodes)
         state_touch(state, old);

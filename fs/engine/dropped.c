@@ -6,6 +6,7 @@
 
 #define FACT_EXCHANGES "exchanges"
 #define FACT_DROPPED "dropped/"
+#define FACT_DROPPED_LABEL "dropped-label/" // then its name: origins and sequences by turns
 
 void dropped_count_exchange(State *state)
 {
@@ -99,4 +100,38 @@ void dropped_remember(State *state, const Node *node, TallyFilter *is_dropped, c
     wire_put(value, emptied ? exchanges : 0);
     encode(dropped, value);
     state_set_fact(state, fact, span_of(value));
+}
+
+static uint64_t dropped_sequence(Span record, Origin origin)
+{
+    uint64_t highest = 0;
+    for (Wire in = wire_open(record); wire_left(&in) > 0;) {
+        const bool is_meant = wire_get(&in) == origin;
+        const uint64_t sequence = wire_get(&in);
+        highest = is_meant ? MAX(highest, sequence) : highest;
+    }
+    return highest;
+}
+
+void dropped_remember_label(State *state, const char *label, Origin origin, uint64_t sequence)
+{
+    if (!dropped_has_exchanged(state))
+        return;
+    g_autofree char *fact = g_strconcat(FACT_DROPPED_LABEL, label, NULL);
+    const Span record = state_fact(state, fact);
+    if (sequence <= dropped_sequence(record, origin))
+        return;
+    g_autoptr(GByteArray) longer = g_byte_array_new();
+    wire_put(longer, origin);
+    wire_put(longer, sequence);
+    g_byte_array_append(longer, record.data, (guint)record.size);
+    state_set_fact(state, fact, span_of(longer));
+}
+
+bool dropped_with_label(const State *state, const StoredTally *stored)
+{
+    g_autofree char *fact =
+        g_strconcat(FACT_DROPPED_LABEL, labels_name(state->labels, stored->key.label), NULL);
+    const uint64_t sequence = dropped_sequence(state_fact(state, fact), stored->key.origin);
+    return sequence && stored->sequence <= sequence;
 }

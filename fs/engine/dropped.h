@@ -21,5 +21,9 @@ void dropped_remember(State *state, const Node *node, TallyFilter *is_dropped, c
 GArray *dropped_at(const State *state, const char *path);
 bool dropped_includes(const GArray *dropped, const StoredTally *stored);
 
+// The same for a label that is dropped from all objects. One record serves for them all.
+void dropped_remember_label(State *state, const char *label, Origin origin, uint64_t sequence);
+bool dropped_with_label(const State *state, const StoredTally *stored);
+
 // Removes from a set of LabelIds those that any path remembers.
 void dropped_strike_labels(const State *state, GHashTable *labels);

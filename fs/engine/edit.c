@@ -141,7 +141,7 @@ void edit_reset(Engine *engine, const Writer *writer, Node *node, uint64_t flags
     // Whoever removed every .gcda file could not see the objects that were edited and have not run
     // since. Their counts would come back if the edit were reverted.
     FOR_EACH_VALUE (Node, hidden, engine_tree(engine)->nodes)
-        if (node_has_builds(hidden))
+        if (hidden->object && hidden->object->builds->len)
             edit_drop_counts(engine, writer, hidden, EVENT_RESET, flags);
 }
 
@@ -165,24 +165,17 @@ static GPtrArray *objects_to_reset(const Engine *engine, const char *label)
     return nodes;
 }
 
-static void reset_label(Engine *engine, Writer writer, const char *label)
+void edit_drop_label(Engine *engine, Writer writer, const char *label)
 {
     g_autoptr(GPtrArray) nodes = objects_to_reset(engine, label);
+    uint64_t with_counts = 0;
+    FOR_EACH (const Node, node, nodes)
+        with_counts += node_has_builds(node) || node->damaged;
     writer.label = label;
     if (nodes->len)
-        engine_log(engine, EVENT_RESET, &writer, NULL, nodes->len);
+        engine_log(engine, EVENT_RESET, &writer, NULL, with_counts);
     FOR_EACH (Node, node, nodes) {
-        drop_keeping_notes(engine, node, label, 0);
-        edit_remove_if_blank(engine, node);
-    }
-}
-
-void edit_drop_label(Engine *engine, LabelId label)
-{
-    const char *name = labels_name(engine->state.labels, label);
-    g_autoptr(GPtrArray) nodes = objects_to_reset(engine, name);
-    FOR_EACH (Node, node, nodes) {
-        drop_keeping_notes(engine, node, name, 0);
+        drop_keeping_notes(engine, node, label, label ? EVERYWHERE : 0);
         if (engine->source.note_loss)
             engine->source.note_loss(engine->source.context, node);
     }
@@ -199,17 +192,21 @@ int edit_reset_labels(Engine *engine, const Writer *writer, const GPtrArray *lab
         FOR_EACH (Node, node, nodes)
             g_hash_table_add(affected, node);
     }
-    *objects = g_hash_table_size(affected);
-    if (*objects == 0)
+    *objects = 0;
+    FOR_EACH_VALUE (const Node, node, affected)
+        *objects += node_has_builds(node) || node->damaged;
+    if (g_hash_table_size(affected) == 0)
         return 0;
 
     TRY(engine_reserve(engine, 0));
     snapshot_before_destroying(engine, NULL, EVENT_RESET);
     Writer line = *writer;
     FOR_EACH (const char, label, labels) {
-        reset_label(engine, line, label);
+        edit_drop_label(engine, line, label);
         line.run++; // Each label gets a line of its own in the log.
     }
+    FOR_EACH_VALUE (const Node, node, affected)
+        edit_remove_if_blank(engine, node);
     return 0;
 }
 

@@ -45,9 +45,8 @@ int edit_reset_all(Engine *engine, const Writer *writer, const char *label, uint
 int edit_reset_labels(Engine *engine, const Writer *writer, const GPtrArray *labels,
                       uint64_t *objects);
 
-// Drops a label from all objects, for a dump that takes its place. The caller has seen to a
-// snapshot.
-void edit_drop_label(Engine *engine, LabelId label);
+// Drops a label from all objects, or with NULL every label. The caller has seen to a snapshot.
+void edit_drop_label(Engine *engine, Writer writer, const char *label);
 
 // Whether a directory holds only what the user did not put there: notes that we found, and builds
 // that are not shown. Those do not stand in the way of rmdir.

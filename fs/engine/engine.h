@@ -59,7 +59,7 @@ typedef struct {
     void (*take_waiting)(void *context);
     // Called for every dump, from whatever source. `path` is NULL for one that was rejected.
     void (*count)(void *context, const Writer *writer, const char *path);
-    // Called for each object that loses counts to a dump; see rerun.h.
+    // Called for each object that loses a label.
     void (*note_loss)(void *context, const Node *node);
     void *context;
 } DumpSource;

@@ -4,6 +4,7 @@
 
 #include "fs/engine/edit.h"
 #include "fs/engine/engine_private.h"
+#include "fs/engine/notes/notes_link.h"
 #include "fs/engine/notes/notes_search.h"
 #include "fs/engine/rerun.h"
 #include "merge/base/names.h"
@@ -390,20 +391,46 @@ int intake_fill(Engine *engine, const Writer *writer, const char *path, Span ima
     return replace(&arrival, false, 0);
 }
 
-int intake_growth(Engine *engine, const char *path, Span earlier, Span image, int64_t time)
+// Whether the object was compiled again between the two contents. A file that was made after that
+// is not the old one written over: someone has removed that, which is a reset. Waits.
+static bool was_run_over(const Arrival *arrival, const Counts *before, FileTimes times)
 {
-    const Writer source = writer_of_file(&engine->self, true, time);
+    const Node *node = object_at(arrival);
+    if (!node || !growth_starts_anew(before, arrival->counts) ||
+        layout_is_for_pgo(&arrival->counts->layout))
+        return false;
+    notes_refresh(arrival->engine, node->id);
+    node = object_at(arrival);
+    const NotesId *on_disk = node ? &node->object->on_disk : NULL;
+    return on_disk && on_disk->size && times.made <= on_disk->compiled &&
+           (before->stamp != on_disk->stamp || arrival->counts->stamp == on_disk->stamp);
+}
+
+static int find_growth(const Arrival *arrival, Span earlier, FileTimes times, GBytes **growth)
+{
+    g_auto(Counts) before = {0};
+    if (format_parse(&before, earlier).kind)
+        return INTAKE_NOT_GROWN;
+    if (!was_run_over(arrival, &before, times)) {
+        *growth = growth_between(&before, arrival->counts);
+        return *growth ? 0 : INTAKE_NOT_GROWN;
+    }
+    *growth = growth_over_other_build(&before, arrival->counts);
+    return *growth ? 0 : reject_arrival(arrival, "a run has mixed the counts of two compilations");
+}
+
+int intake_growth(Engine *engine, const char *path, Span earlier, Span image, FileTimes times)
+{
+    const Writer source = writer_of_file(&engine->self, true, times.written);
     g_auto(Counts) counts = {0};
     g_auto(Arrival) arrival = {engine, &source, path, &counts};
     TRY(admit_file(&arrival, image, &counts));
     g_autoptr(GBytes) growth = NULL;
     if (earlier.size) {
-        g_auto(Counts) before = {0};
-        if (!format_parse(&before, earlier).kind)
-            growth = growth_between(&before, &counts);
-        if (!growth)
-            return INTAKE_NOT_GROWN;
+        TRY(find_growth(&arrival, earlier, times, &growth));
         TRY(admit_file(&arrival, span_of_bytes(growth), &counts));
     }
-    return add_to_object(&arrival, change_of_file(true, time));
+    TRY(add_to_object(&arrival, change_of_file(true, times.written)));
+    rerun_lift_marks(engine, labels_name(engine->state.labels, DEFAULT_LABEL), times.written);
+    return 0;
 }

@@ -38,9 +38,13 @@ int intake_replace(Engine *engine, const Writer *writer, const char *path, Span 
 int intake_fill(Engine *engine, const Writer *writer, const char *path, Span image);
 
 // For a file on disk that held `earlier`, which may be empty: adds what it has gained, under the
-// default label. Changes no counts if it cannot have grown out of that.
+// default label. That includes a run of a new compilation, which writes over the old counts or
+// mixes with them. Changes no counts if the file cannot have come about in those ways.
+typedef struct {
+    int64_t made, written; // The first is 0 if the filesystem does not tell.
+} FileTimes;
 #define INTAKE_NOT_GROWN (-ERANGE)
-int intake_growth(Engine *engine, const char *path, Span earlier, Span image, int64_t time);
+int intake_growth(Engine *engine, const char *path, Span earlier, Span image, FileTimes times);
 
 // Whether the image would be accepted. If not, it is rejected.
 bool intake_validate(Engine *engine, const Writer *writer, const char *path, Span image);

@@ -1,6 +1,8 @@
 #include "fs/engine/rerun.h"
 
 #include "fs/engine/edit.h"
+#include "fs/engine/engine_private.h"
+#include "fs/engine/notes/notes_link.h"
 #include "fs/engine/notes/notes_scan.h"
 #include "fs/engine/snapshots.h"
 
@@ -42,16 +44,30 @@ bool rerun_is_going(const Engine *engine)
     return count_reruns(engine) > 0;
 }
 
+// No dump tells that these were compiled again. If that were found out only after a label has run
+// the new data, the label would pass for stale. Waits.
+static void refresh_objects_without_counters(Engine *engine)
+{
+    g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(NodeId));
+    FOR_EACH_VALUE (const Node, node, engine_tree(engine)->nodes)
+        if (node->object && node->object->code && !code_has_counters(node->object->code))
+            g_array_append_val(ids, node->id);
+    for (guint i = 0; i < ids->len; i++)
+        notes_refresh(engine, g_array_index(ids, NodeId, i));
+}
+
 int rerun_begin(Engine *engine, uint64_t session, uint64_t parent, bool replaces)
 {
     if (replaces)
         notes_scan(engine);
+    else
+        refresh_objects_without_counters(engine);
     const Rerun outer = rerun_of(engine, parent);
     if (!replaces && !outer.session)
         return 0;
     TRY(engine_reserve(engine, 0));
     if (!outer.session)
-        snapshot_before_destroying(engine, NULL, EVENT_REPLACE);
+        snapshot_before_destroying(engine, NULL, EVENT_RESET);
     g_autofree char *key = key_of(session, NULL);
     g_autoptr(GByteArray) value = g_byte_array_new();
     wire_put(value, outer.session);
@@ -102,13 +118,46 @@ static bool is_first_dump(Engine *engine, const Writer *writer, const char *labe
     return is_first;
 }
 
+static bool marks_label(const Node *node, LabelId label)
+{
+    if (node && node->object)
+        FOR_EACH (const Build, build, node->object->builds)
+            if (build_only_marks_labels(build) && build_has_label(build, label))
+                return true;
+    return false;
+}
+
+static const GArray *marking_objects(State *state)
+{
+    if (state->knows_marking_objects)
+        return state->marking_objects;
+    state->knows_marking_objects = true;
+    g_array_set_size(state->marking_objects, 0);
+    FOR_EACH_VALUE (const Node, node, state->live->tree->nodes)
+        if (node->object && object_count_builds(node->object) < node->object->builds->len)
+            g_array_append_val(state->marking_objects, node->id);
+    return state->marking_objects;
+}
+
+void rerun_lift_marks(Engine *engine, const char *label, int64_t ran_at)
+{
+    const GArray *ids = marking_objects(&engine->state);
+    const LabelId id = ids->len ? labels_find(engine->state.labels, label) : NO_LABEL;
+    for (guint i = 0; id != NO_LABEL && i < ids->len; i++) {
+        const Node *node = tree_node(engine_tree(engine), g_array_index(ids, NodeId, i));
+        if (marks_label(node, id) && node->object->on_disk.compiled <= ran_at)
+            engine_apply(
+                engine,
+                (Change){.op = OP_DROP, .node = node->id, .label = label, .flags = ONLY_MARKS});
+    }
+}
+
 void rerun_prepare(Engine *engine, const Writer *writer)
 {
-    if (!rerun_is_going(engine))
-        return;
-    const Labels *labels = engine_state(engine)->labels;
-    const LabelId id = labels_find(labels, writer->label);
-    const char *label = id == NO_LABEL ? writer->label : labels_name(labels, id);
-    if (is_first_dump(engine, writer, label) && id != NO_LABEL)
-        edit_drop_label(engine, id);
+    const char *label = writer->label && *writer->label
+                            ? writer->label
+                            : labels_name(engine->state.labels, DEFAULT_LABEL);
+    if (rerun_is_going(engine) && is_first_dump(engine, writer, label))
+        edit_drop_label(engine, *writer, label);
+    rerun_lift_marks(engine, label, INT64_MAX);
 }

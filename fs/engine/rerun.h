@@ -13,5 +13,9 @@ void rerun_end_all(Engine *engine);
 // Whether some session replaces, so that Writer.started_in matters.
 bool rerun_is_going(const Engine *engine);
 
-// Call it before a dump is added. The caller has reserved room.
+// An object without counters cannot tell that a label has run with its new data, so any dump of
+// the label counts; see object_mark_labels. For this and the next, the caller has reserved room.
+void rerun_lift_marks(Engine *engine, const char *label, int64_t ran_at);
+
+// Call it before a dump is added. It lifts the marks too.
 void rerun_prepare(Engine *engine, const Writer *writer);

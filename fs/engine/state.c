@@ -21,6 +21,7 @@ int state_load(State *state, const Home *home)
         .facts = facts_new(),
         .next = batch_new(),
         .dirty = g_array_new(FALSE, FALSE, sizeof(NodeId)),
+        .marking_objects = g_array_new(FALSE, FALSE, sizeof(NodeId)),
     };
     TRY(store_open(home, STORE_READ, &state->store));
     state->blobs = blobs_new(read_blob, state->store);
@@ -37,6 +38,7 @@ void state_clear(State *state)
     g_queue_clear_full(&state->batches, (GDestroyNotify)batch_free);
     g_clear_pointer(&state->next, batch_free);
     g_clear_pointer(&state->dirty, g_array_unref);
+    g_clear_pointer(&state->marking_objects, g_array_unref);
     g_clear_pointer(&state->live, view_free);
     g_clear_pointer(&state->snapshots, g_ptr_array_unref);
     g_clear_pointer(&state->facts, g_hash_table_unref);

@@ -26,6 +26,10 @@ typedef struct {
     GQueue batches;        // cut, but not yet stored; oldest first
     uint64_t last_restore; // until this frame is stored, the live tree needs that snapshot
 
+    // For rerun.h: the NodeIds of at least those objects that mark labels.
+    GArray *marking_objects;
+    bool knows_marking_objects;
+
     // For label_sweep.h.
     bool labels_swept; // since a snapshot was last deleted
     bool sweeping_labels;

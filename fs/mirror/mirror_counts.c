@@ -22,7 +22,8 @@ void mirror_report(const Engine *engine, const MirrorNews *news)
             "snapshot %s has the counts from before",
             news->replaced, plural(news->replaced), directory, before ? before->name : "?");
     if (news->restamped)
-        say("restamped %" PRIu64 " .gcda file%s in %s, whose code was compiled again unchanged",
+        say("restamped %" PRIu64
+            " .gcda file%s in %s, with the counts of the code that has not changed",
             news->restamped, plural(news->restamped), directory);
     if (news->removed)
         say("removed %" PRIu64 " .gcda file%s from %s, whose counts are from an earlier build or "
@@ -59,13 +60,24 @@ static GBytes *earlier_content(Engine *engine, const char *path, Written written
     return fits ? g_steal_pointer(&settled) : NULL;
 }
 
-static int take_valid_or_reject(Mirror *mirror, const char *path, Span image, int64_t time,
+static FileTimes times_of(int fd, const struct stat *status)
+{
+    struct statx extended;
+    const bool knows_birth = statx(fd, "", AT_EMPTY_PATH, STATX_BTIME, &extended) == 0 &&
+                             (extended.stx_mask & STATX_BTIME);
+    return (FileTimes){knows_birth ? time_of((struct timespec){extended.stx_btime.tv_sec,
+                                                               extended.stx_btime.tv_nsec})
+                                   : 0,
+                       time_of(status->st_mtim)};
+}
+
+static int take_valid_or_reject(Mirror *mirror, const char *path, Span image, FileTimes times,
                                 MirrorNews *news)
 {
     Engine *engine = mirror->engine;
     const Written written = written_get(engine_state(engine)->facts, path);
     g_autoptr(GBytes) earlier = earlier_content(engine, path, written);
-    const int grown = earlier ? intake_growth(engine, path, span_of_bytes(earlier), image, time)
+    const int grown = earlier ? intake_growth(engine, path, span_of_bytes(earlier), image, times)
                               : INTAKE_NOT_GROWN;
     if (grown != INTAKE_NOT_GROWN)
         return grown;
@@ -73,7 +85,7 @@ static int take_valid_or_reject(Mirror *mirror, const char *path, Span image, in
     const bool was_damaged = node && node->damaged;
     const Origin before =
         engine_state(engine)->progress.origin; // it changes when counts are dropped
-    TRY(intake_replace(engine, engine_self(engine), path, image, true, time));
+    TRY(intake_replace(engine, engine_self(engine), path, image, true, times.written));
     if (was_damaged)
         say("%s is mended from its file in %s, which lacks any dumps since it was written", path,
             engine_home(engine)->path);
@@ -137,7 +149,7 @@ int mirror_take_counts(Mirror *mirror, const char *path, int fd, MirrorNews *new
         return 0;
     }
     if (!unchanged && !(is_ours && is_being_written(image))) {
-        const int taken = take_valid_or_reject(mirror, path, image, time_of(status.st_mtim), news);
+        const int taken = take_valid_or_reject(mirror, path, image, times_of(fd, &status), news);
         if (taken == 0)
             written_set_counts(mirror, path, image, version, signature);
         if (taken != -EINVAL)
@@ -196,6 +208,22 @@ static bool has_changed_since(const Engine *engine, uint64_t frame)
     return engine_state(engine)->progress.last_change >= frame;
 }
 
+// A file whose last label has gone cannot be removed under a reader, so it gets zeros.
+static GBytes *render_for_reader(Engine *engine, const Node *node, const char *path)
+{
+    const Choice choice = view_choose_unbalanced(engine_state(engine)->live, node, NO_LABEL);
+    const Written written = written_get(engine_state(engine)->facts, path);
+    const bool is_emptied = !choice.build && !object_has_unwritten(node->object) &&
+                            written.kind == WRITTEN_COUNTS && written.base_size;
+    g_autoptr(GBytes) earlier = is_emptied ? decompress(written.base, written.base_size) : NULL;
+    g_auto(Counts) counts = {0};
+    if (!earlier || format_parse(&counts, span_of_bytes(earlier)).kind ||
+        (node_has_builds(node) && counts.stamp != choice.stamp))
+        return mirror_render_for_reader(engine, node);
+    g_autoptr(Tally) zeros = tally_new(&counts.layout);
+    return format_write(zeros, counts.stamp);
+}
+
 int mirror_put_counts(Mirror *mirror, const char *path, GBytes *rendered, bool for_reader,
                       MirrorNews *news, int *written)
 {
@@ -213,7 +241,7 @@ int mirror_put_counts(Mirror *mirror, const char *path, GBytes *rendered, bool f
         TRY(engine_flush(engine));
         rendered_at = engine_next_frame(engine);
         g_bytes_unref(bytes);
-        bytes = for_reader ? mirror_render_for_reader(engine, node) : mirror_render(engine, node);
+        bytes = for_reader ? render_for_reader(engine, node, path) : mirror_render(engine, node);
     }
     const Span image = bytes ? span_of_bytes(bytes) : (Span){NULL, 0};
     const uint64_t version = bytes ? fingerprint_of(image) : 0;

@@ -36,9 +36,10 @@ GBytes *mirror_render_for_reader(Engine *engine, const Node *node)
     Choice choice = view_choose(engine_state(engine)->live, node, NO_LABEL);
     if (choice.build) // with every weight 0, this gives zeros
         return choice_render(&choice);
-    const Build *last = node->object->builds->pdata[0];
+    const Build *last = NULL;
     FOR_EACH (const Build, build, node->object->builds)
-        last = build->last_dump > last->last_dump ? build : last;
+        if (!build_only_marks_labels(build) && (!last || build->last_dump > last->last_dump))
+            last = build;
     choice = policy_choose_build(&choice.viewpoint, node->object, last);
     return choice_render(&choice);
 }

@@ -1,7 +1,9 @@
 #include "fs/mount/callers.h"
 
 #include "fs/base/log.h"
+#include "fs/engine/rerun.h"
 #include "fs/mount/mount_private.h"
+#include "fs/run/spool_format.h"
 
 enum { PROCESSES_MAX = 384 };
 
@@ -18,6 +20,15 @@ static bool looking_may_block(const Mount *mount)
     return mount->restarted || handles_any_mappable(mount->handles);
 }
 
+// A program that cannot load the library still has the library's variable.
+static uint64_t session_of(pid_t pid)
+{
+    g_autofree char *value = NULL;
+    environment_read(pid, SPOOL_VARIABLE "=", &value);
+    const char *colon = value ? strchr(value, ':') : NULL;
+    return colon ? g_ascii_strtoull(colon + 1, NULL, 16) : 0;
+}
+
 Process *caller_process(Mount *mount, const Caller *caller)
 {
     Process *found = g_hash_table_lookup(mount->callers, &caller->pid);
@@ -27,9 +38,11 @@ Process *caller_process(Mount *mount, const Caller *caller)
         return g_steal_pointer(&known);
 
     const bool may_block = looking_may_block(mount);
+    const bool needs_session = rerun_is_going(mount->engine);
     if (may_block)
         engine_step_out(mount->engine);
     Process *process = process_look(caller->pid, caller->uid, caller->gid, known);
+    process->writer.started_in = needs_session ? session_of(caller->pid) : 0;
     if (may_block)
         engine_step_in(mount->engine);
     if (process->needs_closer_look) {

@@ -59,7 +59,8 @@ static void list_builds(Mount *mount, GPtrArray *listing, const Spot *directory)
     Spot spot = spot_at(directory, ROLE_BUILD, directory->node);
     FOR_EACH (const Build, build, directory->node->object->builds) {
         spot.place.build = build_id(build);
-        add(mount, listing, &spot, build_name(build).text);
+        if (!build_only_marks_labels(build))
+            add(mount, listing, &spot, build_name(build).text);
     }
 }
 

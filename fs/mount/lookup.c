@@ -183,7 +183,7 @@ static bool find_under_builds(const Spot *directory, const char *name, Spot *fou
     }
     *found = spot_at(directory, ROLE_BUILD, directory->node);
     FOR_EACH (const Build, build, directory->node->object->builds)
-        if (g_str_equal(build_name(build).text, name))
+        if (!build_only_marks_labels(build) && g_str_equal(build_name(build).text, name))
             found->place.build = build_id(build);
     return found->place.build != 0;
 }

@@ -40,7 +40,7 @@ static void note_loss(void *context, const Node *node)
 {
     Collector *collector = context;
     g_autofree char *path = collector->mounted ? NULL : node_path(node);
-    if (path)
+    if (path && state_has_written(engine_state(collector->engine), path))
         lagging_add(collector->lagging, path);
 }
 

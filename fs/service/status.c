@@ -29,6 +29,7 @@ void status_describe(Engine *engine, json_t *status)
         {"objects", census.objects},
         {"runs", census.runs},
         {"labels", census.labels},
+        {"stale_labels", census.stale_labels},
         {"builds", census.builds},
         {"never_ran", census.never_ran},
         {"outdated", census.outdated},

@@ -14,6 +14,8 @@
 #include "fs/shards/exchange.h"
 #include "fs/store/disk_space.h"
 
+#include <fnmatch.h>
+
 static int answer_status(const Request *request)
 {
     if (!json_flag_at(request->arguments, "quick"))
@@ -52,13 +54,29 @@ static int answer_restore(const Request *request)
     return answer_by_name(snapshot_restore, request);
 }
 
+// A label's own name goes before the glob that it may also be. What matches nothing stays as it is.
+static void add_labels_meant(const State *state, const bool *used, const char *typed,
+                             GPtrArray *labels)
+{
+    const LabelId named = labels_find(state->labels, typed);
+    const guint before = labels->len;
+    for (LabelId id = 0; (named == NO_LABEL || !used[named]) && id < labels_count(state->labels);
+         id++)
+        if (used[id] && fnmatch(typed, labels_name(state->labels, id), 0) == 0)
+            g_ptr_array_add(labels, g_strdup(labels_name(state->labels, id)));
+    if (labels->len == before)
+        g_ptr_array_add(labels, g_strdup(typed));
+}
+
 static int answer_reset(const Request *request)
 {
     const json_t *list = json_object_get(request->arguments, "labels");
     g_autoptr(GPtrArray) labels = g_ptr_array_new_with_free_func(g_free);
+    const State *state = engine_state(request->engine);
+    g_autofree bool *used = view_labels_in_use(state->live);
     for (size_t i = 0; i < json_array_size(list); i++) {
-        char *label = json_exact_value(json_array_get(list, i));
-        g_ptr_array_add(labels, label ? label : g_strdup(""));
+        g_autofree char *label = json_exact_value(json_array_get(list, i));
+        add_labels_meant(state, used, label ? label : "", labels);
     }
     g_autofree char *only = json_exact_at(request->arguments, "label");
     uint64_t objects = 0;

@@ -73,7 +73,7 @@ static bool has_counts_out_of_view(const View *view, const Node *node)
 {
     const Choice choice = view_choose_unbalanced(view, node, NO_LABEL);
     FOR_EACH (const Build, build, node->object->builds)
-        if (!choice_includes(&choice, build))
+        if (!choice_includes(&choice, build) && !build_only_marks_labels(build))
             return true;
     return false;
 }

@@ -175,13 +175,15 @@ static Span unless_held(const Object *object, const NotesId *id, GBytes *notes)
 typedef struct {
     const GArray *dropped;
     const Build *held; // may be NULL
+    const State *state;
 } Memory;
 
 static bool was_reset(const Build *build, const StoredTally *stored, const void *context)
 {
     (void)build;
     const Memory *memory = context;
-    return !build_sequence(memory->held, stored->key) && dropped_includes(memory->dropped, stored);
+    return !build_sequence(memory->held, stored->key) &&
+           (dropped_includes(memory->dropped, stored) || dropped_with_label(memory->state, stored));
 }
 
 static int take_build(const Import *import, const Build *build, ImportProgress *progress)
@@ -195,7 +197,8 @@ static int take_build(const Import *import, const Build *build, ImportProgress *
     g_autoptr(Object) offer = object_new();
     object_copy_build(offer, build, import->labels);
     g_autoptr(GArray) dropped = dropped_at(engine_state(engine), progress->path);
-    if (!import->plan->revive && object_drop(offer, was_reset, &(Memory){dropped, held}))
+    if (!import->plan->revive &&
+        object_drop(offer, was_reset, &(Memory){dropped, held, engine_state(engine)}))
         progress->left_out = true;
     if (offer->builds->len == 0 || !build_gains_from(held, offer->builds->pdata[0]))
         return 0;

@@ -16,6 +16,7 @@ typedef enum {
     OP_DUMP,          // node, data, label, run, pid, command; build: past the last for a new one;
                       // ran_at, if not now; WITH_NOTES, WRITTEN_OUT, UNLOGGED, PACKED
     OP_DROP,          // node; label: NULL for all; origin: 0 for all; KEEP_UNWRITTEN
+                      // with a label, EVERYWHERE or ONLY_MARKS
     OP_DROP_BUILD,    // node, build
     OP_SETTLE,        // node
     OP_NOTES,         // node, uid, gid; name: path; detail: scan root; signature;
@@ -45,8 +46,10 @@ enum {
     KEEP_UNWRITTEN = 1 << 4,
     WITHDRAWN = 1 << 5,
     AUTOMATIC = 1 << 6,
-    PACKED = 1 << 7,  // the data is from counts_pack, for the layout of the build
-    SEALING = 1 << 8, // the counts so far are about to be exported
+    PACKED = 1 << 7,      // the data is from counts_pack, for the layout of the build
+    SEALING = 1 << 8,     // the counts so far are about to be exported
+    EVERYWHERE = 1 << 9,  // the label is dropped from all objects
+    ONLY_MARKS = 1 << 10, // see object_mark_labels
 };
 
 typedef struct {

@@ -70,7 +70,7 @@ static inline Node *node_child(const Node *directory, const char *name)
 
 static inline bool node_has_builds(const Node *node)
 {
-    return node->object && node->object->builds->len > 0;
+    return node->object && object_count_builds(node->object) > 0;
 }
 
 bool node_is_within(const Node *node, const Node *ancestor);

@@ -110,10 +110,16 @@ const NotesId *view_notes(const Node *node, const Choice *choice)
     return shown ? choice->notes : NULL;
 }
 
+static bool is_shown_as_dumped(const View *view, const Node *node)
+{
+    const Choice choice = view_choose_unbalanced(view, node, NO_LABEL);
+    return choice.build && choice.build != node->object->expected;
+}
+
 bool view_has_other_builds(const View *view, const Node *node)
 {
     return node_has_builds(node) &&
-           (node->object->builds->len > 1 || !view_choose_unbalanced(view, node, NO_LABEL).build);
+           (object_count_builds(node->object) > 1 || !is_shown_as_dumped(view, node));
 }
 
 static bool has_label(const Node *node, LabelId label)
@@ -157,8 +163,10 @@ typedef struct {
 
 static void count_builds(Census *census, const Object *object, LabelRuns *labels)
 {
-    census->builds += object->builds->len;
     FOR_EACH (const Build, build, object->builds) {
+        if (build_only_marks_labels(build))
+            continue;
+        census->builds++;
         census->last_dump = MAX(census->last_dump, build->last_dump);
         if (!census->first_dump || build->first_dump < census->first_dump)
             census->first_dump = build->first_dump;
@@ -186,7 +194,7 @@ bool view_lacks_notes(const View *view, const Node *node)
 
 Census view_census(const View *view)
 {
-    Census census = {0};
+    Census census = {.stale_labels = staleness_count(view_staleness(view))};
     g_autofree LabelRuns *labels = g_new0(LabelRuns, labels_count(view->labels));
     FOR_EACH_VALUE (const Node, node, view->tree->nodes) {
         census.damaged += node->damaged;

@@ -59,7 +59,7 @@ typedef struct {
     uint64_t outdated;      // with counts only of builds that are not shown
     uint64_t without_notes; // with counts shown, but no notes
     uint64_t long_names;    // with counts shown, under a name that no disk takes
-    uint64_t damaged, builds, labels, files;
+    uint64_t damaged, builds, labels, stale_labels, files;
     uint64_t runs; // over all labels, the most that any object saw of each
     int64_t first_dump, last_dump;
 } Census;

@@ -23,4 +23,5 @@ typedef struct {
     bool keys_are_positions; // Functions are numbered in order, so keys shift with an edit.
     bool flow_is_exact;      // What enters a block of a function always leaves it.
     bool adds_across_stamps; // Its runtime adds to the file of an earlier compilation.
+    bool adds_by_position;   // Its runtime adds to any file, record by record.
 } Dialect;

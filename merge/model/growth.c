@@ -48,12 +48,16 @@ static bool deduct_record(Tally *tally, uint32_t index, Block part)
     return true;
 }
 
+// From GCC 12 on, a runtime adds to the file of an earlier compilation and gives it its own stamp.
+bool growth_starts_anew(const Counts *earlier, const Counts *later)
+{
+    return (earlier->stamp != later->stamp && !later->layout.dialect->adds_across_stamps) ||
+           !layout_matches(&earlier->layout, &later->layout);
+}
+
 GBytes *growth_between(const Counts *earlier, const Counts *later)
 {
-    // From GCC 12 on, a runtime adds to the file of an earlier compilation and gives it its own
-    // stamp.
-    if ((earlier->stamp != later->stamp && !later->layout.dialect->adds_across_stamps) ||
-        !layout_matches(&earlier->layout, &later->layout))
+    if (growth_starts_anew(earlier, later))
         return NULL;
     g_autoptr(Layout) fuller = layout_completed(&later->layout, &earlier->layout);
     g_autoptr(Tally) part = tally_new(fuller ? fuller : &later->layout);
@@ -68,4 +72,21 @@ GBytes *growth_between(const Counts *earlier, const Counts *later)
     for (uint32_t i = 0; grew && i < rest->layout->record_count; i++)
         grew = !part->blocks[i].counters || deduct_record(rest, i, part->blocks[i]);
     return grew ? format_write(rest, later->stamp) : NULL;
+}
+
+GBytes *growth_over_other_build(const Counts *earlier, const Counts *later)
+{
+    const Layout *old = &earlier->layout;
+    const Layout *new = &later->layout;
+    if (!new->dialect->adds_by_position)
+        return g_bytes_new(later->image.data, later->image.size);
+    if (old->dialect != new->dialect || old->function_count != new->function_count ||
+        old->record_count != new->record_count ||
+        (old->record_count &&
+         memcmp(old->records, new->records, old->record_count * sizeof(Record)) != 0))
+        return NULL;
+    Counts as_added = *earlier;
+    as_added.layout = *new;
+    as_added.stamp = later->stamp;
+    return growth_between(&as_added, later);
 }

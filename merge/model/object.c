@@ -218,20 +218,36 @@ void object_mark_labels(Object *object, Origin origin, const bool *used, uint32_
     Build *build = build_new(&empty, object->on_disk.stamp, &object->on_disk);
     build_set_code(build, object->code);
     build->first_dump = build->last_dump = time;
+    guint index = 0; // A compiler cache can bring back a compilation that has marks already.
+    while (index < object->builds->len && build_id(object->builds->pdata[index]) != build_id(build))
+        index++;
+    if (index < object->builds->len)
+        build_free(build);
+    else
+        g_ptr_array_add(object->builds, build);
+    build = object->builds->pdata[index];
+    g_clear_pointer(&build->succession, succession_free);
     g_autoptr(Tally) nothing = tally_new(build->layout);
     g_autoptr(GByteArray) packed = g_byte_array_new();
     tally_pack(nothing, packed);
     for (LabelId label = 0; label < label_count; label++)
         if (used[label] && !object_has_label(object, label))
             store_tally(build, (TallyKey){origin, label}, 1, span_of(packed));
-    g_ptr_array_add(object->builds, build);
     if (build->tallies->len == 0)
-        g_ptr_array_remove_index(object->builds, object->builds->len - 1);
+        g_ptr_array_remove_index(object->builds, index);
 }
 
 bool build_only_marks_labels(const Build *build)
 {
     return build->code && build->layout->function_count == 0 && !code_has_counters(build->code);
+}
+
+uint32_t object_count_builds(const Object *object)
+{
+    uint32_t count = 0;
+    FOR_EACH (const Build, build, object->builds)
+        count += !build_only_marks_labels(build);
+    return count;
 }
 
 // Removes the NULL entries, in one pass.
@@ -263,6 +279,29 @@ uint32_t object_drop(Object *object, TallyFilter *is_dropped, const void *contex
             g_ptr_array_remove_index(object->builds, b);
     }
     return dropped;
+}
+
+void object_drop_label(Object *object, LabelId label, bool only_marks, DropVisitor *visit,
+                       void *context)
+{
+    for (guint b = object->builds->len; b-- > 0;) {
+        Build *build = object->builds->pdata[b];
+        if (only_marks && !build_only_marks_labels(build))
+            continue;
+        if (build->unpacked && build->unpacked_from->key.label == label)
+            pack_up(build);
+        const uint32_t first = build_seek(build, (TallyKey){.label = label});
+        uint32_t end = first;
+        for (const StoredTally *at; (at = tally_at(build, end)) && at->key.label == label; end++) {
+            const StoredTally *written = end > first ? tally_at(build, end - 1) : NULL;
+            const bool continues = written && written->key.origin == at->key.origin;
+            visit(at, at->sequence + (continues ? written->sequence : 0), context);
+        }
+        if (end > first)
+            g_ptr_array_remove_range(build->tallies, first, end - first);
+        if (build->tallies->len == 0)
+            g_ptr_array_remove_index(object->builds, b);
+    }
 }
 
 bool tally_is_unwritten(const Build *build, const StoredTally *stored, const void *context)

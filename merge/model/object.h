@@ -72,11 +72,20 @@ void object_mark_labels(Object *object, Origin origin, const bool *used, uint32_
                         int64_t time);
 bool build_only_marks_labels(const Build *build);
 
+// How many builds have dumped, which those have not.
+uint32_t object_count_builds(const Object *object);
+
 // Drops the tallies for which `is_dropped` says so, and the builds left empty. Returns how many
 // tallies.
 typedef bool TallyFilter(const Build *build, const StoredTally *stored, const void *context);
 TallyFilter tally_is_unwritten;
 uint32_t object_drop(Object *object, TallyFilter *is_dropped, const void *context);
+
+// The same for one label, in all builds or in those that only mark it, without a look at the other
+// labels. It first visits each tally, with the sequence of its label and origin.
+typedef void DropVisitor(const StoredTally *stored, uint64_t sequence, void *context);
+void object_drop_label(Object *object, LabelId label, bool only_marks, DropVisitor *visit,
+                       void *context);
 
 bool object_has_unwritten(const Object *object);
 bool object_has_label(const Object *object, LabelId label);

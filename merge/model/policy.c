@@ -25,7 +25,7 @@ static const Build *pick(const Object *object, BuildChoice how)
 {
     const Build *best = NULL;
     FOR_EACH (const Build, build, object->builds)
-        best = prefer(how, best, build);
+        best = build_only_marks_labels(build) ? best : prefer(how, best, build);
     return best;
 }
 
@@ -137,6 +137,8 @@ static void show_notes_on_disk(Choice *choice)
     const Build *dumped = NULL;
     const Build *recompiled = NULL;
     FOR_EACH (const Build, build, choice->object->builds) {
+        if (build_only_marks_labels(build))
+            continue;
         if (was_compiled_with(build, on_disk))
             dumped = prefer(BUILD_CURRENT, dumped, build);
         // The same code, compiled again but not yet run. Its first dump would bring these counts

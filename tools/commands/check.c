@@ -1,10 +1,12 @@
 #include "fs/base/system.h"
 #include "merge/base/names.h"
+#include "merge/model/staleness.h"
 #include "tools/cli/output.h"
 #include "tools/commands/all.h"
 #include "tools/inspect/findings.h"
 #include "tools/inspect/losses.h"
 #include "tools/inspect/ranking.h"
+#include "tools/inspect/stale_labels.h"
 #include "tools/inspect/store_checks.h"
 #include "tools/profile/symbols.h"
 
@@ -27,12 +29,44 @@ static void checking_clear(Checking *checking)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Checking, checking_clear)
 
-// Coverage is meant to leave out the counts of a source that has changed since. Training is not.
-static bool is_left_by_edit(const Build *hidden, const Build *shown)
+// Coverage is meant to leave out the counts of code that has changed since. Training is not. A flag
+// or a macro changes the code too, so the same source is a fault only if it ran after the rebuild.
+static bool is_left_by_edit(const Build *hidden, const Choice *choice)
 {
+    const Build *shown = choice->build;
     const bool same_source =
         hidden->notes.sources > SOURCES_UNSEEN && hidden->notes.sources == shown->notes.sources;
-    return !layout_is_for_pgo(shown->layout) && !same_source;
+    const bool is_followed = choice_follows_code(choice) && choice->notes &&
+                             codes_are_comparable(hidden->code, choice->code) &&
+                             hidden->last_dump <= choice->notes->compiled + FILE_CLOCK_LAG;
+    return !layout_is_for_pgo(shown->layout) && (!same_source || is_followed);
+}
+
+static void note_stale(const Choice *choice, const Build *build, LabelId label, void *labels)
+{
+    (void)build;
+    if (choice->viewpoint.only_label == NO_LABEL || choice->viewpoint.only_label == label)
+        g_hash_table_add(labels, GUINT_TO_POINTER(label));
+}
+
+static void check_staleness(const Checking *checking, const ProfileEntry *entry)
+{
+    const Choice choice = profile_choose(checking->profile, entry);
+    g_autoptr(GHashTable) labels = g_hash_table_new(NULL, NULL);
+    choice_each_stale_label(&choice, note_stale, labels);
+    const guint count = g_hash_table_size(labels);
+    if (count)
+        findings_add(checking->findings, FINDING_STALE_LABELS, entry->path,
+                     "has changed since %u label%s ran it", count, plural(count));
+}
+
+static uint64_t arcs_shown(const Choice *choice, const Build *build)
+{
+    uint64_t arcs = 0;
+    FOR_EACH (const StoredTally, stored, build->tallies)
+        if (choice_shows_label(choice, build, stored->key.label))
+            arcs = count_add(arcs, build_tally_totals(build, stored).arcs);
+    return arcs;
 }
 
 static void check_builds(const Checking *checking, const ProfileEntry *entry)
@@ -44,7 +78,7 @@ static void check_builds(const Checking *checking, const ProfileEntry *entry)
         if (layout_is_for_pgo(build->layout))
             findings_are_for_pgo(findings);
     if (!shown) {
-        if (entry->object->builds->len)
+        if (object_count_builds(entry->object))
             findings_add(findings, FINDING_RECOMPILED, entry->path,
                          "has not run since its code changed");
         return;
@@ -54,12 +88,11 @@ static void check_builds(const Checking *checking, const ProfileEntry *entry)
     bool by_edits = true;
     const Build *rival = NULL;
     FOR_EACH (const Build, build, entry->object->builds) {
-        if (choice_includes(&choice, build)) {
-            shown_arcs = count_add(shown_arcs, build_totals(build).arcs);
+        shown_arcs = count_add(shown_arcs, arcs_shown(&choice, build));
+        if (choice_adds(&choice, build) || build_only_marks_labels(build))
             continue;
-        }
         totals_add(&hidden, build_totals(build), 1);
-        by_edits &= is_left_by_edit(build, shown);
+        by_edits &= is_left_by_edit(build, &choice);
         if (build->first_dump < shown->last_dump && shown->first_dump < build->last_dump)
             rival = build;
     }
@@ -74,7 +107,7 @@ static void check_builds(const Checking *checking, const ProfileEntry *entry)
     if (rival)
         findings_add(
             findings,
-            is_left_by_edit(rival, shown) ? FINDING_EDIT_UNDONE : FINDING_ALTERNATING_BUILDS,
+            is_left_by_edit(rival, &choice) ? FINDING_EDIT_UNDONE : FINDING_ALTERNATING_BUILDS,
             entry->path,
             "two builds ran by turns; the one shown has %" PRIu64 " runs, the other %" PRIu64,
             build_totals(shown).runs, build_totals(rival).runs);
@@ -132,8 +165,10 @@ static void check_entry(uint32_t index, uint32_t worker, void *context)
     Checking *checking = context;
     const ProfileEntry *entry = checking->profile->entries->pdata[index];
     Reading *reading = &checking->readings.of[worker];
-    if (entry->object)
+    if (entry->object) {
         check_builds(checking, entry);
+        check_staleness(checking, entry);
+    }
     if (!entry->has_counts)
         return;
     if (!reading_load(reading, checking->profile, entry)) {
@@ -239,8 +274,10 @@ static void report(Checking *checking, uint64_t objects, uint64_t top, bool as_j
     const uint64_t faults = findings_faults(checking->findings);
     const uint64_t remarks = findings_remarks(checking->findings);
     if (as_json) {
+        g_autoptr(GPtrArray) stale = stale_labels(checking->profile);
         g_autoptr(json_t) json =
-            json_pack("{so so so so so}", "objects", json_count(objects), "objects_without_notes",
+            json_pack("{so so so so so so}", "objects", json_count(objects), "stale_labels",
+                      json_count(stale->len), "objects_without_notes",
                       json_count(checking->without_notes), "faults", json_count(faults), "notes",
                       json_count(remarks), "findings", findings_json(checking->findings));
         print_json(json);
@@ -305,7 +342,8 @@ const Command check_command = {
         "take turns at one name, unless they are for coverage and an edit may lie between them; "
         "rejected dumps; and, while it is mounted, profiles that a "
         "compiler looked for under the wrong name, with the nearest that exists.\n\n"
-        "Notes: objects that never ran, lossy value lists, and the above where it is harmless or "
+        "Notes: stale labels, objects that never ran, lossy value lists, and the above where it is "
+        "harmless or "
         "not certain. "
         "--json lists every finding, whatever --top says.",
     .options = (const Option[]){TOP_OPTION, NOTES_OPTION, JSON_OPTION, {0}},

@@ -42,7 +42,10 @@ const Command reset_command = {
     1,
     "drop all counts, or those of some labels",
     "A snapshot is taken first, unless one holds them already. Deleting a .gcda file, as 'lcov -z' "
-    "does, resets that object in the same way.",
-    (const Option[]){{"label", 0, "LABEL", "only this label", ADDS_UP}, JSON_OPTION, {0}},
+    "does, resets that object in the same way.\n\n"
+    "If a label with counts is spelled exactly like GLOB, only that one is meant. If any GLOB "
+    "matches no "
+    "label, nothing is reset.",
+    (const Option[]){{"label", 0, "GLOB", "only the labels that match", ADDS_UP}, JSON_OPTION, {0}},
     run,
 };

@@ -3,6 +3,7 @@
 #include "tools/cli/output.h"
 #include "tools/cli/status_text.h"
 #include "tools/commands/all.h"
+#include "tools/inspect/stale_labels.h"
 
 #include <inttypes.h>
 
@@ -32,6 +33,7 @@ static void add_state(Table *table, const json_t *status)
     g_autofree char *counts = status_counts_text(status);
     add_row(table, "counts", counts);
     add_count(table, status, "labels", "labels", "");
+    add_count(table, status, "stale", "stale_labels", "; " STALE_REMEDY);
     add_count(table, status, "never ran", "never_ran", ", shown with their notes");
     add_count(table, status, "rebuilt", "outdated",
               ", not run since; the old counts are in .builds");

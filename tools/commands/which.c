@@ -3,8 +3,26 @@
 #include "tools/cli/report.h"
 #include "tools/commands/all.h"
 #include "tools/inspect/label_search.h"
+#include "tools/inspect/stale_labels.h"
 
-static int which(const Arguments *arguments, CodeQuery query)
+enum { EXIT_INCOMPLETE = 3 };
+
+// Says why the answer may be incomplete, and returns whether it may.
+static bool report_doubts(const json_t *answer)
+{
+    const uint32_t stale = (uint32_t)json_count_at(answer, "stale_labels");
+    const json_t *edited = json_object_get(answer, "edited_sources");
+    if (stale)
+        say("%u label%s stale, and may be missing here; " STALE_REMEDY, stale,
+            stale == 1 ? " is" : "s are");
+    for (size_t i = 0; i < json_array_size(edited); i++)
+        say("%s has changed since it was compiled; this answer is for the old text",
+            json_string_value(json_array_get(edited, i)));
+    return stale || json_array_size(edited);
+}
+
+// Returns -errno or the exit status.
+static int search_and_print(const Arguments *arguments, CodeQuery query)
 {
     g_autoptr(NotesIndex) notes = NULL;
     g_autoptr(Profile) profile = NULL;
@@ -14,6 +32,8 @@ static int which(const Arguments *arguments, CodeQuery query)
     if (profile->entries->len == 0)
         return profile_require_counts(profile);
     TRY(label_search(profile, notes, query, &answer));
+    g_autoptr(GPtrArray) stale = stale_labels(profile);
+    json_object_set_new(answer, "stale_labels", json_count(stale->len));
 
     const json_t *labels = json_object_get(answer, "labels");
     const bool several = json_array_size(json_object_get(answer, "functions")) > 1;
@@ -27,7 +47,13 @@ static int which(const Arguments *arguments, CodeQuery query)
         report_list(NULL, labels, 0,
                     several ? ">CALLS=count\t>FUNCTIONS=functions\tLABEL=label"
                             : ">CALLS=count\tLABEL=label");
-    return 0;
+    return report_doubts(answer) ? EXIT_INCOMPLETE : EXIT_FINE;
+}
+
+static int which(const Arguments *arguments, CodeQuery query)
+{
+    const int status = search_and_print(arguments, query);
+    return status < 0 ? EXIT_FAILED : status;
 }
 
 static int run(const Arguments *arguments)
@@ -38,7 +64,7 @@ static int run(const Arguments *arguments)
         return usage_error(arguments->command, "which needs FUNCTION, FILE:LINE or --file SOURCE");
     const char *colon = subject ? strrchr(subject, ':') : NULL;
     if (!colon || !g_ascii_isdigit(colon[1]))
-        return exit_status(which(arguments, query));
+        return which(arguments, query);
 
     guint64 line;
     if (colon == subject || !g_ascii_string_to_unsigned(colon + 1, 10, 1, UINT32_MAX, &line, NULL))
@@ -46,7 +72,7 @@ static int run(const Arguments *arguments)
     if (query.file)
         return usage_error(arguments->command, "give FILE:LINE or --file, not both");
     g_autofree char *file = g_strndup(subject, (size_t)(colon - subject));
-    return exit_status(which(arguments, (CodeQuery){NULL, file, (uint32_t)line}));
+    return which(arguments, (CodeQuery){NULL, file, (uint32_t)line});
 }
 
 const Command which_command = {
@@ -65,7 +91,9 @@ const Command which_command = {
         "the end of its path.\n\n"
         "Weights and the policy play no part. A plain directory has the one label 'default'. It "
         "takes notes, which -fprofile-generate writes only with -ftest-coverage. The exit status "
-        "is 1 if there is no such code, and 0 if there is but no label ran it.",
+        "is 1 if there is no such code, and 0 if there is but no label ran it. It is 3 if the "
+        "answer may be incomplete: some label is stale, or a source of that code has changed since "
+        "it was compiled.",
     .options =
         (const Option[]){
             {"file", 0, "SOURCE", "the code from this file"}, NOTES_OPTION, JSON_OPTION, {0}},

@@ -65,6 +65,8 @@ static const struct {
                           "-fprofile-update=atomic stops threads from losing updates."},
     [FINDING_NOT_FOUND] = {"not-found",
                            "Fine if no trained program links it. Otherwise train one."},
+    [FINDING_STALE_LABELS] =
+        {"stale-labels", "Rerun the labels that 'gcdafs stale' lists with 'gcdafs run --replace'."},
     [FINDING_RECOMPILED] =
         {"recompiled", "The counts are of an earlier build. Run the current one.",
          "The profile is of an earlier build. Train the current one, or use 'gcdafs carry'."},

@@ -5,6 +5,7 @@
 #include "merge/base/places.h"
 #include "merge/coverage/lines.h"
 #include "merge/coverage/sources.h"
+#include "tools/inspect/edited_sources.h"
 #include "tools/profile/symbols.h"
 
 // Notes say where the code is. Only the objects that have some are then read label by label.
@@ -312,6 +313,22 @@ static json_t *names_json(const LabelSearch *search)
     return names;
 }
 
+static json_t *edited_json(const LabelSearch *search)
+{
+    g_autoptr(GHashTable) edited = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < search->profile->entries->len; i++)
+        if (search->candidates[i] && search->candidates[i]->matches->len)
+            edited_sources_find(&search->candidates[i]->reading, edited);
+    g_autoptr(GPtrArray) sorted = g_ptr_array_new();
+    FOR_EACH_VALUE (char, path, edited)
+        g_ptr_array_add(sorted, path);
+    g_ptr_array_sort(sorted, by_text);
+    json_t *paths = json_array();
+    FOR_EACH (const char, path, sorted)
+        json_array_append_new(paths, json_text(path));
+    return paths;
+}
+
 static int refuse(const LabelSearch *search)
 {
     const CodeQuery query = search->query;
@@ -349,6 +366,7 @@ int label_search(const Profile *profile, const NotesIndex *notes, CodeQuery quer
     if (json_array_size(names) == 0)
         return refuse(&search);
     parallel_each("reading labels", count, count_labels, &search);
-    *answer = json_pack("{sO so}", "functions", names, "labels", hits_json(&search));
+    *answer = json_pack("{sO so so}", "functions", names, "labels", hits_json(&search),
+                        "edited_sources", edited_json(&search));
     return 0;
 }

@@ -10,6 +10,7 @@ typedef struct {
     uint32_t line;        // or ANY_LINE
 } CodeQuery;
 
-// Sets `answer` to {"functions": names that matched, "labels": [{"label", "count", "functions"}]},
-// largest count first. Says so and returns -errno if the profile has no such code.
+// Sets `answer` to {"functions": names that matched, "labels": [{"label", "count", "functions"}],
+// "edited_sources": those of the objects that matched}, largest count first. Says so and returns
+// -errno if the profile has no such code.
 int label_search(const Profile *profile, const NotesIndex *notes, CodeQuery query, json_t **answer);

@@ -4,6 +4,7 @@
 #include "fs/engine/snapshots.h"
 #include "merge/counts/missing_counts.h"
 #include "merge/model/shard.h"
+#include "merge/model/staleness.h"
 #include "tools/profile/profile_store.h"
 
 #include <inttypes.h>
@@ -210,10 +211,10 @@ static bool shows_everything(const LossSearch *search)
         if (choice.rules.policy != POLICY_SUM || choice.rules.weighted_sections)
             return false;
         FOR_EACH (const Build, build, entry->object->builds)
-            if (!choice_includes(&choice, build))
+            if (!choice_adds(&choice, build) && !build_only_marks_labels(build))
                 return false;
     }
-    return !profile->is_file && !*profile->prefix;
+    return !staleness_count(profile->viewpoint.staleness) && !profile->is_file && !*profile->prefix;
 }
 
 static void search_files(LossSearch *search)

@@ -3,6 +3,8 @@
 
 #include "tools/profile/profile.h"
 
+#define STALE_REMEDY "rerun the labels that 'gcdafs stale' lists with 'gcdafs run --replace'"
+
 // Their names, sorted. A profile of one label has at most that one. The caller frees the array.
 GPtrArray *stale_labels(const Profile *profile);
 

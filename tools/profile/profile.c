@@ -9,9 +9,6 @@
 
 #include <dirent.h>
 
-// File times come from a clock that ticks coarsely.
-#define FILE_CLOCK_LAG (NS_PER_SECOND / 50)
-
 static void entry_free(void *data)
 {
     ProfileEntry *entry = data;
@@ -59,7 +56,7 @@ static int by_path(gconstpointer a, gconstpointer b)
 // An object that has builds stands for its own file. One that has none gives way to a file.
 static void join_entries(ProfileEntry *kept, const ProfileEntry *other)
 {
-    if (other->has_counts && !(kept->object && kept->object->builds->len)) {
+    if (other->has_counts && !(kept->object && object_count_builds(kept->object))) {
         kept->object = NULL;
         kept->has_counts = true;
     }

@@ -6,6 +6,9 @@
 #include "fs/base/json.h"
 #include "merge/model/policy.h"
 
+// File times come from a clock that ticks coarsely.
+#define FILE_CLOCK_LAG (NS_PER_SECOND / 50)
+
 typedef struct {
     char *path;           // of the object's file, relative to the profile
     const Object *object; // its builds and labels; NULL for a plain file

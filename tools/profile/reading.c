@@ -108,7 +108,13 @@ bool reading_load_layout(Reading *reading, const Profile *profile, const Profile
     if (!choice.build)
         return reading_load(reading, profile, entry);
     start(reading, profile, entry);
-    counts_start(&reading->counts, choice.build->layout);
+    // Another build may fill placeholders. Merging a label that has no tallies gives just the
+    // layout.
+    Choice of_no_tallies = choice;
+    of_no_tallies.viewpoint.only_label = LABELS_MAX;
+    g_auto(Merged) merged =
+        entry->object->builds->len > 1 ? choice_merge(&of_no_tallies) : (Merged){0};
+    counts_start(&reading->counts, merged.layout ? merged.layout : choice.build->layout);
     reading->counts.stamp = choice.stamp;
     reading->has_layout = true;
     return true;

@@ -20,11 +20,11 @@
     }
 
 // Its graphs have no arcs for calls that never return, so exit() alone upsets the flow.
-#define CLANG(number, limit)                                                \
-    {                                                                       \
-        {COMMON(number, KIND_ARCS, LIST_COUNTED), .sum_max_limit = (limit), \
-         .stamp_is_a_hash = true, .keys_are_positions = true},              \
-            0, 4, KIND_ARCS + 1, false, false, true                         \
+#define CLANG(number, limit)                                                             \
+    {                                                                                    \
+        {COMMON(number, KIND_ARCS, LIST_COUNTED), .sum_max_limit = (limit),              \
+         .stamp_is_a_hash = true, .adds_by_position = true, .keys_are_positions = true}, \
+            0, 4, KIND_ARCS + 1, false, false, true                                      \
     }
 
 // The rows for GCC are in the order of their versions.
