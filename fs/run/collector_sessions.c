@@ -4,6 +4,7 @@
 #include "fs/base/log.h"
 #include "fs/control/control.h"
 #include "fs/engine/edit.h"
+#include "fs/engine/notes/notes_scan.h"
 #include "fs/engine/rerun.h"
 #include "fs/mirror/mirror.h"
 #include "fs/run/stand_ins.h"
@@ -138,6 +139,8 @@ int collector_end_command(Collector *collector, Mirror *mirror, const Request *r
     if (drained < 0)
         say("cannot take in all the dumps: %s; the next command that has room does",
             strerror(-drained));
+    if (mounted && notes_scan_is_due(engine)) // The next edit may come at once.
+        notes_scan(engine);
     const int written = mounted ? 0 : mirror_sync(mirror, MIRROR_COUNTS);
     json_object_set_new(request->result, "mounted", json_boolean(mounted));
     if (collector) {

@@ -211,10 +211,17 @@ void build_put_tally(Build *build, TallyKey key, uint64_t sequence, const Layout
     store_tally(build, key, sequence, packed);
 }
 
+// It tells marks from the dumps of an object without functions, which clang's runtime writes.
+#define CHECKSUM_OF_MARKS UINT32_MAX
+
 void object_mark_labels(Object *object, Origin origin, const bool *used, uint32_t label_count,
                         int64_t time)
 {
-    const Layout empty = {.dialect = object->code->dialect, .version = object->code->version};
+    FOR_EACH (const Build, dumped, object->builds)
+        if (dumped->layout->function_count == 0 && !build_only_marks_labels(dumped) &&
+            dumped->layout->dialect == object->code->dialect)
+            return;
+    const Layout empty = {.dialect = object->code->dialect, .version = object->code->version, .checksum = CHECKSUM_OF_MARKS};
     Build *build = build_new(&empty, object->on_disk.stamp, &object->on_disk);
     build_set_code(build, object->code);
     build->first_dump = build->last_dump = time;
@@ -239,7 +246,7 @@ void object_mark_labels(Object *object, Origin origin, const bool *used, uint32_
 
 bool build_only_marks_labels(const Build *build)
 {
-    return build->code && build->layout->function_count == 0 && !code_has_counters(build->code);
+    return build->layout->function_count == 0 && build->layout->checksum == CHECKSUM_OF_MARKS;
 }
 
 uint32_t object_count_builds(const Object *object)

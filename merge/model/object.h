@@ -66,7 +66,7 @@ void object_set_code(Object *object, const Code *code);
 // What the object knows of the compilation of these notes, or NULL.
 const Code *object_code_of(const Object *object, const NotesId *notes);
 
-// An object without counters is never dumped, so nothing tells which labels link it. When its data
+// GCC never dumps an object without counters, so nothing tells which labels link it. When its data
 // changes, this notes that each of the `used` labels may have run with the data from before.
 void object_mark_labels(Object *object, Origin origin, const bool *used, uint32_t label_count,
                         int64_t time);

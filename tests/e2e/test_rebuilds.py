@@ -86,11 +86,16 @@ def test_counts_shown_after_a_recompile_can_be_reset(mount, old):
     assert new.lines(mount)[ODD] == 2
 
 
-@pytest.mark.parametrize("edit", [SAME_CHECKSUMS, ("    long rounds", "\n\n\n    long rounds")],
-                         ids=["condition", "blank-lines"])
-def test_counts_do_not_add_over_an_edit_that_changes_no_checksum(mount, old, edit):
+def test_counts_add_over_blank_lines(mount, old):
     old.run(10, "word", into=mount)
-    new = rebuild(old, edit)
+    new = rebuild(old, ("    long rounds", "\n\n\n    long rounds"))
+    new.run(4, into=mount)
+    assert new.lines(mount).items() >= {ODD: 7, "on_word();": 1}.items()
+
+
+def test_counts_do_not_add_over_an_edit_that_changes_no_checksum(mount, old):
+    old.run(10, "word", into=mount)
+    new = rebuild(old, SAME_CHECKSUMS)
     new.run(4, into=mount)
     assert new.lines(mount).items() >= {ODD: 2, "on_word();": 0}.items()
     assert runs_by_build(mount) == [1, 1]

@@ -158,7 +158,8 @@ def test_an_ambiguous_file_is_refused(tmp_path):
 
 def test_code_that_is_missing_or_never_ran(tmp_path, program):
     profile = train(program, tmp_path / "prof", "1")
-    assert gcdafs_json("which", profile, "on_word") == {"functions": ["on_word"], "labels": []}
+    assert gcdafs_json("which", profile, "on_word") == {
+        "functions": ["on_word"], "labels": [], "stale_labels": 0, "edited_sources": []}
     assert "no code at branches.c:1" in gcdafs("which", profile, "branches.c:1", status=1).stderr
     gcdafs("which", profile, "branches.c:0", status=2)
     gcdafs("which", profile, status=2)
