@@ -111,7 +111,8 @@ void fuzz_one(Span input)
         g_autoptr(GByteArray) packed = g_bytes_unref_to_array(compressor_run(compressor, plain));
         // A long stream is read in another way, and what follows its end is ignored.
         static const uint8_t padding[ARCHIVE_PIECE_SIZE];
-        wire_put_raw(packed, padding, input.size % 2 ? sizeof padding : 0);
+        if (input.size % 2 && records->len < 3 * sizeof padding)
+            wire_put_raw(packed, padding, sizeof padding);
         wire_put(records, plain.size);
         wire_put_span(records, span_of(packed));
     }
