@@ -160,7 +160,8 @@ const Command diff_command = {
         "The overlap is gcov-tool's: each arc counter is taken as a share of its profile's total, "
         "and the smaller share of each pair is summed. 100% means the same proportions.\n\n"
         "Objects that were built differently, say with -O1 and -O3, are compared by function name "
-        "and number of calls, which takes notes for both. What cannot be compared is listed. If no "
+        "and number of calls, which needs .gcno files for both. What cannot be compared is listed. "
+        "If no "
         "object path is in both profiles, objects pair by the endings of their paths.\n\n"
         "The exit status is 0 if the profiles are equal, apart from stamps and the order within "
         "value lists, and 1 if not.",

@@ -112,7 +112,8 @@ const Command log_command = {
     1,
     1,
     "say who did what, newest last",
-    "A line for each run, rejected dump, reset, replacement, restore, snapshot and import, and for "
+    "Prints a line for each run, rejected dump, reset, replacement, restore, snapshot and import, "
+    "and for "
     "each process under 'run' that left no counts; the "
     "last "
     "20,000 are kept. Of a program, only its name and its label are stored.",

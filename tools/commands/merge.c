@@ -108,8 +108,8 @@ const Command merge_command = {
         "carry'.\n\n"
         "A damaged file, or two builds of an object that cannot be added, is named and fails the "
         "command with OUT untouched. --skip-bad leaves the file out, or keeps the build that the "
-        "'build' setting chooses. Builds of equal layout are added unless their notes differ, "
-        "or the sources that two gcdafs directories saw.\n\n"
+        "'build' setting chooses. Builds of equal layout are added unless their notes differ, or "
+        "two gcdafs directories saw different sources for them.\n\n"
         "OUT may be an input. Its files are replaced, and it may hold no other counts. If its name "
         "ends in .gcda, single files of any names merge into it.",
     .options = (const Option[]){OUTPUT_OPTION,

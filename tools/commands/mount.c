@@ -127,7 +127,8 @@ const Command mount_command = {
     "merge every dump that is written under DIR",
     "Point -fprofile-dir or GCOV_PREFIX at DIR. It is created if it is missing, and .gcda files "
     "that "
-    "are in it are taken in; one that holds other files is refused, as the mount would hide them. "
+    "are in it are taken in; a DIR that holds other files is refused, as the mount would hide "
+    "them. "
     "The command returns once the mount answers. After a crash, the same command recovers every "
     "dump that was finished.\n\n"
     "For 'mount -t gcdafs' and /etc/fstab, the options are store=, policy=, set=, config=, "

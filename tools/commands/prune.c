@@ -60,9 +60,8 @@ const Command prune_command = {
     1,
     ANY_NUMBER,
     "delete snapshots, and free their space",
-    "Deletes the snapshots that are named, and with a --keep option the automatic ones that "
-    "neither "
-    "option keeps. A snapshot that a user took goes only by name, here or with "
+    "Deletes the snapshots that are named, and with a --keep option also the automatic ones that "
+    "no such option keeps. A snapshot that a user took is deleted only by name, here or with "
     "'rmdir DIR/.snapshots/NAME'.",
     (const Option[]){
         {"keep-last", 0, "N", "keep the newest N automatic snapshots"},

@@ -41,7 +41,8 @@ const Command reset_command = {
     1,
     1,
     "drop all counts, or those of some labels",
-    "A snapshot is taken first, unless one holds them already. Deleting a .gcda file, as 'lcov -z' "
+    "A snapshot is taken first, unless one already holds those counts. Deleting a .gcda file, as "
+    "'lcov -z' "
     "does, resets that object in the same way.",
     (const Option[]){{"label", 0, "LABEL", "only this label", ADDS_UP}, JSON_OPTION, {0}},
     run,

@@ -23,7 +23,7 @@ const Command restore_command = {
     1,
     2,
     "bring a snapshot back, with its labels and builds",
-    "What it replaces goes into a snapshot first. The settings stay as they are.",
+    "The counts that it replaces go into a snapshot first. The settings stay as they are.",
     (const Option[]){
         {"undo", 0, NULL, "go back to before the last reset, replacement or restore"},
         JSON_OPTION,

@@ -28,7 +28,7 @@ const Command set_command = {
     1,
     ANY_NUMBER,
     "change how runs combine, or list the settings",
-    "A setting holds for the runs before it too, and discards nothing. Settings are kept in the "
+    "A setting also applies to earlier runs, and discards nothing. Settings are kept in the "
     "store "
     "and recorded with each snapshot. KEY= with no value brings back the default, which comes "
     "first "

@@ -48,7 +48,7 @@ const Command snapshots_command = {
         "ADDED is what the snapshot added to the store. CONTENT is an id that depends only on the "
         "names and bytes of its .gcda files. OVERLAP is with the snapshot before, as 'gcdafs diff' "
         "has it: when it stays near 100%, training has converged.\n\n"
-        "The first listing reads each new snapshot. Later ones remember the result.",
+        "The first listing reads each new snapshot. Later listings reuse the result.",
     .options = (const Option[]){JSON_OPTION, {0}},
     .run = run,
 };

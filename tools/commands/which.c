@@ -63,8 +63,9 @@ const Command which_command = {
         "lists the labels that ran any code of a source or header, with the calls of the functions "
         "that hold it; with FUNCTION, it picks among functions of one name. A file may be named by "
         "the end of its path.\n\n"
-        "Weights and the policy play no part. A plain directory has the one label 'default'. It "
-        "takes notes, which -fprofile-generate writes only with -ftest-coverage. The exit status "
+        "Weights and the policy play no part. A plain directory has the one label 'default'. The "
+        "command needs .gcno files, which -fprofile-generate writes only with -ftest-coverage. The "
+        "exit status "
         "is 1 if there is no such code, and 0 if there is but no label ran it.",
     .options =
         (const Option[]){
