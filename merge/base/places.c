@@ -37,8 +37,12 @@ static bool guess_near_program(const PlaceSearch *search, const char *name)
 }
 
 // GCOV_PREFIX may add directories, and GCOV_PREFIX_STRIP or -fprofile-prefix-path drop some.
-static bool guess_by_tails(const PlaceSearch *search, const char *path)
+static bool guess_by_tails(const PlaceSearch *search, const char *named)
 {
+    const char *name = search->clues->name;
+    if (!g_str_equal(named + 1, name) && guess(search, "/", name))
+        return true;
+    g_autofree char *path = name_unmangle(name);
     int dropped = 0;
     for (const char *tail = path; tail && *tail; tail = strchr(tail + 1, '/'))
         if ((dropped++ <= PREFIX_DEPTH_MAX && guess_near_program(search, tail)) ||
@@ -69,11 +73,8 @@ bool places_each(const PlaceClues *clues, PlaceVisitor *visit, void *context)
     g_autofree char *named = place_named(clues->name);
     // Our working directory need not be the compiler's.
     const char *relative = path_from_own_directory(named);
-    if (visit(named, relative ? PLACE_GUESSED : PLACE_NAMED, context) ||
-        (clues->top_may_be_tree && offer(&search, clues->top, clues->name, PLACE_IN_TREE)) ||
-        (relative && guess_near_program(&search, relative)) ||
-        (!g_str_equal(named + 1, clues->name) && guess(&search, "/", clues->name)))
-        return true;
-    g_autofree char *unmangled = name_unmangle(clues->name);
-    return guess_by_tails(&search, unmangled) || guess_by_top(&search, named);
+    return visit(named, relative ? PLACE_GUESSED : PLACE_NAMED, context) ||
+           (clues->top_may_be_tree && offer(&search, clues->top, clues->name, PLACE_IN_TREE)) ||
+           (relative && guess_near_program(&search, relative)) ||
+           (!clues->quick && guess_by_tails(&search, named)) || guess_by_top(&search, named);
 }

@@ -12,6 +12,7 @@ typedef struct {
     const char *directory; // the working directory of the program that dumped
     const char *program;
     const char *chosen; // the build directory that the user named
+    bool quick;         // Leave out the tails of the name, which cost many lookups.
 } PlaceClues;
 
 typedef enum {

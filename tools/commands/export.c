@@ -86,6 +86,7 @@ static char *compiled_path(const Profile *profile, const char *path)
         .name = name,
         .top = stored ? stored->reader->client.home.path : profile->real_directory,
         .top_may_be_tree = !strchr(last_component(path), '#'),
+        .quick = true,
     };
     char *in_tree = NULL;
     places_each(&clues, keep_if_in_tree, (void *)&in_tree);
