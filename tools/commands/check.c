@@ -290,27 +290,20 @@ const Command check_command = {
     .fewest = 1,
     .most = 1,
     .summary = "find what is wrong with a profile",
-    .details =
-        "Each finding names the object, the cause and the remedy. The exit status is 1 if any is a "
-        "fault, or if there are no counts at all. The other findings, called notes, also occur in "
-        "healthy profiles.\n\n"
-        "Faults are certain: a damaged file; an object that has lost all its counts while its "
-        "program kept the others; "
-        "two compilers in one directory; notes from another compilation. For PGO, these are faults "
-        "too: an object "
-        "that has lost some runs; "
-        "counts that imply a negative flow, as threads leave without -fprofile-update=atomic. "
-        "Finding a negative flow needs GCC's .gcno files.\n\n"
-        "In a gcdafs directory, so are: an all-zero build that hides one with counts, and two "
-        "builds "
-        "that "
-        "take turns at one name, unless they are for coverage and an edit may lie between them; "
-        "rejected dumps; and, while it is mounted, profiles that a "
-        "compiler looked for under the wrong name, with the nearest that exists.\n\n"
-        "Notes: objects that never ran, lossy value lists, and any of the above where it is "
-        "harmless or "
-        "not certain. "
-        "--json lists every finding, whatever --top says.",
+    .details = "Each finding names the object, the cause and the remedy. The exit status is 1 if "
+               "any is a fault, or if there are no counts at all. The other findings, called "
+               "notes, also occur in healthy profiles.\n\n"
+               "Faults are certain: a damaged file; an object that has lost all its counts while "
+               "its program kept the others; two compilers in one directory; notes from another "
+               "compilation. For PGO, these are faults too: an object that has lost some runs; "
+               "counts that imply a negative flow, as threads leave without "
+               "-fprofile-update=atomic. Finding a negative flow needs GCC's .gcno files.\n\n"
+               "In a gcdafs directory, so are: an all-zero build that hides one with counts, and "
+               "two builds that take turns at one name, unless they are for coverage and an edit "
+               "may lie between them; rejected dumps; and, while it is mounted, profiles that a "
+               "compiler looked for under the wrong name, with the nearest that exists.\n\n"
+               "Notes: objects that never ran, lossy value lists, and any of the above where it is "
+               "harmless or not certain. --json lists every finding, whatever --top says.",
     .options = (const Option[]){TOP_OPTION, NOTES_OPTION, JSON_OPTION, {0}},
     .run = run,
 };

@@ -161,8 +161,7 @@ const Command diff_command = {
         "and the smaller share of each pair is summed. 100% means the same proportions.\n\n"
         "Objects that were built differently, say with -O1 and -O3, are compared by function name "
         "and number of calls, which needs .gcno files for both. What cannot be compared is listed. "
-        "If no "
-        "object path is in both profiles, objects pair by the endings of their paths.\n\n"
+        "If no object path is in both profiles, objects pair by the endings of their paths.\n\n"
         "The exit status is 0 if the profiles are equal, apart from stamps and the order within "
         "value lists, and 1 if not.",
     .options = (const Option[]){TOP_OPTION, NOTES_OPTION, JSON_OPTION, {0}},

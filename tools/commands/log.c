@@ -113,10 +113,8 @@ const Command log_command = {
     1,
     "say who did what, newest last",
     "Prints a line for each run, rejected dump, reset, replacement, restore, snapshot and import, "
-    "and for "
-    "each process under 'run' that left no counts; the "
-    "last "
-    "20,000 are kept. Of a program, only its name and its label are stored.",
+    "and for each process under 'run' that left no counts; the last 20,000 are kept. Of a program, "
+    "only its name and its label are stored.",
     (const Option[]){
         {"kind", 0, "KIND", "only run, reject, reset, replace, restore, snapshot, import or lost"},
         {"label", 0, "GLOB", "only these labels"},

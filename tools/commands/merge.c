@@ -97,21 +97,19 @@ const Command merge_command = {
     .fewest = 1,
     .most = ANY_NUMBER,
     .summary = "merge any number of profiles into a plain directory",
-    .details =
-        "Each PROFILE is one label to the policy, named as it was typed. Its counts are multiplied "
-        "by WEIGHT, a whole number. Settings given here also apply among the labels inside a "
-        "gcdafs "
-        "directory. Notes in the inputs are copied along.\n\n"
-        "The directories that -fprofile-dir=DIR/%p leaves for each process are folded into one. "
-        "--map rewrites the start of object paths, mangled or not, for building in another "
-        "directory. Where the sources' own paths have changed, so have the checksums: use 'gcdafs "
-        "carry'.\n\n"
-        "A damaged file, or two builds of an object that cannot be added, is named and fails the "
-        "command with OUT untouched. --skip-bad leaves the file out, or keeps the build that the "
-        "'build' setting chooses. Builds of equal layout are added unless their notes differ, or "
-        "two gcdafs directories saw different sources for them.\n\n"
-        "OUT may be an input. Its files are replaced, and it may hold no other counts. If its name "
-        "ends in .gcda, single files of any names merge into it.",
+    .details = "Each PROFILE is one label to the policy, named as it was typed. Its counts are "
+               "multiplied by WEIGHT, a whole number. Settings given here also apply among the "
+               "labels inside a gcdafs directory. Notes in the inputs are copied along.\n\n"
+               "The directories that -fprofile-dir=DIR/%p leaves for each process are folded into "
+               "one. --map rewrites the start of object paths, mangled or not, for building in "
+               "another directory. Where the sources' own paths have changed, so have the "
+               "checksums: use 'gcdafs carry'.\n\n"
+               "A damaged file, or two builds of an object that cannot be added, is named and "
+               "fails the command with OUT untouched. --skip-bad leaves the file out, or keeps the "
+               "build that the 'build' setting chooses. Builds of equal layout are added unless "
+               "their notes differ, or two gcdafs directories saw different sources for them.\n\n"
+               "OUT may be an input. Its files are replaced, and it may hold no other counts. If "
+               "its name ends in .gcda, single files of any names merge into it.",
     .options = (const Option[]){OUTPUT_OPTION,
                                 SETTINGS_OPTIONS,
                                 MAP_OPTION,

@@ -126,16 +126,13 @@ const Command mount_command = {
     1,
     "merge every dump that is written under DIR",
     "Point -fprofile-dir or GCOV_PREFIX at DIR. It is created if it is missing, and .gcda files "
-    "that "
-    "are in it are taken in; a DIR that holds other files is refused, as the mount would hide "
-    "them. "
-    "The command returns once the mount answers. After a crash, the same command recovers every "
-    "dump that was finished.\n\n"
+    "that are in it are taken in; a DIR that holds other files is refused, as the mount would hide "
+    "them. The command returns once the mount answers. After a crash, the same command recovers "
+    "every dump that was finished.\n\n"
     "For 'mount -t gcdafs' and /etc/fstab, the options are store=, policy=, set=, config=, "
     "allow_other, those of FUSE and the generic ones, such as relatime. With sloppy, or 'mount "
     "-s', an unknown option is named and left out. A systemd service, also for --user, is named "
-    "after DIR and "
-    "counts as started once the mount answers:\n\n"
+    "after DIR and counts as started once the mount answers:\n\n"
     "  gcdafs /srv/prof gcdafs allow_other,set=snapshot-every=1h 0 0\n"
     "  systemctl enable --now gcdafs@$(systemd-escape --path /srv/prof)",
     (const Option[]){

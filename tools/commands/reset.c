@@ -42,8 +42,7 @@ const Command reset_command = {
     1,
     "drop all counts, or those of some labels",
     "A snapshot is taken first, unless one already holds those counts. Deleting a .gcda file, as "
-    "'lcov -z' "
-    "does, resets that object in the same way.",
+    "'lcov -z' does, resets that object in the same way.",
     (const Option[]){{"label", 0, "LABEL", "only this label", ADDS_UP}, JSON_OPTION, {0}},
     run,
 };

@@ -28,11 +28,9 @@ const Command set_command = {
     1,
     ANY_NUMBER,
     "change how runs combine, or list the settings",
-    "A setting also applies to earlier runs, and discards nothing. Settings are kept in the "
-    "store "
+    "A setting also applies to earlier runs, and discards nothing. Settings are kept in the store "
     "and recorded with each snapshot. KEY= with no value brings back the default, which comes "
-    "first "
-    "here:\n\n"
+    "first here:\n\n"
     "  policy=sum           add every run, times its label's weight\n"
     "        =balanced      give each label about the same total\n"
     "        =peak          per function, the label that ran it most (for PGO)\n"

@@ -65,8 +65,7 @@ const Command which_command = {
         "the end of its path.\n\n"
         "Weights and the policy play no part. A plain directory has the one label 'default'. The "
         "command needs .gcno files, which -fprofile-generate writes only with -ftest-coverage. The "
-        "exit status "
-        "is 1 if there is no such code, and 0 if there is but no label ran it.",
+        "exit status is 1 if there is no such code, and 0 if there is but no label ran it.",
     .options =
         (const Option[]){
             {"file", 0, "SOURCE", "the code from this file"}, NOTES_OPTION, JSON_OPTION, {0}},
