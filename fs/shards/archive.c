@@ -36,7 +36,7 @@ void archive_free(Archive *archive)
 static GBytes *unpack_again(const Archive *archive, const ArchiveRecord *record)
 {
     uint32_t checksum = 0;
-    g_autoptr(GBytes) plain = archive_file_unpack(archive->fd, record, &checksum);
+    g_autoptr(GBytes) plain = archive_file_unpack(&(ArchiveFile){archive->fd}, record, &checksum);
     return checksum == record->checksum ? g_steal_pointer(&plain) : NULL;
 }
 
@@ -145,11 +145,12 @@ static char *take_object(Archive *archive, Wire *in, ArchiveRecord record, Archi
     return NULL;
 }
 
-static char *take_record(Archive *archive, ArchiveRecord record, ArchiveKeeping keeping)
+static char *take_record(Archive *archive, ArchiveFile *file, ArchiveRecord record,
+                         ArchiveKeeping keeping)
 {
     if ((record.kind == RECORD_HEAD) != !archive->settings)
         return g_strdup("its records are out of order");
-    g_autoptr(GBytes) plain = archive_file_unpack(archive->fd, &record, &record.checksum);
+    g_autoptr(GBytes) plain = archive_file_unpack(file, &record, &record.checksum);
     if (!plain)
         return g_strdup("a record cannot be decompressed");
     Wire in = wire_open(span_of_bytes(plain));
@@ -159,16 +160,16 @@ static char *take_record(Archive *archive, ArchiveRecord record, ArchiveKeeping 
                                       : take_object(archive, &in, record, keeping);
 }
 
-static char *take_records(Archive *archive, ArchiveKeeping keeping)
+static char *take_records(Archive *archive, ArchiveFile *file, ArchiveKeeping keeping)
 {
     FileRange rest = {0};
-    char *problem = archive_file_check(archive->fd, &rest);
+    char *problem = archive_file_check(file, &rest);
     for (ArchiveRecord record; !problem;) {
-        if (!archive_file_next(archive->fd, &rest, &record) || record.size > ARCHIVE_RECORD_MAX)
+        if (!archive_file_next(file, &rest, &record) || record.size > ARCHIVE_RECORD_MAX)
             return g_strdup("it changed while it was read");
         if (record.kind == RECORD_END)
             return archive->settings ? NULL : g_strdup("it has no records");
-        problem = take_record(archive, record, keeping);
+        problem = take_record(archive, file, record, keeping);
     }
     return problem;
 }
@@ -180,6 +181,11 @@ Archive *archive_open(int fd, ArchiveKeeping keeping, char **problem)
         (Archive){-1, NULL, labels_new(), g_ptr_array_new_with_free_func(archived_object_free),
                   g_hash_table_new_full(digest_hash, digest_equal, NULL, g_free)};
     archive->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-    *problem = archive->fd < 0 ? g_strdup(g_strerror(errno)) : take_records(archive, keeping);
+    ArchiveFile file = {archive->fd, archive->fd < 0 ? errno : 0};
+    *problem = file.error ? NULL : take_records(archive, &file, keeping);
+    if (file.error) {
+        g_free(*problem);
+        *problem = g_strconcat("it cannot be read: ", g_strerror(file.error), NULL);
+    }
     return *problem ? NULL : g_steal_pointer(&archive);
 }

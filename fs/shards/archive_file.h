@@ -25,15 +25,20 @@ typedef struct {
     uint32_t checksum; // the stream's last word, once it has been read
 } ArchiveRecord;
 
+typedef struct {
+    int fd;
+    int error; // of a read that failed, which the functions below take for damage; or 0
+} ArchiveFile;
+
 // Checks all that needs no unpacking, and gives where the records lie. Returns NULL, or a phrase
 // that says what is wrong, which the caller frees.
-char *archive_file_check(int fd, FileRange *records);
+char *archive_file_check(ArchiveFile *file, FileRange *records);
 
 // Takes the first record off `records`. False if it is malformed.
-bool archive_file_next(int fd, FileRange *records, ArchiveRecord *record);
+bool archive_file_next(ArchiveFile *file, FileRange *records, ArchiveRecord *record);
 
-// The content of a record, or NULL. Any thread may call it.
-GBytes *archive_file_unpack(int fd, const ArchiveRecord *record, uint32_t *checksum);
+// The content of a record, or NULL.
+GBytes *archive_file_unpack(ArchiveFile *file, const ArchiveRecord *record, uint32_t *checksum);
 
 // Copies the whole file to an empty one. Returns 0 or -errno.
 int archive_file_copy(int from, int to);

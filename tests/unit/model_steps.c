@@ -52,7 +52,10 @@ static int import_file(Engine *engine, Step step)
         return -errno;
     g_autofree char *problem = NULL;
     g_autoptr(Archive) archive = archive_open(file, ARCHIVE_ON_DISK, &problem);
-    assert_non_null(archive);
+    if (!archive) {
+        assert_true(g_str_has_prefix(problem, "it cannot be read"));
+        return -EIO;
+    }
     g_autoptr(PathMap) map = path_map_new();
     const ImportPlan plan = {.name = path, .map = map, .revive = step.revive};
     return import_archive(engine, engine_self(engine), archive, &plan, &(ImportOutcome){0});
