@@ -43,7 +43,7 @@ static int repair_counts(const Repair *repair, const Node *node, const char *pat
     if (finished)
         mirror_settle(engine, node);
     g_auto(Counts) counts = {0};
-    if (finished || from_before || format_parse(&counts, span_of_bytes(bytes)).kind)
+    if (finished || from_before || format_parse_dump(&counts, span_of_bytes(bytes)).kind)
         written_set_counts(repair->mirror, path, span_of_bytes(bytes),
                            fingerprint_of(span_of_bytes(bytes)), 0);
     return 0;

@@ -46,21 +46,26 @@ ParseError format_wrong_name(const Dialect *dialect)
     return (ParseError){PARSE_WRONG_NAME, dialect->id, 0};
 }
 
+static ParseError check_end(const Counts *counts, ParseErrorKind kind)
+{
+    return counts->lacks_end_mark && counts->layout.dialect->format->is_complete
+               ? (ParseError){kind, 0, counts->image.size}
+               : NO_PARSE_ERROR;
+}
+
 ParseError format_parse_file(Counts *counts, const char *name, Span image)
 {
     const ParseError error = format_parse(counts, image);
     const Format *named = format_of_name(name);
     if (!error.kind && named && named != counts->layout.dialect->format)
         return format_wrong_name(counts->layout.dialect);
-    return error;
+    return error.kind ? error : check_end(counts, PARSE_NEEDS_NOTES);
 }
 
 ParseError format_parse_dump(Counts *counts, Span image)
 {
     const ParseError error = format_parse(counts, image);
-    if (!error.kind && counts->lacks_end_mark && counts->layout.dialect->format->is_complete)
-        return (ParseError){PARSE_CUT_SHORT, 0, image.size};
-    return error;
+    return error.kind ? error : check_end(counts, PARSE_CUT_SHORT);
 }
 
 bool format_is_complete(Span image, size_t *cursor)

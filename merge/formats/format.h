@@ -66,6 +66,7 @@ const Dialect *format_find_dialect(uint32_t id);
 ParseError format_parse(Counts *counts, Span image);
 
 // The same for a file that is called `name`. If that belongs to a format, so must the content.
+// After PARSE_NEEDS_NOTES the counts are good if notes_prove_whole says so.
 ParseError format_parse_file(Counts *counts, const char *name, Span image);
 
 // The error for counts of this dialect under the name of another format.

@@ -49,6 +49,12 @@ bool notes_describe(const Notes *notes, const Layout *layout)
     return notes->version == layout->version;
 }
 
+bool notes_prove_whole(const Notes *notes, const Counts *counts)
+{
+    return notes->stamp == counts->stamp && notes_describe(notes, &counts->layout) &&
+           notes->functions->len == counts->layout.function_count;
+}
+
 bool notes_read_graph(const Notes *notes, const NotesFunction *function, Graph *graph)
 {
     graph->arc_count = graph->block_count = graph->counter_count = 0;

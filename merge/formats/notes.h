@@ -67,6 +67,9 @@ const NotesFunction *notes_find(const Notes *notes, const Function *function);
 // Whether every function of the layout is in the notes.
 bool notes_describe(const Notes *notes, const Layout *layout);
 
+// Whether they are the notes of these counts, and have no further function.
+bool notes_prove_whole(const Notes *notes, const Counts *counts);
+
 // False if the notes hold no graph for the function.
 bool notes_read_graph(const Notes *notes, const NotesFunction *function, Graph *graph);
 

@@ -15,6 +15,10 @@ char *parse_error_describe(ParseError error)
     case PARSE_CUT_SHORT:
         return error.offset ? g_strdup_printf("cut short at byte %zu", error.offset)
                             : g_strdup("empty");
+    case PARSE_NEEDS_NOTES:
+        return g_strdup_printf("cut short at byte %zu (a file from a kernel that clang built needs "
+                               "its .gcno file to show that it is whole)",
+                               error.offset);
     case PARSE_UNKNOWN_VERSION:
         return g_strdup_printf("unknown format version '%s' (GCC 9 and later and clang are known)",
                                version_text(error.word).text);

@@ -5,7 +5,8 @@
 
 typedef enum {
     PARSE_OK,
-    PARSE_UNKNOWN_VERSION, // The file may well be sound; all errors below mean that it is not.
+    PARSE_UNKNOWN_VERSION, // The file may well be sound.
+    PARSE_NEEDS_NOTES,     // It is sound if it has all functions. The errors below mean it is not.
     PARSE_BAD_MAGIC,
     PARSE_WRONG_NAME, // Its name is that of another format's files.
     PARSE_CUT_SHORT,

@@ -25,7 +25,7 @@ void fuzz_one(Span input)
         g_free(parse_error_describe(error));
         return;
     }
-    g_assert(complete);
+    g_assert(complete || dump.runs == 0); // Only a file without a summary needs no end mark.
 
     g_autoptr(Tally) tally = tally_new(&dump.layout);
     tally_add_counts(tally, &dump);

@@ -119,7 +119,7 @@ static void every_truncation_is_cut_short(void **state)
         for (size_t size = 0; size <= whole.size; size++) {
             g_autofree uint8_t *copy = g_memdup2(whole.data, size); // so that ASan sees the end
             const Span part = {copy, size};
-            assert_int_equal(format_parse(&dump, part).kind,
+            assert_int_equal(format_parse_dump(&dump, part).kind,
                              size < end ? PARSE_CUT_SHORT : PARSE_OK);
             assert_int_equal(format_is_complete(part, &cursor), size >= end);
         }

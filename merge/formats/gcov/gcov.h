@@ -11,6 +11,10 @@ bool gcov_is_complete(Span image, size_t *cursor);
 ParseError gcov_parse(Counts *counts, Span image);
 GBytes *gcov_write(const Tally *tally, uint32_t stamp);
 
+// For the counts of an image that has no summary, and ends after a record. It leaves
+// `lacks_end_mark` set if only the notes can tell whether they are whole.
+ParseError gcov_judge_unmarked(Counts *counts, size_t size);
+
 bool gcov_notes_recognise(Span start);
 ParseError gcov_notes_parse(Notes *notes, Span file);
 bool gcov_read_graph(const Notes *notes, const NotesFunction *function, Graph *graph);

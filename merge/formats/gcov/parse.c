@@ -223,8 +223,10 @@ static ParseError parse_records(Parser *parser)
 {
     const Span image = parser->image;
     for (;;) {
-        if (parser->at + WORD > image.size)
+        if (parser->at + WORD > image.size) {
+            parser->counts->lacks_end_mark = parser->at == image.size && !parser->has_summary;
             return cut_short(image);
+        }
         parser->tag = load_u32(image.data + parser->at);
         if (parser->tag == 0) {
             // Without the summary that ends clang's files, this is a zeroed tail.
@@ -281,7 +283,7 @@ __attribute__((flatten)) ParseError gcov_parse(Counts *counts, Span image)
     layout->function_count = parser.function_count;
     layout->record_count = parser.record_count;
     counts->arcs = parser.arcs;
-    return error;
+    return counts->lacks_end_mark ? gcov_judge_unmarked(counts, image.size) : error;
 }
 
 static uint32_t word_at(Span image, size_t offset, bool swapped)
