@@ -25,6 +25,7 @@ merge_sources = files(
   'formats/gcov/notes_body.c',
   'formats/gcov/notes_reader.c',
   'formats/gcov/parse.c',
+  'formats/gcov/stream.c',
   'formats/gcov/unmarked.c',
   'formats/gcov/write.c',
   'formats/gmon/gmon.c',

@@ -50,6 +50,7 @@ tools_sources = files(
   'profile/profile_archive.c',
   'profile/profile_pairs.c',
   'profile/profile_store.c',
+  'profile/profile_stream.c',
   'profile/profile_writer.c',
   'profile/reading.c',
   'profile/symbols.c',

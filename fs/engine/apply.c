@@ -25,18 +25,19 @@ static void set_ownership(Node *node, const Change *change)
 }
 
 // The directory of the change, if its name is free there and suits its kind.
-static Node *free_place(const State *state, const Change *change)
+static Node *free_place(const State *state, const Change *change, const Node *moving)
 {
     Node *parent = tree_node(state->live->tree, change->parent);
-    const bool fits = parent && parent->children && node_name_is_valid(change->name) &&
-                      !node_child(parent, change->name) && change->kind < NODE_KINDS &&
-                      (change->kind != NODE_OBJECT || name_is_object(change->name));
+    const bool fits =
+        parent && parent->children && node_name_is_valid(change->name) &&
+        (!node_child(parent, change->name) || node_child(parent, change->name) == moving) &&
+        change->kind < NODE_KINDS && (change->kind != NODE_OBJECT || name_is_object(change->name));
     return fits ? parent : NULL;
 }
 
 static int make(State *state, const Change *change, Node *node)
 {
-    Node *parent = free_place(state, change);
+    Node *parent = free_place(state, change, node);
     if (!parent || tree_node(state->live->tree, state->progress.next_node))
         return -EINVAL;
     node = node_new(state->progress.next_node++, (NodeKind)change->kind, change->name);
@@ -68,7 +69,7 @@ static int remove_node(State *state, const Change *change, Node *node)
 
 static int move(State *state, const Change *change, Node *node)
 {
-    Node *parent = free_place(state, change);
+    Node *parent = free_place(state, change, node);
     const bool converts = change->kind != node->kind;
     if (!parent || !node->parent || node_is_within(parent, node) || (converts && node->children))
         return -EINVAL;

@@ -58,6 +58,7 @@ static void engine_free(Engine *engine, View **live)
     frozen_forget(engine, INT64_MAX);
     g_byte_array_unref(engine->packed);
     counts_clear(&engine->parsed);
+    g_clear_pointer(&engine->unknown_versions, g_hash_table_unref);
     if (live)
         *live = g_steal_pointer(&engine->state.live);
     const bool was_open = engine->state.store != NULL;

@@ -47,12 +47,14 @@ static inline Tree *engine_tree(const Engine *engine)
     return engine_state(engine)->live->tree;
 }
 
-// Somewhere that dumps wait until the engine takes them. Either function may be NULL.
+// Somewhere that dumps wait until the engine takes them. Any function may be NULL.
 typedef struct {
     // Called by engine_enter. It may wait.
     void (*take_waiting)(void *context);
     // Called for every dump, from whatever source. `path` is NULL for one that was rejected.
     void (*count)(void *context, const Writer *writer, const char *path);
+    // Called for every file of an unknown version. Returns whether it will tell the user.
+    bool (*note_left_out)(void *context, const char *path, uint32_t version);
     void *context;
 } DumpSource;
 

@@ -25,6 +25,7 @@ struct Engine {
     // For intake.c, which reuses their memory from one dump to the next.
     Counts parsed;
     GByteArray *packed;
+    GHashTable *unknown_versions; // those that were logged; NULL until there is one
 
     GQueue frozen;            // snapshots in memory, the one used last first
     int64_t last_destruction; // of counts

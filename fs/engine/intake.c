@@ -5,6 +5,7 @@
 #include "fs/engine/edit.h"
 #include "fs/engine/engine_private.h"
 #include "fs/engine/notes/notes_link.h"
+#include "fs/engine/notes/notes_proof.h"
 #include "merge/base/names.h"
 #include "merge/counts/packing.h"
 #include "merge/model/growth.h"
@@ -60,10 +61,38 @@ static int reject_unparsed(Engine *engine, const Writer *writer, const char *pat
     return intake_reject(engine, writer, path, image, cause);
 }
 
+void intake_leave_out(Engine *engine, const Writer *writer, const char *path, uint32_t version)
+{
+    const DumpSource *source = &engine->source;
+    const bool told =
+        source->note_left_out && source->note_left_out(source->context, path, version);
+    if (!engine->unknown_versions)
+        engine->unknown_versions = g_hash_table_new(NULL, NULL);
+    if (!g_hash_table_add(engine->unknown_versions, GUINT_TO_POINTER(version)))
+        return;
+    g_autofree char *cause = parse_error_describe((ParseError){PARSE_UNKNOWN_VERSION, version});
+    g_autofree char *detail = g_strdup_printf(
+        "%s is %s; such files are left to their runtime, and their counts are left out", path,
+        cause);
+    if (engine_reserve(engine, 0) == 0)
+        engine_log(engine, EVENT_UNKNOWN, writer, detail, 0);
+    if (!told)
+        say("%s", detail);
+}
+
+ParseError intake_parse_file(Engine *engine, const Writer *writer, const char *path, Span image,
+                             Counts *counts)
+{
+    const ParseError error = format_parse_file(counts, path, image);
+    return error.kind == PARSE_NEEDS_NOTES && notes_find_proof(engine, writer, path, counts)
+               ? NO_PARSE_ERROR
+               : error;
+}
+
 bool intake_validate(Engine *engine, const Writer *writer, const char *path, Span image)
 {
     g_auto(Counts) counts = {0};
-    const ParseError error = format_parse_file(&counts, path, image);
+    const ParseError error = intake_parse_file(engine, writer, path, image, &counts);
     if (error.kind)
         reject_unparsed(engine, writer, path, image, error);
     return !error.kind;
@@ -191,7 +220,7 @@ static int admit_file(Engine *engine, const Writer *writer, const char *path, Sp
                       Counts *counts, Node **node)
 {
     TRY(engine_reserve(engine, image.size));
-    const ParseError error = format_parse_file(counts, path, image);
+    const ParseError error = intake_parse_file(engine, writer, path, image, counts);
     return error.kind ? reject_unparsed(engine, writer, path, image, error)
                       : find_object(engine, writer, path, counts, node);
 }

@@ -27,6 +27,14 @@ int intake_replace(Engine *engine, const Writer *writer, const char *path, Span 
 #define INTAKE_NOT_GROWN (-ERANGE)
 int intake_growth(Engine *engine, const char *path, Span earlier, Span image, int64_t time);
 
+// As format_parse_file, but it looks for the notes if only they can tell that the image is whole.
+ParseError intake_parse_file(Engine *engine, const Writer *writer, const char *path, Span image,
+                             Counts *counts);
+
+// For a file of an unknown version, which is left to its runtime. The user hears of each version
+// once.
+void intake_leave_out(Engine *engine, const Writer *writer, const char *path, uint32_t version);
+
 // Whether the image would be accepted. If not, it is rejected.
 bool intake_validate(Engine *engine, const Writer *writer, const char *path, Span image);
 

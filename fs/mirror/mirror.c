@@ -36,7 +36,7 @@ bool mirror_is_busy(const Mirror *mirror)
 static Written written_decode(GBytes *value)
 {
     Wire in = wire_open(span_of_bytes(value));
-    Written written = {.kind = (WrittenKind)wire_get_up_to(&in, WRITTEN_UNREADABLE)};
+    Written written = {.kind = (WrittenKind)wire_get_up_to(&in, WRITTEN_UNKNOWN)};
     written.signature = wire_get(&in);
     written.version = wire_get(&in);
     written.has_base = wire_left(&in) > 0;
@@ -118,16 +118,15 @@ bool written_is_not_among(const char *path, WrittenKind kind, const void *paths)
     return !g_hash_table_contains((GHashTable *)paths, path);
 }
 
+static bool may_hold_counts(const char *path, WrittenKind kind, const void *context)
+{
+    (void)context;
+    return name_is_updated_in_place(path) && kind != WRITTEN_UNKNOWN && kind != WRITTEN_FILE;
+}
+
 GPtrArray *mirror_counts_paths(const Engine *engine)
 {
-    GPtrArray *paths = g_ptr_array_new();
-    GHashTableIter facts;
-    g_hash_table_iter_init(&facts, engine_state(engine)->facts);
-    for (void *key; g_hash_table_iter_next(&facts, &key, NULL);)
-        if (g_str_has_prefix(key, FACT_WRITTEN) && name_is_updated_in_place(key))
-            g_ptr_array_add(paths, g_strdup((const char *)key + strlen(FACT_WRITTEN)));
-    g_ptr_array_set_free_func(paths, g_free);
-    return paths;
+    return written_paths(engine, may_hold_counts, NULL);
 }
 
 bool mirror_knows_counts(GHashTable *facts, const char *path)

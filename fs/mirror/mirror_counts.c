@@ -99,6 +99,20 @@ static void take_empty(Mirror *mirror, const char *path, Written written)
             engine_home(engine)->path, path, engine_home(engine)->path);
 }
 
+// It takes the place of the counts that were written there, like any other file.
+static void leave_to_runtime(Engine *engine, const char *path, uint32_t version, Written found)
+{
+    Node *node = tree_find(engine_tree(engine), path);
+    const WrittenKind before = written_get(engine_state(engine)->facts, path).kind;
+    if (node && node->object) {
+        edit_drop_counts(engine, engine_self(engine), node, EVENT_REPLACE, KEEP_UNWRITTEN);
+        edit_remove_if_blank(engine, node);
+    }
+    if (before != WRITTEN_FILE)
+        intake_leave_out(engine, engine_self(engine), path, version);
+    written_set(engine, path, found);
+}
+
 static bool is_being_written(Span image)
 {
     return image.size >= MAGIC_SIZE && load_u32(image.data) == 0;
@@ -127,6 +141,14 @@ int mirror_take_counts(Mirror *mirror, const char *path, int fd, MirrorNews *new
         return 0;
 
     TRY(engine_reserve(engine, image.size));
+    if (written.kind == WRITTEN_FILE && node && !node->object && !node->children)
+        engine_apply(engine, (Change){.op = OP_REMOVE, .node = node->id});
+    const ParseError unknown = unchanged ? NO_PARSE_ERROR : format_check_version(image);
+    if (unknown.kind) {
+        leave_to_runtime(engine, path, unknown.word,
+                         (Written){WRITTEN_UNKNOWN, signature, version});
+        return 0;
+    }
     if (!unchanged && image.size == 0) {
         take_empty(mirror, path, written);
         return 0;
@@ -147,7 +169,8 @@ int mirror_take_counts(Mirror *mirror, const char *path, int fd, MirrorNews *new
     }
     if (!unchanged && is_ours)
         engine_set_fact_number(engine, FACT_WRITTEN_AT, 0);
-    written.kind = is_ours ? WRITTEN_COUNTS : WRITTEN_UNREADABLE;
+    if (!unchanged)
+        written.kind = is_ours ? WRITTEN_COUNTS : WRITTEN_UNREADABLE;
     written.signature = signature;
     written.version = version;
     written_set(engine, path, written);
@@ -202,6 +225,12 @@ int mirror_put_counts(Mirror *mirror, const char *path, GBytes *rendered, bool f
     const Node *node = tree_find(engine_tree(engine), path);
     if (!node || !node->object || node->damaged)
         return 0;
+    if (written_get(engine_state(engine)->facts, path).kind == WRITTEN_UNKNOWN) {
+        if (node_has_builds(node))
+            say("%s/%s is of an unknown version and stays; only the store has the new counts",
+                engine_home(engine)->path, path);
+        return 0;
+    }
     if (!bytes || written_get(engine_state(engine)->facts, path).version != known) {
         g_bytes_unref(bytes);
         bytes = for_reader ? mirror_render_for_reader(engine, node) : mirror_render(engine, node);

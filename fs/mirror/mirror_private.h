@@ -30,6 +30,7 @@ typedef enum {
     WRITTEN_FILE, // or symlink
     WRITTEN_DIRECTORY,
     WRITTEN_UNREADABLE, // someone's .gcda file that we rejected, and leave alone
+    WRITTEN_UNKNOWN,    // the same, for one of an unknown version
 } WrittenKind;
 
 typedef struct {

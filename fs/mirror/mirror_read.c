@@ -180,6 +180,21 @@ static int take_changed_notes(Survey *survey, int parent, const char *path,
                : take_ordinary(survey->mirror->engine, parent, path, status);
 }
 
+// A mount shows a file of an unknown version as an ordinary one.
+static int show_if_unknown(Survey *survey, int parent, const char *path, const struct stat *status)
+{
+    Engine *engine = survey->mirror->engine;
+    if (survey->scope != MIRROR_ALL || written_get(survey->facts, path).kind != WRITTEN_UNKNOWN)
+        return 0;
+    Node *node = tree_find(engine_tree(engine), path);
+    TRY(engine_reserve(engine, 0));
+    if (node && node->object) {
+        edit_drop_counts(engine, engine_self(engine), node, EVENT_REPLACE, 0);
+        engine_apply(engine, (Change){.op = OP_REMOVE, .node = node->id});
+    }
+    return take_ordinary(engine, parent, path, status);
+}
+
 static int take_file(Survey *survey, int parent, const DirectoryEntry *entry, const char *path)
 {
     Engine *engine = survey->mirror->engine;
@@ -188,7 +203,7 @@ static int take_file(Survey *survey, int parent, const DirectoryEntry *entry, co
     const bool mergeable = written.kind || survey->scope == MIRROR_ALL
                                ? name_is_object(path)
                                : name_is_updated_in_place(path);
-    const bool counts = entry->type == DT_REG && mergeable && written.kind != WRITTEN_FILE;
+    const bool counts = entry->type == DT_REG && mergeable;
     if (!counts && !written.kind && survey->scope == MIRROR_COUNTS)
         return 0;
     struct stat status;
@@ -200,12 +215,13 @@ static int take_file(Survey *survey, int parent, const DirectoryEntry *entry, co
 
     const Node *node = tree_find(engine_tree(engine), path);
     if (written_signature(written.kind, &status) == written.signature && !(node && node->damaged))
-        return 0;
+        return show_if_unknown(survey, parent, path, &status);
     if (counts) {
         auto_fd fd = mirror_open_locked(parent, entry->name, O_RDONLY);
         if (fd == -ENOENT)
             g_hash_table_remove(survey->present, path);
-        return fd < 0 ? fd : mirror_take_counts(survey->mirror, path, fd, &survey->news);
+        TRY(fd < 0 ? fd : mirror_take_counts(survey->mirror, path, fd, &survey->news));
+        return show_if_unknown(survey, parent, path, &status);
     }
     if (written.kind == WRITTEN_NOTES && S_ISREG(status.st_mode))
         return take_changed_notes(survey, parent, path, &status, written);

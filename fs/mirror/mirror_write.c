@@ -249,7 +249,7 @@ static int remove_stale(Pass *pass, WrittenFilter *is_stale, const void *context
     for (guint i = paths->len; i-- > 0;) {
         const char *path = paths->pdata[i];
         const Written written = written_get(engine_state(engine)->facts, path);
-        if (written.kind == WRITTEN_UNREADABLE)
+        if (written.kind == WRITTEN_UNREADABLE || written.kind == WRITTEN_UNKNOWN)
             continue;
         const int status = pass->dry ? -EAGAIN : remove_written(pass, path, written);
         if (status == -ESTALE) // it has changed just now, and is taken in

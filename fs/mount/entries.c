@@ -207,6 +207,11 @@ static int move_file_onto_object(const Renaming *move)
     g_autoptr(GBytes) image = NULL;
     TRY(content_read_all(file->content, engine_state(engine)->blobs, IMAGE_SIZE_MAX, &image));
     TRY(engine_reserve(engine, g_bytes_get_size(image)));
+    const ParseError unknown = format_check_version(span_of_bytes(image));
+    if (unknown.kind) {
+        intake_leave_out(engine, move->writer, path, unknown.word);
+        return move_as(move, NODE_FILE);
+    }
     if (!intake_validate(engine, move->writer, path, span_of_bytes(image)))
         return -EINVAL;
     TRY(move_as(move, NODE_OBJECT));

@@ -4,6 +4,7 @@
 #include "fs/engine/edit.h"
 #include "fs/engine/intake.h"
 #include "fs/mount/refusals.h"
+#include "fs/mount/unknown_versions.h"
 
 static GBytes *slice(Span whole, uint64_t offset, size_t size)
 {
@@ -22,10 +23,17 @@ static int read_ordinary(Mount *mount, const Node *node, uint64_t offset, size_t
     return 0;
 }
 
+// For a handle that went with the worker that crashed.
+static bool was_dump(const Mount *mount, Ino ino, HandleId id)
+{
+    const Node *node = tree_node(engine_tree(mount->engine), spot_node_id(ino));
+    return handle_kind(id) == HANDLE_DUMP && !(node && node->content);
+}
+
 int mount_read(Mount *mount, Ino ino, HandleId id, uint64_t offset, size_t size, GBytes **bytes)
 {
     Handle *handle = handles_find(mount->handles, id);
-    if (handle_kind(id) == HANDLE_DUMP || (handle && (handle->path || handle->bytes))) {
+    if (handle ? handle->path || handle->bytes : was_dump(mount, ino, id)) {
         const Span image = handle ? handle_image(handle) : (Span){NULL, 0};
         *bytes =
             slice(handle && handle->bytes ? span_of_bytes(handle->bytes) : image, offset, size);
@@ -71,6 +79,9 @@ static int take_dump(Mount *mount, const Handle *handle, Span image)
 
 static int take_image(Mount *mount, Handle *handle, Span image)
 {
+    const int converted = unknown_version_convert(mount, handle, image);
+    if (converted)
+        return MIN(converted, 0);
     const int status = handle_is_dump(handle)
                            ? take_dump(mount, handle, image)
                            : intake_replace(mount->engine, &handle->process->writer, handle->path,
@@ -113,6 +124,11 @@ static int add_to_image(Mount *mount, Handle *handle, uint64_t offset, Span byte
         return take_image(mount, handle, bytes);
     const bool only_a_tail = handle->image && !handle->unsettled && offset > handle->cursor;
     TRY(buffer(mount, handle, offset, bytes));
+    const int converted = offset < FORMAT_HEADER_SIZE
+                              ? unknown_version_convert(mount, handle, handle_image(handle))
+                              : 0;
+    if (converted)
+        return MIN(converted, 0);
     if (handle->kind == HANDLE_REWRITE ||
         !format_is_complete(handle_image(handle), &handle->cursor))
         return 0;
@@ -177,7 +193,9 @@ int mount_flush(Mount *mount, HandleId id)
                                                  : 0;
     // Another copy of the descriptor may go on writing, so only the release rejects it.
     g_auto(Counts) counts = {0};
-    if (format_parse_file(&counts, handle->path, handle_image(handle)).kind)
+    const ParseError error = intake_parse_file(mount->engine, &handle->process->writer,
+                                               handle->path, handle_image(handle), &counts);
+    if (error.kind && error.kind != PARSE_UNKNOWN_VERSION)
         return -EINVAL;
     return take_image(mount, handle, handle_image(handle));
 }

@@ -97,10 +97,15 @@ GList *handles_all(const Handles *handles)
     return g_hash_table_get_values(handles->by_id);
 }
 
-const Handle *handles_held_by(const Handles *handles, Ino ino, pid_t pid)
+const GList *handles_on(const Handles *handles, Ino ino)
 {
     const OpenInode *open = g_hash_table_lookup(handles->by_ino, &ino);
-    for (const GList *link = open ? open->handles.head : NULL; link; link = link->next) {
+    return open ? open->handles.head : NULL;
+}
+
+const Handle *handles_held_by(const Handles *handles, Ino ino, pid_t pid)
+{
+    for (const GList *link = handles_on(handles, ino); link; link = link->next) {
         const Handle *handle = link->data;
         if (handle->pid == pid && !handle->finished)
             return handle;
@@ -110,8 +115,17 @@ const Handle *handles_held_by(const Handles *handles, Ino ino, pid_t pid)
 
 const Handle *handles_any_on(const Handles *handles, Ino ino)
 {
-    const OpenInode *open = g_hash_table_lookup(handles->by_ino, &ino);
-    return open ? open->handles.head->data : NULL;
+    const GList *newest = handles_on(handles, ino);
+    return newest ? newest->data : NULL;
+}
+
+void handles_make_ordinary(Handles *handles, Handle *handle)
+{
+    handles_resize_image(handles, handle, 0);
+    handles->mappable += !is_mappable(handle);
+    handle->kind = HANDLE_ORDINARY;
+    handle->unsettled = false;
+    g_clear_pointer(&handle->path, g_free);
 }
 
 GBytes *handles_bytes_read(const Handles *handles, Ino ino)

@@ -38,6 +38,8 @@ typedef struct {
     bool finished;  // a dump that has been: what still follows is ignored
     int error;      // with which a dump was refused, as is all that follows
 
+    bool writes_directly; // to an ordinary file, past the page cache
+
     GList link; // among the handles of its inode, newest first
 } Handle;
 
@@ -59,6 +61,12 @@ GList *handles_all(const Handles *handles);
 // handle, so this is how a dumping thread is shown an empty file.
 const Handle *handles_held_by(const Handles *handles, Ino ino, pid_t pid);
 const Handle *handles_any_on(const Handles *handles, Ino ino);
+
+// The links of all handles of the inode, newest first.
+const GList *handles_on(const Handles *handles, Ino ino);
+
+// For one that was writing an object, which has become an ordinary file.
+void handles_make_ordinary(Handles *handles, Handle *handle);
 
 // What the newest reader of the inode sees, or NULL.
 GBytes *handles_bytes_read(const Handles *handles, Ino ino);

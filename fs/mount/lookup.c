@@ -25,6 +25,9 @@ bool mount_find(Mount *mount, const Spot *directory, const char *name, Spot *fou
     if (!found->node)
         return false;
     found->place.alias = NULL;
+    // A runtime that merges its own file must find it under any label, with the same locks.
+    if (found->node->content && name_is_updated_in_place(name) && spot_takes_dumps(directory))
+        found->place.label = NO_LABEL;
     // The kernel allows a directory only one name, but a file must have only one inode.
     found->place.doubled &= found->node->children != NULL;
     spot_refresh(mount, found);

@@ -7,6 +7,7 @@
 #include "fs/mount/access.h"
 #include "fs/mount/lanes.h"
 #include "fs/mount/refusals.h"
+#include "fs/mount/unknown_versions.h"
 #include "merge/base/names.h"
 
 #define KERNEL_EXEC_FLAG 040 // set in the flags when execve opens a file
@@ -131,7 +132,10 @@ static int open_ordinary(Mount *mount, const Caller *caller, const Spot *spot, I
     }
     if (spot->node->damaged)
         return -EIO;
-    *opened = (Opened){handles_add(mount->handles, 0, HANDLE_ORDINARY, ino, caller->pid)->id};
+    const bool direct = unknown_version_needs_direct(mount, ino);
+    Handle *handle = handles_add(mount->handles, 0, HANDLE_ORDINARY, ino, caller->pid);
+    handle->writes_directly = direct && writes(flags);
+    *opened = (Opened){handle->id, .direct = direct};
     return 0;
 }
 
@@ -221,6 +225,8 @@ static int create(Mount *mount, const Caller *caller, Ino parent, const char *na
     const bool object = name_is_object(name);
     const bool of_process = opens_process_file(name, flags);
     g_autoptr(Process) process = object || of_process ? admit_writer(mount, caller) : NULL;
+    if (object && opens_like_a_runtime(flags) && flags & O_EXCL)
+        unknown_version_await(mount, parent, name);
     Spot directory;
     Spot spot;
     const bool dumps = of_process || (object && kind_of_write(process, flags) == HANDLE_DUMP);

@@ -36,9 +36,15 @@ static void count_dump(void *context, const Writer *writer, const char *path)
     sessions_count(((Collector *)context)->sessions, writer, path);
 }
 
+static bool note_left_out(void *context, const char *path, uint32_t version)
+{
+    return sessions_note_left_out(((Collector *)context)->sessions, path, version);
+}
+
 static void become_source(Collector *collector)
 {
-    engine_set_source(collector->engine, (DumpSource){take_waiting, count_dump, collector});
+    engine_set_source(collector->engine,
+                      (DumpSource){take_waiting, count_dump, note_left_out, collector});
 }
 
 static bool is_same_file(int fd, const char *path)

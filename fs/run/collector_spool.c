@@ -89,6 +89,26 @@ void collector_close_spool(Collector *collector, bool keep_file)
         note_spool(collector->engine, NULL);
 }
 
+static bool has_counts(const Collector *collector, const char *path)
+{
+    const Node *node = tree_find(engine_tree(collector->engine), path);
+    return node && node_has_builds(node);
+}
+
+// In a plain directory, too, a runtime would not write over the file of another version.
+static bool is_left_out(Collector *collector, const Writer *writer, const char *path, Span image)
+{
+    if (image.size < FORMAT_HEADER_SIZE ||
+        spool_version_is_sure(collector->spool->header, load_u32(image.data + FORMAT_MAGIC_SIZE)))
+        return false;
+    const ParseError error = format_check_version(image);
+    const bool left_out = error.kind && !has_counts(collector, path);
+    spool_set_left_out(collector->spool, path, left_out);
+    if (left_out)
+        intake_leave_out(collector->engine, writer, path, error.word);
+    return left_out;
+}
+
 static int take_dump(Collector *collector, const Handover *dump)
 {
     Engine *engine = collector->engine;
@@ -101,7 +121,10 @@ static int take_dump(Collector *collector, const Handover *dump)
                                      ? g_uri_unescape_string(writer.label, NULL)
                                      : NULL;
     writer.label = unescaped ? unescaped : writer.label;
-    const int status = intake_dump(engine, &writer, path, handover_image(dump, collector->image));
+    const Span image = handover_image(dump, collector->image);
+    if (is_left_out(collector, &writer, path, image))
+        return 0;
+    const int status = intake_dump(engine, &writer, path, image);
     TRY(status == -EINVAL ? 0 : status);
     if (collector->mounted)
         return 0;
@@ -137,6 +160,11 @@ static int take_record(Collector *collector, const Handover *handover, uint32_t 
     }
     if (kind == RECORD_DUMP)
         TRY(take_dump(collector, handover));
+    const char *path = handover->texts[TEXT_PATH];
+    if (kind == RECORD_LEFT_OUT && collector->engine && !has_counts(collector, path)) {
+        const Writer writer = sessions_writer(collector->sessions, handover);
+        intake_leave_out(collector->engine, &writer, path, handover->record.number);
+    }
     sessions_note(collector->sessions, handover);
     return 0;
 }

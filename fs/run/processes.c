@@ -10,7 +10,7 @@ typedef struct {
     uint64_t run; // first, as it is the key
     uint64_t session;
     pid_t pid;
-    bool started, ended;
+    bool started, ended, dumped_itself;
     ProcessEnd end;
     uint32_t opened, dumps, announced;
     char *texts[TEXT_COUNT];
@@ -130,7 +130,8 @@ static bool is_accounted_for(const Life *life)
 {
     if (life->opened > life->dumps || (life->ended && life->end == END_WENT_PLAIN))
         return false;
-    return life->dumps > 0 || !life->started || (life->ended && life->end == END_SPAWN);
+    return life->dumps > 0 || life->dumped_itself || !life->started ||
+           (life->ended && life->end == END_SPAWN);
 }
 
 void processes_note(Processes *processes, const Handover *handover)
@@ -146,6 +147,7 @@ void processes_note(Processes *processes, const Handover *handover)
     }
     Life *life = life_of(processes, handover);
     life->started |= record->kind == RECORD_STARTED;
+    life->dumped_itself |= record->kind == RECORD_LEFT_OUT;
     life->opened += record->kind == RECORD_OPENED;
     life->dumps += record->kind == RECORD_DUMP;
     if (record->kind == RECORD_ENDED) {

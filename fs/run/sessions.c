@@ -8,7 +8,8 @@ typedef struct {
     uint64_t id, parent;
     bool has_command;
     uint64_t runs, rejected;
-    GHashTable *objects, *direct; // of paths
+    GHashTable *objects, *direct, *left_out; // of paths
+    uint32_t unknown_version;                // of the last file left out
     GPtrArray *messages;
     Processes *processes;
 } Session;
@@ -26,6 +27,7 @@ static Session *session_new(uint64_t id, uint64_t parent)
                          .has_command = true,
                          .objects = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                          .direct = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                         .left_out = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                          .messages = g_ptr_array_new_with_free_func(g_free),
                          .processes = processes_new()};
     return session;
@@ -36,6 +38,7 @@ static void session_free(void *data)
     Session *session = data;
     g_hash_table_unref(session->objects);
     g_hash_table_unref(session->direct);
+    g_hash_table_unref(session->left_out);
     g_ptr_array_unref(session->messages);
     processes_free(session->processes);
     g_free(session);
@@ -130,6 +133,15 @@ void sessions_count(Sessions *sessions, const Writer *writer, const char *path)
         count(at, writer, path);
 }
 
+bool sessions_note_left_out(Sessions *sessions, const char *path, uint32_t version)
+{
+    FOR_EACH (Session, session, sessions->all) {
+        add_path(session->left_out, path);
+        session->unknown_version = version;
+    }
+    return sessions_have_commands(sessions);
+}
+
 void sessions_tell(Sessions *sessions, const GPtrArray *messages)
 {
     FOR_EACH (Session, session, sessions->all)
@@ -160,6 +172,8 @@ void sessions_end_command(Sessions *sessions, Engine *engine, CommandEnd end, js
     json_t *messages = json_array();
     FOR_EACH (const char, message, session->messages)
         json_array_append_new(messages, json_text(message));
+    json_object_set_new(result, "left_out", json_count(g_hash_table_size(session->left_out)));
+    json_object_set_new(result, "unknown_version", json_count(session->unknown_version));
     json_object_update_new(
         result, json_pack("{so so so so so so}", "runs", json_count(session->runs), "objects",
                           json_count(g_hash_table_size(session->objects)), "rejected",

@@ -28,6 +28,9 @@ void sessions_note(Sessions *sessions, const Handover *handover);
 // counts for every session.
 void sessions_count(Sessions *sessions, const Writer *writer, const char *path);
 
+// Counts a file of an unknown version for every session. Returns whether a `run` will report it.
+bool sessions_note_left_out(Sessions *sessions, const char *path, uint32_t version);
+
 // For every `run` to say at its end.
 void sessions_tell(Sessions *sessions, const GPtrArray *messages);
 
@@ -41,7 +44,8 @@ typedef struct {
 // Logs the processes that left no counts, and fills `result`, unless the session is unknown.
 // `engine` is NULL if there is no store.
 //
-//     "runs", "objects", "rejected", "without_notes", "direct": numbers
+//     "runs", "objects", "rejected", "without_notes", "direct", "left_out": numbers
+//     "unknown_version": the version word of a file that was left out
 //     "messages": [text]
 //     "lost":     [{"command", "label", "cause", "processes"}]
 //     "unwatched": [{"program", "prefix", "label", "static", "processes"}], the first two exact

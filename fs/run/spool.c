@@ -3,6 +3,7 @@
 #include "fs/base/log.h"
 #include "fs/base/system.h"
 #include "fs/run/spool_record.h"
+#include "merge/formats/format.h"
 
 #include <inttypes.h>
 #include <linux/futex.h>
@@ -58,7 +59,9 @@ static int open_file(Spool *spool, int flags)
     g_autofree char *path = g_strconcat(spool->name, SPOOL_FILE, NULL);
     struct stat status;
     spool->fd = open(path, flags | O_RDWR | O_NOFOLLOW | O_CLOEXEC, 0600);
-    if (spool->fd < 0 || fcntl(spool->fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) < 0 ||
+    if (spool->fd < 0 ||
+        fcntl(spool->fd, F_OFD_SETLK,
+              &(struct flock){.l_type = F_WRLCK, .l_len = SPOOL_LIFE_LOCK_SIZE}) < 0 ||
         ((flags & O_CREAT) &&
          ftruncate(spool->fd, (off_t)spool_ring_offset(SPOOL_RINGS_MAX)) < 0) ||
         fstat(spool->fd, &status) < 0)
@@ -79,6 +82,16 @@ static int reserve(const Spool *spool, size_t from, size_t to)
     return -posix_fallocate(spool->fd, (off_t)from, (off_t)(to - from));
 }
 
+static void list_sure_versions(SpoolHeader *header)
+{
+    for (uint32_t start = 0; start < SPOOL_VERSION_STARTS; start++)
+        for (uint32_t middle = 0; middle < 10; middle++)
+            for (uint32_t last = 0; last < 10; last++)
+                if (format_is_sure_of(('0' + start) << 24 | ('0' + middle) << 16 |
+                                      ('0' + last) << 8 | '*'))
+                    header->sure_versions[start][middle] |= (uint16_t)(1U << last);
+}
+
 static int make_files(Spool *spool)
 {
     g_autofree char *directory = g_path_get_dirname(spool->name);
@@ -93,6 +106,7 @@ static int make_files(Spool *spool)
     TRY(reserve(spool, 0, spool_level_offset(1)));
     TRY(reserve(spool, spool_ring_offset(0), spool_ring_offset(FIRST_RINGS)));
     spool->header->version = SPOOL_VERSION;
+    list_sure_versions(spool->header);
     spool->header->ring_count = FIRST_RINGS;
     spool->header->name_levels = 1;
     return fchmod(spool->fd, 0666) < 0 ? -errno : 0;
@@ -314,18 +328,30 @@ void spool_free_abandoned(Spool *spool)
     }
 }
 
-void spool_set_has_counts(Spool *spool, const char *place, bool has_counts)
+static void change_flags(Spool *spool, const char *place, uint32_t set, uint32_t cleared)
 {
     const uint64_t key = spool_name_key(place, strlen(place));
-    SpoolName *name = spool_name(spool->header, key, has_counts);
-    if (!name && has_counts) {
+    SpoolName *name = spool_name(spool->header, key, set);
+    if (!name && set) {
         spool_add_names(spool);
         name = spool_name(spool->header, key, true);
     }
-    if (name && has_counts)
-        name->flags |= NAME_HAS_COUNTS;
-    else if (name)
-        name->flags &= ~(uint32_t)NAME_HAS_COUNTS;
+    if (name) {
+        name->flags &= ~cleared;
+        name->flags |= set;
+    }
+}
+
+void spool_set_has_counts(Spool *spool, const char *place, bool has_counts)
+{
+    const uint32_t flags = NAME_HAS_COUNTS | NAME_IS_READABLE;
+    change_flags(spool, place, has_counts ? flags : 0, has_counts ? 0 : flags);
+}
+
+void spool_set_left_out(Spool *spool, const char *place, bool left_out)
+{
+    change_flags(spool, place, left_out ? NAME_IS_LEFT_OUT : 0,
+                 left_out ? NAME_IS_READABLE : NAME_IS_LEFT_OUT);
 }
 
 void spool_announce_progress(Spool *spool)

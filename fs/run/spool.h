@@ -53,6 +53,9 @@ void spool_free_abandoned(Spool *spool);
 
 void spool_set_has_counts(Spool *spool, const char *place, bool has_counts);
 
+// The verdict on a dump of a version that the engine is not sure of. Its process waits for it.
+void spool_set_left_out(Spool *spool, const char *place, bool left_out);
+
 // Wakes the processes that wait for room or for an answer.
 void spool_announce_progress(Spool *spool);
 

@@ -15,10 +15,11 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-#define SPOOL_VERSION 3U
+#define SPOOL_VERSION 4U
 
 // What follows SPOOL, below, in the names of the file and of an empty one beside it.
 #define SPOOL_FILE ".spool"
@@ -39,6 +40,7 @@ enum {
     SPOOL_RING_SIZE = 2 << 20,
     SPOOL_TEXT_MAX = 4098, // with the NUL; holds a label just past the limit, to be refused
     SPOOL_IMAGE_MAX = 256 << 20,
+    SPOOL_VERSION_STARTS = 'Z' - '0' + 1, // A compiler's version is one of these, and two digits.
 };
 
 enum {
@@ -70,7 +72,23 @@ typedef struct {
     _Atomic uint32_t ring_count, name_levels; // those for which the engine has reserved memory
     SpoolFileId directory, store;             // all zero while the command has the store removed
     SpoolRing rings[SPOOL_RINGS_MAX];
+    uint16_t sure_versions[SPOOL_VERSION_STARTS][10]; // a bit for each last digit
 } SpoolHeader;
+
+_Static_assert(sizeof(SpoolHeader) <= SPOOL_HEADER_SIZE, "the header must fit");
+
+// The engine locks this many bytes of the file while it lives. The rest is for the library's locks.
+enum { SPOOL_LIFE_LOCK_SIZE = 1 };
+
+// Whether the engine reads all dumps that have this version word.
+static inline bool spool_version_is_sure(const SpoolHeader *spool, uint32_t version)
+{
+    const uint32_t start = (version >> 24) - '0';
+    const uint32_t middle = (version >> 16 & 0xff) - '0';
+    const uint32_t last = (version >> 8 & 0xff) - '0';
+    return start < SPOOL_VERSION_STARTS && middle < 10 && last < 10 &&
+           (spool->sure_versions[start][middle] >> last & 1);
+}
 
 // A place is a path relative to the engine's directory.
 typedef enum {
@@ -81,6 +99,7 @@ typedef enum {
     RECORD_KILLED,    // a parent has seen `pid` die; number: the signal
     RECORD_UNWATCHED, // a program starts without the library; path: its GCOV_PREFIX
     RECORD_STAND_IN,  // path: a place; outside: the file made for it; number: directories made
+    RECORD_LEFT_OUT,  // path: a place, whose dump went the plain way; number: the file's version
 
     // From here on they are requests: the process waits until all dumps so far are taken in, and
     // the request is done.

@@ -13,8 +13,10 @@
 enum { NAME_LEVELS_MAX = 4, NAME_FIRST_LEVEL = 2048, NAME_PROBES = 8 };
 
 enum {
-    NAME_HAS_COUNTS = 1 << 0, // the engine has counts under it, or is about to
-    NAME_HAS_ALIAS = 1 << 1,  // the file can be read through a link, so it must never lag
+    NAME_HAS_COUNTS = 1 << 0,  // the engine has counts under it, or is about to
+    NAME_HAS_ALIAS = 1 << 1,   // the file can be read through a link, so it must never lag
+    NAME_IS_READABLE = 1 << 2, // its dumps are of a version that the engine reads
+    NAME_IS_LEFT_OUT = 1 << 3, // its last dump was not, so that must become the file
 };
 
 typedef struct {

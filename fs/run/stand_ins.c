@@ -63,6 +63,8 @@ static int open_own(const Engine *engine, const char *outside, StandIn stand_in)
     g_autoptr(GBytes) bytes = NULL;
     TRY(read_all(fd, IMAGE_SIZE_MAX, &bytes));
     const Span content = span_of_bytes(bytes);
+    if (format_check_version(content).kind) // `run` names those with the others of their kind
+        return -EEXIST;
     return content.size && fingerprint_of(content) != stand_in.content ? -ESTALE : steal_fd(&fd);
 }
 

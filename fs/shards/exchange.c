@@ -59,7 +59,11 @@ int answer_import(const Request *request)
     engine_step_in(engine);
     TRY(loaded);
 
-    const ImportPlan plan = {name, map, plain, json_origin_at(request->arguments, "origin"),
+    const ImportPlan plan = {name,
+                             map,
+                             plain,
+                             json_origin_at(request->arguments, "origin"),
+                             json_flag_at(request->arguments, "final"),
                              json_flag_at(request->arguments, "revive")};
     ImportOutcome outcome = {0};
     TRY(import_archive(engine, request->writer, archive, &plan, &outcome));

@@ -11,6 +11,7 @@ RequestHandler answer_seal;
 //
 // Takes the "name" to call it by, "map" rules, and "revive" for counts that a reset dropped. One
 // made of plain files has their "plain" name and "origin", and replaces the last of that name.
+// One that is "final" adds nothing where its origin is known.
 // Gives numbers of objects: all "objects", those "mapped", "changed", and with counts "left_out".
 // It waits.
 RequestHandler answer_import;

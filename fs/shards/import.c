@@ -98,7 +98,8 @@ static bool stays_the_same(const Import *import, const Node *node, Origin origin
             if (held->key.origin != origin)
                 continue;
             const Build *same = archived ? object_find_build(archived->object, build) : NULL;
-            const StoredTally *offered = same ? build_find_tally(same, (TallyKey){origin}) : NULL;
+            const StoredTally *offered =
+                same && same->tallies->len ? same->tallies->pdata[0] : NULL;
             if (!offered || offered->size != held->size ||
                 memcmp(offered->packed, held->packed, held->size) != 0)
                 return false;
@@ -195,6 +196,11 @@ static int take_build(const Import *import, const Build *build, ImportProgress *
     if (!import->plan->revive && object_drop(offer, was_reset, &(Memory){dropped, held}))
         progress->left_out = true;
     if (offer->builds->len == 0 || !build_gains_from(held, offer->builds->pdata[0]))
+        return 0;
+
+    const Build *offered = offer->builds->pdata[0];
+    if (import->plan->is_final &&
+        build_sequence(held, ((StoredTally *)offered->tallies->pdata[0])->key))
         return 0;
 
     g_autoptr(GByteArray) encoded = g_byte_array_new();

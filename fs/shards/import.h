@@ -11,6 +11,7 @@ typedef struct {
     // Set if it was made of plain files: it then replaces what was last imported under this name.
     const char *plain;
     Origin origin; // of those files
+    bool is_final; // their origin never gains counts, however new the files are
     bool revive;   // take counts that a reset dropped
 } ImportPlan;
 

@@ -10,7 +10,7 @@
 const char *const event_names[EVENT_KINDS] = {
     [EVENT_RUN] = "run",         [EVENT_REJECT] = "reject",   [EVENT_RESET] = "reset",
     [EVENT_REPLACE] = "replace", [EVENT_RESTORE] = "restore", [EVENT_SNAPSHOT] = "snapshot",
-    [EVENT_IMPORT] = "import",   [EVENT_LOST] = "lost",
+    [EVENT_IMPORT] = "import",   [EVENT_LOST] = "lost",       [EVENT_UNKNOWN] = "unknown",
 };
 
 Snapshot *snapshot_copy(const Snapshot *snapshot)

@@ -24,7 +24,8 @@ typedef enum {
     EVENT_RESTORE,
     EVENT_SNAPSHOT,
     EVENT_IMPORT,
-    EVENT_LOST, // an instrumented process left no counts
+    EVENT_LOST,    // an instrumented process left no counts
+    EVENT_UNKNOWN, // a file was left to its runtime, for its version
     EVENT_KINDS,
 } EventKind;
 

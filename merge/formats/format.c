@@ -24,6 +24,14 @@ const Dialect *format_find_dialect(uint32_t id)
     return dialect;
 }
 
+static ParseError unrecognised(Span bytes, ParseErrorKind kind)
+{
+    for (size_t i = 0; i < FORMAT_COUNT; i++)
+        if (formats[i]->is_spelled_out && formats[i]->is_spelled_out(bytes))
+            kind = PARSE_SPELLED_OUT;
+    return (ParseError){kind, load_u32(bytes.data), 0};
+}
+
 ParseError format_parse(Counts *counts, Span image)
 {
     if (image.size > IMAGE_SIZE_MAX)
@@ -38,7 +46,7 @@ ParseError format_parse(Counts *counts, Span image)
         counts->image = image;
         return error;
     }
-    return (ParseError){PARSE_BAD_MAGIC, load_u32(image.data), 0};
+    return unrecognised(image, PARSE_BAD_MAGIC);
 }
 
 ParseError format_wrong_name(const Dialect *dialect)
@@ -66,6 +74,28 @@ ParseError format_parse_dump(Counts *counts, Span image)
 {
     const ParseError error = format_parse(counts, image);
     return error.kind ? error : check_end(counts, PARSE_CUT_SHORT);
+}
+
+bool format_is_sure_of(uint32_t version)
+{
+    for (size_t i = 0; i < FORMAT_COUNT; i++)
+        if (formats[i]->is_sure_of && formats[i]->is_sure_of(version))
+            return true;
+    return false;
+}
+
+ParseError format_check_version(Span image)
+{
+    for (size_t i = 0; image.size >= FORMAT_HEADER_SIZE && i < FORMAT_COUNT; i++) {
+        if (!formats[i]->is_sure_of || !formats[i]->recognise(image) ||
+            formats[i]->is_sure_of(load_u32(image.data + FORMAT_MAGIC_SIZE)))
+            continue;
+        g_auto(Counts) counts = {0};
+        const ParseError error = format_parse(&counts, image);
+        if (error.kind == PARSE_UNKNOWN_VERSION)
+            return error;
+    }
+    return NO_PARSE_ERROR;
 }
 
 bool format_is_complete(Span image, size_t *cursor)
@@ -101,9 +131,11 @@ bool format_is_stream(Span start)
 
 ParseError format_split_stream(Span stream, StreamVisitor *visit, void *context)
 {
+    if (stream.size < FORMAT_MAGIC_SIZE)
+        return (ParseError){PARSE_CUT_SHORT, 0, stream.size};
     const Format *format = format_of_stream(stream);
     return format ? format->split_stream(stream, visit, context)
-                  : (ParseError){PARSE_BAD_MAGIC, 0, 0};
+                  : unrecognised(stream, PARSE_NO_STREAM);
 }
 
 bool format_program_record(uint32_t version, ProgramRecord *record)

@@ -18,6 +18,7 @@ typedef void StreamVisitor(const char *path, GBytes *image, void *context);
 typedef struct {
     size_t identity_size; // the bytes of stamp and checksum, which lie before the path's pointer
     VersionText compiler;
+    bool is_known; // gcdafs reads the files of this version.
 } ProgramRecord;
 
 struct Format {
@@ -47,13 +48,20 @@ struct Format {
     GBytes *(*write)(const Tally *tally, uint32_t stamp);
     bool (*can_hold)(const Layout *layout);
 
-    // These may be NULL. See the functions of the same names.
+    // These may be NULL. Most have a function of the same name below.
+    bool (*is_sure_of)(uint32_t version); // The version is the second word of an image.
+    bool (*is_spelled_out)(Span text);    // It holds an image or a stream, encoded as text.
     bool (*is_stream)(Span start);
     ParseError (*split_stream)(Span stream, StreamVisitor *visit, void *context);
     bool (*program_record)(uint32_t version, ProgramRecord *record);
 };
 
-enum { FORMAT_MAGIC_SIZE = 4 };
+enum {
+    FORMAT_MAGIC_SIZE = 4,
+    FORMAT_HEADER_SIZE = 16, // enough to judge the version
+    STREAM_NAME_MAX = 4096,
+    STREAM_FILES_MAX = 1 << 18,
+};
 
 // The formats in turn, and NULL past the last.
 const Format *format_at(size_t index);
@@ -75,6 +83,14 @@ ParseError format_wrong_name(const Dialect *dialect);
 // As format_parse, for what a runtime wrote. It may have been killed meanwhile, so where the format
 // has an end mark, the image must have it.
 ParseError format_parse_dump(Counts *counts, Span image);
+
+// Whether every sound file of this version can be parsed. A newer version is tried as the last one
+// that is, and is unknown only where that fails.
+bool format_is_sure_of(uint32_t version);
+
+// PARSE_UNKNOWN_VERSION if this image, or start of one, is for its runtime to merge, and otherwise
+// no error. That is quick for a version that gcdafs is sure of.
+ParseError format_check_version(Span image);
 
 // For an image that arrives in pieces: whether it now reaches its end mark. `cursor` starts at 0
 // and remembers how far earlier calls came. An image that has no mark, or is of an unknown version,

@@ -20,7 +20,7 @@ char *parse_error_describe(ParseError error)
                                "its .gcno file to show that it is whole)",
                                error.offset);
     case PARSE_UNKNOWN_VERSION:
-        return g_strdup_printf("unknown format version '%s' (GCC 9 and later and clang are known)",
+        return g_strdup_printf("of version '%s', which is unknown to this gcdafs",
                                version_text(error.word).text);
     case PARSE_UNKNOWN_RECORD:
         return g_strdup_printf("unknown counter kind or record %08x at byte %zu", error.word,
@@ -33,6 +33,21 @@ char *parse_error_describe(ParseError error)
     case PARSE_TOO_LARGE:
         return g_strdup_printf("past the limit of %zu MiB, %u functions or %u counters in one file",
                                IMAGE_SIZE_MAX / MIB, FUNCTIONS_MAX, COUNTERS_MAX);
+    case PARSE_SPELLED_OUT:
+        return g_strdup("a profile that is encoded as text; decode it first, as with 'xxd -r -p'");
+    case PARSE_NO_STREAM:
+        return g_strdup_printf("not a stream from -fprofile-info-section (it starts with %08x)",
+                               error.word);
+    case PARSE_BAD_NAME:
+        return g_strdup_printf("the name at byte %zu is not that of a .gcda file, or is past the "
+                               "limit of %d bytes",
+                               error.offset, STREAM_NAME_MAX);
+    case PARSE_TWO_BUILDS:
+        return g_strdup_printf("the object at byte %zu comes earlier from another build; split the "
+                               "stream where the program changed",
+                               error.offset);
+    case PARSE_TOO_MANY_FILES:
+        return g_strdup_printf("past the limit of %d objects in one stream", STREAM_FILES_MAX);
     }
     return g_strdup("no error");
 }

@@ -14,6 +14,12 @@ typedef enum {
     PARSE_BAD_RECORD,
     PARSE_NEGATIVE_COUNT,
     PARSE_TOO_LARGE,
+    PARSE_SPELLED_OUT, // It was encoded as text.
+    // These are for streams.
+    PARSE_NO_STREAM,
+    PARSE_BAD_NAME,
+    PARSE_TWO_BUILDS,
+    PARSE_TOO_MANY_FILES,
 } ParseErrorKind;
 
 typedef struct {

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from installing import AS_NOBODY, NOBODY, WITHOUT_SYS_ADMIN, isolated, private_devices, public_directory
-from support import CLANG, COVERAGE, GCC, GCDAFS, PGO, gcdafs, gcdafs_json, run
+from support import CLANG, COVERAGE, GCC, GCDAFS, PGO, SAMPLES, gcdafs, gcdafs_json, run
 
 USABLE = private_devices("666")
 HELPER = '"$(command -v fusermount3)"'
@@ -131,6 +131,37 @@ def test_programs_that_write_no_gcda(tmp_path):
     assert "not instrumented" in gcdafs("doctor", GCDAFS, status=1).stdout
     program = CLANG.build(tmp_path, "branches.c", flags=["-fprofile-instr-generate"])
     assert ".profraw" in gcdafs("doctor", program.path, status=1).stdout
+
+
+@pytest.mark.parametrize("flags", [("-pg",), ("-pg", "-static"), ("-pg", *COVERAGE)], ids=" ".join)
+def test_a_program_with_pg(tmp_path, flags):
+    program = GCC.build(tmp_path, "branches.c", flags=flags, link=["-s"])
+    report = gcdafs_json("doctor", program.path)
+    assert report["pg"] and report["instrumented"] == ("--coverage" in flags)
+    assert "GMON_OUT_PREFIX" in " ".join(report["advice"])
+    assert "gmon.out" in gcdafs("doctor", program.path).stdout
+    other = GCC.build(tmp_path, "branches.c", flags=(*flags[1:], *COVERAGE))
+    assert not gcdafs_json("doctor", other.path)["pg"]
+
+
+@pytest.mark.parametrize("machine", ["powerpc", "s390x"])
+def test_a_big_endian_program(machine, tmp_path):
+    report = gcdafs_json("doctor", SAMPLES / "big-endian" / machine, env={"GCOV_PREFIX": tmp_path})
+    assert report["big_endian"] and report["compilers"] == ["GCC 12.2"]
+    assert forecast(report) == {tmp_path / "src/sample/bare.gcda"}
+
+
+@pytest.mark.parametrize("word, name", [(b"R704", "4.7"), (b"*804", "4.8"), (b"*306", "6.3"),
+                                        (b"*57A", "7.5"), (b"*58A", "8.5"), (b"*403", "3.4")])
+def test_an_old_program(compilers, tmp_path, word, name):
+    """Up to GCC 11, the record of an object starts alike."""
+    program = compilers["gcc-11"].build(tmp_path, "branches.c")
+    program.run()
+    version = program.gcda("/").read_bytes()[4:8]
+    program.path.write_bytes(program.path.read_bytes().replace(version, word))
+    report = gcdafs_json("doctor", program.path)
+    assert report["compilers"] == [f"GCC {name}"] and forecast(report) == {program.gcda("/")}
+    assert report["unknown_version"] or name != "3.4"
 
 
 def test_refuses_what_is_no_binary(program, tmp_path):

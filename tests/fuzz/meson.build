@@ -9,6 +9,7 @@ fuzz_targets = [
   'journal',
   'record',
   'released_spool',
+  'stream',
 ]
 
 foreach name : fuzz_targets

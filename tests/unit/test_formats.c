@@ -122,6 +122,64 @@ static void every_truncation_is_cut_short(void **state)
             assert_int_equal(format_parse_dump(&dump, part).kind,
                              size < end ? PARSE_CUT_SHORT : PARSE_OK);
             assert_int_equal(format_is_complete(part, &cursor), size >= end);
+            assert_int_equal(format_parse_file(&dump, "x.gcda", part).kind == PARSE_OK,
+                             size >= end);
+        }
+    }
+}
+
+// As __gcov_info_to_gcda gives it: the four words of the summary are left out.
+static GByteArray *without_summary(const char *name)
+{
+    enum { HEADER = 16, SUMMARY = 16 };
+    GByteArray *image = g_bytes_unref_to_array(sample_read("%s/" MERGED, name));
+    return g_byte_array_remove_range(image, HEADER, SUMMARY);
+}
+
+static void the_checksum_tells_a_cut_where_there_is_no_summary(void **state)
+{
+    (void)state;
+    static const char *const cases[] = {"gcc12/coverage", "gcc12/profile-generate",
+                                        "gcc13/coverage", "gcc14/conditions",
+                                        "gcc16/conditions-paths"};
+    g_auto(Counts) counts = {0};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(GByteArray) image = without_summary(cases[i]);
+        for (size_t size = 0; size < image->len - sizeof(uint32_t); size++)
+            assert_int_equal(format_parse(&counts, (Span){image->data, size}).kind,
+                             PARSE_CUT_SHORT);
+    }
+}
+
+static void count_file(const char *path, GBytes *image, void *files)
+{
+    assert_string_equal(path, "b/x.gcda");
+    assert_int_equal(error_of(image).kind, PARSE_OK);
+    ++*(int *)files;
+}
+
+static void a_stream_is_whole_only_between_objects(void **state)
+{
+    (void)state;
+    static const char starts[2][sizeof "nfcg*26B....//b/x.gcda"] = {"nfcg*26B\x0b\0\0\0//b/x.gcda",
+                                                                    "gcfnB62*\0\0\0\x0b//b/x.gcda"};
+    for (int swapped = 0; swapped < 2; swapped++) {
+        g_autoptr(GByteArray) image = without_summary("gcc16/profile-generate");
+        uint32_t *words = (uint32_t *)image->data;
+        for (size_t i = 0; swapped && i < image->len / sizeof *words; i++)
+            words[i] = GUINT32_SWAP_LE_BE(words[i]);
+        g_autoptr(GByteArray) stream = g_byte_array_new();
+        for (int run = 0; run < 2; run++) {
+            wire_put_raw(stream, starts[swapped], sizeof starts[swapped]);
+            wire_put_raw(stream, image->data, image->len);
+        }
+        for (size_t size = 1; size <= stream->len; size++) {
+            g_autofree uint8_t *copy = g_memdup2(stream->data, size);
+            int files = 0;
+            const ParseError error = format_split_stream((Span){copy, size}, count_file, &files);
+            const bool whole = size % (stream->len / 2) == 0;
+            assert_int_equal(error.kind, whole ? PARSE_OK : PARSE_CUT_SHORT);
+            assert_int_equal(files, whole);
         }
     }
 }
@@ -270,6 +328,8 @@ int main(void)
         cmocka_unit_test(samples_merge_as_their_runtimes_did_in_every_order),
         cmocka_unit_test(a_placeholder_yields_to_the_full_record),
         cmocka_unit_test(every_truncation_is_cut_short),
+        cmocka_unit_test(the_checksum_tells_a_cut_where_there_is_no_summary),
+        cmocka_unit_test(a_stream_is_whole_only_between_objects),
         cmocka_unit_test(stale_bytes_after_the_terminator_are_ignored),
         cmocka_unit_test(unknown_and_malformed_input_is_named),
         cmocka_unit_test(a_newer_gcc_with_the_same_layout_works),

@@ -137,7 +137,9 @@ static void check_entry(uint32_t index, uint32_t worker, void *context)
     if (!entry->has_counts)
         return;
     if (!reading_load(reading, checking->profile, entry)) {
-        findings_add(checking->findings, FINDING_DAMAGED, entry->path, "%s", reading->problem);
+        findings_add(checking->findings,
+                     reading->is_of_unknown_version ? FINDING_UNKNOWN_VERSION : FINDING_DAMAGED,
+                     entry->path, "%s", reading->problem);
         return;
     }
     CountsSurvey *survey = &checking->surveys[index];
@@ -294,7 +296,8 @@ const Command check_command = {
         "Each finding names the object, the cause and the remedy. The exit status is 1 if any is a "
         "fault, or if there are no counts at all. Notes are things that healthy profiles have "
         "too.\n\n"
-        "Faults are certain: a damaged file; an object that has lost all its counts while its "
+        "Faults are certain: a damaged file; one of an unknown version, which cannot be checked; "
+        "an object that has lost all its counts while its "
         "program kept the others; "
         "two compilers in one directory; notes from another compilation. For PGO also: an object "
         "that has lost some runs; "

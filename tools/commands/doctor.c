@@ -118,7 +118,7 @@ const Command doctor_command = {
                "Given a program or shared library, it says instead whether that is instrumented, "
                "by which compiler, and where it would dump if started here, with this GCOV_PREFIX "
                "and GCOV_PREFIX_STRIP. BINARY is read, never run. The exit status is 1 if it "
-               "writes no .gcda files or they would be lost.",
+               "writes neither .gcda files nor gmon.out, or if its dumps would be lost.",
     .options = (const Option[]){JSON_OPTION, {0}},
     .run = run,
 };

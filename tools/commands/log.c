@@ -112,12 +112,12 @@ const Command log_command = {
     1,
     1,
     "say who did what, newest last",
-    "A line for each run, rejected dump, reset, replacement, restore, snapshot and import, and for "
-    "each process under 'run' that left no counts; the "
-    "last "
-    "20,000 are kept. Of a program, only its name and its label are stored.",
+    "A line for each run, rejected dump, reset, replacement, restore, snapshot and import, for "
+    "each process under 'run' that left no counts, and for the first file of an unknown version; "
+    "the last 20,000 are kept. Of a program, only its name and its label are stored.",
     (const Option[]){
-        {"kind", 0, "KIND", "only run, reject, reset, replace, restore, snapshot, import or lost"},
+        {"kind", 0, "KIND",
+         "only run, reject, reset, replace, restore, snapshot, import, lost or unknown"},
         {"label", 0, "GLOB", "only these labels"},
         {"command", 0, "GLOB", "only these programs"},
         {"since", 0, "TIME", "only the last TIME, such as 15m"},

@@ -15,7 +15,7 @@ typedef struct {
     CountsSurvey *surveys; // for each entry; without a compiler if it has no readable counts
     Ranking objects, functions;
     CountsSurvey total;
-    atomic_uint damaged;
+    atomic_uint damaged, unknown;
 } Showing;
 
 static void showing_clear(Showing *showing)
@@ -46,7 +46,7 @@ static void survey_entry(uint32_t index, uint32_t worker, void *context)
     Reading *reading = &showing->readings.of[worker];
     if (!reading_load(reading, showing->profile, entry)) {
         reading_complain(reading);
-        showing->damaged++;
+        ++*(reading->is_of_unknown_version ? &showing->unknown : &showing->damaged);
         return;
     }
     const Counts *counts = &reading->counts;
@@ -91,14 +91,14 @@ static json_t *add_up(Showing *showing)
             json_array_append_new(compilers,
                                   json_text(compiler_name(survey->dialect, survey->version).text));
     }
-    return json_pack("{so so so so so so so so so so si}", "compilers", compilers, "runs",
-                     json_count(total->runs), "fewest_runs",
-                     json_count(MIN(fewest_runs, total->runs)), "objects", json_count(objects),
-                     "objects_reached", json_count(reached), "functions",
-                     json_count(total->functions), "functions_reached",
-                     json_count(total->functions_reached), "counters", json_count(total->counters),
-                     "counters_reached", json_count(total->counters_reached), "count",
-                     json_count(total->arcs), "damaged", (int)showing->damaged);
+    return json_pack(
+        "{so so so so so so so so so so si si}", "compilers", compilers, "runs",
+        json_count(total->runs), "fewest_runs", json_count(MIN(fewest_runs, total->runs)),
+        "objects", json_count(objects), "objects_reached", json_count(reached), "functions",
+        json_count(total->functions), "functions_reached", json_count(total->functions_reached),
+        "counters", json_count(total->counters), "counters_reached",
+        json_count(total->counters_reached), "count", json_count(total->arcs), "damaged",
+        (int)showing->damaged, "unknown_version", (int)showing->unknown);
 }
 
 typedef struct {
@@ -224,7 +224,8 @@ static int show(const Arguments *arguments, uint64_t top)
     ranking_init(&showing.objects, top);
     ranking_init(&showing.functions, top);
     parallel_each("reading", profile->entries->len, survey_entry, &showing);
-    if (showing.damaged == profile->entries->len)
+    const uint32_t left_out = showing.damaged + showing.unknown;
+    if (left_out == profile->entries->len)
         return -EINVAL;
 
     g_autoptr(json_t) json = add_up(&showing);
@@ -241,7 +242,7 @@ static int show(const Arguments *arguments, uint64_t top)
         print_json(json);
     else
         print_summary(json, top);
-    return showing.damaged ? -EINVAL : 0;
+    return left_out ? -EINVAL : 0;
 }
 
 static int run(const Arguments *arguments)
@@ -263,7 +264,8 @@ const Command show_command = {
         "For one .gcda file it also prints every record, whichever compiler wrote it.\n\n"
         "Names, source lines and calls come from the notes: .gcno files in the profile, where the "
         "objects were compiled, or below --notes. -fprofile-generate writes them only with "
-        "-ftest-coverage. A damaged file is named and left out, and the exit status is 1.",
+        "-ftest-coverage. A file that is damaged or of an unknown version is named and left out, "
+        "and the exit status is 1.",
     .options = (const Option[]){TOP_OPTION, NOTES_OPTION, JSON_OPTION, {0}},
     .run = run,
 };

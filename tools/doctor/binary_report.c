@@ -108,7 +108,8 @@ static void add_dumps(json_t *report, const Instrumentation *found)
         if (seen[kind] && place_kinds[kind].advice)
             add_advice(report, place_kinds[kind].advice);
     }
-    json_object_set_new(report, "ok", json_boolean(found->dumps->len && !loses_dumps));
+    json_object_set_new(report, "ok",
+                        json_boolean((found->dumps->len || found->is_sampled) && !loses_dumps));
 }
 
 json_t *binary_report(const char *path)
@@ -117,20 +118,26 @@ json_t *binary_report(const char *path)
     if (instrumentation_read(&found, path) < 0)
         return NULL;
     const bool instrumented = found.dumps->len > 0;
-    json_t *report =
-        json_pack("{so sb s[] si sb sb s{} s[]}", "binary", json_text(path), "instrumented",
-                  instrumented, "compilers", "objects", (int)found.dumps->len, "static",
-                  found.is_static, "setuid", found.is_setuid, "directories", "advice");
+    json_t *report = json_pack(
+        "{so sb s[] si sb sb sb sb sb s{} s[]}", "binary", json_text(path), "instrumented",
+        instrumented, "compilers", "objects", (int)found.dumps->len, "static", found.is_static,
+        "setuid", found.is_setuid, "big_endian", found.is_big_endian, "pg", found.is_sampled,
+        "unknown_version", found.has_unknown_version, "directories", "advice");
     FOR_EACH (const char, compiler, found.compilers)
         json_array_append_new(json_object_get(report, "compilers"), json_text(compiler));
     add_dumps(report, &found);
+    if (found.has_unknown_version)
+        add_advice(report, "Its version is unknown to this gcdafs, so its runtime merges its files "
+                           "itself, without labels.");
+    if (found.is_sampled)
+        add_advice(report, "To collect its samples, set GMON_OUT_PREFIX=DIR/gmon with DIR a mount, "
+                           "or add up its files with 'gcdafs merge'.");
     if (found.has_other_instrumentation)
         add_advice(report, "It writes .profraw files, which gcdafs does not merge; clang writes "
                            ".gcda files with --coverage.");
-    else if (!instrumented)
-        add_advice(report, "Compile and link it with --coverage or -fprofile-generate (GCC 9 or "
-                           "later, or clang). Its shared libraries may be instrumented by "
-                           "themselves.");
+    else if (!instrumented && !found.is_sampled)
+        add_advice(report, "Compile and link it with --coverage or -fprofile-generate. Its "
+                           "shared libraries may be instrumented by themselves.");
     if (instrumented && (found.is_static || found.is_setuid || found.is_foreign))
         add_advice(report, "It is static, setuid or for another architecture, so 'gcdafs run' "
                            "cannot redirect or label its "
@@ -165,9 +172,14 @@ void binary_report_print(const json_t *report)
         print_line("%s has %" G_GUINT64_FORMAT " object%s instrumented by %s.",
                    json_text_at(report, "binary"), objects, plural(objects), compilers->str);
         print_directories(json_object_get(report, "directories"));
-    } else {
+    } else if (!json_flag_at(report, "pg")) {
         print_line("%s is not instrumented to write .gcda files.", json_text_at(report, "binary"));
     }
+    if (json_flag_at(report, "pg"))
+        print_line("%s is linked with -pg, and writes gmon.out where it ends.",
+                   json_text_at(report, "binary"));
+    if (objects && json_flag_at(report, "big_endian"))
+        print_line("It is big-endian; gcdafs reads its files on any machine.");
     json_array_foreach (json_object_get(report, "advice"), index, text)
         print_line("%s", json_string_value(text));
 }

@@ -15,6 +15,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)
 typedef struct {
     Elf *elf;
     size_t pointer_size;
+    bool swapped;          // Its byte order is not this machine's.
     GHashTable *relocated; // address of a pointer -> its value, where the loader fills it in
 } Binary;
 
@@ -64,6 +65,12 @@ static void read_relocations(Binary *binary, Section data)
     }
 }
 
+static uint32_t word_at(const Binary *binary, Section data, size_t offset)
+{
+    const uint32_t word = load_u32(data.bytes.data + offset);
+    return binary->swapped ? GUINT32_SWAP_LE_BE(word) : word;
+}
+
 static uint64_t pointer_at(const Binary *binary, Section data, size_t offset)
 {
     const void *relocated =
@@ -71,10 +78,10 @@ static uint64_t pointer_at(const Binary *binary, Section data, size_t offset)
     if (relocated || offset + binary->pointer_size > data.bytes.size)
         return GPOINTER_TO_SIZE(relocated);
     if (binary->pointer_size == sizeof(uint32_t))
-        return load_u32(data.bytes.data + offset);
+        return word_at(binary, data, offset);
     uint64_t pointer;
     memcpy(&pointer, data.bytes.data + offset, sizeof pointer);
-    return pointer;
+    return binary->swapped ? GUINT64_SWAP_LE_BE(pointer) : pointer;
 }
 
 static void add_compiler(Instrumentation *found, const char *name)
@@ -91,7 +98,7 @@ static void find_gcc_objects(Instrumentation *found, Binary *binary)
     read_relocations(binary, data);
     for (size_t offset = 0; data.bytes.data && offset + step <= data.bytes.size;
          offset += sizeof(uint32_t)) {
-        const uint32_t version = load_u32(data.bytes.data + offset);
+        const uint32_t version = word_at(binary, data, offset);
         ProgramRecord record;
         if (!format_program_record(version, &record) || pointer_at(binary, data, offset + step))
             continue;
@@ -100,6 +107,7 @@ static void find_gcc_objects(Instrumentation *found, Binary *binary)
         const char *path = text_at(texts, address - texts.address);
         if (path && name_is_updated_in_place(path)) {
             found->by_gcc = true;
+            found->has_unknown_version |= !record.is_known;
             add_compiler(found, record.compiler.text);
             g_ptr_array_add(found->dumps, g_strdup(path));
         }
@@ -159,6 +167,15 @@ static void find_clang_objects(Instrumentation *found, Elf *elf)
         add_clang(found, elf);
 }
 
+// With -pg, the start-up code has libc write the samples at exit.
+static bool is_sampled(Elf *elf)
+{
+    const Section names = find_section(elf, ".dynstr");
+    if (names.bytes.size && find_section(elf, ".interp").bytes.size)
+        return holds(names, "_mcleanup");
+    return holds(find_section(elf, ".rodata"), "_mcleanup: ");
+}
+
 // The linker provides this program's own header.
 extern const ElfW(Ehdr) __ehdr_start;
 
@@ -185,8 +202,6 @@ static int check_kind(Elf *elf, GElf_Ehdr *header, const char *path)
                     "%s is not an ELF binary; if it is a script, name the program it starts", path);
     if (is_archive || (header->e_type != ET_EXEC && header->e_type != ET_DYN))
         return fail(ENOEXEC, "%s is not linked yet; name the program or shared library", path);
-    if (header->e_ident[EI_DATA] != (G_BYTE_ORDER == G_BIG_ENDIAN ? ELFDATA2MSB : ELFDATA2LSB))
-        return fail(ENOEXEC, "%s is for a machine of the other byte order", path);
     if (!find_section(elf, ".text").bytes.size)
         return fail(ENOEXEC, "%s is cut short, or holds no code or no section table", path);
     return 0;
@@ -208,10 +223,14 @@ int instrumentation_read(Instrumentation *found, const char *path)
     TRY(check_kind(elf, &header, path));
 
     g_autoptr(GHashTable) relocated = g_hash_table_new(NULL, NULL);
-    find_gcc_objects(found, &(Binary){elf, gelf_fsize(elf, ELF_T_ADDR, 1, EV_CURRENT), relocated});
+    const bool swapped = header.e_ident[EI_DATA] != __ehdr_start.e_ident[EI_DATA];
+    find_gcc_objects(
+        found, &(Binary){elf, gelf_fsize(elf, ELF_T_ADDR, 1, EV_CURRENT), swapped, relocated});
+    found->is_big_endian = header.e_ident[EI_DATA] == ELFDATA2MSB;
+    found->is_sampled = is_sampled(elf);
     find_clang_objects(found, elf);
     found->is_static = is_static_program(elf, &header);
-    found->is_foreign = header.e_machine != __ehdr_start.e_machine ||
+    found->is_foreign = swapped || header.e_machine != __ehdr_start.e_machine ||
                         header.e_ident[EI_CLASS] != __ehdr_start.e_ident[EI_CLASS];
     found->is_setuid = status.st_mode & (S_ISUID | S_ISGID);
     return 0;

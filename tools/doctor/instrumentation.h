@@ -8,7 +8,9 @@ typedef struct {
     GPtrArray *dumps;     // the .gcda paths that were compiled in
     bool by_gcc;
     bool has_other_instrumentation; // clang's other instrumentation
-    bool is_static, is_setuid;
+    bool has_unknown_version;
+    bool is_sampled; // It was linked with -pg.
+    bool is_static, is_setuid, is_big_endian;
     bool is_foreign; // for another processor or word size than gcdafs itself
 } Instrumentation;
 

@@ -15,6 +15,9 @@ static const struct {
 } sorts[FINDING_SORTS] = {
     [FINDING_DAMAGED] = {"damaged", "Remove the file and run the programs again. Through 'gcdafs "
                                     "run' or a mount, a killed program cannot damage one."},
+    [FINDING_UNKNOWN_VERSION] = {"unknown-version",
+                                 "The file may well be sound, but was not checked. Read it with "
+                                 "the gcov of its own compiler, or with a newer gcdafs."},
     [FINDING_HIDDEN_COUNTS] =
         {"hidden-counts",
          "Run the current build, or show the other: 'gcdafs set DIR --match OBJECT build=busiest'.",

@@ -3,6 +3,7 @@
 #include "fs/base/log.h"
 #include "fs/base/system.h"
 #include "merge/base/names.h"
+#include "merge/formats/format.h"
 #include "tools/doctor/instrumentation.h"
 
 #include <inttypes.h>
@@ -77,13 +78,19 @@ bool outcome_report(const json_t *outcome, const char *directory)
     const uint64_t rejected = json_count_at(outcome, "rejected");
     const uint64_t without_notes = json_count_at(outcome, "without_notes");
     const uint64_t direct = json_count_at(outcome, "direct");
+    const uint64_t left_out = json_count_at(outcome, "left_out");
     size_t i;
     const json_t *message;
     json_array_foreach (json_object_get(outcome, "messages"), i, message)
         say("%s", json_string_value(message));
     g_autoptr(json_t) losses = list_losses(outcome, directory);
     report_losses(losses, directory);
-    if (objects + rejected + json_array_size(losses) == 0)
+    if (left_out)
+        say("%" PRIu64 " file%s of version '%s', which is unknown to this gcdafs, went the plain "
+            "way; those counts have no labels, and are not in the store",
+            left_out, plural(left_out),
+            version_text((uint32_t)json_count_at(outcome, "unknown_version")).text);
+    if (objects + rejected + left_out + json_array_size(losses) == 0)
         say("no dump arrived. If programs ran, perhaps they were built without --coverage or "
             "-fprofile-generate");
     if (direct)
@@ -96,5 +103,5 @@ bool outcome_report(const json_t *outcome, const char *directory)
         " object%s without notes",
         runs, plural(runs), objects, plural(objects), rejected, plural(rejected), without_notes,
         plural(without_notes));
-    return objects > 0 && rejected == 0 && json_array_size(losses) == 0;
+    return objects > 0 && rejected + left_out == 0 && json_array_size(losses) == 0;
 }

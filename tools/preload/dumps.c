@@ -6,11 +6,12 @@
 #include "tools/preload/preload.h"
 #include "tools/preload/process.h"
 #include "tools/preload/runtime.h"
+#include "tools/preload/versions.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { DUMP_FD = INT_MAX, STAMP_OFFSET = 8 };
+enum { DUMP_FD = INT_MAX, LEFT_OUT = -2, STAMP_OFFSET = 8 };
 
 #define PATIENCE_NS INT64_C(10000000000)
 #define LIFE_TRUSTED_NS INT64_C(20000000)
@@ -45,6 +46,7 @@ void dumps_forget_parent(void)
 {
     dump.owner = NULL;
     dump.round_began = 0;
+    versions_forget_parent();
 }
 
 // Fails in a signal handler that interrupted a dump, and if another thread never finishes its own.
@@ -141,14 +143,19 @@ static int begin(const char *path, bool from_clang)
 {
     if (is_new_round(path)) {
         names_begin_round();
+        versions_begin_round();
         dump.pid = (pid_t)SYSTEM_CALL(getpid);
     }
     if (!names_find(path, &dump.aim))
         return -1;
     if (!engine_serves())
         return setting()->flags[FLAG_MOUNTED] ? names_open_in_mount() : -1;
-    if (!names_make(&dump.aim, from_clang) || !image_begin(&dump.image) || !open_stream())
+    if (versions_begin_dump(path, &dump.aim))
+        return LEFT_OUT;
+    if (!names_make(&dump.aim, from_clang) || !image_begin(&dump.image) || !open_stream()) {
+        versions_end_dump(&dump.aim, NULL, from_clang);
         return -1;
+    }
     dump.from_clang = from_clang;
     report_opening();
     runtime_set_dumping(dump.pid);
@@ -161,9 +168,9 @@ int dump_open(const char *path, int flags)
     const int fd = has_turn ? begin(path, !(flags & O_CREAT)) : -1;
     if (has_turn && fd != DUMP_FD)
         dump.owner = NULL;
-    if (fd < 0)
+    if (fd == -1)
         process_note_plain_dump();
-    return fd;
+    return fd < 0 ? -1 : fd;
 }
 
 static bool is_dump(int fd)
@@ -233,11 +240,15 @@ static bool hand_over(void)
         message.texts[TEXT_LABEL] = dump.aim.label;
     }
     message.image = image_finish(&dump.image, record);
-    if (!post(&message))
+    const bool posted = post(&message);
+    const bool kept = versions_end_dump(&dump.aim, posted ? &dump.image : NULL, dump.from_clang);
+    if (!posted)
         return false;
+    if (!kept)
+        process_note_plain_dump();
     if (process_note_dump(dump.pid) || dump.aim.has_alias)
         post_request(REQUEST_WRITE, dump.aim.place, dump.aim.outside);
-    return true;
+    return kept;
 }
 
 HOOK(int, fclose, (FILE * file))

@@ -116,3 +116,31 @@ const void *image_finish(Image *image, SpoolRecord *record)
     image->end = image->at;
     return image->start;
 }
+
+static bool write_whole(int fd, const uint8_t *bytes, size_t size)
+{
+    for (long written; size > 0; bytes += written, size -= (size_t)written) {
+        written = SYSTEM_CALL(write, fd, bytes, size);
+        if (written <= 0 && written != -EINTR)
+            return false;
+        written = written < 0 ? 0 : written;
+    }
+    return true;
+}
+
+bool image_write(const Image *image, int fd)
+{
+    static uint8_t zeros[WINDOW];
+    uint32_t from = 0;
+    bool written = true;
+    for (uint32_t gap = image->first_gap; gap; gap = gap_at(image, gap)->next) {
+        written = written && write_whole(fd, image->start + from, gap - from);
+        for (uint32_t left = gap_at(image, gap)->zeros, piece; left > 0; left -= piece) {
+            piece = left < WINDOW ? left : WINDOW;
+            written = written && write_whole(fd, zeros, piece);
+        }
+        from = gap + (uint32_t)sizeof(SpoolGap);
+    }
+    return written &&
+           write_whole(fd, image->start + from, (size_t)(image->at - image->start) - from);
+}

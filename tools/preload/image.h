@@ -29,6 +29,9 @@ bool image_append(Image *image, const void *bytes, size_t size);
 // Fills in the record's sizes, and returns the stored bytes.
 const void *image_finish(Image *image, SpoolRecord *record);
 
+// Writes the image, with its gaps filled, to an empty file.
+bool image_write(const Image *image, int fd);
+
 #pragma GCC visibility pop
 
 static inline size_t image_size(const Image *image)

@@ -24,6 +24,7 @@ preload = shared_module(
     'strings.c',
     'symbols.c',
     'system.c',
+    'versions.c',
     'watch.c',
   ),
   include_directories: root,

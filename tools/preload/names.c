@@ -114,12 +114,26 @@ bool names_find(const char *path, Aim *aim)
     return true;
 }
 
+static int open_like_runtime(Side *side, bool from_clang)
+{
+    const mode_t mode = from_clang ? 0644 : 0666;
+    int fd = system_open(side->file, O_RDWR | O_CREAT, mode);
+    if (fd == -ENOENT &&
+        place_make_directories(&side->directory, from_clang ? 0755 : 0777, &(uint32_t){0}))
+        fd = system_open(side->file, O_RDWR | O_CREAT, mode);
+    return fd < 0 ? -1 : fd;
+}
+
 int names_open_in_mount(void)
 {
-    int fd = system_open(target()->file, O_RDWR | O_CREAT, 0666);
-    if (fd == -ENOENT && place_make_directories(&target()->directory, 0777, &(uint32_t){0}))
-        fd = system_open(target()->file, O_RDWR | O_CREAT, 0666);
-    return fd < 0 ? -1 : fd;
+    return open_like_runtime(target(), false);
+}
+
+int names_open_plain(const Aim *aim, bool from_clang)
+{
+    if (names.is_moved && aim->made_file && !system_confined)
+        SYSTEM_CALL(unlinkat, AT_FDCWD, names.moved.file, 0);
+    return open_like_runtime(&names.aimed, from_clang);
 }
 
 static SpoolName *add_name(SpoolHeader *spool, const char *name, size_t length)
@@ -128,6 +142,12 @@ static SpoolName *add_name(SpoolHeader *spool, const char *name, size_t length)
     SpoolName *entry = spool_name(spool, key, true);
     return entry || !post_request(REQUEST_MORE_NAMES, NULL, NULL) ? entry
                                                                   : spool_name(spool, key, true);
+}
+
+SpoolName *names_entry(const Aim *aim)
+{
+    SpoolHeader *spool = post_spool();
+    return spool ? add_name(spool, aim->place, strlen(aim->place)) : NULL;
 }
 
 static void set_flags(SpoolName *name, uint32_t flags)

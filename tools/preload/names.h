@@ -5,6 +5,7 @@
 // project's own `rm *.gcda` finds something to remove.
 #pragma once
 
+#include "fs/run/spool_names.h"
 #include "tools/preload/system.h"
 
 typedef struct {
@@ -31,6 +32,12 @@ bool names_make(Aim *aim, bool from_clang);
 
 // Opens that place in a mount whose engine is out of reach, as the runtime would. -1 on failure.
 int names_open_in_mount(void);
+
+// The same for the file that was aimed at. One that was made in its place is removed.
+int names_open_plain(const Aim *aim, bool from_clang);
+
+// Its entry in the spool's table, or NULL.
+SpoolName *names_entry(const Aim *aim);
 
 // Call it before any seccomp filter is set.
 void names_prepare(void);

@@ -23,13 +23,25 @@ static int open_in_spool(const char *name, int flags)
 
 static bool is_locked(int fd)
 {
-    struct flock lock = {.l_type = F_RDLCK};
-#ifdef SYS_fcntl64
-    const long status = SYSTEM_CALL(fcntl64, fd, F_GETLK64, &lock);
-#else
-    const long status = SYSTEM_CALL(fcntl, fd, F_GETLK, &lock);
-#endif
-    return status < 0 || lock.l_type != F_UNLCK;
+    struct flock lock = {.l_type = F_RDLCK, .l_len = SPOOL_LIFE_LOCK_SIZE};
+    return system_lock(fd, F_GETLK, &lock) < 0 || lock.l_type != F_UNLCK;
+}
+
+int post_lock(const SpoolName *name)
+{
+    const int fd = open_in_spool(SPOOL_FILE, O_RDWR);
+    struct flock lock = {
+        .l_type = F_WRLCK, .l_start = (const char *)name - (const char *)mapped, .l_len = 1};
+    while (fd >= 0 && system_lock(fd, F_OFD_SETLKW, &lock) == -EINTR)
+        continue;
+    return fd;
+}
+
+// A child that was forked meanwhile would keep the lock past a mere close.
+void post_unlock(int fd)
+{
+    system_lock(fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
+    SYSTEM_CALL(close, fd);
 }
 
 // If the file cannot be opened, as after a change of root, only the header can tell.

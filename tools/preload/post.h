@@ -23,6 +23,10 @@ bool post_engine_lives(void);
 // Whether this process may write whatever the engine may.
 bool post_has_engines_rights(void);
 
+// Waits until no other process holds this name. Returns what the second takes, or -errno.
+int post_lock(const SpoolName *name);
+void post_unlock(int fd);
+
 // Waits while the spool is full, and for the answer to a request. False if the engine is gone.
 bool post(Post *message);
 

@@ -39,6 +39,15 @@ int system_access(const char *path, int mode)
 #endif
 }
 
+int system_lock(int fd, int command, struct flock *lock)
+{
+#ifdef SYS_fcntl64
+    return (int)SYSTEM_CALL(fcntl64, fd, command, lock);
+#else
+    return (int)SYSTEM_CALL(fcntl, fd, command, lock);
+#endif
+}
+
 int system_mkdir(const char *path, mode_t mode)
 {
 #ifdef SYS_mkdir

@@ -32,6 +32,7 @@ long system_call(long number, long a, long b, long c, long d, long e, long f);
 int system_open(const char *path, int flags, mode_t mode);
 int system_stat(int at, const char *path, struct stat *status, int flags);
 int system_access(const char *path, int mode);
+int system_lock(int fd, int command, struct flock *lock);
 int system_mkdir(const char *path, mode_t mode);
 int system_readlink(const char *path, char target[PATH_MAX]); // unless confined
 int system_getcwd(char path[PATH_MAX]);                       // unless confined

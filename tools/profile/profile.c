@@ -6,6 +6,7 @@
 #include "merge/base/names.h"
 #include "tools/profile/profile_archive.h"
 #include "tools/profile/profile_store.h"
+#include "tools/profile/profile_stream.h"
 
 #include <dirent.h>
 
@@ -49,6 +50,12 @@ void profile_add_file(Profile *profile, const char *path)
     else if (name_is_notes(path))
         add_entry(profile,
                   (ProfileEntry){name_of_counts(path), .has_notes = true, .has_notes_file = true});
+}
+
+void profile_add_image(Profile *profile, const char *path, GBytes *image)
+{
+    add_entry(profile,
+              (ProfileEntry){g_strdup(path), .image = g_bytes_ref(image), .has_counts = true});
 }
 
 static int by_path(gconstpointer a, gconstpointer b)
@@ -126,32 +133,6 @@ static int open_directory(Profile *profile, char *directory)
     return !profile->real_directory ? fail_errno("cannot open %s", directory) : 0;
 }
 
-static void add_stream_file(const char *path, GBytes *image, void *profile)
-{
-    add_entry(profile,
-              (ProfileEntry){g_strdup(path), .image = g_bytes_ref(image), .has_counts = true});
-}
-
-static bool file_is_stream(const char *path)
-{
-    uint8_t start[FORMAT_MAGIC_SIZE];
-    auto_fd fd = open(path, O_RDONLY | O_CLOEXEC);
-    return fd >= 0 && read(fd, start, sizeof start) == sizeof start &&
-           format_is_stream((Span){start, sizeof start});
-}
-
-static int open_stream(Profile *profile, const struct stat *status)
-{
-    g_autoptr(GBytes) stream = NULL;
-    const int error = -read_file_at(AT_FDCWD, profile->name, IMAGE_SIZE_MAX, &stream);
-    if (error)
-        return fail(error, "cannot read %s: %s", profile->name, g_strerror(error));
-    profile->stream_time = time_of(status->st_mtim);
-    const ParseError split = format_split_stream(span_of_bytes(stream), add_stream_file, profile);
-    g_autofree char *cause = split.kind ? parse_error_describe(split) : NULL;
-    return cause ? fail(EINVAL, "%s: %s", profile->name, cause) : 0;
-}
-
 static int open_file(Profile *profile, const json_t *settings, const struct stat *status)
 {
     // While `run` is going, a file gets its name before its bytes.
@@ -160,7 +141,7 @@ static int open_file(Profile *profile, const json_t *settings, const struct stat
     if (address.home)
         return profile_store_load(profile, &address, NULL, settings);
     if (file_is_stream(profile->name))
-        return open_stream(profile, status);
+        return profile_stream_load(profile);
     TRY(open_directory(profile, g_path_get_dirname(profile->name)));
     const char *path = last_component(profile->name);
     g_autofree char *notes = name_has_notes(path) ? name_of_notes(path) : NULL;
@@ -228,6 +209,8 @@ static int open_tree(Profile *profile, const json_t *settings)
 
 static int open_named(Profile *profile, const json_t *settings)
 {
+    if (g_str_equal(profile->name, STANDARD_INPUT))
+        return profile_stream_load(profile);
     struct stat status;
     if (stat(profile->name, &status) < 0) {
         const int error = errno;
@@ -241,6 +224,9 @@ static int open_named(Profile *profile, const json_t *settings)
                                               : open_file(profile, settings, &status);
     if (S_ISDIR(status.st_mode))
         return open_tree(profile, settings);
+    // A named pipe is left alone, since opening one waits for a writer.
+    if (S_ISFIFO(status.st_mode) && g_str_has_prefix(profile->name, "/dev/"))
+        return profile_stream_load(profile);
     return fail(EINVAL, "%s is neither a file nor a directory", profile->name);
 }
 

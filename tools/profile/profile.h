@@ -1,6 +1,6 @@
 // A PROFILE as commands take it: a directory of .gcda files, one file, a gcdafs directory (mounted
-// or not) or a view in it, DIR@SNAPSHOT, or an archive. It is only read, and any thread may read
-// it.
+// or not) or a view in it, DIR@SNAPSHOT, an archive, or a stream. It is only read, and any thread
+// may read it.
 #pragma once
 
 #include "fs/base/json.h"
@@ -34,6 +34,7 @@ typedef struct {
     Viewpoint viewpoint;  // for entries with an object; all NULL if there are none
     ProfileSource source;
     int64_t stream_time; // when it was written, if the profile is a stream
+    uint64_t stream_id;  // the fingerprint of that stream, or 0
 } Profile;
 
 // Returns 0, or says why not and returns -errno. A profile may have no entries.
@@ -56,9 +57,10 @@ int profile_open_counts(const char *name, Profile **profile);
 
 // These are for a ProfileSource. The first adds an object as `profile->viewpoint` shows it, and
 // keeps `object`. The second adds a plain file below `directory`, if it has the name of counts or
-// notes.
+// notes. The third adds a file of a stream.
 void profile_add_object(Profile *profile, const char *path, const Object *object);
 void profile_add_file(Profile *profile, const char *path);
+void profile_add_image(Profile *profile, const char *path, GBytes *image);
 
 // What an entry with an object shows.
 Choice profile_choose(const Profile *profile, const ProfileEntry *entry);

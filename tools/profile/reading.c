@@ -69,6 +69,7 @@ static void start(Reading *reading, const Profile *profile, const ProfileEntry *
     forget_notes(reading);
     g_clear_pointer(&reading->image, g_bytes_unref);
     g_clear_pointer(&reading->problem, g_free);
+    reading->is_of_unknown_version = false;
     reading->own_fit = FIT_NO_NOTES;
     reading->profile = profile;
     reading->entry = entry;
@@ -76,6 +77,14 @@ static void start(Reading *reading, const Profile *profile, const ProfileEntry *
     Layout *layout = &reading->counts.layout;
     layout->function_count = layout->record_count = layout->own_record_count = 0;
     reading->counts.arcs = 0;
+}
+
+static bool is_whole_by_notes(Reading *reading)
+{
+    const Notes *notes = reading_find_notes(reading, NULL);
+    const bool whole = notes && notes_prove_whole(notes, &reading->counts);
+    forget_notes(reading);
+    return whole;
 }
 
 bool reading_load(Reading *reading, const Profile *profile, const ProfileEntry *entry)
@@ -96,9 +105,11 @@ bool reading_load(Reading *reading, const Profile *profile, const ProfileEntry *
     }
     const ParseError error =
         format_parse_file(&reading->counts, entry->path, span_of_bytes(reading->image));
-    if (error.kind)
-        reading->problem = parse_error_describe(error);
-    return !error.kind;
+    if (!error.kind || (error.kind == PARSE_NEEDS_NOTES && is_whole_by_notes(reading)))
+        return true;
+    reading->problem = parse_error_describe(error);
+    reading->is_of_unknown_version = error.kind == PARSE_UNKNOWN_VERSION;
+    return false;
 }
 
 bool reading_load_layout(Reading *reading, const Profile *profile, const ProfileEntry *entry)

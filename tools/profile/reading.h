@@ -32,7 +32,8 @@ typedef enum {
 typedef struct {
     const Profile *profile;
     const ProfileEntry *entry;
-    char *problem; // why the counts could not be read
+    char *problem;              // why the counts could not be read
+    bool is_of_unknown_version; // That is the problem, so the file may well be sound.
     GBytes *image; // the plain file that `counts` point into; NULL for an entry with an object
     int64_t time;
     Counts counts;

@@ -44,11 +44,31 @@ int exporter_open(Exporter *exporter, const char *name, const char *as)
     if (as && profile->viewpoint.labels)
         return fail(EINVAL, "--as is for plain directories; %s knows where its counts come from",
                     name);
+    // One file or pipe brings many streams in turn, so only its content tells what a stream is.
+    exporter->is_final = profile->stream_id && !as;
+    if (exporter->is_final) {
+        exporter->origin = profile->stream_id;
+        return 0;
+    }
     g_autofree char *place = realpath(name, NULL);
     exporter->origin =
         as ? fingerprint_of(span_of_text(as)) : origin_of_place(place ? place : name);
     if (!profile->viewpoint.labels)
         exporter->plain = g_strdup(as ? as : place);
+    return 0;
+}
+
+int exporter_set_label(Exporter *exporter, const char *label)
+{
+    if (exporter->profile->viewpoint.labels)
+        return fail(EINVAL, "--label is for plain files and streams; %s has labels of its own",
+                    exporter->profile->name);
+    if (g_str_equal(label, "default"))
+        return 0;
+    exporter->label = label;
+    exporter->origin += fingerprint_of(span_of_text(label));
+    g_autofree char *plain = exporter->plain;
+    exporter->plain = plain ? g_strconcat(plain, "\n", label, NULL) : NULL;
     return 0;
 }
 
@@ -95,6 +115,7 @@ typedef struct {
     ArchiveWriter *writer;
     const LabelId *labels;
     Reading *reading;
+    LabelId plain_label;
 } Writing;
 
 static int write_stored_notes(const Writing *writing, const ProfileEntry *entry, const NotesId *id)
@@ -187,10 +208,10 @@ static int copy_plain(const Writing *writing, const ProfileEntry *entry, Object 
 
     // A runtime adds to the file in place, so the later file includes the earlier.
     const int64_t time = MAX(reading->time, 1);
-    const TallyKey key = {writing->exporter->origin, DEFAULT_LABEL};
+    const TallyKey key = {writing->exporter->origin, writing->plain_label};
     Build *build = object_add_build(object, &reading->counts.layout, reading->counts.stamp, &notes);
     build_add_counts(build, key, &reading->counts, time);
-    build_find_tally(build, key)->sequence = (uint64_t)time;
+    build_find_tally(build, key)->sequence = writing->exporter->is_final ? 1 : (uint64_t)time;
     return 0;
 }
 
@@ -211,13 +232,15 @@ int exporter_write(const Exporter *exporter, int fd, const char *out)
     const Profile *profile = exporter->profile;
     g_autoptr(Labels) labels = labels_new();
     g_autofree LabelId *ids = renumber_labels(profile, labels);
+    const LabelId plain_label =
+        exporter->label ? labels_intern(labels, exporter->label) : DEFAULT_LABEL;
     g_autoptr(Settings) defaults = settings_new();
     g_autoptr(ArchiveWriter) writer = archive_writer_new(fd);
     g_auto(Reading) reading = {0};
     archive_write_head(writer, profile->viewpoint.settings ? profile->viewpoint.settings : defaults,
                        labels);
     FOR_EACH (const ProfileEntry, entry, profile->entries)
-        TRY(write_entry(&(Writing){exporter, profile, writer, ids, &reading}, entry));
+        TRY(write_entry(&(Writing){exporter, profile, writer, ids, &reading, plain_label}, entry));
     const int status = archive_write_end(writer);
     return status < 0 ? fail(-status, "cannot write %s: %s", out, g_strerror(-status)) : 0;
 }

@@ -17,10 +17,15 @@ typedef struct {
     // For plain files.
     char *plain; // the name that they count as
     Origin origin;
+    const char *label; // NULL for the default one
+    bool is_final;     // The origin stands for these very counts, and they have no name.
 } Exporter;
 
 // `as` may be NULL, and is only for plain files. A store goes on under a new origin.
 int exporter_open(Exporter *exporter, const char *name, const char *as);
+// Gives plain files a label, which must outlive the exporter. It becomes a part of their name.
+int exporter_set_label(Exporter *exporter, const char *label);
+
 void exporter_clear(Exporter *exporter);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Exporter, exporter_clear)
 

@@ -62,9 +62,10 @@ static json_t *describe(const Importer *importer, const char *name, const char *
     g_autoptr(GPtrArray) rules = option_values(importer->arguments, "map");
     FOR_EACH (const char, rule, rules)
         json_array_append_new(map, json_exact(rule));
-    return json_pack("{so ss so sb so so}", "name", json_exact(name), "file", file, "map", map,
+    return json_pack("{so ss so sb so so sb}", "name", json_exact(name), "file", file, "map", map,
                      "revive", option_given(importer->arguments, "revive"), "plain",
-                     json_exact(source->plain), "origin", json_origin(source->origin));
+                     json_exact(source->plain), "origin", json_origin(source->origin), "final",
+                     source->is_final);
 }
 
 // Whether DIR has a store already, or the archive is worth making one for.
@@ -126,6 +127,8 @@ static int check_apart(const Importer *importer, const Profile *profile)
 static int convert(const Importer *importer, const char *name, Exporter *exporter, GBytes **file)
 {
     TRY(exporter_open(exporter, name, option_value(importer->arguments, "as")));
+    if (option_given(importer->arguments, "label"))
+        TRY(exporter_set_label(exporter, option_value(importer->arguments, "label")));
     TRY(check_apart(importer, exporter->profile));
     auto_fd fd = exporter_write_to_memory(exporter);
     TRY(fd);
@@ -136,7 +139,8 @@ static int convert(const Importer *importer, const char *name, Exporter *exporte
 
 int importer_add_profile(Importer *importer, const char *name)
 {
-    if (file_is_archive(name) && !option_given(importer->arguments, "as"))
+    if (file_is_archive(name) && !option_given(importer->arguments, "as") &&
+        !option_given(importer->arguments, "label"))
         return importer_add_archive(importer, name, name);
     g_auto(StoreAddress) address = store_address_of(name);
     if (address.home) // which may be DIR, or be waiting for it

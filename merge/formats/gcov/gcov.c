@@ -2,6 +2,9 @@
 
 #include "merge/formats/gcov/dialects.h"
 
+// GCC 16 is the last that was tested. These are the first two characters of its version.
+enum { NEWEST_MAJOR = 'B' << 8 | '6' };
+
 // A few bytes can claim millions of counters, so the trial file has short records.
 static bool can_hold(const Layout *layout)
 {
@@ -16,13 +19,38 @@ static bool can_hold(const Layout *layout)
            layout_matches(&counts.layout, trial);
 }
 
+static bool is_sure_of(uint32_t version)
+{
+    return version >> 16 <= NEWEST_MAJOR && gcov_dialect_of_version(version);
+}
+
+// A record that makes no sense under a newer version may be one that came with it.
+static ParseError parse(Counts *counts, Span image)
+{
+    const ParseError error = gcov_parse(counts, image);
+    if ((error.kind == PARSE_UNKNOWN_RECORD || error.kind == PARSE_BAD_RECORD) &&
+        !is_sure_of(counts->layout.version))
+        return (ParseError){PARSE_UNKNOWN_VERSION, counts->layout.version, FORMAT_MAGIC_SIZE};
+    return error;
+}
+
+// Only GCC leaves such records, so here "408*" is not clang. Up to GCC 6 the major version has one
+// character and the minor two, and since then it is the other way round.
 static bool program_record(uint32_t version, ProgramRecord *record)
 {
+    const VersionText word = version_text(version);
+    const char *text = word.text;
+    const bool is_old = g_ascii_isdigit(text[0]);
+    if ((!is_old && !g_ascii_isupper(text[0])) || !g_ascii_isdigit(text[1]) ||
+        !g_ascii_isdigit(text[2]))
+        return false;
     const GcovDialect *dialect = gcov_dialect_of_version(version);
-    if (dialect)
-        *record = (ProgramRecord){(1 + dialect->has_checksum) * sizeof(uint32_t),
-                                  gcov_compiler_name(&dialect->common, version)};
-    return dialect != NULL;
+    *record = (ProgramRecord){(dialect && dialect->has_checksum ? 2U : 1U) * sizeof(uint32_t),
+                              .is_known = dialect != NULL};
+    g_snprintf(record->compiler.text, sizeof record->compiler.text, "GCC %d.%d",
+               is_old ? text[0] - '0' : (text[0] - 'A') * 10 + text[1] - '0',
+               (is_old ? (text[1] - '0') * 10 : 0) + text[2] - '0');
+    return true;
 }
 
 static const NotesFormat notes_format = {
@@ -42,8 +70,12 @@ const Format gcov_format = {
     .compiler_name = gcov_compiler_name,
     .recognise = gcov_recognise,
     .is_complete = gcov_is_complete,
-    .parse = gcov_parse,
+    .parse = parse,
     .write = gcov_write,
     .can_hold = can_hold,
+    .is_sure_of = is_sure_of,
+    .is_spelled_out = gcov_is_spelled_out,
+    .is_stream = gcov_is_stream,
+    .split_stream = gcov_split_stream,
     .program_record = program_record,
 };

@@ -11,6 +11,10 @@ bool gcov_is_complete(Span image, size_t *cursor);
 ParseError gcov_parse(Counts *counts, Span image);
 GBytes *gcov_write(const Tally *tally, uint32_t stamp);
 
+bool gcov_is_spelled_out(Span text);
+bool gcov_is_stream(Span start);
+ParseError gcov_split_stream(Span stream, StreamVisitor *visit, void *context);
+
 // For the counts of an image that has no summary, and ends after a record. It leaves
 // `lacks_end_mark` set if only the notes can tell whether they are whole.
 ParseError gcov_judge_unmarked(Counts *counts, size_t size);

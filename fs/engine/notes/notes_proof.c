@@ -1,0 +1,37 @@
+#include "fs/engine/notes/notes_proof.h"
+
+#include "fs/engine/notes/notes_file.h"
+#include "merge/base/names.h"
+
+static bool proves_in_tree(Engine *engine, const Node *beside, const Counts *counts)
+{
+    g_auto(NotesFile) file = {0};
+    return content_read_all(beside->content, engine_state(engine)->blobs, IMAGE_SIZE_MAX,
+                            &file.bytes) == 0 &&
+           !notes_parse(&file.notes, span_of_bytes(file.bytes)).kind &&
+           notes_prove_whole(&file.notes, counts);
+}
+
+bool notes_find_proof(Engine *engine, const Writer *writer, const char *path, const Counts *counts)
+{
+    g_autofree char *name = name_of_notes(path);
+    const Node *beside = tree_find(engine_tree(engine), name);
+    if (beside && beside->content && proves_in_tree(engine, beside, counts))
+        return true;
+    const Node *object = tree_find(engine_tree(engine), path);
+    g_autofree char *origin = name_origin(name);
+    g_autofree char *compiled = g_strconcat("/", origin, NULL);
+    g_autofree char *at_rest = g_build_filename(engine_home(engine)->path, name, NULL);
+    // In debugfs, a symlink beside each file leads to its notes.
+    const char *const places[] = {beside ? beside->target : NULL,
+                                  object ? object->notes.path : NULL, at_rest, compiled};
+    for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
+        g_auto(NotesFile) file = {0};
+        if (places[i] && *places[i] == '/' &&
+            notes_file_read(&file, engine_home(engine), (User){writer->uid, writer->gid},
+                            places[i]) &&
+            notes_prove_whole(&file.notes, counts))
+            return true;
+    }
+    return false;
+}
