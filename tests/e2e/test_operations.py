@@ -57,9 +57,9 @@ def test_interleaved_dumps_stay_apart(mount):
 
 
 @pytest.mark.parametrize("image", [
-    A[:-4], A[:101], b"not a profile at all", A[:4] + b"*99Z" + A[8:12] + b"\xff" * 40,
+    A[:-4], A[:101], b"not a profile at all",
     A.replace(struct.pack("<I", gcda.ARCS), struct.pack("<I", 0x01FF0000)),
-], ids=["unterminated", "cut", "text", "unknown-version", "unknown-counter"])
+], ids=["unterminated", "cut", "text", "unknown-counter"])
 def test_an_invalid_dump_is_counted_and_changes_nothing(mount, merged, image):
     for path in (merged, mount / "new.gcda"):
         try:

@@ -99,6 +99,20 @@ def test_a_known_version_takes_the_name_again(mount, tmp_path):
     assert program.lines(mount / ".labels/new")["return 0;"] == 1
 
 
+def test_its_dump_leaves_the_counts_of_a_known_version_alone(mount, tmp_path):
+    stranger = build(tmp_path / "build", "gcc")
+    known = GCC.build(stranger.directory, "branches.c", name="known")
+    known.run(into=mount)
+    before = known.gcda(mount).read_bytes()
+    run(stranger.path, env={"GCOV_PREFIX": mount})
+    assert known.gcda(mount).read_bytes() == before and mount.status()["rejected"] == 1
+    said = shell_under_run(known.directory, "./known; ./branches", cwd=known.directory).stderr
+    assert "1 rejected dump" in said and known.gcda("/").read_bytes() == before
+    shell_under_run(known.directory, "rm *.gcda; ./branches; ./branches", cwd=known.directory)
+    assert known.gcda("/").read_bytes()[4:8] == b"*403"
+    assert struct.unpack_from("<I", known.gcda("/").read_bytes(), 24) == (2,)  # runs
+
+
 def test_copied_and_renamed_into_a_mount(stranger, mount):
     stranger.run()
     source = stranger.gcda("/")

@@ -6,6 +6,8 @@
 
 #define WAIT_STEP_NS 2000000
 #define LIFE_CHECK_NS 100000000
+#define LOCK_STEP_NS 100000
+#define LOCK_PATIENCE_NS 2000000000
 
 enum { TRIES_BEFORE_WAITING = 64 };
 
@@ -32,8 +34,12 @@ int post_lock(const SpoolName *name)
     const int fd = open_in_spool(SPOOL_FILE, O_RDWR);
     struct flock lock = {
         .l_type = F_WRLCK, .l_start = (const char *)name - (const char *)mapped, .l_len = 1};
-    while (fd >= 0 && system_lock(fd, F_OFD_SETLKW, &lock) == -EINTR)
-        continue;
+    const int64_t start = system_coarse_time();
+    while (fd >= 0 && system_lock(fd, F_OFD_SETLK, &lock) == -EAGAIN &&
+           !(name->flags & NAME_IS_READABLE) &&
+           (uint64_t)(system_coarse_time() - start) < LOCK_PATIENCE_NS)
+        if (!system_confined)
+            SYSTEM_CALL(nanosleep, &((struct timespec){.tv_nsec = LOCK_STEP_NS}));
     return fd;
 }
 

@@ -23,7 +23,8 @@ bool post_engine_lives(void);
 // Whether this process may write whatever the engine may.
 bool post_has_engines_rights(void);
 
-// Waits until no other process holds this name. Returns what the second takes, or -errno.
+// Waits until no other process holds this name, or it is known to be readable. It gives up after a
+// while, since the holder may be stopped. Returns what the second takes, or -errno.
 int post_lock(const SpoolName *name);
 void post_unlock(int fd);
 

@@ -27,6 +27,21 @@ static bool is_in_doubt(const uint32_t header[static 2])
     return spool && header[0] == MAGIC && !spool_version_is_sure(spool, header[1]);
 }
 
+// clang's runtime does not read an empty file, so a seccomp filter may not allow that.
+static bool read_header(const char *path, uint32_t header[static 2])
+{
+    enum { SIZE = 2 * sizeof *header };
+    struct stat status;
+    if (system_stat(AT_FDCWD, path, &status, 0) < 0 || status.st_size < SIZE)
+        return false;
+    const int fd = system_open(path, O_RDONLY, 0);
+    if (fd < 0)
+        return false;
+    const bool whole = SYSTEM_CALL(read, fd, header, SIZE) == SIZE;
+    SYSTEM_CALL(close, fd);
+    return whole;
+}
+
 static void end_turn(void)
 {
     if (turn >= 0)
@@ -41,12 +56,7 @@ bool versions_begin_dump(const char *path, const Aim *aim)
         return false;
     turn = post_lock(name);
     uint32_t header[2] = {0};
-    const int fd = system_open(path, O_RDONLY | O_NONBLOCK, 0);
-    const bool has_header =
-        fd >= 0 && SYSTEM_CALL(read, fd, header, sizeof header) == sizeof header;
-    if (fd >= 0)
-        SYSTEM_CALL(close, fd);
-    if (!has_header || !is_in_doubt(header))
+    if (!read_header(path, header) || !is_in_doubt(header))
         return false;
     end_turn();
     Post message;
@@ -64,7 +74,9 @@ static bool write_first_file(const Aim *aim, const Image *image, bool from_clang
     if (fd < 0)
         return false;
     system_lock(fd, F_SETLKW, &(struct flock){.l_type = F_WRLCK});
-    const bool written = SYSTEM_CALL(read, fd, &(char){0}, 1) == 0 && image_write(image, fd);
+    struct stat status;
+    const bool written = system_stat(fd, "", &status, AT_EMPTY_PATH) == 0 && status.st_size == 0 &&
+                         image_write(image, fd);
     return SYSTEM_CALL(close, fd) == 0 && written;
 }
 
