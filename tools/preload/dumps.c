@@ -150,7 +150,7 @@ static int begin(const char *path, bool from_clang)
         return -1;
     if (!engine_serves())
         return setting()->flags[FLAG_MOUNTED] ? names_open_in_mount() : -1;
-    if (versions_begin_dump(path, &dump.aim))
+    if (versions_begin_dump(path, &dump.aim, from_clang))
         return LEFT_OUT;
     if (!names_make(&dump.aim, from_clang) || !image_begin(&dump.image) || !open_stream()) {
         versions_end_dump(&dump.aim, NULL, from_clang);

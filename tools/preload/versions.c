@@ -27,7 +27,6 @@ static bool is_in_doubt(const uint32_t header[static 2])
     return spool && header[0] == MAGIC && !spool_version_is_sure(spool, header[1]);
 }
 
-// clang's runtime does not read an empty file, so a seccomp filter may not allow that.
 static bool read_header(const char *path, uint32_t header[static 2])
 {
     enum { SIZE = 2 * sizeof *header };
@@ -49,14 +48,16 @@ static void end_turn(void)
     turn = -1;
 }
 
-bool versions_begin_dump(const char *path, const Aim *aim)
+bool versions_begin_dump(const char *path, const Aim *aim, bool from_clang)
 {
     const SpoolName *name = round_is_readable ? NULL : names_entry(aim);
     if (!name || (name->flags & NAME_IS_READABLE))
         return false;
     turn = post_lock(name);
     uint32_t header[2] = {0};
-    if (!read_header(path, header) || !is_in_doubt(header))
+    // A filter that was made for clang's runtime and a new file need not allow reading.
+    const bool may_read = !system_confined || !from_clang || (name->flags & NAME_IS_LEFT_OUT);
+    if (!may_read || !read_header(path, header) || !is_in_doubt(header))
         return false;
     end_turn();
     Post message;

@@ -14,7 +14,7 @@
 void versions_begin_round(void);
 
 // Before a dump. Returns whether the file at `path` is of such a version; then it must go there.
-bool versions_begin_dump(const char *path, const Aim *aim);
+bool versions_begin_dump(const char *path, const Aim *aim, bool from_clang);
 
 // After the image was handed over, or with NULL if it was not. False if its counts are lost.
 bool versions_end_dump(const Aim *aim, const Image *image, bool from_clang);
