@@ -116,26 +116,26 @@ bool format_can_hold(const Layout *layout)
     return layout->dialect->format->can_hold(layout);
 }
 
-static const Format *format_of_stream(Span start)
+static bool starts_stream(const Format *format, Span start)
 {
-    for (size_t i = 0; start.size >= FORMAT_MAGIC_SIZE && i < FORMAT_COUNT; i++)
-        if (formats[i]->is_stream && formats[i]->is_stream(start))
-            return formats[i];
-    return NULL;
+    return start.size >= FORMAT_MAGIC_SIZE && format->is_stream && format->is_stream(start);
 }
 
 bool format_is_stream(Span start)
 {
-    return format_of_stream(start) != NULL;
+    for (size_t i = 0; i < FORMAT_COUNT; i++)
+        if (starts_stream(formats[i], start))
+            return true;
+    return false;
 }
 
 ParseError format_split_stream(Span stream, StreamVisitor *visit, void *context)
 {
-    if (stream.size < FORMAT_MAGIC_SIZE)
-        return (ParseError){PARSE_CUT_SHORT, 0, stream.size};
-    const Format *format = format_of_stream(stream);
-    return format ? format->split_stream(stream, visit, context)
-                  : unrecognised(stream, PARSE_NO_STREAM);
+    for (size_t i = 0; i < FORMAT_COUNT; i++)
+        if (starts_stream(formats[i], stream))
+            return formats[i]->split_stream(stream, visit, context);
+    return stream.size < FORMAT_MAGIC_SIZE ? (ParseError){PARSE_CUT_SHORT, 0, stream.size}
+                                           : unrecognised(stream, PARSE_NO_STREAM);
 }
 
 bool format_program_record(uint32_t version, ProgramRecord *record)
