@@ -64,6 +64,7 @@ static Differences kinds_counted(const Counts *counts, RecordRange range)
 Differences compare_records(const Counts *a, RecordRange x, const Counts *b, RecordRange y)
 {
     Differences differences = kinds_counted(a, x) | kinds_counted(b, y);
+    differences &= ~(1U << KIND_SUMMARY);
     for (Kind kind = 0; differences >> kind; kind++)
         if (differences >> kind & 1 && same_record(a, x, b, y, kind))
             differences &= ~(1U << kind);

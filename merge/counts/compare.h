@@ -9,7 +9,8 @@ typedef uint32_t Differences;
 
 const char *difference_name(unsigned bit);
 
-// For records that mean the same in both. The order within a value list makes no difference.
+// For records that mean the same in both. The order within a value list makes no difference,
+// nor does a summary, which tells of other objects and of the order of runs.
 Differences compare_records(const Counts *a, RecordRange x, const Counts *b, RecordRange y);
 
 // A quick test: whether they agree in everything, even in stamps and the order of value lists.

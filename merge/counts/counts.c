@@ -14,6 +14,8 @@ void counts_clear(Counts *counts)
 {
     g_free(counts->layout.functions);
     g_free(counts->layout.records);
+    g_free(counts->layout.names);
+    g_free(counts->summary);
     g_free(counts->payloads);
     g_free(counts->converted);
     *counts = (Counts){0};

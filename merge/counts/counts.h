@@ -18,6 +18,7 @@ typedef struct {
 
     uint32_t function_room, record_room;
     uint8_t *converted; // It holds the payloads when the image itself cannot.
+    uint8_t *summary;   // The same, for a summary that a parser has put together.
 } Counts;
 
 // Makes them all zero, with a copy of `layout`.
@@ -66,6 +67,8 @@ static inline uint64_t payload_counter(const uint8_t *payload, size_t index)
 static inline uint64_t payload_length(const Layout *layout, Record record, const uint8_t *payload,
                                       uint64_t limit)
 {
+    if (record.kind == KIND_SUMMARY)
+        return limit ? MAX(payload_counter(payload, 0), 1) : 1;
     if (kinds[record.kind].rule != RULE_VALUES)
         return record.size;
     if (list_width(layout->dialect->lists))

@@ -6,8 +6,17 @@
 
 typedef struct Format Format;
 
-// Adds `weight` times the `size` counters of a KIND_SUMMARY record to `sum`, which starts as zeros.
-typedef void SummaryAdder(uint64_t *sum, const uint64_t *added, uint32_t size, uint64_t weight);
+// One figure of one of the things that a summary lists.
+typedef void FigureVisitor(size_t item, const char *name, uint64_t value, void *context);
+
+// A KIND_SUMMARY record has size 1, but as many counters as the first of them says. The rest only
+// these can read. NULL is an empty summary, and the caller frees each result.
+typedef struct {
+    uint64_t *(*add)(const uint64_t *held, const uint64_t *added, uint64_t weight);
+    uint64_t *(*subtract)(const uint64_t *whole, const uint64_t *part);
+    uint64_t *(*make_reproducible)(const uint64_t *summary);
+    void (*each_figure)(const uint64_t *summary, FigureVisitor *visit, void *context);
+} SummaryRules;
 
 typedef struct {
     const Format *format;
@@ -16,9 +25,10 @@ typedef struct {
     ListShape lists;
     uint64_t runs_limit, sum_max_limit; // the most that a file can say
     uint64_t key_of_main;               // 0 if only the notes tell which function is `main`
-    SummaryAdder *add_summary;          // for a dialect that has KIND_SUMMARY
+    const SummaryRules *summary;        // for a dialect that has KIND_SUMMARY
 
     bool has_own_records;    // Some records are about the whole object; see Layout.
+    bool names_functions;    // Its files may repeat the names from the notes; see Layout.
     bool stamp_is_a_hash;    // Two compilations can have the same stamp, even after an edit.
     bool keys_are_positions; // Functions are numbered in order, so keys shift with an edit.
     bool flow_is_exact;      // What enters a block of a function always leaves it.

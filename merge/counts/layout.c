@@ -13,13 +13,26 @@ Layout *layout_copy(const Layout *layout)
     Layout *copy = g_memdup2(layout, sizeof *layout);
     copy->functions = g_memdup2(layout->functions, layout->function_count * sizeof(Function));
     copy->records = g_memdup2(layout->records, layout->record_count * sizeof(Record));
+    copy->names_size = layout->dialect->names_functions ? layout->names_size : 0;
+    copy->names = g_memdup2(layout->names, copy->names_size);
     return copy;
+}
+
+Span layout_next_name(const Layout *layout, uint32_t *at)
+{
+    if (!layout->dialect->names_functions || *at >= layout->names_size)
+        return span_of_text("");
+    const char *name = layout->names + *at;
+    const size_t length = strnlen(name, layout->names_size - *at);
+    *at += (uint32_t)length + 1;
+    return (Span){(const uint8_t *)name, length};
 }
 
 void layout_free(Layout *layout)
 {
     g_free(layout->functions);
     g_free(layout->records);
+    g_free(layout->names);
     g_free(layout);
 }
 
@@ -62,6 +75,21 @@ bool layout_matches(const Layout *a, const Layout *b)
     return same_bytes(a->records, b->records, a->own_record_count * sizeof(Record));
 }
 
+static void complete_names(Layout *full, const Layout *a, const Layout *b)
+{
+    GString *names = g_string_new(NULL);
+    for (uint32_t i = 0, in_a = 0, in_b = 0; i < a->function_count; i++) {
+        const Span own = layout_next_name(a, &in_a);
+        const Span other = layout_next_name(b, &in_b);
+        const Span name = a->functions[i].placeholder ? other : own;
+        g_string_append_len(names, (const char *)name.data, (gssize)name.size);
+        g_string_append_c(names, '\0');
+    }
+    g_free(full->names);
+    full->names_size = (uint32_t)names->len;
+    full->names = g_string_free(names, FALSE);
+}
+
 Layout *layout_completed(const Layout *a, const Layout *b)
 {
     bool gains = false;
@@ -81,6 +109,8 @@ Layout *layout_completed(const Layout *a, const Layout *b)
         for (uint32_t r = 0; r < function->record_count; r++)
             full->records[full->record_count++] = source->records[function->first_record + r];
     }
+    if (a->dialect->names_functions)
+        complete_names(full, a, b);
     return full;
 }
 

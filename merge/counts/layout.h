@@ -7,6 +7,7 @@
 #define IMAGE_SIZE_MAX (256 * MIB)
 #define FUNCTIONS_MAX (1U << 21)
 #define COUNTERS_MAX (1U << 25)
+#define PROGRAMS_MAX (1U << 16) // that a summary lists
 
 #define NO_RECORD UINT32_MAX
 
@@ -37,7 +38,14 @@ typedef struct {
     uint32_t own_record_count;
     uint32_t code_size;
     uint64_t code_start;
+
+    // Only if the dialect names functions: the name of each, maybe empty, and a NUL after it.
+    char *names;
+    uint32_t names_size;
 } Layout;
+
+// Takes the next of the names, of which `*at` bytes have been read. Past the last, they are empty.
+Span layout_next_name(const Layout *layout, uint32_t *at);
 
 typedef struct {
     uint32_t first, count;

@@ -20,7 +20,7 @@ static void pack_block(Record record, Block block, WireBatch *batch)
         for (uint32_t site = 0; site < record.size; site++)
             pack_list(&block.lists[site], batch);
     else
-        for (uint32_t i = 0; i < record.size; i++)
+        for (uint64_t i = 0, length = block_length(record, block); i < length; i++)
             wire_batch_put(batch, block.counters[i]);
 }
 
@@ -76,9 +76,10 @@ static void add_list(ValueList *list, Wire *in, uint64_t weight)
 __attribute__((noinline)) static void add_summary(Tally *tally, uint32_t index, Wire *in,
                                                   uint64_t weight)
 {
-    const uint32_t size = tally->layout->records[index].size;
-    g_autofree uint64_t *added = g_new(uint64_t, size);
-    for (uint32_t i = 0; i < size; i++)
+    const uint32_t length = (uint32_t)wire_get_up_to(in, MIN(wire_left(in), UINT32_MAX - 1));
+    g_autofree uint64_t *added = g_new(uint64_t, length + 1);
+    added[0] = length;
+    for (uint32_t i = 1; i < length; i++)
         added[i] = wire_get(in);
     tally_add_block(tally, index, (Block){added}, weight);
 }

@@ -44,6 +44,12 @@ Block tally_block(Tally *tally, uint32_t record)
     return *block;
 }
 
+void tally_set_summary(Tally *tally, uint32_t record, uint64_t *summary)
+{
+    clear_block(tally, record);
+    tally->blocks[record].counters = summary;
+}
+
 void totals_add(Totals *totals, Totals other, uint64_t weight)
 {
     totals->runs = count_add(totals->runs, other.runs);
@@ -67,9 +73,9 @@ static void add_counters(uint64_t *restrict counters, const uint8_t *restrict pa
 __attribute__((noinline)) static void add_summary(Tally *tally, uint32_t index,
                                                   const uint8_t *payload)
 {
-    const uint32_t size = tally->layout->records[index].size;
-    g_autofree uint64_t *added = g_new(uint64_t, size);
-    for (uint32_t i = 0; i < size; i++)
+    const uint64_t length = MAX(payload_counter(payload, 0), 1);
+    g_autofree uint64_t *added = g_new(uint64_t, length);
+    for (uint64_t i = 0; i < length; i++)
         added[i] = payload_counter(payload, i);
     tally_add_block(tally, index, (Block){added}, 1);
 }
@@ -119,11 +125,13 @@ void tally_add_block(Tally *tally, uint32_t record, Block block, uint64_t weight
         return;
     const Record shape = tally->layout->records[record];
     const MergeRule rule = kinds[shape.kind].rule;
-    const Block sum = tally_block(tally, record);
     if (rule == RULE_OF_DIALECT) {
-        tally->layout->dialect->add_summary(sum.counters, block.counters, shape.size, weight);
+        const SummaryRules *rules = tally->layout->dialect->summary;
+        tally_set_summary(tally, record,
+                          rules->add(tally->blocks[record].counters, block.counters, weight));
         return;
     }
+    const Block sum = tally_block(tally, record);
     for (uint32_t i = 0; i < shape.size; i++) {
         if (rule == RULE_VALUES)
             value_list_merge(&sum.lists[i], &block.lists[i], weight);
@@ -198,6 +206,10 @@ void tally_make_reproducible(Tally *tally)
         const Record record = tally->layout->records[index];
         if (record.kind == KIND_TIME)
             clear_block(tally, index);
+        if (record.kind == KIND_SUMMARY && tally->blocks[index].counters)
+            tally_set_summary(
+                tally, index,
+                tally->layout->dialect->summary->make_reproducible(tally->blocks[index].counters));
         const Block block = tally->blocks[index];
         for (uint32_t i = 0; block.counters && i < record.size; i++) {
             if (record.kind == KIND_IOR) {

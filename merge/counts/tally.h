@@ -1,5 +1,5 @@
 // Merged counts, and the one arithmetic that merges them. The result never depends on the order of
-// additions, except in a value list that has overflowed.
+// additions, except in a value list that has overflowed and in a summary.
 #pragma once
 
 #include "merge/counts/counts.h"
@@ -38,6 +38,15 @@ void tally_add_block(Tally *tally, uint32_t record, Block block, uint64_t weight
 // The block of a record, allocated if it was all zero.
 Block tally_block(Tally *tally, uint32_t record);
 
+// Takes over what one of the dialect's SummaryRules gave.
+void tally_set_summary(Tally *tally, uint32_t record, uint64_t *summary);
+
+// How many counters a block has that is neither NULL nor made of lists.
+static inline uint64_t block_length(Record record, Block block)
+{
+    return record.kind == KIND_SUMMARY ? MAX(block.counters[0], 1) : record.size;
+}
+
 // The sum of the arc counters of one function.
 uint64_t tally_function_arcs(const Tally *tally, uint32_t function);
 
@@ -45,7 +54,8 @@ uint64_t tally_function_arcs(const Tally *tally, uint32_t function);
 // goes with the larger `sum_max`.
 void tally_take_peaks(Tally *tally, Tally *other);
 
-// Removes what differs between equal runs: first-run times, addresses, overflowed value lists.
+// Removes what differs between equal runs: first-run times, addresses, overflowed value lists,
+// and what the order of additions left in a summary.
 void tally_make_reproducible(Tally *tally);
 
 static inline uint64_t merge_counter(MergeRule rule, uint64_t held, uint64_t added)

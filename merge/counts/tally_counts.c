@@ -9,7 +9,7 @@ static size_t most_counters(const Tally *tally)
             continue;
         const Record record = tally->layout->records[r];
         if (kinds[record.kind].rule != RULE_VALUES)
-            counters += record.size;
+            counters += block_length(record, tally->blocks[r]);
         else
             for (uint32_t site = 0; site < record.size; site++)
                 counters += width ? width : 2 + 2 * (size_t)tally->blocks[r].lists[site].length;
@@ -23,7 +23,7 @@ static uint8_t *store_block(uint8_t *at, const Tally *tally, uint32_t index)
     const Record record = tally->layout->records[index];
     const Block block = tally->blocks[index];
     if (kinds[record.kind].rule != RULE_VALUES) {
-        for (uint32_t i = 0; i < record.size; i++)
+        for (uint64_t i = 0, length = block_length(record, block); i < length; i++)
             at = store_counter(at, block.counters[i]);
         return at;
     }

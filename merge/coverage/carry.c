@@ -76,7 +76,7 @@ static void carry_summary(const Tally *counts, Tally *carried)
     const Layout *new = carried->layout;
     const uint32_t from = layout_find_record(old, layout_own_records(old), KIND_SUMMARY);
     const uint32_t to = layout_find_record(new, layout_own_records(new), KIND_SUMMARY);
-    if (from != NO_RECORD && to != NO_RECORD && old->records[from].size == new->records[to].size)
+    if (from != NO_RECORD && to != NO_RECORD && old->dialect->summary == new->dialect->summary)
         tally_add_block(carried, to, counts->blocks[from], 1);
 }
 

@@ -16,8 +16,9 @@ char *parse_error_describe(ParseError error)
         return error.offset ? g_strdup_printf("cut short at byte %zu", error.offset)
                             : g_strdup("empty");
     case PARSE_UNKNOWN_VERSION:
-        return g_strdup_printf("unknown format version '%s' (GCC 9 and later and clang are known)",
-                               version_text(error.word).text);
+        return g_strdup_printf(
+            "unknown format version '%s' (GCC 4.7 and later and clang are known)",
+            version_text(error.word).text);
     case PARSE_UNKNOWN_RECORD:
         return g_strdup_printf("unknown counter kind or record %08x at byte %zu", error.word,
                                error.offset);
@@ -29,6 +30,8 @@ char *parse_error_describe(ParseError error)
     case PARSE_TOO_LARGE:
         return g_strdup_printf("past the limit of %zu MiB, %u functions or %u counters in one file",
                                IMAGE_SIZE_MAX / MIB, FUNCTIONS_MAX, COUNTERS_MAX);
+    case PARSE_TOO_MANY_PROGRAMS:
+        return g_strdup_printf("past the limit of %u programs that share one object", PROGRAMS_MAX);
     }
     return g_strdup("no error");
 }

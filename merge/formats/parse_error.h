@@ -13,6 +13,7 @@ typedef enum {
     PARSE_BAD_RECORD,
     PARSE_NEGATIVE_COUNT,
     PARSE_TOO_LARGE,
+    PARSE_TOO_MANY_PROGRAMS,
 } ParseErrorKind;
 
 typedef struct {

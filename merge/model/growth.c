@@ -38,6 +38,11 @@ static bool deduct_record(Tally *tally, uint32_t index, Block part)
     const Record record = tally->layout->records[index];
     const MergeRule rule = kinds[record.kind].rule;
     const Block block = tally_block(tally, index);
+    if (rule == RULE_OF_DIALECT) {
+        tally_set_summary(tally, index,
+                          tally->layout->dialect->summary->subtract(block.counters, part.counters));
+        return true;
+    }
     for (uint32_t i = 0; i < record.size; i++) {
         if (rule == RULE_VALUES
                 ? !deduct_list(&block.lists[i], &part.lists[i], tally->layout->dialect->lists)

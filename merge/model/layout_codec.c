@@ -1,5 +1,5 @@
 // After the head comes each part: one more than its number of records, or 0 for a placeholder, and
-// three numbers that identify it. The kinds and sizes of all records follow.
+// three numbers that identify it. The kinds and sizes of all records follow, and then any names.
 #include "merge/model/layout_codec.h"
 
 #include "merge/formats/format.h"
@@ -33,6 +33,8 @@ void layout_encode(const Layout *layout, GByteArray *out)
         wire_batch_put(&batch, layout->records[i].size);
     }
     wire_batch_flush(&batch);
+    if (layout->dialect->names_functions)
+        wire_put_span(out, (Span){(const uint8_t *)layout->names, layout->names_size});
 }
 
 static void decode_own_part(Wire *in, Layout *layout)
@@ -79,6 +81,8 @@ static void decode_records(Wire *in, Layout *layout)
         record->size = (uint32_t)wire_get_up_to(in, room);
         room -= record->size;
         kinds_seen |= 1U << record->kind;
+        if (record->kind == KIND_SUMMARY && record->size != 1)
+            wire_fail(in);
     }
     if (kinds_seen & ~layout->dialect->kinds)
         wire_fail(in);
@@ -107,5 +111,10 @@ Layout *layout_decode(Wire *in)
     layout->records = g_new0(Record, layout->record_count);
     decode_functions(in, layout);
     decode_records(in, layout);
+    if (layout->dialect->names_functions) {
+        const Span names = wire_get_span(in);
+        layout->names = g_memdup2(names.data, names.size);
+        layout->names_size = (uint32_t)names.size;
+    }
     return layout;
 }

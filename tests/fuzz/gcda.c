@@ -4,12 +4,24 @@
 #include "merge/formats/gmon/gmon.h"
 #include "tests/fuzz/support.h"
 
-// Sites gain their fixed slots, and a file its summary.
-enum { GROWTH_MAX = 2, ADDED_MAX = 64 };
+// Sites gain their fixed slots, and a file its summary, which may have a bucket for each counter.
+enum { GROWTH_MAX = 4, ADDED_MAX = 128 };
+
+// These are close enough to GCC 7 for the fuzzer to find the rest.
+static void seed_with_older_gccs(Span sample)
+{
+    static const char versions[][4] = {"*704", "*804", "*904", "*405"};
+    g_autofree uint8_t *older = g_memdup2(sample.data, sample.size);
+    for (size_t i = 0; i < G_N_ELEMENTS(versions); i++) {
+        memcpy(older + FORMAT_MAGIC_SIZE, versions[i], sizeof versions[i]);
+        fuzz_seed((Span){older, sample.size});
+    }
+}
 
 void fuzz_start(void)
 {
     fuzz_each_sample("*/*/run-a.gcda", fuzz_seed);
+    fuzz_each_sample("gcc7/*/run-a.gcda", seed_with_older_gccs);
 }
 
 void fuzz_one(Span input)
@@ -42,4 +54,9 @@ void fuzz_one(Span input)
     g_assert(tally_add_packed(unpacked, span_of(packed), 1));
     g_autoptr(GBytes) same = format_write(unpacked, dump.stamp);
     g_assert(g_bytes_equal(image, same));
+
+    tally_add(unpacked, tally, 3);
+    tally_make_reproducible(unpacked);
+    g_autoptr(GBytes) weighted = format_write(unpacked, dump.stamp);
+    g_assert(!format_parse(&again, span_of_bytes(weighted)).kind);
 }

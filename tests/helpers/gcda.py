@@ -4,7 +4,7 @@ import struct
 from dataclasses import dataclass, field
 
 MAGIC = 0x67636461
-FUNCTION, SUMMARY, CLANG_SUMMARY = 0x01000000, 0xA1000000, 0xA3000000
+FUNCTION, SUMMARY, PROGRAM_SUMMARY = 0x01000000, 0xA1000000, 0xA3000000
 ARCS, INTERVAL, POW2, TOPN, INDIRECT, AVERAGE, IOR, TIME, CONDITIONS, PATHS = (
     0x01A10000 + (kind << 17) for kind in range(10))
 VALUE_LISTS = (TOPN, INDIRECT)
@@ -19,12 +19,23 @@ class Function:
 
 
 @dataclass
+class Program:
+    counters: int
+    runs: int
+    sum_all: int
+    run_max: int
+    sum_max: int
+    histogram: list  # of (counters, smallest, sum), the coldest first
+
+
+@dataclass
 class Profile:
     major: int  # clang writes 4
     stamp: int
     runs: int = 0
     sum_max: int = 0
     placeholders: int = 0
+    programs: dict = field(default_factory=dict)  # up to GCC 8, by checksum
     functions: dict = field(default_factory=dict)  # by ident
 
     def counters(self, tag):
@@ -58,7 +69,13 @@ def parse(image):
         offset += 8 + max(size, 0)
         if tag == SUMMARY:
             profile.runs, profile.sum_max = struct.unpack("<2I", payload)
-        elif tag == CLANG_SUMMARY:
+        elif tag == PROGRAM_SUMMARY and not profile.functions and len(payload) > 12:
+            checksum, *figures = struct.unpack_from("<3I3q", payload)
+            program = Program(*figures, list(struct.iter_unpack("<I2q", payload[68:])))
+            profile.programs[checksum] = program
+            profile.runs += program.runs
+            profile.sum_max += program.sum_max
+        elif tag == PROGRAM_SUMMARY:
             profile.runs = struct.unpack("<3I", payload)[2]
         elif tag == FUNCTION and not payload:
             profile.placeholders += 1
@@ -69,7 +86,7 @@ def parse(image):
             numbers = list(struct.unpack(f"<{len(payload) // 8}q", payload))
             listed = tag in VALUE_LISTS and major >= 11
             function.counters[tag] = value_lists(numbers) if listed else numbers
-    assert image[offset:] == bytes(4 if major >= 9 else 8), "bad terminator"
+    assert image[offset:] == bytes(4 if major >= 9 or profile.programs else 8), "bad terminator"
     return profile
 
 

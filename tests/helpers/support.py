@@ -173,7 +173,8 @@ def conda_gcc(major):
 GCC = Compiler("gcc-12", "gcc-12", ("gcov-12",))
 CLANG = Compiler("clang-19", "clang-19", ("llvm-cov-19", "gcov"))
 CONDA_GCCS = [conda_gcc(major) for major in
-              ((9, 10, 13, 14, 15, 16) if os.environ.get("GCDAFS_COMPILERS") == "all" else (16,))]
+              ((7, 8, 9, 10, 13, 14, 15, 16) if os.environ.get("GCDAFS_COMPILERS") == "all"
+               else (7, 16))]
 GCCS = sorted([Compiler("gcc-11", "gcc-11", ("gcov-11",)), GCC, *CONDA_GCCS],
               key=lambda compiler: compiler.major)
 COMPILERS = [*GCCS, Compiler("clang-14", "clang-14", ("llvm-cov-14", "gcov")), CLANG]

@@ -30,7 +30,7 @@ static Tally *random_tally(const Layout *layout, GRand *random)
     tally->totals = (Totals){.runs = random_count(random), .sum_max = random_count(random)};
     for (uint32_t index = 0; index < layout->record_count; index++) {
         const Record record = layout->records[index];
-        if (g_rand_boolean(random))
+        if (record.kind == KIND_SUMMARY || g_rand_boolean(random)) // It has laws of its own.
             continue;
         const Block block = tally_block(tally, index);
         for (uint32_t i = 0; i < record.size; i++) {
@@ -155,45 +155,44 @@ LAW(a_tally_reads_as_its_file_does)
     g_auto(Counts) from_file = parsed(image);
     g_auto(Counts) direct = {0};
     counts_of_tally(&direct, a, 7);
+    if (a->layout->dialect->summary) // The writer has made one up.
+        from_file.payloads[0] = NULL;
     assert_true(counts_are_identical(&direct, &from_file));
     counts_of_tally(&direct, a, 8);
     assert_false(counts_are_identical(&direct, &from_file));
 }
 
-static void keep_largest(uint64_t *sum, const uint64_t *added, uint32_t size, uint64_t weight)
-{
-    for (uint32_t i = 0; i < size; i++)
-        sum[i] = MAX(sum[i], added[i] * weight);
-}
-
 static void a_summary_is_merged_by_its_dialect_on_every_path(void **state)
 {
     (void)state;
-    const Dialect dialect = {.has_own_records = true, .add_summary = keep_largest};
-    Function function = {.key = UINT64_MAX, .first_record = 1, .record_count = 1};
-    Record records[] = {{KIND_SUMMARY, 1}, {KIND_ARCS, 1}};
-    const Layout layout = {&dialect,           .function_count = 1,
-                           .record_count = 2,  .functions = &function,
-                           .records = records, .own_record_count = 1};
-    g_autoptr(Tally) one = tally_new(&layout);
-    one->totals.sum_max = 1;
-    tally_block(one, 0).counters[0] = tally_block(one, 1).counters[0] = 5;
-    g_auto(Counts) counts = {0};
-    counts_of_tally(&counts, one, 0);
+    g_autoptr(GBytes) a = sample_read("gcc7/coverage/run-a.gcda");
+    g_autoptr(GBytes) b = sample_read("gcc7/coverage/run-b.gcda");
+    g_autoptr(GBytes) c = sample_read("gcc7/coverage/run-c.gcda");
+    g_autoptr(GBytes) native = sample_read("gcc7/coverage/native-abc.gcda");
+    g_auto(Counts) first = parsed(a);
+    g_auto(Counts) second = parsed(b);
+    g_auto(Counts) third = parsed(c);
     g_autoptr(GByteArray) packed = g_byte_array_new();
-    tally_pack(one, packed);
 
-    g_autoptr(Tally) sum = tally_new(&layout);
-    tally_add_counts(sum, &counts);
-    tally_add_counts(sum, &counts);
-    assert_int_equal(sum->blocks[0].counters[0], 5);
-    tally_add(sum, one, 2);
-    assert_int_equal(sum->blocks[0].counters[0], 10);
-    assert_true(tally_add_packed(sum, span_of(packed), 3));
-    assert_int_equal(sum->blocks[0].counters[0], 15);
-    assert_int_equal(tally_function_arcs(sum, 0), 35);
-    tally_take_peaks(one, sum);
-    assert_int_equal(one->blocks[0].counters[0], 15);
+    g_autoptr(Tally) one = tally_new(&first.layout);
+    tally_add_counts(one, &first);
+    g_auto(Counts) replayed = {0};
+    counts_pack(&second, packed);
+    assert_true(counts_unpack(&replayed, &first.layout, span_of(packed)));
+    tally_add_counts(one, &replayed);
+    g_auto(Counts) read = {0};
+    counts_of_tally(&read, one, 0);
+    g_autoptr(Tally) two = tally_new(&first.layout);
+    tally_add_counts(two, &read);
+    g_byte_array_set_size(packed, 0);
+    tally_pack(two, packed);
+    g_autoptr(Tally) stored = tally_new(&first.layout);
+    assert_true(tally_add_packed(stored, span_of(packed), 1));
+    g_autoptr(Tally) last = tally_new(&first.layout);
+    tally_add_counts(last, &third);
+    g_autoptr(Tally) sum = sum_of(stored, last);
+    g_autoptr(GBytes) written = format_write(sum, first.stamp);
+    assert_bytes_equal(written, native);
 }
 
 // Returns the number of counters.

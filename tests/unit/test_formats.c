@@ -1,7 +1,11 @@
 // Reading and writing, against files that real runtimes wrote.
 #include "tests/unit/support.h"
 
-#include "merge/formats/notes.h"
+#include "merge/coverage/flow.h"
+#include "merge/formats/gcov/dialects.h"
+#include "merge/formats/gcov/programs.h"
+#include "merge/model/growth.h"
+#include "merge/model/layout_codec.h"
 #include "merge/model/object.h"
 
 #define MERGED "native-abc.gcda"
@@ -26,6 +30,20 @@ static GBytes *byte_swapped(GBytes *image)
     return g_bytes_new_take(words, span.size);
 }
 
+// The names in clang 9's function records are text, which keeps its order.
+static GBytes *in_other_order(GBytes *image)
+{
+    enum { NAME_WORD = 5 };
+    const uint32_t *words = g_bytes_get_data(image, NULL);
+    size_t size;
+    uint32_t *swapped = g_bytes_unref_to_data(byte_swapped(image), &size);
+    for (size_t at = 3; words[VERSION_WORD] == CLANG_10_VERSION && words[at];
+         at += 2 + words[at + 1])
+        for (size_t i = NAME_WORD; words[at] == TAG_FUNCTION && i < 2 + words[at + 1]; i++)
+            swapped[at + i] = words[at + i];
+    return g_bytes_new_take(swapped, size);
+}
+
 static ParseError error_of(GBytes *image)
 {
     g_auto(Counts) dump = {0};
@@ -41,6 +59,20 @@ static GBytes *without_value_lists(GBytes *image)
     g_autoptr(Tally) tally = tally_new(&dump.layout);
     tally_add_counts(tally, &dump);
     return format_write(tally, dump.stamp);
+}
+
+// A histogram depends on the order of runs, as the runtime's does, unless it is made reproducible.
+static GBytes *without_order(GBytes *const images[], size_t count)
+{
+    g_auto(Counts) first = parsed(images[0]);
+    g_autoptr(Tally) tally = tally_new(&first.layout);
+    for (size_t i = 0; i < count; i++) {
+        g_auto(Counts) dump = parsed(images[i]);
+        tally_add_counts(tally, &dump);
+    }
+    if (first.layout.dialect->summary)
+        tally_make_reproducible(tally);
+    return format_write(tally, first.stamp);
 }
 
 static void check_against_runtime(const char *name, GBytes *merged)
@@ -74,10 +106,13 @@ static void samples_merge_as_their_runtimes_did_in_every_order(void **state)
             g_autoptr(GBytes) y = sample_read("%s/run-%c.gcda", name, orders[i][1]);
             g_autoptr(GBytes) z = sample_read("%s/run-%c.gcda", name, orders[i][2]);
             g_autoptr(GBytes) merged = merge_images((GBytes *[]){x, y, z}, 3);
-            first = first ? first : g_bytes_ref(merged);
-            assert_bytes_equal(merged, first);
+            g_autoptr(GBytes) stable = without_order((GBytes *[]){x, y, z}, 3);
+            if (!first) {
+                check_against_runtime(name, merged);
+                first = g_bytes_ref(stable);
+            }
+            assert_bytes_equal(stable, first);
         }
-        check_against_runtime(name, first);
     }
 }
 
@@ -147,7 +182,7 @@ static void unknown_and_malformed_input_is_named(void **state)
         const char *phrase;
     } damages[] = {
         {0, GCNO_MAGIC, PARSE_BAD_MAGIC, "not a profile"},
-        {VERSION_WORD, 0x4138352a, PARSE_UNKNOWN_VERSION, "'A85*'"},
+        {VERSION_WORD, 0x3430342a, PARSE_UNKNOWN_VERSION, "'404*'"},
         {ARCS_WORD, 0x01b50000, PARSE_UNKNOWN_RECORD, "01b50000 at byte 52"},
         {ARCS_WORD, 0x01b10000, PARSE_UNKNOWN_RECORD, "01b10000"}, // known from GCC 14 on
         {FUNCTION_WORD + 1, 8, PARSE_BAD_RECORD, "at byte 32"},
@@ -181,8 +216,8 @@ static void the_other_byte_order_is_kept(void **state)
     FOR_EACH (const char, name, cases) {
         g_autoptr(GBytes) image = sample_read("%s/" MERGED, name);
         g_autoptr(GBytes) doubled = merge_images((GBytes *[]){image, image}, 2);
-        g_autoptr(GBytes) expected = byte_swapped(doubled);
-        g_autoptr(GBytes) foreign = byte_swapped(image);
+        g_autoptr(GBytes) expected = in_other_order(doubled);
+        g_autoptr(GBytes) foreign = in_other_order(image);
         g_autoptr(GBytes) merged = merge_images((GBytes *[]){foreign, foreign}, 2);
         assert_bytes_equal(merged, expected);
     }
@@ -222,12 +257,170 @@ static void notes_describe_the_dumps_of_their_build(void **state)
         g_auto(Notes) notes = {0};
         assert_int_equal(notes_parse(&notes, span_of_bytes(file)).kind, PARSE_OK);
         assert_int_equal(notes.stamp, dump.stamp);
-        assert_ptr_equal(notes.dialect, dump.layout.dialect);
+        assert_string_equal(compiler_name(notes.dialect, notes.version).text,
+                            compiler_name(dump.layout.dialect, dump.layout.version).text);
         assert_int_equal(notes.functions->len, dump.layout.function_count);
         assert_true(notes_describe(&notes, &dump.layout));
         assert_false(notes_describe(&notes, &unrelated.layout));
         assert_true(g_str_has_suffix(notes.sources->pdata[0], "sample.c"));
     }
+}
+
+static uint64_t calls_in_sample(const char *name, const char *function)
+{
+    g_autoptr(GBytes) file = sample_read("%s/sample.gcno", name);
+    g_autoptr(GBytes) image = sample_read("%s/" MERGED, name);
+    g_auto(Counts) dump = parsed(image);
+    g_auto(Notes) notes = {0};
+    g_auto(Flow) flow = {0};
+    assert_int_equal(notes_parse(&notes, span_of_bytes(file)).kind, PARSE_OK);
+    for (uint32_t f = 0; f < dump.layout.function_count; f++) {
+        const NotesFunction *found = notes_find(&notes, &dump.layout.functions[f]);
+        assert_true(flow_build(&flow, &notes, found));
+        assert_true(flow_solve(&flow, counts_arcs(&dump, &dump.layout.functions[f])));
+        if (g_str_equal(found->name, function))
+            return flow_calls(&flow);
+    }
+    return 0;
+}
+
+static void every_compilers_notes_give_the_same_calls(void **state)
+{
+    (void)state;
+    g_autoptr(GPtrArray) cases = sample_cases("sample.gcno");
+    FOR_EACH (const char, name, cases) {
+        assert_int_equal(calls_in_sample(name, "main"), 3);
+        assert_int_equal(calls_in_sample(name, "twice"),
+                         calls_in_sample("gcc12/coverage", "twice"));
+    }
+}
+
+typedef struct {
+    uint32_t version;
+    const char *name;
+    bool has_histogram, has_times;
+} OldGcc;
+
+static const OldGcc old_gccs[] = {
+    {0x3430372a, "GCC 4.7", false, false}, {0x3430382a, "GCC 4.8", true, false},
+    {0x34303852, "GCC 4.8", true, false}, // Red Hat's
+    {0x3430392a, "GCC 4.9", true, true},   {0x3530342a, "GCC 5.4", true, true},
+    {0x3630332a, "GCC 6.3", true, true},
+};
+
+// No package has these compilers, so a file of GCC 7 is changed where their sources differ from it.
+static GBytes *as_written_by(OldGcc gcc, const char *sample)
+{
+    enum { TOPN = 0x01a70000, TIME = 0x01af0000, FIGURES = 9 };
+    g_autoptr(GBytes) image = sample_read("gcc7/profile-generate/%s.gcda", sample);
+    const uint32_t *words = g_bytes_get_data(image, NULL);
+    GByteArray *out = g_byte_array_new();
+    wire_put_raw(out, (const uint32_t[]){words[0], gcc.version, words[2]}, 3 * sizeof *words);
+    for (words += 3; words[0]; words += 2 + words[1]) {
+        uint32_t head[] = {words[0], words[1]};
+        if (head[0] == TIME && !gcc.has_times)
+            continue;
+        if (head[0] > TOPN && head[0] <= TIME)
+            head[0] += TAG_COUNTER_STEP;
+        if (head[0] == TAG_PROGRAM_SUMMARY && !gcc.has_histogram)
+            head[1] = FIGURES;
+        wire_put_raw(out, head, sizeof head);
+        wire_put_raw(out, words + 2, head[1] * sizeof *words);
+    }
+    wire_put_raw(out, words, sizeof *words);
+    return g_byte_array_free_to_bytes(out);
+}
+
+static void gcc_4_7_to_6_merge_with_their_own_tags(void **state)
+{
+    (void)state;
+    for (size_t i = 0; i < G_N_ELEMENTS(old_gccs); i++) {
+        g_autoptr(GBytes) a = as_written_by(old_gccs[i], "run-a");
+        g_autoptr(GBytes) b = as_written_by(old_gccs[i], "run-b");
+        g_autoptr(GBytes) c = as_written_by(old_gccs[i], "run-c");
+        g_autoptr(GBytes) native = as_written_by(old_gccs[i], "native-abc");
+        g_autoptr(GBytes) merged = merge_images((GBytes *[]){a, b, c}, 3);
+        g_autoptr(GBytes) ours = without_value_lists(merged);
+        g_autoptr(GBytes) theirs = without_value_lists(native);
+        assert_bytes_equal(ours, theirs);
+        g_autoptr(GBytes) alone = merge_images(&a, 1);
+        assert_bytes_equal(alone, a);
+
+        g_auto(Counts) dump = parsed(merged);
+        const Layout *layout = &dump.layout;
+        assert_string_equal(compiler_name(layout->dialect, layout->version).text, old_gccs[i].name);
+        assert_int_equal(dump.runs, 3);
+        assert_int_equal(layout->records[layout->record_count - 1].kind,
+                         old_gccs[i].has_times ? KIND_TIME : KIND_IOR);
+        assert_true(format_can_hold(layout));
+    }
+}
+
+static void the_notes_of_gcc_4_8_are_not_taken_for_clangs(void **state)
+{
+    (void)state;
+    g_autoptr(GBytes) file = sample_read("gcc7/coverage/sample.gcno");
+    for (size_t i = 0; i < G_N_ELEMENTS(old_gccs); i++) {
+        g_autoptr(GBytes) older = with_word(file, VERSION_WORD, old_gccs[i].version);
+        g_auto(Notes) notes = {0};
+        assert_int_equal(notes_parse(&notes, span_of_bytes(older)).kind, PARSE_OK);
+        assert_string_equal(compiler_name(notes.dialect, notes.version).text, old_gccs[i].name);
+    }
+}
+
+static void every_layout_is_stored_whole(void **state)
+{
+    (void)state;
+    g_autoptr(GPtrArray) cases = sample_cases(MERGED);
+    FOR_EACH (const char, name, cases) {
+        g_autoptr(GBytes) image = sample_read("%s/" MERGED, name);
+        g_auto(Counts) dump = parsed(image);
+        g_autoptr(GByteArray) stored = g_byte_array_new();
+        layout_encode(&dump.layout, stored);
+        Wire in = wire_open(span_of(stored));
+        g_autoptr(Layout) layout = layout_decode(&in);
+        assert_true(!in.failed && format_can_hold(layout));
+        g_autoptr(Tally) tally = tally_new(layout);
+        tally_add_counts(tally, &dump);
+        g_autoptr(GBytes) written = format_write(tally, dump.stamp);
+        g_autoptr(GBytes) expected = merge_images(&image, 1);
+        assert_bytes_equal(written, expected);
+    }
+}
+
+static void what_a_runtime_added_has_a_summary_of_its_own(void **state)
+{
+    (void)state;
+    g_autoptr(GBytes) a = sample_read("gcc8/coverage/run-a.gcda");
+    g_autoptr(GBytes) native = sample_read("gcc8/coverage/" MERGED);
+    g_auto(Counts) earlier = parsed(a);
+    g_auto(Counts) later = parsed(native);
+    g_autoptr(GBytes) growth = growth_between(&earlier, &later);
+    g_auto(Counts) added = parsed(growth);
+    g_autoptr(Tally) tally = tally_new(&added.layout);
+    tally_add_counts(tally, &added);
+    Program program;
+    assert_true(programs_next(tally->blocks[0].counters, &(size_t){0}, &program));
+    assert_int_equal(program.figures.runs, 2);
+    assert_int_equal(program.figures.sum_max, later.sum_max - earlier.sum_max);
+    assert_int_equal(program.figures.sum_all, later.arcs - earlier.arcs);
+    uint64_t sum = 0;
+    for (uint32_t i = 0; i < program.histogram.length; i++)
+        sum += program.histogram.buckets[i].sum;
+    assert_true(sum >= program.figures.sum_all); // The compiler crashes otherwise.
+}
+
+static void summaries_past_the_limit_are_refused(void **state)
+{
+    (void)state;
+    const uint32_t record[11] = {TAG_PROGRAM_SUMMARY, 9};
+    g_autoptr(GByteArray) image = g_byte_array_new();
+    wire_put_raw(image, (const uint32_t[]){GCDA_MAGIC, old_gccs[0].version, 1}, 12);
+    for (uint32_t i = 0; i <= PROGRAMS_MAX; i++)
+        wire_put_raw(image, record, sizeof record);
+    g_auto(Counts) dump = {0};
+    g_autofree char *cause = parse_error_describe(format_parse(&dump, span_of(image)));
+    assert_non_null(strstr(cause, "65536 programs"));
 }
 
 static void names_tell_their_formats(void **state)
@@ -276,6 +469,12 @@ int main(void)
         cmocka_unit_test(the_other_byte_order_is_kept),
         cmocka_unit_test(a_damaged_file_is_refused_or_rewritten_stably),
         cmocka_unit_test(notes_describe_the_dumps_of_their_build),
+        cmocka_unit_test(every_compilers_notes_give_the_same_calls),
+        cmocka_unit_test(gcc_4_7_to_6_merge_with_their_own_tags),
+        cmocka_unit_test(the_notes_of_gcc_4_8_are_not_taken_for_clangs),
+        cmocka_unit_test(every_layout_is_stored_whole),
+        cmocka_unit_test(what_a_runtime_added_has_a_summary_of_its_own),
+        cmocka_unit_test(summaries_past_the_limit_are_refused),
         cmocka_unit_test(names_tell_their_formats),
         cmocka_unit_test(no_two_dialects_have_one_id),
     };

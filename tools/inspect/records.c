@@ -18,12 +18,23 @@ static json_t *site_json(const ValueList *list)
                      values);
 }
 
+static void add_figure(size_t item, const char *name, uint64_t value, void *items)
+{
+    if (item == json_array_size(items))
+        json_array_append_new(items, json_object());
+    json_object_set_new(json_array_get(items, item), name, json_count(value));
+}
+
 static json_t *counters_json(const Tally *tally, uint32_t index)
 {
     static const ValueList empty;
     const Record record = tally->layout->records[index];
     const Block block = tally->blocks[index];
     json_t *counters = json_array();
+    if (record.kind == KIND_SUMMARY) {
+        tally->layout->dialect->summary->each_figure(block.counters, add_figure, counters);
+        return counters;
+    }
     for (uint32_t i = 0; i < record.size; i++) {
         if (kinds[record.kind].rule == RULE_VALUES)
             json_array_append_new(counters, site_json(block.lists ? &block.lists[i] : &empty));
@@ -85,6 +96,19 @@ static void print_site(const char *kind, const json_t *site)
     putchar('\n');
 }
 
+static void print_figures(const char *kind, const json_t *item)
+{
+    printf("  %-*s", KIND_WIDTH, kind);
+    const char *separator = "";
+    const char *name;
+    json_t *value;
+    json_object_foreach ((json_t *)item, name, value) {
+        printf("%s %s %" PRIu64, separator, name, json_count_at(item, name));
+        separator = ",";
+    }
+    putchar('\n');
+}
+
 static bool holds_bits(const char *name)
 {
     for (Kind kind = 0; kind < KIND_COUNT; kind++)
@@ -100,7 +124,8 @@ static void print_record(const char *kind, const json_t *counters)
     for (size_t i = 0; i < json_array_size(counters); i++) {
         const json_t *counter = json_array_get(counters, i);
         if (json_is_object(counter)) {
-            print_site(i ? "" : kind, counter);
+            (json_object_get(counter, "values") ? print_site : print_figures)(i ? "" : kind,
+                                                                              counter);
             continue;
         }
         if (column == 0)

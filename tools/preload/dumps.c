@@ -183,6 +183,24 @@ static bool is_dump(int fd)
 HOOK_FCNTL(fcntl)
 HOOK_FCNTL(fcntl64)
 
+// Up to GCC 6 the runtime gives up if this fails, and reads only the size. Some of these calls take
+// a shorter structure, but none that ends before that field.
+static int describe_as_empty(void *status)
+{
+    __builtin_memset(status, 0, offsetof(struct stat, st_size) + sizeof(off_t));
+    return 0;
+}
+
+#define HOOK_FSTAT(name, parameters, arguments)                                    \
+    HOOK(int, name, parameters)                                                    \
+    {                                                                              \
+        return is_dump(fd) ? describe_as_empty(status) : PASS_ON(name, arguments); \
+    }
+HOOK_FSTAT(fstat, (int fd, void *status), (fd, status))
+HOOK_FSTAT(fstat64, (int fd, void *status), (fd, status))
+HOOK_FSTAT(__fxstat, (int version, int fd, void *status), (version, fd, status))
+HOOK_FSTAT(__fxstat64, (int version, int fd, void *status), (version, fd, status))
+
 HOOK(FILE *, fdopen, (int fd, const char *mode))
 {
     return is_dump(fd) ? dump.stream : NEXT(fdopen)(fd, mode);

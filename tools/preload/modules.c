@@ -28,24 +28,14 @@ static bool holds_text(const char *bytes, size_t size, const char *text)
     return false;
 }
 
-// Costs no more than the loader has read already, and rules out nearly every other module: a
-// runtime dumps from a destructor, which comes on top of the one that all modules have.
-static bool may_be_instrumented(const Module *module)
+static Dynamic dynamic_of(const Module *module)
 {
-    const Dynamic dynamic = {(const ElfW(Dyn) *)start_of(module, find_segment(module, PT_DYNAMIC)),
-                             module->dlpi_addr};
-    if (dynamic_number(dynamic, DT_FINI_ARRAYSZ) <= sizeof(void *))
-        return false;
-
-    const char *names = dynamic_pointer(dynamic, DT_STRTAB);
-    const size_t size = dynamic_number(dynamic, DT_STRSZ);
-    return holds_text(names, size, "fdopen") && holds_text(names, size, "mkdir");
+    return (Dynamic){(const ElfW(Dyn) *)start_of(module, find_segment(module, PT_DYNAMIC)),
+                     module->dlpi_addr};
 }
 
-static bool is_instrumented(const Module *module)
+static bool holds_constant(const Module *module, const char *text)
 {
-    if (!may_be_instrumented(module))
-        return false;
     const char *unwinding = start_of(module, find_segment(module, PT_GNU_EH_FRAME));
     for (int i = module->dlpi_phnum; i-- > 0;) {
         const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
@@ -55,10 +45,26 @@ static bool is_instrumented(const Module *module)
             continue;
         if (unwinding >= start && unwinding < end) // constants end where these tables begin
             end = unwinding;
-        if (holds_text(start, (size_t)(end - start), "GCOV_PREFIX_STRIP"))
+        if (holds_text(start, (size_t)(end - start), text))
             return true;
     }
     return false;
+}
+
+static bool has_runtime(const Module *module)
+{
+    const char *names = dynamic_pointer(dynamic_of(module), DT_STRTAB);
+    const size_t size = dynamic_number(dynamic_of(module), DT_STRSZ);
+    return holds_text(names, size, "fdopen") && holds_text(names, size, "mkdir") &&
+           holds_constant(module, "GCOV_PREFIX_STRIP");
+}
+
+// The first test costs no more than the loader has read already, and rules out nearly every other
+// module: a runtime dumps from a destructor, which comes on top of the one that all modules have.
+static bool is_instrumented(const Module *module)
+{
+    return dynamic_number(dynamic_of(module), DT_FINI_ARRAYSZ) > sizeof(void *) &&
+           has_runtime(module);
 }
 
 typedef struct {
@@ -84,14 +90,29 @@ static int look_for_runtime(Module *module, size_t size, void *context)
     return is_unchanged(findings, module) || (findings->instrumented |= is_instrumented(module));
 }
 
+static Findings runtimes;
+
 bool modules_are_instrumented(void)
 {
-    static Findings findings;
-    if (!findings.instrumented) {
-        findings.is_first = true;
-        LIBC(dl_iterate_phdr)(look_for_runtime, &findings);
+    if (!runtimes.instrumented) {
+        runtimes.is_first = true;
+        LIBC(dl_iterate_phdr)(look_for_runtime, &runtimes);
     }
-    return findings.instrumented;
+    return runtimes.instrumented;
+}
+
+static int look_for_name(Module *module, size_t size, void *name)
+{
+    (void)size;
+    return has_runtime(module) && holds_constant(module, name);
+}
+
+void modules_look_for_owner(const char *path)
+{
+    const char *name = path + strlen(path);
+    while (name > path && name[-1] != '/')
+        name--;
+    runtimes.instrumented |= LIBC(dl_iterate_phdr)(look_for_name, (void *)name) != 0;
 }
 
 static int look_at_time(Module *module, size_t size, void *context)

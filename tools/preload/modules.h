@@ -35,6 +35,10 @@ extern const ElfW(Ehdr) __ehdr_start;
 // Whether any module will dump .gcda files. It looks again only after one was loaded.
 bool modules_are_instrumented(void);
 
+// Older runtimes have no destructor, and so are found only when they dump. Unlike gcov-tool, which
+// has a runtime too, an instrumented module holds the name of the file.
+void modules_look_for_owner(const char *path);
+
 // Go makes its system calls itself, so no hook sees them.
 bool modules_program_is_go(void);
 

@@ -1,5 +1,6 @@
 #include "tools/preload/runtime.h"
 
+#include "tools/preload/modules.h"
 #include "tools/preload/preload.h"
 #include "tools/preload/process.h"
 
@@ -56,8 +57,12 @@ bool runtime_is_opening(const char *path, int flags, const void *caller)
         return false;
     if (gcc && caller == thread.open_site && thread.getpid_site)
         return true;
-    if (!process_is_instrumented()) // gcov-tool writes its output with a runtime
+    if (thread.announced && !process_is_instrumented())
+        modules_look_for_owner(path);
+    if (!process_is_instrumented()) {
+        thread.announced = false;
         return false;
+    }
     const bool after_getpid =
         (uintptr_t)caller - (uintptr_t)thread.last_getpid + SAME_FUNCTION_BYTES <
         2 * SAME_FUNCTION_BYTES;

@@ -18,7 +18,7 @@ static bool can_hold(const Layout *layout)
 
 static bool program_record(uint32_t version, ProgramRecord *record)
 {
-    const GcovDialect *dialect = gcov_dialect_of_version(version);
+    const GcovDialect *dialect = gcov_dialect_of_gcc(version);
     if (dialect)
         *record = (ProgramRecord){(1 + dialect->has_checksum) * sizeof(uint32_t),
                                   gcov_compiler_name(&dialect->common, version)};

@@ -10,17 +10,18 @@ static void list_source(Notes *notes, GHashTable *seen, const char *source)
         g_ptr_array_add(notes->sources, (char *)source);
 }
 
-static NotesFunction read_function(NotesReader *record)
+static NotesFunction read_function(NotesReader *record, unsigned release)
 {
     NotesFunction function = {0};
     function.key = notes_read_word(record);
     function.line_checksum = notes_read_word(record);
-    function.cfg_checksum = notes_read_word(record);
+    if (release >= RELEASE_WITH_CFG_CHECKSUM)
+        function.cfg_checksum = notes_read_word(record);
     function.name = notes_read_text(record);
-    function.artificial = record->notes->dialect->id != DIALECT_CLANG && notes_read_word(record);
+    function.artificial = release >= RELEASE_WITH_LAST_LINE && notes_read_word(record);
     function.source = notes_read_text(record);
     function.line = notes_read_word(record);
-    if (record->notes->dialect->id != DIALECT_CLANG) {
+    if (release >= RELEASE_WITH_LAST_LINE) {
         notes_read_word(record); // the column
         function.last_line = notes_read_word(record);
     }
@@ -33,12 +34,13 @@ static NotesFunction read_function(NotesReader *record)
 static ParseError read_records(Notes *notes, NotesReader *reader, Span file)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    const unsigned release = gcov_release(notes->version);
     uint32_t tag;
     NotesReader record;
     while (notes_read_record(reader, &tag, &record)) {
         const size_t offset = (size_t)(record.in.at - file.data);
         if (tag == TAG_FUNCTION) {
-            const NotesFunction function = read_function(&record);
+            const NotesFunction function = read_function(&record, release);
             g_array_append_val(notes->functions, function);
             list_source(notes, seen, function.source);
         } else if (notes->functions->len) {
@@ -64,10 +66,10 @@ bool gcov_notes_recognise(Span start)
     return magic == GCNO_MAGIC || magic == GUINT32_SWAP_LE_BE(GCNO_MAGIC);
 }
 
-// Clang 21 writes the version word and the records of GCC 11, but its gcov counts lines as before.
+// Clang writes the version word and the records of some GCC, but its gcov counts lines its own way.
 static void take_as_clangs(Notes *notes)
 {
-    notes->dialect = gcov_find_dialect(DIALECT_CLANG_AS_GCC);
+    notes->dialect = &gcov_dialect_of_clang(notes->version)->common;
     for (guint i = 0; i < notes->functions->len; i++) {
         NotesFunction *function = &g_array_index(notes->functions, NotesFunction, i);
         function->last_line = 0;
@@ -89,18 +91,21 @@ ParseError gcov_notes_parse(Notes *notes, Span file)
     notes->stamp = notes_read_word(&reader);
     if (dialect->has_checksum)
         notes_read_word(&reader);
-    bool may_be_clangs = false;
-    if (!dialect->clang) {
+    const unsigned release = gcov_release(notes->version);
+    if (release >= RELEASE_WITH_OBJECT_SUMMARY) {
         const char *directory = notes_read_text(&reader);
         notes->compile_directory = directory && *directory == '/' ? directory : NULL;
-        const bool marks_unexecuted_blocks = notes_read_word(&reader);
-        may_be_clangs = !marks_unexecuted_blocks && !dialect->has_checksum;
     }
+    const bool marks_unexecuted_blocks =
+        release >= RELEASE_WITH_LAST_LINE && notes_read_word(&reader);
+    const bool may_be_clangs = !marks_unexecuted_blocks && !dialect->has_checksum;
     notes->code = (Span){reader.in.at, wire_left(&reader.in)};
     const ParseError error = read_records(notes, &reader, file);
     // GCC's notes end with their last record, and clang's with two zero words, of which one is
     // left.
     if (may_be_clangs && wire_left(&reader.in) == sizeof(uint32_t))
         take_as_clangs(notes);
+    else if (notes->version == CLANG_VERSION)
+        notes->dialect = &gcov_dialect_of_gcc(notes->version)->common;
     return error;
 }

@@ -1,6 +1,7 @@
 // Parses .gcda files. Bytes after the end mark are ignored, since runtimes never truncate.
 #include "merge/formats/gcov/dialects.h"
 #include "merge/formats/gcov/gcov.h"
+#include "merge/formats/gcov/program_records.h"
 
 enum { WORD = 4, COUNTER = 8, RECORD_HEAD = 2 * WORD, SHORT_HEADER = 3 * WORD };
 
@@ -14,6 +15,7 @@ typedef struct {
     uint32_t function_count, record_count;
     uint64_t counters, arcs;
     bool has_summary;
+    bool old; // It is constant in each of the two copies of the parser, so the newer pays nothing.
 } Parser;
 
 static ParseError error_here(const Parser *parser, ParseErrorKind kind)
@@ -36,9 +38,27 @@ static uint64_t payload_size(const GcovDialect *dialect, uint32_t length)
     return is_omitted(dialect, length) ? 0 : (uint64_t)length * dialect->length_unit;
 }
 
+// clang 10 has the runs in the third of nine words, and then an empty summary of the program.
+static ParseError parse_clang_10_summary(Parser *parser, Span payload)
+{
+    const bool of_program = parser->tag == TAG_PROGRAM_SUMMARY;
+    if (parser->has_summary != of_program ||
+        payload.size != (of_program ? 0 : PROGRAM_WORDS * (size_t)WORD))
+        return error_here(parser, PARSE_BAD_RECORD);
+    parser->has_summary = true;
+    if (!of_program)
+        parser->counts->runs = load_u32(payload.data + COUNTER);
+    parser->at += RECORD_HEAD + payload.size;
+    return NO_PARSE_ERROR;
+}
+
 static ParseError parse_summary(Parser *parser, Span payload)
 {
     Counts *counts = parser->counts;
+    if (parser->old && parser->dialect.common.id == DIALECT_CLANG_10)
+        return parse_clang_10_summary(parser, payload);
+    if (parser->old && !parser->dialect.clang) // GCC's come first, and have been read.
+        return error_here(parser, PARSE_BAD_RECORD);
     const bool of_program = parser->tag == TAG_PROGRAM_SUMMARY;
     if (parser->has_summary || of_program != (counts->layout.dialect->id == DIALECT_CLANG) ||
         payload.size != (of_program ? 3U : 2U) * (size_t)WORD)
@@ -82,11 +102,14 @@ static int64_t count_sites(ListShape shape, const uint8_t *payload, uint64_t cou
 }
 
 // The kind of a counter record, or a number past all kinds for any other tag.
-static uint32_t kind_of_tag(uint32_t tag)
+static uint32_t kind_of_tag(const Parser *parser)
 {
-    const uint32_t distance = tag - TAG_FIRST_COUNTER;
-    return distance / TAG_COUNTER_STEP +
-           distance % TAG_COUNTER_STEP * (UINT32_MAX / TAG_COUNTER_STEP + 1);
+    const uint32_t distance = parser->tag - TAG_FIRST_COUNTER;
+    const uint32_t place = distance / TAG_COUNTER_STEP +
+                           distance % TAG_COUNTER_STEP * (UINT32_MAX / TAG_COUNTER_STEP + 1);
+    if (!parser->old || !parser->dialect.has_delta || place <= KIND_TOPN)
+        return place;
+    return place == KIND_TOPN + 1 ? KIND_COUNT : place - 1;
 }
 
 static ParseError cut_short(Span image)
@@ -147,7 +170,7 @@ static ParseError parse_blocks(Parser *parser)
     for (uint32_t lowest = 0; parser->at + RECORD_HEAD <= parser->image.size;
          parser->at += RECORD_HEAD) {
         parser->tag = load_u32(parser->image.data + parser->at);
-        Record record = {kind_of_tag(parser->tag), 0};
+        Record record = {kind_of_tag(parser), 0};
         if (record.kind >= parser->dialect.kind_count || record.kind < lowest)
             break;
         const uint32_t length = load_u32(parser->image.data + parser->at + WORD);
@@ -178,11 +201,43 @@ static void make_room_for_function(Counts *counts, uint32_t functions, uint32_t 
     }
 }
 
+// What follows the identity is a string: its length in words, and then its bytes and 1 to 4 NULs.
+static bool parse_name(Parser *parser, Span rest)
+{
+    Layout *layout = &parser->counts->layout;
+    char *name = layout->names + layout->names_size;
+    size_t length = 0;
+    if (rest.size) {
+        const size_t size = rest.size - WORD;
+        for (size_t at = 0; at < size; at += WORD) {
+            const uint32_t word = load_u32(rest.data + WORD + at);
+            const uint32_t bytes = layout->swapped ? GUINT32_SWAP_LE_BE(word) : word;
+            memcpy(name + at, &bytes, WORD);
+        }
+        length = strnlen(name, size);
+        if (load_u32(rest.data) != size / WORD || length / WORD + 1 != size / WORD)
+            return false;
+    }
+    name[length] = '\0';
+    layout->names_size += (uint32_t)length + 1;
+    return true;
+}
+
+static size_t identity_size(uint32_t version)
+{
+    return (version == CLANG_10_VERSION ? 2 : 3) * (size_t)WORD;
+}
+
 static ParseError parse_function(Parser *parser, uint32_t length)
 {
     const uint8_t *identity = rest_of_image(parser).data;
     const uint64_t size = (uint64_t)length * parser->dialect.length_unit;
-    if (size != 0 && size != 3 * (size_t)WORD)
+    const size_t known =
+        parser->old ? identity_size(parser->counts->layout.version) : 3 * (size_t)WORD;
+    const bool named = parser->old && parser->dialect.common.names_functions;
+    if (size != 0 && (named ? size < known : size != known))
+        return error_here(parser, PARSE_BAD_RECORD);
+    if (named && !parse_name(parser, size ? (Span){identity + known, size - known} : (Span){0}))
         return error_here(parser, PARSE_BAD_RECORD);
     if (parser->function_count == FUNCTIONS_MAX)
         return error_here(parser, PARSE_TOO_LARGE);
@@ -194,11 +249,11 @@ static ParseError parse_function(Parser *parser, uint32_t length)
         parser->at += RECORD_HEAD;
         return NO_PARSE_ERROR;
     }
-    parser->at += RECORD_HEAD + 3 * (size_t)WORD;
+    parser->at += RECORD_HEAD + (named ? size : known);
     const ParseError error = parse_blocks(parser);
     *function = (Function){load_u32(identity),
                            load_u32(identity + WORD),
-                           load_u32(identity + COUNTER),
+                           known > COUNTER ? load_u32(identity + COUNTER) : 0,
                            first,
                            (uint16_t)(parser->record_count - first),
                            false};
@@ -215,7 +270,7 @@ static ParseError parse_record(Parser *parser)
         return parse_function(parser, length);
     if (parser->tag == TAG_OBJECT_SUMMARY || parser->tag == TAG_PROGRAM_SUMMARY)
         return parse_summary(parser, payload);
-    const bool out_of_place = kind_of_tag(parser->tag) < parser->dialect.kind_count;
+    const bool out_of_place = kind_of_tag(parser) < parser->dialect.kind_count;
     return error_here(parser, out_of_place ? PARSE_BAD_RECORD : PARSE_UNKNOWN_RECORD);
 }
 
@@ -255,6 +310,66 @@ bool gcov_recognise(Span start)
     return magic == GCDA_MAGIC || magic == GUINT32_SWAP_LE_BE(GCDA_MAGIC);
 }
 
+static ParseError parse_body(Parser *parser)
+{
+    const ParseError error = parse_records(parser);
+    parser->counts->layout.function_count = parser->function_count;
+    parser->counts->layout.record_count = parser->record_count;
+    parser->counts->arcs = parser->arcs;
+    return error;
+}
+
+// Three writers share the version words before GCC 9's, and the first summary tells them apart.
+// NULL stands for a fourth, GCC 4.2.
+static const GcovDialect *find_old_dialect(Span image, uint32_t version)
+{
+    const GcovDialect *clang_10 = gcov_dialect(gcov_find_dialect(DIALECT_CLANG_10));
+    const GcovDialect *found = gcov_dialect_of_version(version);
+    for (uint64_t at = SHORT_HEADER; at + RECORD_HEAD <= image.size;) {
+        const uint32_t tag = load_u32(image.data + at);
+        const uint64_t size = (uint64_t)load_u32(image.data + at + WORD) * WORD;
+        if (tag == TAG_PROGRAM_SUMMARY && size >= PROGRAM_WORDS * (size_t)WORD)
+            return gcov_dialect_of_gcc(version);
+        if (tag == TAG_PROGRAM_SUMMARY)
+            return found == clang_10 ? found : gcov_dialect_of_clang(version);
+        if (tag == 0)
+            break;
+        if (tag == TAG_OBJECT_SUMMARY || (tag == TAG_FUNCTION && size > identity_size(version)))
+            found = clang_10;
+        at += RECORD_HEAD + size;
+    }
+    return found;
+}
+
+__attribute__((flatten, noinline)) static ParseError parse_old(Counts *counts, Span image)
+{
+    Layout *layout = &counts->layout;
+    const GcovDialect *dialect = find_old_dialect(image, layout->version);
+    if (!dialect)
+        return (ParseError){PARSE_UNKNOWN_VERSION, layout->version, WORD};
+    layout->dialect = &dialect->common;
+    counts->runs = counts->sum_max = 0;
+    if (dialect->common.names_functions) {
+        layout->names = g_realloc(layout->names, image.size);
+        layout->names_size = 0;
+    }
+    size_t at = SHORT_HEADER;
+    if (dialect->common.summary) {
+        make_room_for_function(counts, 0, 0);
+        layout->records[layout->own_record_count++] = (Record){KIND_SUMMARY, 1};
+        const ParseError error = program_records_parse(counts, image, &at);
+        if (error.kind)
+            return error;
+    }
+    return parse_body(&(Parser){.counts = counts,
+                                .dialect = *dialect,
+                                .image = image,
+                                .at = at,
+                                .record_count = layout->own_record_count,
+                                .has_summary = at > SHORT_HEADER,
+                                .old = true});
+}
+
 __attribute__((flatten)) ParseError gcov_parse(Counts *counts, Span image)
 {
     Layout *layout = &counts->layout;
@@ -275,13 +390,12 @@ __attribute__((flatten)) ParseError gcov_parse(Counts *counts, Span image)
     counts->stamp = load_u32(image.data + COUNTER);
     counts->runs = counts->sum_max = 0;
 
-    Parser parser = {
-        .counts = counts, .dialect = *dialect, .image = image, .at = header_size(dialect)};
-    const ParseError error = parse_records(&parser);
-    layout->function_count = parser.function_count;
-    layout->record_count = parser.record_count;
-    counts->arcs = parser.arcs;
-    return error;
+    if (layout->version != CLANG_VERSION && dialect->first_release < RELEASE_WITH_OBJECT_SUMMARY)
+        return parse_old(counts, image);
+    const ParseError error = parse_body(&(Parser){
+        .counts = counts, .dialect = *dialect, .image = image, .at = header_size(dialect)});
+    // Today's clang has the version word of GCC 4.8, and so may an older one.
+    return error.kind && layout->version == CLANG_VERSION ? parse_old(counts, image) : error;
 }
 
 static uint32_t word_at(Span image, size_t offset, bool swapped)

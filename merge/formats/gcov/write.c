@@ -1,11 +1,13 @@
 // Writes a tally as the .gcda file that its runtime would have written.
 #include "merge/formats/gcov/dialects.h"
 #include "merge/formats/gcov/gcov.h"
+#include "merge/formats/gcov/program_records.h"
 
 typedef struct {
     const GcovDialect *dialect;
     uint32_t *words;
     size_t length, room;
+    uint32_t next_name;
 } Image;
 
 static uint32_t *extend(Image *image, size_t words)
@@ -50,10 +52,20 @@ static void put_summary(Image *image, const Tally *tally)
 {
     const uint32_t runs = (uint32_t)MIN(tally->totals.runs, UINT32_MAX);
     const uint32_t sum_max = (uint32_t)MIN(tally->totals.sum_max, UINT32_MAX);
-    if (tally->layout->dialect->id == DIALECT_CLANG)
+    const Dialect *dialect = tally->layout->dialect;
+    if (dialect->summary) {
+        g_autoptr(GArray) words = program_records_write(tally);
+        memcpy(extend(image, words->len), words->data, words->len * sizeof(uint32_t));
+    } else if (dialect->id == DIALECT_CLANG_10) {
+        put_record(image, TAG_OBJECT_SUMMARY, (const uint32_t[PROGRAM_WORDS]){0, 0, runs},
+                   PROGRAM_WORDS);
+        put_word(image, TAG_PROGRAM_SUMMARY);
+        put_word(image, 0);
+    } else if (dialect->id == DIALECT_CLANG) {
         put_record(image, TAG_PROGRAM_SUMMARY, (const uint32_t[]){0, 0, runs}, 3);
-    else
+    } else {
         put_record(image, TAG_OBJECT_SUMMARY, (const uint32_t[]){runs, sum_max}, 2);
+    }
 }
 
 static void put_lists(Image *image, const ValueList *lists, uint32_t sites)
@@ -73,7 +85,8 @@ static void put_lists(Image *image, const ValueList *lists, uint32_t sites)
 
 static void put_block(Image *image, Record record, Block block)
 {
-    put_word(image, TAG_FIRST_COUNTER + record.kind * TAG_COUNTER_STEP);
+    const uint32_t place = record.kind + (image->dialect->has_delta && record.kind > KIND_TOPN);
+    put_word(image, TAG_FIRST_COUNTER + place * TAG_COUNTER_STEP);
     const uint32_t length = length_of(image, 2 * (size_t)record.size);
     if (kinds[record.kind].rule == RULE_VALUES) {
         put_lists(image, block.lists, record.size);
@@ -85,11 +98,31 @@ static void put_block(Image *image, Record record, Block block)
     }
 }
 
+// It becomes part of the record whose length is at `length_at`.
+static void put_name(Image *image, const Layout *layout, size_t length_at)
+{
+    const Span name = layout_next_name(layout, &image->next_name);
+    if (name.size == 0 || image->words[length_at] == 0)
+        return;
+    const uint32_t length = (uint32_t)(name.size / sizeof(uint32_t)) + 1;
+    image->words[length_at] += 1 + length;
+    put_word(image, length);
+    uint32_t *words = extend(image, length);
+    words[length - 1] = 0;
+    memcpy(words, name.data, name.size);
+    for (uint32_t i = 0; layout->swapped && i < length; i++) // Text has no byte order.
+        words[i] = GUINT32_SWAP_LE_BE(words[i]);
+}
+
 static void put_function(Image *image, const Tally *tally, const Function *function)
 {
     const uint32_t identity[] = {(uint32_t)function->key, function->line_checksum,
                                  function->cfg_checksum};
-    put_record(image, TAG_FUNCTION, identity, function->placeholder ? 0 : G_N_ELEMENTS(identity));
+    const size_t words = G_N_ELEMENTS(identity) - (tally->layout->version == CLANG_10_VERSION);
+    const size_t length_at = image->length + 1;
+    put_record(image, TAG_FUNCTION, identity, function->placeholder ? 0 : words);
+    if (image->dialect->common.names_functions)
+        put_name(image, tally->layout, length_at);
     for (uint32_t r = 0; r < function->record_count; r++)
         put_block(image, tally->layout->records[function->first_record + r],
                   tally->blocks[function->first_record + r]);
