@@ -28,6 +28,8 @@ merge_sources = files(
   'formats/gcov/parse.c',
   'formats/gcov/program_records.c',
   'formats/gcov/programs.c',
+  'formats/gcov/stream.c',
+  'formats/gcov/unmarked.c',
   'formats/gcov/write.c',
   'formats/gmon/gmon.c',
   'formats/notes.c',

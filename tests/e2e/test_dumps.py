@@ -24,8 +24,10 @@ def test_samples_merge_as_their_runtimes_did_in_every_order(mount, with_value_li
         for order in itertools.permutations("abc"):
             for name in order:
                 dump(mount / case / f"{''.join(order)}.gcda", sample(f"run-{name}", case))
-        [merged] = set(profiles(mount / case).values())
-        native = sample("native-abc", case)
+        orders = profiles(mount / case)
+        merged, native = orders["abc.gcda"], sample("native-abc", case)
+        first, *others = gcda.without_histograms(orders).values()
+        assert others == [first] * 5, case
         if not with_value_lists:
             assert merged == native, case
             continue
@@ -90,7 +92,8 @@ def test_every_compiler_merges_like_its_runtime(mount, compiler, tmp_path):
     commands = [(program.path, rounds, *["word"] * (rounds % 2)) for rounds in range(40)]
     run_all(commands, 8, env={"GCOV_PREFIX": mount})
     run_all(commands, 1, env={"GCOV_PREFIX": tmp_path / "plain"})
-    assert profiles(mount) == profiles(tmp_path / "plain")
+    assert (gcda.without_histograms(profiles(mount))
+            == gcda.without_histograms(profiles(tmp_path / "plain")))
     assert program.lines(mount)["on_word();"] == 20
 
 
@@ -99,10 +102,11 @@ def test_every_gcc_optimises_as_from_its_runtime(mount, each_gcc, tmp_path):
     commands = [(program.path, name, 1000) for name in "abdab"]
     run_all(commands, 4, env={"GCOV_PREFIX": mount})
     run_all(commands, 1)
-    use = (each_gcc.cc, "-O2", "-Werror", "-Wmissing-profile", "-c", "workloads.c")
+    native = (program.use_flags("/") if each_gcc.major < 9
+              else ("-fprofile-use", "-Werror=missing-profile"))
     code = []
-    for flag in ("-fprofile-use", f"-fprofile-use={mount.snapshot('trained')}"):
-        run(*use, flag, cwd=program.directory)
+    for flags in (native, program.use_flags(mount.snapshot("trained"))):
+        run(each_gcc.cc, "-O2", "-c", "workloads.c", *flags, cwd=program.directory)
         code.append((program.directory / "workloads.o").read_bytes())
     assert code[0] == code[1]
 

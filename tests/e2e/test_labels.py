@@ -117,10 +117,12 @@ def test_a_prefix_below_a_label_dumps_under_that_label(mount, compiler, tmp_path
     for label, arguments in runs:
         program.run(*arguments, into=tmp_path / "plain" / label)
         program.run(*arguments, into=tmp_path / "all")
-    assert profiles(mount / ".labels") == profiles(tmp_path / "plain")
+    labels = profiles(mount / ".labels")
+    assert gcda.without_histograms(labels) == gcda.without_histograms(profiles(tmp_path / "plain"))
     mount.kill()
-    assert profiles(mount.start() / ".labels") == profiles(tmp_path / "plain")
-    assert profiles(mount) == profiles(tmp_path / "all")
+    assert profiles(mount.start() / ".labels") == labels
+    assert (gcda.without_histograms(profiles(mount))
+            == gcda.without_histograms(profiles(tmp_path / "all")))
 
 
 def test_the_name_of_a_label_directory_is_unescaped(mount, program):

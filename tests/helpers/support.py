@@ -6,6 +6,7 @@ import select
 import shutil
 import signal
 import subprocess
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -114,6 +115,22 @@ class Compiler:
     def major(self):
         return int(self.name.split("-")[1])
 
+    @property
+    def has_histogram(self):
+        """Its summaries then depend on the order of runs."""
+        return not self.is_clang and self.major < 9
+
+    def annotate(self, profile, cwd):
+        """What gcov prints for a .gcda file, sources included."""
+        if self.is_clang or self.major >= 9:
+            return run(*self.gcov, "-t", profile, cwd=cwd)
+        with tempfile.TemporaryDirectory() as scratch:  # It can only write files where it runs.
+            for source in Path(cwd).glob("*.[ch]"):
+                shutil.copy2(source, scratch)
+            result = run(*self.gcov, Path(cwd) / profile, cwd=scratch)
+            result.stdout = "".join(path.read_text() for path in Path(scratch).glob("*.gcov"))
+        return result
+
     def build(self, directory, *sources, flags=COVERAGE, link=(), name=None):
         """Compiles each source to an object in `directory` and links them.
 
@@ -156,9 +173,16 @@ class Program:
         """Where `run(into=view)` puts an object's profile."""
         return Path(view) / self.directory.relative_to("/") / f"{stem or self.stem}.gcda"
 
+    def use_flags(self, view):
+        """The flags that compile with what `run(into=view)` left, and that fail without it."""
+        if self.compiler.major >= 9:
+            return f"-fprofile-use={view}", "-Werror", "-Wmissing-profile"
+        assert self.gcda(view).exists()
+        return f"-fprofile-use={self.gcda(view).parent}", "-Werror"
+
     def lines(self, view, stem=None):
         """What gcov makes of an object in `view`: {source line, stripped: count}."""
-        result = run(*self.compiler.gcov, "-t", self.gcda(view, stem), cwd=self.directory)
+        result = self.compiler.annotate(self.gcda(view, stem), self.directory)
         assert "mismatch" not in result.stderr
         rows = [[cell.strip() for cell in row.split(":", 2)] for row in result.stdout.splitlines()]
         return {row[2]: 0 if row[0] == "#####" else int(row[0].rstrip("*"))

@@ -107,12 +107,16 @@ const GcovDialect *gcov_dialect_of_version(uint32_t version)
     return clangs ? &dialects[GCC_ROWS] : gcov_dialect_of_gcc(version);
 }
 
+VersionText gcov_name_of_gcc(uint32_t version)
+{
+    VersionText name;
+    const unsigned release = gcov_release(version);
+    g_snprintf(name.text, sizeof name.text, "GCC %u.%u", release / RELEASE(1, 0),
+               release % RELEASE(1, 0));
+    return name;
+}
+
 VersionText gcov_compiler_name(const Dialect *dialect, uint32_t version)
 {
-    VersionText name = {"clang"};
-    const unsigned release = gcov_release(version);
-    if (!gcov_dialect(dialect)->clang)
-        g_snprintf(name.text, sizeof name.text, "GCC %u.%u", release / RELEASE(1, 0),
-                   release % RELEASE(1, 0));
-    return name;
+    return gcov_dialect(dialect)->clang ? (VersionText){"clang"} : gcov_name_of_gcc(version);
 }

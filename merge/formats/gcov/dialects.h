@@ -68,4 +68,5 @@ const GcovDialect *gcov_dialect_of_version(uint32_t version);
 const GcovDialect *gcov_dialect_of_gcc(uint32_t version);
 const GcovDialect *gcov_dialect_of_clang(uint32_t version);
 
+VersionText gcov_name_of_gcc(uint32_t version);
 VersionText gcov_compiler_name(const Dialect *dialect, uint32_t version);

@@ -278,8 +278,10 @@ static ParseError parse_records(Parser *parser)
 {
     const Span image = parser->image;
     for (;;) {
-        if (parser->at + WORD > image.size)
+        if (parser->at + WORD > image.size) {
+            parser->counts->lacks_end_mark = parser->at == image.size && !parser->has_summary;
             return cut_short(image);
+        }
         parser->tag = load_u32(image.data + parser->at);
         if (parser->tag == 0) {
             // Without the summary that ends clang's files, this is a zeroed tail.
@@ -316,15 +318,20 @@ static ParseError parse_body(Parser *parser)
     parser->counts->layout.function_count = parser->function_count;
     parser->counts->layout.record_count = parser->record_count;
     parser->counts->arcs = parser->arcs;
-    return error;
+    return parser->counts->lacks_end_mark ? gcov_judge_unmarked(parser->counts, parser->image.size)
+                                          : error;
 }
 
 // Three writers share the version words before GCC 9's, and the first summary tells them apart.
-// NULL stands for a fourth, GCC 4.2.
+// Without one, the first key does, which is 0 with clang. NULL stands for a fourth, GCC 4.2.
 static const GcovDialect *find_old_dialect(Span image, uint32_t version)
 {
     const GcovDialect *clang_10 = gcov_dialect(gcov_find_dialect(DIALECT_CLANG_10));
-    const GcovDialect *found = gcov_dialect_of_version(version);
+    const GcovDialect *found = gcov_dialect_of_clang(version);
+    const size_t first_key = SHORT_HEADER + RECORD_HEAD;
+    if (version != CLANG_10_VERSION && first_key + WORD <= image.size &&
+        load_u32(image.data + first_key))
+        found = gcov_dialect_of_gcc(version);
     for (uint64_t at = SHORT_HEADER; at + RECORD_HEAD <= image.size;) {
         const uint32_t tag = load_u32(image.data + at);
         const uint64_t size = (uint64_t)load_u32(image.data + at + WORD) * WORD;
@@ -349,6 +356,7 @@ __attribute__((flatten, noinline)) static ParseError parse_old(Counts *counts, S
         return (ParseError){PARSE_UNKNOWN_VERSION, layout->version, WORD};
     layout->dialect = &dialect->common;
     counts->runs = counts->sum_max = 0;
+    counts->lacks_end_mark = false;
     if (dialect->common.names_functions) {
         layout->names = g_realloc(layout->names, image.size);
         layout->names_size = 0;
@@ -395,7 +403,9 @@ __attribute__((flatten)) ParseError gcov_parse(Counts *counts, Span image)
     const ParseError error = parse_body(&(Parser){
         .counts = counts, .dialect = *dialect, .image = image, .at = header_size(dialect)});
     // Today's clang has the version word of GCC 4.8, and so may an older one.
-    return error.kind && layout->version == CLANG_VERSION ? parse_old(counts, image) : error;
+    return layout->version == CLANG_VERSION && (error.kind || counts->lacks_end_mark)
+               ? parse_old(counts, image)
+               : error;
 }
 
 static uint32_t word_at(Span image, size_t offset, bool swapped)
