@@ -67,10 +67,11 @@ static inline uint64_t payload_counter(const uint8_t *payload, size_t index)
 static inline uint64_t payload_length(const Layout *layout, Record record, const uint8_t *payload,
                                       uint64_t limit)
 {
-    if (record.kind == KIND_SUMMARY)
-        return limit ? MAX(payload_counter(payload, 0), 1) : 1;
-    if (kinds[record.kind].rule != RULE_VALUES)
+    const MergeRule rule = kinds[record.kind].rule;
+    if (G_LIKELY(rule < RULE_VALUES))
         return record.size;
+    if (G_UNLIKELY(rule != RULE_VALUES))
+        return limit ? MAX(payload_counter(payload, 0), 1) : 1;
     if (list_width(layout->dialect->lists))
         return record.size * list_width(layout->dialect->lists);
     uint64_t at = 0;

@@ -21,6 +21,7 @@ typedef enum {
     KIND_COUNT,
 } Kind;
 
+// Under the rules before RULE_VALUES, a record has as many counters as its size says.
 typedef enum { RULE_ADD, RULE_OR, RULE_EARLIEST, RULE_VALUES, RULE_OF_DIALECT } MergeRule;
 
 typedef struct {
