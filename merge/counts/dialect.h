@@ -31,6 +31,7 @@ typedef struct {
     bool names_functions;    // Its files may repeat the names from the notes; see Layout.
     bool stamp_is_a_hash;    // Two compilations can have the same stamp, even after an edit.
     bool keys_are_positions; // Functions are numbered in order, so keys shift with an edit.
+    bool counts_other_arcs;  // In the same flow graph, its counters are not where later ones are.
     bool flow_is_exact;      // What enters a block of a function always leaves it.
     bool adds_across_stamps; // Its runtime adds to the file of an earlier compilation.
 } Dialect;

@@ -168,5 +168,6 @@ bool functions_agree(const Layout *a, const Function *x, const Layout *b, const 
         if (other == NO_RECORD ? record.kind == KIND_ARCS : b->records[other].size != record.size)
             return false;
     }
-    return x->cfg_checksum == y->cfg_checksum && x->record_count && y->record_count;
+    return a->dialect->counts_other_arcs == b->dialect->counts_other_arcs &&
+           x->cfg_checksum == y->cfg_checksum && x->record_count && y->record_count;
 }

@@ -31,7 +31,7 @@ def train_zlib(program, into):
     return into
 
 
-@pytest.mark.parametrize("old, new", list(zip(GCCS, GCCS[1:])), ids=str)
+@pytest.mark.parametrize("old, new", list(zip(GCCS[1:], GCCS[2:])), ids=str)
 def test_zlib_carries_over_a_compiler_upgrade(tmp_path, old, new):
     train_zlib(build_zlib(tmp_path / "one", old, NOTED_PGO), tmp_path / "old")
     program = build_zlib(tmp_path / "two", new, NOTED_PGO)

@@ -79,7 +79,14 @@ def test_a_moved_tree_carries_by_name_with_its_call_targets(tmp_path):
     assert profiles(tmp_path / "out", ".gcno") == profiles(tmp_path / "new", ".gcno")
 
 
-@pytest.mark.parametrize("old, new", list(zip(GCCS, GCCS[1:])), ids=str)
+def test_nothing_carries_from_gcc_7_whose_counters_are_on_other_arcs(tmp_path, compilers):
+    trained(tmp_path, "old", SOURCE, "1000", compilers["gcc-7"], NOTED_PGO, "one")
+    trained(tmp_path, "new", SOURCE, "1", GCC, NOTED_PGO, "two")
+    result = gcdafs("carry", "--same-source", "-o", "out", "old", "new", cwd=tmp_path, status=1)
+    assert result.stderr and not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("old, new", list(zip(GCCS[1:], GCCS[2:])), ids=str)
 def test_a_compiler_upgrade(tmp_path, compilers, old, new):
     trained(tmp_path, "old", SOURCE, "1000", old, NOTED_PGO, "one")
     program = trained(tmp_path, "new", SOURCE, "1", new, NOTED_PGO, "two")

@@ -48,7 +48,7 @@ def training(first, second, runs, seed=0):
              chance.randrange(3)) for _ in range(runs)]
 
 
-def temperatures(program, view):
+def temperatures(program, view, needed=("hot", "unlikely")):
     """The section that the compiler gives each step."""
     assembly = run(program.compiler.cc, "-O2", *program.use_flags(view), "-ffunction-sections", "-S",
                    "ladder.c", cwd=program.directory)
@@ -56,7 +56,7 @@ def temperatures(program, view):
     found = {step: section or "normal" for section, step in
              re.findall(r"\.section\s+\.text\.(?:(\w+)\.)?(step\d+),",
                         (program.directory / "ladder.s").read_text())}
-    assert len(found) == STEPS and {"hot", "unlikely"} <= set(found.values())
+    assert len(found) == STEPS and set(needed) <= set(found.values())
     return found
 
 
@@ -147,15 +147,15 @@ def test_forks_execs_and_resets_get_the_runtimes_bytes(mount, old_gcc, tmp_path)
     assert profiles(mount) == profiles(tmp_path / "run") == native
 
 
-def test_counts_carried_from_a_newer_gcc_get_a_summary(old_gcc, tmp_path):
-    for name, compiler, rounds in (("old", GCC, "50000 0"), ("new", old_gcc, "1 0")):
-        first, _ = two_programs(compiler, tmp_path / f"build-{name}", (*PGO, "-ftest-coverage"))
-        train(first, tmp_path / name, rounds)
-    flags = gcdafs_json("carry", "-o", "out", "old", "new", cwd=tmp_path)["flags"]
+def test_counts_without_a_summary_get_one_that_the_compiler_takes(old_gcc, tmp_path):
+    first, _ = two_programs(old_gcc, tmp_path / "build")
+    path = first.gcda(train(first, tmp_path / "bare", "50000 0"))
+    expected, image = temperatures(first, tmp_path / "bare"), path.read_bytes()
+    path.write_bytes(image[:12] + image[20 + 4 * int.from_bytes(image[16:20], "little"):])
+    gcdafs("merge", "-o", "out", "bare", cwd=tmp_path)
     [program] = gcda.read(first.gcda(tmp_path / "out")).programs.values()
-    assert program.sum_all == sum(bucket[2] for bucket in program.histogram) >= program.sum_max
-    run(old_gcc.cc, "-O2", *first.use_flags(tmp_path / "out"), *flags, "-c", "ladder.c",
-        cwd=first.directory)
+    assert program.sum_all == sum(bucket[2] for bucket in program.histogram) > 0
+    assert temperatures(first, tmp_path / "out", ["hot"])["step0"] == expected["step0"] == "hot"
 
 
 @pytest.mark.parametrize("case", ["gcc7/coverage", "clang9/coverage"])

@@ -155,8 +155,11 @@ LAW(a_tally_reads_as_its_file_does)
     g_auto(Counts) from_file = parsed(image);
     g_auto(Counts) direct = {0};
     counts_of_tally(&direct, a, 7);
-    if (a->layout->dialect->summary) // The writer has made one up.
+    if (a->layout->dialect->summary) { // The writer has made one up, which covers the counts.
+        assert_true(from_file.sum_max >= direct.sum_max);
+        from_file.sum_max = direct.sum_max;
         from_file.payloads[0] = NULL;
+    }
     assert_true(counts_are_identical(&direct, &from_file));
     counts_of_tally(&direct, a, 8);
     assert_false(counts_are_identical(&direct, &from_file));

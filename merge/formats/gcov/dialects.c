@@ -18,7 +18,7 @@
             RELEASE(major, 0), unit, (last_kind) + 1, checksum, zeros, false                   \
     }
 
-// Before GCC 5, functions are numbered in order.
+// Before GCC 5, functions are numbered in order. From 8 on, the arcs that seem hot get no counter.
 #define OLD_GCC(number, major, minor, last_kind, delta, histogram)                  \
     {                                                                               \
         {COMMON(number, last_kind, 1U << KIND_SUMMARY, LIST_SINGLE),                \
@@ -27,6 +27,7 @@
          .summary = &program_rules,                                                 \
          .has_own_records = true,                                                   \
          .keys_are_positions = (major) < 5,                                         \
+         .counts_other_arcs = (major) < 8,                                          \
          .flow_is_exact = true},                                                    \
             RELEASE(major, minor), 4, (last_kind) + 1, .has_delta = (delta),        \
                                                        .has_histogram = (histogram) \
@@ -49,6 +50,7 @@ static const GcovDialect dialects[] = {
     OLD_GCC(DIALECT_GCC_4_9, 4, 9, KIND_TIME, true,  true),
     OLD_GCC(DIALECT_GCC_5,   5, 0, KIND_TIME, true,  true),
     OLD_GCC(DIALECT_GCC_7,   7, 0, KIND_TIME, false, true),
+    OLD_GCC(DIALECT_GCC_8,   8, 0, KIND_TIME, false, true),
     //                  from unit last kind        lists            checksum omits zeros
     GCC(DIALECT_GCC_9,   9,  4,   KIND_TIME,       LIST_SINGLE,     false,   false),
     GCC(DIALECT_GCC_10, 10,  4,   KIND_TIME,       LIST_FOUR_SLOTS, false,   false),

@@ -28,6 +28,7 @@ typedef enum {
     DIALECT_GCC_4_9,
     DIALECT_GCC_5,
     DIALECT_GCC_7,
+    DIALECT_GCC_8,
     DIALECT_CLANG_10, // and older
 } GcovDialectId;
 

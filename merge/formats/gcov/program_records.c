@@ -113,7 +113,7 @@ static void put_program(GArray *words, const Program *program, bool has_histogra
     }
 }
 
-// The compiler needs a summary, and counts that were carried from another version have none.
+// The compiler needs a summary, and counts from a kernel or from another version have none.
 static void take_object_as_program(const Tally *tally, uint64_t runs, Program *program)
 {
     const uint64_t sum_max = tally->totals.sum_max;
@@ -126,6 +126,7 @@ static void take_object_as_program(const Tally *tally, uint64_t runs, Program *p
             histogram_insert(&program->histogram, (Bucket){1, count, count});
             figures->counters++;
             figures->sum_all = count_add(figures->sum_all, count);
+            figures->run_max = figures->sum_max = MAX(figures->sum_max, count);
         }
     }
     // The hottest count may be in another object, and the compiler checks that the sum holds it.
