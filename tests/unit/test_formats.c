@@ -354,16 +354,16 @@ static void every_compilers_notes_give_the_same_calls(void **state)
 }
 
 typedef struct {
-    uint32_t version;
     const char *name;
+    uint32_t version;
     bool has_histogram, has_times;
 } OldGcc;
 
 static const OldGcc old_gccs[] = {
-    {0x3430372a, "GCC 4.7", false, false}, {0x3430382a, "GCC 4.8", true, false},
-    {0x34303852, "GCC 4.8", true, false}, // Red Hat's
-    {0x3430392a, "GCC 4.9", true, true},   {0x3530342a, "GCC 5.4", true, true},
-    {0x3630332a, "GCC 6.3", true, true},
+    {"GCC 4.7", 0x3430372a, false, false}, {"GCC 4.8", 0x3430382a, true, false},
+    {"GCC 4.8", 0x34303852, true, false}, // Red Hat's
+    {"GCC 4.9", 0x3430392a, true, true},   {"GCC 5.4", 0x3530342a, true, true},
+    {"GCC 6.3", 0x3630332a, true, true},
 };
 
 // No package has these compilers, so a file of GCC 7 is changed where their sources differ from it.
