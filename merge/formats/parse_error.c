@@ -33,6 +33,8 @@ char *parse_error_describe(ParseError error)
     case PARSE_TOO_LARGE:
         return g_strdup_printf("past the limit of %zu MiB, %u functions or %u counters in one file",
                                IMAGE_SIZE_MAX / MIB, FUNCTIONS_MAX, COUNTERS_MAX);
+    case PARSE_TOO_MANY_PROGRAMS:
+        return g_strdup_printf("past the limit of %u programs that share one object", PROGRAMS_MAX);
     case PARSE_SPELLED_OUT:
         return g_strdup("a profile that is encoded as text; decode it first, as with 'xxd -r -p'");
     case PARSE_NO_STREAM:

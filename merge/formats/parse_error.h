@@ -14,6 +14,7 @@ typedef enum {
     PARSE_BAD_RECORD,
     PARSE_NEGATIVE_COUNT,
     PARSE_TOO_LARGE,
+    PARSE_TOO_MANY_PROGRAMS,
     PARSE_SPELLED_OUT, // It was encoded as text.
     // These are for streams.
     PARSE_NO_STREAM,
