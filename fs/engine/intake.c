@@ -4,6 +4,7 @@
 
 #include "fs/engine/edit.h"
 #include "fs/engine/engine_private.h"
+#include "fs/engine/notes/notes_proof.h"
 #include "fs/engine/notes/notes_search.h"
 #include "merge/base/names.h"
 #include "merge/counts/packing.h"
@@ -60,13 +61,32 @@ static int reject_unparsed(Engine *engine, const Writer *writer, const char *pat
     return intake_reject(engine, writer, path, image, cause);
 }
 
-bool intake_validate(Engine *engine, const Writer *writer, const char *path, Span image)
+void intake_leave_out(Engine *engine, const Writer *writer, const char *path, uint32_t version)
 {
-    g_auto(Counts) counts = {0};
-    const ParseError error = format_parse_file(&counts, path, image);
-    if (error.kind)
-        reject_unparsed(engine, writer, path, image, error);
-    return !error.kind;
+    const DumpSource *source = &engine->source;
+    const bool told =
+        source->note_left_out && source->note_left_out(source->context, path, version);
+    if (!engine->unknown_versions)
+        engine->unknown_versions = g_hash_table_new(NULL, NULL);
+    if (!g_hash_table_add(engine->unknown_versions, GUINT_TO_POINTER(version)))
+        return;
+    g_autofree char *cause = parse_error_describe((ParseError){PARSE_UNKNOWN_VERSION, version});
+    g_autofree char *detail = g_strdup_printf(
+        "%s is %s; such files are left to their runtime, and their counts are left out", path,
+        cause);
+    if (engine_reserve(engine, 0) == 0)
+        engine_log(engine, EVENT_UNKNOWN, writer, detail, 0);
+    if (!told)
+        say("%s", detail);
+}
+
+ParseError intake_parse_file(Engine *engine, const Writer *writer, const char *path, Span image,
+                             Counts *counts)
+{
+    const ParseError error = format_parse_file(counts, path, image);
+    return error.kind == PARSE_NEEDS_NOTES && notes_find_proof(engine, writer, path, counts)
+               ? NO_PARSE_ERROR
+               : error;
 }
 
 // Counts on their way into an object.
@@ -335,14 +355,13 @@ int intake_dump_through(Engine *engine, const Writer *writer, const char *path, 
     return status;
 }
 
-// Parses into `counts`, which are the arrival's.
-static int admit_file(const Arrival *arrival, Span image, Counts *counts)
+int intake_admit_file(Engine *engine, const Writer *writer, const char *path, Span image,
+                      Counts *counts)
 {
-    TRY(engine_reserve(arrival->engine, image.size));
-    const ParseError error = format_parse_file(counts, arrival->path, image);
-    return error.kind
-               ? reject_unparsed(arrival->engine, arrival->writer, arrival->path, image, error)
-               : check_name(arrival);
+    const ParseError error = intake_parse_file(engine, writer, path, image, counts);
+    TRY(engine_reserve(engine, image.size));
+    return error.kind ? reject_unparsed(engine, writer, path, image, error)
+                      : check_name(&(Arrival){engine, writer, path, counts});
 }
 
 // The age of a file tells which build it is from. That of the program that copies it does not.
@@ -373,20 +392,17 @@ int intake_replace(Engine *engine, const Writer *writer, const char *path, Span 
     const Writer source = writer_of_file(writer, from_disk, time);
     g_auto(Counts) counts = {0};
     g_auto(Arrival) arrival = {engine, &source, path, &counts};
-    TRY(admit_file(&arrival, image, &counts));
+    TRY(intake_admit_file(engine, &source, path, image, &counts));
     // The old counts must go in the same frame as the new ones come, so all waiting is done first.
     TRY(find_with_current_notes(&arrival, &(Node *){NULL}));
     TRY(search_for_notes(&arrival));
     return replace(&arrival, from_disk, time);
 }
 
-int intake_fill(Engine *engine, const Writer *writer, const char *path, Span image)
+int intake_fill(Engine *engine, const Writer *writer, const char *path, const Counts *counts)
 {
     const Writer source = writer_of_file(writer, false, 0);
-    g_auto(Counts) counts = {0};
-    const Arrival arrival = {engine, &source, path, &counts};
-    TRY(admit_file(&arrival, image, &counts));
-    return replace(&arrival, false, 0);
+    return replace(&(Arrival){engine, &source, path, counts}, false, 0);
 }
 
 int intake_growth(Engine *engine, const char *path, Span earlier, Span image, int64_t time)
@@ -394,7 +410,7 @@ int intake_growth(Engine *engine, const char *path, Span earlier, Span image, in
     const Writer source = writer_of_file(&engine->self, true, time);
     g_auto(Counts) counts = {0};
     g_auto(Arrival) arrival = {engine, &source, path, &counts};
-    TRY(admit_file(&arrival, image, &counts));
+    TRY(intake_admit_file(engine, &source, path, image, &counts));
     g_autoptr(GBytes) growth = NULL;
     if (earlier.size) {
         g_auto(Counts) before = {0};
@@ -402,7 +418,7 @@ int intake_growth(Engine *engine, const char *path, Span earlier, Span image, in
             growth = growth_between(&before, &counts);
         if (!growth)
             return INTAKE_NOT_GROWN;
-        TRY(admit_file(&arrival, span_of_bytes(growth), &counts));
+        TRY(intake_admit_file(engine, &source, path, span_of_bytes(growth), &counts));
     }
     return add_to_object(&arrival, change_of_file(true, time));
 }

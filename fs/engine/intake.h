@@ -34,16 +34,25 @@ int intake_dump_through(Engine *engine, const Writer *writer, const char *path, 
 int intake_replace(Engine *engine, const Writer *writer, const char *path, Span image,
                    bool from_disk, int64_t time);
 
-// Gives an empty object its counts. It never waits, so call notes_adopt afterwards.
-int intake_fill(Engine *engine, const Writer *writer, const char *path, Span image);
+// The same in two steps, for a caller with changes of its own to make in between. The first parses
+// the image or rejects it, and reserves room. The second never waits, so call notes_adopt after it.
+int intake_admit_file(Engine *engine, const Writer *writer, const char *path, Span image,
+                      Counts *counts);
+int intake_fill(Engine *engine, const Writer *writer, const char *path, const Counts *counts);
 
 // For a file on disk that held `earlier`, which may be empty: adds what it has gained, under the
 // default label. Changes no counts if it cannot have grown out of that.
 #define INTAKE_NOT_GROWN (-ERANGE)
 int intake_growth(Engine *engine, const char *path, Span earlier, Span image, int64_t time);
 
-// Whether the image would be accepted. If not, it is rejected.
-bool intake_validate(Engine *engine, const Writer *writer, const char *path, Span image);
+// As format_parse_file, but it looks for the notes if only they can tell that the image is whole.
+// Waits.
+ParseError intake_parse_file(Engine *engine, const Writer *writer, const char *path, Span image,
+                             Counts *counts);
+
+// For a file of an unknown version, which is left to its runtime. The user hears of each version
+// once.
+void intake_leave_out(Engine *engine, const Writer *writer, const char *path, uint32_t version);
 
 // Counts and logs an image that cannot be used, and keeps it for inspection. Returns -EINVAL.
 int intake_reject(Engine *engine, const Writer *writer, const char *path, Span image,

@@ -160,11 +160,44 @@ int mount_rmdir(Mount *mount, const Caller *caller, Ino parent, const char *name
 
 typedef struct {
     Mount *mount;
+    const Caller *caller;
     const Writer *writer;
+    Ino old_parent, parent;
+    const char *old_name, *name;
+    bool may_replace;
+
+    // From resolve_move, and valid until the engine's lock is let go.
     Spot source;
     Node *directory; // where it goes
-    const char *name;
 } Renaming;
+
+static int check_move(const Renaming *move, const Spot *to)
+{
+    Spot old;
+    if (mount_find(to, move->name, &old)) {
+        TRY(move->may_replace ? 0 : -EEXIST);
+        TRY(access_removal(move->mount, move->caller, to, old.node));
+    }
+    TRY(access_spot(move->mount, move->caller, to, W_OK | X_OK));
+    if (strlen(move->name) > NODE_NAME_MAX)
+        return -ENAMETOOLONG;
+    return node_is_within(move->directory, move->source.node) ? -EINVAL : 0;
+}
+
+static int resolve_move(Renaming *move)
+{
+    Spot from;
+    Spot to;
+    TRY(mount_resolve_for_edit(move->mount, move->old_parent, move->old_name, &from));
+    TRY(mount_resolve_for_edit(move->mount, move->parent, move->name, &to));
+    if (from.place.doubled != to.place.doubled)
+        return -EXDEV;
+    move->directory = to.node;
+    TRY(find_to_remove(move->mount, move->caller, &from, move->old_name, &move->source));
+    return move->source.role == ROLE_NOTES
+               ? mount_detach_notes(move->mount, move->caller, &move->source)
+               : check_move(move, &to);
+}
 
 static int clear_destination(const Renaming *move)
 {
@@ -199,7 +232,7 @@ static int move_as(const Renaming *move, NodeKind kind)
 }
 
 // As rsync does it: write under another name, then rename.
-static int move_file_onto_object(const Renaming *move)
+static int move_file_onto_object(Renaming *move)
 {
     Engine *engine = move->mount->engine;
     const Node *file = move->source.node;
@@ -208,10 +241,22 @@ static int move_file_onto_object(const Renaming *move)
     g_autoptr(GBytes) image = NULL;
     TRY(content_read_all(file->content, engine_state(engine)->blobs, IMAGE_SIZE_MAX, &image));
     TRY(engine_reserve(engine, g_bytes_get_size(image)));
-    if (!intake_validate(engine, move->writer, path, span_of_bytes(image)))
-        return -EINVAL;
+    const ParseError unknown = format_check_version(span_of_bytes(image));
+    if (unknown.kind) {
+        intake_leave_out(engine, move->writer, path, unknown.word);
+        return move_as(move, NODE_FILE);
+    }
+    const NodeId id = file->id;
+    const uint64_t changed = file->changed;
+    g_auto(Counts) counts = {0};
+    TRY(intake_admit_file(engine, move->writer, path, span_of_bytes(image), &counts));
+    TRY(resolve_move(move)); // That may have waited.
+    file = move->source.node;
+    g_autofree char *path_now = node_child_path(move->directory, move->name);
+    if (file->id != id || file->changed != changed || !g_str_equal(path, path_now))
+        return -ESTALE;
     TRY(move_as(move, NODE_OBJECT));
-    TRY(intake_fill(engine, move->writer, path, span_of_bytes(image)));
+    TRY(intake_fill(engine, move->writer, path, &counts));
     edit_set_attributes(engine, file, file->mode, file->uid, file->gid, mtime);
     notes_adopt(engine, file->id, move->writer);
     return 0;
@@ -247,39 +292,17 @@ static int move_object(const Renaming *move)
     return 0;
 }
 
-static int check_move(const Renaming *move, const Caller *caller, const Spot *to, bool may_replace)
-{
-    Spot old;
-    if (mount_find(to, move->name, &old)) {
-        TRY(may_replace ? 0 : -EEXIST);
-        TRY(access_removal(move->mount, caller, to, old.node));
-    }
-    TRY(access_spot(move->mount, caller, to, W_OK | X_OK));
-    if (strlen(move->name) > NODE_NAME_MAX)
-        return -ENAMETOOLONG;
-    return node_is_within(move->directory, move->source.node) ? -EINVAL : 0;
-}
-
 int mount_rename(Mount *mount, const Caller *caller, Ino parent, const char *name, Ino new_parent,
                  const char *new_name, bool may_replace)
 {
     g_autoptr(Process) process = caller_process(mount, caller);
     mount_refresh_entry(mount, parent, name);
     mount_refresh_entry(mount, new_parent, new_name);
-    Spot from;
-    Spot to;
-    TRY(mount_resolve_for_edit(mount, parent, name, &from));
-    TRY(mount_resolve_for_edit(mount, new_parent, new_name, &to));
-    if (from.place.doubled != to.place.doubled)
-        return -EXDEV;
-    Renaming move = {
-        .mount = mount, .writer = &process->writer, .directory = to.node, .name = new_name};
-    TRY(find_to_remove(mount, caller, &from, name, &move.source));
-    if (move.source.role == ROLE_NOTES)
-        return mount_detach_notes(mount, caller, &move.source);
-    TRY(check_move(&move, caller, &to, may_replace));
+    Renaming move = {mount,      caller, &process->writer, parent,
+                     new_parent, name,   new_name,         may_replace};
+    TRY(resolve_move(&move));
     const Node *node = move.source.node;
-    if (node == node_child(to.node, new_name))
+    if (node == node_child(move.directory, new_name))
         return 0;
     if (node->object)
         return move_object(&move);
