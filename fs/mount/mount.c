@@ -3,6 +3,7 @@
 #include "fs/mount/refusals.h"
 
 #define COPY_LASTS (60 * NS_PER_SECOND)
+#define COPY_PAUSE_MAX (2 * NS_PER_SECOND) // between two files of one copy
 
 typedef struct {
     NodeId node; // first, as it is the key
@@ -52,6 +53,8 @@ void mount_free(Mount *mount)
 
 void mount_note_copier(Mount *mount, const Node *node, pid_t copier)
 {
+    if (copier)
+        mount->last_copy = now();
     if (copier && node->object)
         g_hash_table_add(mount->copiers,
                          g_memdup2(&(Copier){node->id, copier, now()}, sizeof(Copier)));
@@ -83,6 +86,11 @@ void mount_tidy(Mount *mount)
 uint64_t mount_unknown_labels(const Mount *mount)
 {
     return mount->unknown_labels;
+}
+
+bool mount_is_being_copied_into(const Mount *mount)
+{
+    return llabs(now() - mount->last_copy) < COPY_PAUSE_MAX;
 }
 
 bool mount_has_open_files(const Mount *mount)

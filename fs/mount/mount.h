@@ -77,6 +77,9 @@ uint64_t mount_unknown_labels(const Mount *mount);
 
 bool mount_has_open_files(const Mount *mount);
 
+// A search for notes would then make files that the copier is about to create.
+bool mount_is_being_copied_into(const Mount *mount);
+
 // When no more requests will come: rejects the dumps and copies that are unfinished.
 void mount_abandon_writes(Mount *mount);
 

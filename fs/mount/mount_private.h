@@ -32,6 +32,7 @@ struct Mount {
         int error; // 0 if all are in the log
         int64_t first, last;
     } refusals; // of dumps, for want of disk or memory
+    int64_t last_copy; // when a file was last created as cp and tar do
     unsigned processors;
     atomic_uint large_dumps;
 

@@ -105,7 +105,7 @@ static int tend_until_signal(Engine *engine, Mount *mount)
         }
         mount_tidy(mount);
         const int64_t start = now();
-        if (notes_scan_is_due(engine))
+        if (notes_scan_is_due(engine) && !mount_is_being_copied_into(mount))
             notes_scan(engine);
         took = now() - start;
         engine_leave(engine, 0);
