@@ -58,23 +58,23 @@ typedef struct {
     int fd; // O_PATH, of `reached`
     GString *reached;
     char *rest;
-} Walk;
+} PathWalk;
 
-static void walk_clear(Walk *walk)
+static void walk_clear(PathWalk *walk)
 {
     close_fd(&walk->fd);
     g_string_free(walk->reached, TRUE);
     g_free(walk->rest);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Walk, walk_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PathWalk, walk_clear)
 
-static void move_to(Walk *walk, int fd)
+static void move_to(PathWalk *walk, int fd)
 {
     close_fd(&walk->fd);
     walk->fd = fd;
 }
 
-static int follow(Walk *walk, int link, const char *after)
+static int follow(PathWalk *walk, int link, const char *after)
 {
     // A link such as /proc/self/cwd would lead to what is ours, not to what the writer meant.
     struct statfs filesystem;
@@ -93,7 +93,7 @@ static int follow(Walk *walk, int link, const char *after)
     return 0;
 }
 
-static void extend_reached(Walk *walk, const char *name)
+static void extend_reached(PathWalk *walk, const char *name)
 {
     const char *slash = strrchr(walk->reached->str, '/');
     if (g_str_equal(name, ".."))
@@ -103,7 +103,7 @@ static void extend_reached(Walk *walk, const char *name)
 }
 
 // Goes one component at a time, so that each is checked and none can be swapped meanwhile.
-static int walk_path(const Home *home, User user, Walk *walk, struct statx *status)
+static int walk_path(const Home *home, User user, PathWalk *walk, struct statx *status)
 {
     int links = 0;
     for (const char *at = walk->rest; *(at += strspn(at, "/"));) {
@@ -126,15 +126,15 @@ static int walk_path(const Home *home, User user, Walk *walk, struct statx *stat
     return 0;
 }
 
-static Walk walk_start(const char *path)
+static PathWalk walk_start(const char *path)
 {
     outside_assert_allowed();
-    return (Walk){open("/", O_PATH | O_CLOEXEC), g_string_new(NULL), g_strdup(path)};
+    return (PathWalk){open("/", O_PATH | O_CLOEXEC), g_string_new(NULL), g_strdup(path)};
 }
 
 int outside_open_directory(const Home *home, User user, const char *path, char **resolved)
 {
-    g_auto(Walk) walk = walk_start(path);
+    g_auto(PathWalk) walk = walk_start(path);
     struct statx last = {.stx_mode = S_IFDIR};
     TRY(walk_path(home, user, &walk, &last));
     if (S_ISREG(last.stx_mode))
@@ -146,7 +146,7 @@ int outside_open_directory(const Home *home, User user, const char *path, char *
 int outside_open(const Home *home, User user, const char *path, struct stat *status,
                  char **resolved)
 {
-    g_auto(Walk) walk = walk_start(path);
+    g_auto(PathWalk) walk = walk_start(path);
     struct statx last = {0};
     TRY(walk_path(home, user, &walk, &last));
     if (!S_ISREG(last.stx_mode))

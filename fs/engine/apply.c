@@ -25,7 +25,7 @@ static void set_ownership(Node *node, const Change *change)
 }
 
 // The directory of the change, if its name is free there and suits its kind.
-static Node *free_place(const State *state, const Change *change, const Node *moving)
+static Node *directory_with_room(const State *state, const Change *change, const Node *moving)
 {
     Node *parent = tree_node(state->live->tree, change->parent);
     const bool fits =
@@ -37,7 +37,7 @@ static Node *free_place(const State *state, const Change *change, const Node *mo
 
 static int make(State *state, const Change *change, Node *node)
 {
-    Node *parent = free_place(state, change, node);
+    Node *parent = directory_with_room(state, change, node);
     if (!parent || tree_node(state->live->tree, state->progress.next_node))
         return -EINVAL;
     node = node_new(state->progress.next_node++, (NodeKind)change->kind, change->name);
@@ -69,7 +69,7 @@ static int remove_node(State *state, const Change *change, Node *node)
 
 static int move(State *state, const Change *change, Node *node)
 {
-    Node *parent = free_place(state, change, node);
+    Node *parent = directory_with_room(state, change, node);
     const bool converts = change->kind != node->kind;
     if (!parent || !node->parent || node_is_within(parent, node) || (converts && node->children))
         return -EINVAL;
@@ -215,7 +215,7 @@ static int drop(State *state, const Change *change, Node *node)
     return 0;
 }
 
-static int settle(State *state, const Change *change, Node *node)
+static int mark_written(State *state, const Change *change, Node *node)
 {
     (void)change;
     state_touch_quietly(state, node);
@@ -391,15 +391,15 @@ static int drop_snapshot(State *state, const Change *change, Node *node)
 static int restore(State *state, const Change *change, Node *node)
 {
     (void)node;
-    g_autoptr(View) frozen = NULL;
+    g_autoptr(View) loaded = NULL;
     TRY(store_load_view(state->store, change->generation, state->labels,
-                        labels_count(state->labels), &frozen));
+                        labels_count(state->labels), &loaded));
     state->last_restore = state->progress.frame;
     Tree *replaced = state->live->tree;
     FOR_EACH_VALUE (Node, old, replaced->nodes)
         state_touch(state, old);
-    state->live->tree = frozen->tree;
-    frozen->tree = replaced;
+    state->live->tree = loaded->tree;
+    loaded->tree = replaced;
     FOR_EACH_VALUE (Node, restored, state->live->tree->nodes)
         state_touch(state, restored);
 
@@ -408,17 +408,18 @@ static int restore(State *state, const Change *change, Node *node)
     root->mode = replaced->root->mode;
     root->uid = replaced->root->uid;
     root->gid = replaced->root->gid;
-    if (dropped_has_exchanged(state)) // counts that others hold may be back
+    // The snapshot may bring back counts that other stores hold.
+    if (dropped_has_exchanged(state))
         dropped_count_exchange(state);
     leave_origin(state);
     return 0;
 }
 
-typedef enum { NO_NODE, ANY_NODE, AN_OBJECT, A_FILE } Subject;
+typedef enum { NO_NODE, ANY_NODE, AN_OBJECT, A_FILE } NodeNeeded;
 
 static const struct {
     Handler *handle;
-    Subject subject;
+    NodeNeeded needs;
 } handlers[OP_COUNT] = {
     [OP_MAKE] = {make, NO_NODE},
     [OP_REMOVE] = {remove_node, ANY_NODE},
@@ -429,7 +430,7 @@ static const struct {
     [OP_DUMP] = {add_dump, AN_OBJECT},
     [OP_DROP] = {drop, AN_OBJECT},
     [OP_DROP_BUILD] = {drop, AN_OBJECT},
-    [OP_SETTLE] = {settle, AN_OBJECT},
+    [OP_MARK_WRITTEN] = {mark_written, AN_OBJECT},
     [OP_NOTES] = {link_notes, AN_OBJECT},
     [OP_ADOPT_NOTES] = {adopt_notes, AN_OBJECT},
     [OP_SETTINGS] = {set_settings, NO_NODE},
@@ -447,10 +448,10 @@ static const struct {
 
 int state_apply(State *state, const Change *change)
 {
-    const Subject subject = handlers[change->op].subject;
-    Node *node = subject == NO_NODE ? NULL : tree_node(state->live->tree, change->node);
-    if (subject != NO_NODE &&
-        (!node || (subject == AN_OBJECT && !node->object) || (subject == A_FILE && !node->content)))
+    const NodeNeeded needs = handlers[change->op].needs;
+    Node *node = needs == NO_NODE ? NULL : tree_node(state->live->tree, change->node);
+    if (needs != NO_NODE &&
+        (!node || (needs == AN_OBJECT && !node->object) || (needs == A_FILE && !node->content)))
         return -EINVAL;
     return handlers[change->op].handle(state, change, node);
 }

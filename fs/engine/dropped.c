@@ -1,5 +1,6 @@
-// The fact of a path is a number, then each DroppedTally. The number is that of the exchanges when
-// the object was last emptied: until the next exchange, whatever it gains is known only here.
+// Each path that was reset has a fact, which holds a number and then its DroppedTally entries. The
+// number is how many imports and exports there had been when the object was last emptied. Until the
+// next one, no other store can hold what the object gains, so a reset need not remember that.
 #include "fs/engine/dropped.h"
 
 #include "merge/model/shard.h"

@@ -105,7 +105,7 @@ void edit_drop_counts(Engine *engine, const Writer *writer, Node *node, EventKin
     drop_keeping_notes(engine, node, NULL, flags);
 }
 
-void edit_remove_if_blank(Engine *engine, const Node *node)
+void edit_remove_if_empty(Engine *engine, const Node *node)
 {
     if (!node_has_builds(node) && !node->damaged &&
         (!node->object->on_disk.size || node->notes.withdrawn))
@@ -134,7 +134,7 @@ void edit_reset(Engine *engine, const Writer *writer, Node *node, uint64_t flags
 {
     const bool was_shown = shows_a_build(engine, node);
     edit_drop_counts(engine, writer, node, EVENT_RESET, flags);
-    edit_remove_if_blank(engine, node);
+    edit_remove_if_empty(engine, node);
     if (!was_shown || any_shows_a_build(engine))
         return;
     // Whoever removed every .gcda file could not see the objects that were edited and have not run
@@ -146,10 +146,11 @@ void edit_reset(Engine *engine, const Writer *writer, Node *node, uint64_t flags
 
 void edit_remove_notes(Engine *engine, Node *node)
 {
-    if (node_has_builds(node)) // part of `rm -r`: its snapshot should still have them
+    // This may be part of `rm -r`, whose snapshot should still have the notes.
+    if (node_has_builds(node))
         snapshot_before_destroying(engine, node, EVENT_RESET);
     notes_withdraw(engine, node);
-    edit_remove_if_blank(engine, node);
+    edit_remove_if_empty(engine, node);
 }
 
 // The objects that have counts under the label, or any counts if that is NULL.
@@ -172,7 +173,7 @@ static void reset_label(Engine *engine, Writer writer, const char *label)
         engine_log(engine, EVENT_RESET, &writer, NULL, nodes->len);
     FOR_EACH (Node, node, nodes) {
         drop_keeping_notes(engine, node, label, 0);
-        edit_remove_if_blank(engine, node);
+        edit_remove_if_empty(engine, node);
     }
 }
 
@@ -250,7 +251,7 @@ int edit_detach_notes(Engine *engine, const Writer *writer, Node *node)
     TRY(edit_make(engine, writer, node->parent, name, NODE_FILE, node->mode, NULL, &file));
     TRY(edit_fill_file(engine, file, span_of_bytes(bytes)));
     notes_withdraw(engine, node);
-    edit_remove_if_blank(engine, node);
+    edit_remove_if_empty(engine, node);
     return 0;
 }
 

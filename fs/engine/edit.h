@@ -36,7 +36,7 @@ void edit_drop_counts(Engine *engine, const Writer *writer, Node *node, EventKin
 // As `rm x.gcda` and `rm x.gcno`. An object that is left with nothing to show is removed.
 void edit_reset(Engine *engine, const Writer *writer, Node *node, uint64_t flags);
 void edit_remove_notes(Engine *engine, Node *node);
-void edit_remove_if_blank(Engine *engine, const Node *node);
+void edit_remove_if_empty(Engine *engine, const Node *node);
 
 // Resets every object, or one label in all of them. `objects` is how many had such counts.
 int edit_reset_all(Engine *engine, const Writer *writer, const char *label, uint64_t *objects);

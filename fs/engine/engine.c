@@ -4,8 +4,8 @@
 #include "fs/base/memory.h"
 #include "fs/base/outside.h"
 #include "fs/engine/engine_private.h"
-#include "fs/engine/frozen.h"
 #include "fs/engine/saver.h"
+#include "fs/engine/snapshot_cache.h"
 #include "fs/store/disk_space.h"
 
 #include <inttypes.h>
@@ -56,7 +56,7 @@ static void engine_free(Engine *engine, View **live)
 {
     g_clear_pointer(&engine->saver, saver_free);
     g_clear_pointer(&engine->journal, journal_close);
-    frozen_forget(engine, INT64_MAX);
+    snapshot_cache_forget(engine, INT64_MAX);
     g_byte_array_unref(engine->packed);
     if (engine->parsed)
         counts_clear(engine->parsed);
@@ -67,7 +67,8 @@ static void engine_free(Engine *engine, View **live)
     const bool was_open = engine->state.store != NULL;
     state_clear(&engine->state);
     if (was_open)
-        disk_space_hold_back(engine->home); // with what closing the store has freed
+        // Closing the store has freed room, which can refill the reserve.
+        disk_space_hold_back(engine->home);
     source_hashes_free(engine->source_hashes);
     pthread_cond_destroy(&engine->progress);
     pthread_mutex_destroy(&engine->lock);

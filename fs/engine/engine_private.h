@@ -28,7 +28,7 @@ struct Engine {
     GByteArray *packed;
     GHashTable *unknown_versions; // those that were logged; NULL until there is one
 
-    GQueue frozen;            // snapshots in memory, the one used last first
+    GQueue cached_snapshots;  // the one used last first
     int64_t last_destruction; // of counts
     int64_t unheld_since;     // when the live state began to differ from the newest snapshot
     NodeId last_seen_shown;   // saves most resets a search for an object that has counts left

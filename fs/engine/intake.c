@@ -110,29 +110,29 @@ typedef struct {
     guint index; // past the last for a new build
     bool with_notes;
     bool needs_search; // only notes on disk can tell
-} BuildPlace;
+} BuildMatch;
 
 static bool is_candidate(const Build *build, const Counts *counts)
 {
     return build->stamp == counts->stamp && layout_matches(build->layout, &counts->layout);
 }
 
-// The place is `index` if the notes on disk fit the counts, and else `otherwise`.
-static BuildPlace place_by_notes(const Arrival *arrival, Node *node, guint index, guint otherwise)
+// The match is `index` if the notes on disk fit the counts, and else `otherwise`.
+static BuildMatch match_by_notes(const Arrival *arrival, Node *node, guint index, guint otherwise)
 {
     const bool fits = arrival->search && notes_claim(arrival->engine, node, arrival->search);
-    return (BuildPlace){fits ? index : otherwise, fits, !arrival->search};
+    return (BuildMatch){fits ? index : otherwise, fits, !arrival->search};
 }
 
 // Where the stamp stays the same from one compilation to the next, an edit can leave no trace in
 // the dump. The notes on disk tell that there was one, and the age of the program which side it is
 // on.
-static BuildPlace find_among_equal_stamps(const Arrival *arrival, Node *node)
+static BuildMatch find_among_equal_stamps(const Arrival *arrival, Node *node)
 {
     // Imported notes cannot tell which local build this dump is from.
     if (node->object->on_disk.size && !node->notes.path) {
         if (!arrival->search)
-            return (BuildPlace){.needs_search = true};
+            return (BuildMatch){.needs_search = true};
         notes_claim(arrival->engine, node, arrival->search);
     }
 
@@ -152,16 +152,16 @@ static BuildPlace find_among_equal_stamps(const Arrival *arrival, Node *node)
     }
     const bool has_earlier = earlier < builds->len;
     if (has_earlier && (linked < on_disk->compiled || (!on_disk->size && node->notes.path)))
-        return (BuildPlace){earlier};
-    const BuildPlace place = current < builds->len
-                                 ? (BuildPlace){current, true}
-                                 : place_by_notes(arrival, node, current, earlier);
+        return (BuildMatch){earlier};
+    const BuildMatch match = current < builds->len
+                                 ? (BuildMatch){current, true}
+                                 : match_by_notes(arrival, node, current, earlier);
     const bool outdated = linked < MIN(on_disk->compiled, on_disk->edited);
-    return outdated ? (BuildPlace){earlier, false, place.needs_search} : place;
+    return outdated ? (BuildMatch){earlier, false, match.needs_search} : match;
 }
 
 // Without a search it changes nothing.
-static BuildPlace find_build(const Arrival *arrival, Node *node)
+static BuildMatch find_build(const Arrival *arrival, Node *node)
 {
     const Counts *counts = arrival->counts;
     if (!layout_stamp_is_unique(&counts->layout, counts->stamp))
@@ -169,8 +169,8 @@ static BuildPlace find_build(const Arrival *arrival, Node *node)
     const GPtrArray *builds = node->object->builds;
     for (guint i = builds->len; i-- > 0;)
         if (is_candidate(builds->pdata[i], counts))
-            return (BuildPlace){i};
-    return place_by_notes(arrival, node, builds->len, builds->len);
+            return (BuildMatch){i};
+    return match_by_notes(arrival, node, builds->len, builds->len);
 }
 
 static int prepare_to_wait(Arrival *arrival)
@@ -242,18 +242,18 @@ static GBytes *set_journal_data(Engine *engine, const Node *node, Change *change
     return made;
 }
 
-static int merge(const Arrival *arrival, Node *node, BuildPlace place, Change change)
+static int merge(const Arrival *arrival, Node *node, BuildMatch match, Change change)
 {
     Engine *engine = arrival->engine;
     change.op = OP_DUMP;
     change.parsed = arrival->counts;
     change.node = node->id;
-    change.build = place.index;
-    change.flags |= place.with_notes ? WITH_NOTES : 0;
+    change.build = match.index;
+    change.flags |= match.with_notes ? WITH_NOTES : 0;
     g_autoptr(GBytes) made G_GNUC_UNUSED = set_journal_data(engine, node, &change);
     if (engine->source.count)
         engine->source.count(engine->source.context, arrival->writer, arrival->path);
-    const bool lacks_notes = place.index == node->object->builds->len && !place.with_notes;
+    const bool lacks_notes = match.index == node->object->builds->len && !match.with_notes;
     TRY(engine_try(engine, change));
     if (lacks_notes)
         notes_adopt_beside(engine, node); // It may have been compiled inside the mount.
@@ -305,12 +305,12 @@ static int add_to_object(Arrival *arrival, Change change)
 {
     Node *node = NULL;
     TRY(find_with_current_notes(arrival, &node));
-    const BuildPlace place = node ? find_build(arrival, node) : (BuildPlace){.needs_search = true};
-    if (place.needs_search)
+    const BuildMatch match = node ? find_build(arrival, node) : (BuildMatch){.needs_search = true};
+    if (match.needs_search)
         TRY(search_for_notes(arrival));
     TRY(check_label(arrival, change.label));
-    if (!place.needs_search)
-        return merge(arrival, node, place, change);
+    if (!match.needs_search)
+        return merge(arrival, node, match, change);
     TRY(find_or_make_object(arrival, &node));
     return merge(arrival, node, find_build(arrival, node), change);
 }

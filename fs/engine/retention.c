@@ -50,14 +50,14 @@ void retention_delete(Engine *engine, const GPtrArray *snapshots)
             newest_deleted = MAX(newest_deleted, snapshot->time);
         snapshot_delete(engine, snapshot);
     }
-    // Only where a snapshot that stays still has them.
+    // A build is dropped only if a snapshot that stays still has it.
     FOR_EACH_VALUE (Node, node, engine_tree(engine)->nodes)
         if (newest_deleted && node->object && node->object->builds->len > 1 &&
             state_is_held(&engine->state, node->changed))
             age_builds(engine, node, newest_deleted);
 }
 
-void retention_tend(Engine *engine)
+void retention_tick(Engine *engine)
 {
     const State *state = &engine->state;
     const int64_t period = (int64_t)settings_snapshot_every(state->live->settings) * NS_PER_SECOND;

@@ -17,4 +17,4 @@ GPtrArray *retention_select(const Engine *engine, Retention retention);
 void retention_delete(Engine *engine, const GPtrArray *snapshots);
 
 // Takes the periodic snapshot if it is due, and applies the default retention.
-void retention_tend(Engine *engine);
+void retention_tick(Engine *engine);

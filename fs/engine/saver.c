@@ -2,9 +2,9 @@
 
 #include "fs/base/log.h"
 #include "fs/base/memory.h"
-#include "fs/engine/frozen.h"
 #include "fs/engine/label_sweep.h"
 #include "fs/engine/retention.h"
+#include "fs/engine/snapshot_cache.h"
 
 #include <malloc.h>
 
@@ -13,7 +13,7 @@
 #define CHECKPOINT_NOTES (2 * MIB)
 #define CHECKPOINT_AGE (60 * NS_PER_SECOND)
 #define BACKLOG_MAX (1024 * MIB)
-#define FROZEN_KEPT (60 * NS_PER_SECOND)
+#define SNAPSHOTS_CACHED_FOR (60 * NS_PER_SECOND)
 
 // Guarded by the engine's lock, except the store and the compressor, which only the thread uses.
 struct Saver {
@@ -225,14 +225,14 @@ static void tick(Saver *saver)
     const uint64_t frame = engine->state.progress.frame;
     const bool idle = frame == saver->frame_at_last_tick;
     saver->frame_at_last_tick = frame;
-    frozen_forget(engine, now() - FROZEN_KEPT);
+    snapshot_cache_forget(engine, now() - SNAPSHOTS_CACHED_FOR);
     if (engine->journal_error)
         engine_reserve(engine, 0); // so that `status` learns when there is room again
     if (!g_queue_is_empty(&engine->state.batches))
         return;
     if (label_sweep_is_due(engine))
         label_sweep(engine);
-    retention_tend(engine);
+    retention_tick(engine);
     if (frame > saver->cut_frame && (idle || now() - saver->last_cut > CHECKPOINT_AGE))
         saver_cut(saver);
     engine_flush(engine);

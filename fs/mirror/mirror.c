@@ -81,7 +81,7 @@ void written_set_counts(Mirror *mirror, const char *path, Span image, uint64_t v
         (Written){WRITTEN_COUNTS, signature, version, true, image.size, span_of_bytes(base)});
 }
 
-uint64_t written_settled_signature(const struct stat *status, int64_t before)
+uint64_t written_trusted_signature(const struct stat *status, int64_t before)
 {
     const int64_t tick = status->st_ctim.tv_nsec ? CLOCK_TICK : WHOLE_SECONDS_TICK;
     return time_of(status->st_ctim) + tick < before ? file_signature(status) : 0;
@@ -134,10 +134,10 @@ bool mirror_knows_counts(GHashTable *facts, const char *path)
     return written_get(facts, path).kind == WRITTEN_COUNTS;
 }
 
-void mirror_settle(Engine *engine, const Node *node)
+void mirror_mark_written(Engine *engine, const Node *node)
 {
     if (object_has_unwritten(node->object))
-        engine_apply(engine, (Change){.op = OP_SETTLE, .node = node->id});
+        engine_apply(engine, (Change){.op = OP_MARK_WRITTEN, .node = node->id});
 }
 
 static void mark_writing(Mirror *mirror)
@@ -168,7 +168,8 @@ void mirror_end_writing(Mirror *mirror)
 
 void mirror_note_empty_file(Mirror *mirror, const char *path)
 {
-    mark_writing(mirror); // or after a power loss, a name that missed the disk would be a reset
+    // Without the mark, a name that a power loss kept from the disk would pass for a reset.
+    mark_writing(mirror);
     if (written_get(engine_state(mirror->engine)->facts, path).kind != WRITTEN_COUNTS)
         written_set_counts(mirror, path, span_of_text(""), fingerprint_of(span_of_text("")), 0);
 }

@@ -3,7 +3,8 @@
 // For each .gcda file the store remembers the bytes that were last written or found there. One rule
 // covers whatever someone else has done to it since: if it has grown out of those bytes, the growth
 // is added under the default label; otherwise it replaces them; and if it is gone, that is a reset.
-// Tallies that are fresh, having come since, stay on top, and are settled when they are written.
+// Tallies that have come since the last writing are unwritten. They stay, whatever became of the
+// file.
 #pragma once
 
 #include "fs/engine/engine.h"
@@ -16,7 +17,7 @@ void mirror_free(Mirror *mirror);
 Engine *mirror_engine(const Mirror *mirror);
 
 // From now on every dump has its file made at once. So a file that is gone took all counts with it,
-// and whoever removed it needs no telling.
+// and the user is not told of that reset.
 void mirror_expect_names_at_once(Mirror *mirror);
 
 // Whether another thread is reading or writing the directory.

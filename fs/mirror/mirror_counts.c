@@ -30,16 +30,16 @@ void mirror_report(const Engine *engine, const MirrorNews *news)
             news->removed, plural(news->removed), directory);
 }
 
-// What the file would hold if it had been written just before the fresh tallies came.
-static GBytes *render_settled(Engine *engine, const Node *node, const char *path)
+// What the file would hold if it had been written just before the unwritten tallies came.
+static GBytes *render_as_written(Engine *engine, const Node *node, const char *path)
 {
-    g_autoptr(Object) settled = object_new();
-    settled->on_disk = node->object->on_disk;
+    g_autoptr(Object) as_written = object_new();
+    as_written->on_disk = node->object->on_disk;
     FOR_EACH (const Build, build, node->object->builds)
-        object_copy_build(settled, build, NULL);
-    object_drop(settled, tally_is_unwritten, NULL);
+        object_copy_build(as_written, build, NULL);
+    object_drop(as_written, tally_is_unwritten, NULL);
     const Viewpoint viewpoint = view_choose(engine_state(engine)->live, node, NO_LABEL).viewpoint;
-    const Choice choice = policy_choose(&viewpoint, settled, path);
+    const Choice choice = policy_choose(&viewpoint, as_written, path);
     return choice_has_counts(&choice) ? choice_render(&choice) : g_bytes_new(NULL, 0);
 }
 
@@ -49,13 +49,15 @@ static GBytes *earlier_content(Engine *engine, const char *path, Written written
     const Node *node = tree_find(engine_tree(engine), path);
     if (!name_is_updated_in_place(path) || (node && (node->damaged || !node->object)))
         return NULL;
-    if (written.kind != WRITTEN_COUNTS) // even if the store has counts that were once written there
+    // A file without a record is all new, even if the store has counts that were once there.
+    if (written.kind != WRITTEN_COUNTS)
         return g_bytes_new(NULL, 0);
     if (written.has_base)
         return decompress(written.base, written.base_size);
-    g_autoptr(GBytes) settled = node ? render_settled(engine, node, path) : g_bytes_new(NULL, 0);
-    const bool fits = written.version == fingerprint_of(span_of_bytes(settled));
-    return fits ? g_steal_pointer(&settled) : NULL;
+    g_autoptr(GBytes) as_written =
+        node ? render_as_written(engine, node, path) : g_bytes_new(NULL, 0);
+    const bool fits = written.version == fingerprint_of(span_of_bytes(as_written));
+    return fits ? g_steal_pointer(&as_written) : NULL;
 }
 
 static int take_valid_or_reject(Mirror *mirror, const char *path, Span image, int64_t time,
@@ -106,7 +108,7 @@ static void leave_to_runtime(Engine *engine, const char *path, uint32_t version,
     const WrittenKind before = written_get(engine_state(engine)->facts, path).kind;
     if (node && node->object) {
         edit_drop_counts(engine, engine_self(engine), node, EVENT_REPLACE, KEEP_UNWRITTEN);
-        edit_remove_if_blank(engine, node);
+        edit_remove_if_empty(engine, node);
     }
     if (before != WRITTEN_FILE)
         intake_leave_out(engine, engine_self(engine), path, version);
@@ -134,7 +136,7 @@ int mirror_take_counts(Mirror *mirror, const char *path, int fd, MirrorNews *new
     TRY(read_all(fd, IMAGE_SIZE_MAX, &bytes));
     const Span image = span_of_bytes(bytes);
     const uint64_t version = fingerprint_of(image);
-    const uint64_t signature = written_settled_signature(&status, before);
+    const uint64_t signature = written_trusted_signature(&status, before);
     const bool is_ours = written.kind == WRITTEN_COUNTS;
     const bool unchanged = written.kind && written.version == version && !damaged;
     if (unchanged && written.signature == signature)
@@ -190,7 +192,7 @@ static int overwrite(Mirror *mirror, const char *path, int fd, Span image, uint6
     TRY(engine_reserve(engine, image.size));
     TRY(write_all(fd, (Span){no_magic, MAGIC_SIZE}, 0));
     written_set_counts(mirror, path, image, version, 0);
-    mirror_settle(engine, tree_find(engine_tree(engine), path));
+    mirror_mark_written(engine, tree_find(engine_tree(engine), path));
     TRY(engine_flush(engine));
     TRY(write_all(fd, (Span){image.data + MAGIC_SIZE, image.size - MAGIC_SIZE}, MAGIC_SIZE));
     if ((size_t)status.st_size > image.size && ftruncate(fd, (off_t)image.size) < 0)
@@ -246,7 +248,7 @@ int mirror_put_counts(Mirror *mirror, const char *path, GBytes *rendered, bool f
     const Span image = bytes ? span_of_bytes(bytes) : (Span){NULL, 0};
     const uint64_t version = bytes ? fingerprint_of(image) : 0;
     if (!bytes || written_get(engine_state(engine)->facts, path).version == version) {
-        mirror_settle(engine, node);
+        mirror_mark_written(engine, node);
         return 0;
     }
     if (fd < 0) {

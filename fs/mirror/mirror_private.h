@@ -51,7 +51,7 @@ void written_set_counts(Mirror *mirror, const char *path, Span image, uint64_t v
                         uint64_t signature);
 
 // 0 for a file that is so young at the time `before` that it could change and keep its times.
-uint64_t written_settled_signature(const struct stat *status, int64_t before);
+uint64_t written_trusted_signature(const struct stat *status, int64_t before);
 
 // What Written.signature holds.
 uint64_t written_signature(WrittenKind kind, const struct stat *status);
@@ -81,9 +81,9 @@ int mirror_take_counts(Mirror *mirror, const char *path, int fd, MirrorNews *new
 // Resets the object, if the file was known to be there.
 int mirror_take_missing_counts(Mirror *mirror, const char *path);
 
-// Brings a .gcda file up to date, and settles its object. Takes `image`, which is NULL or what was
-// rendered just before. Gives the file's descriptor in `written`, or -1 if nothing was left to
-// write.
+// Brings a .gcda file up to date, and marks its tallies as written. Takes `image`, which is NULL or
+// what was rendered just before. Gives the file's descriptor in `written`, or -1 if nothing was
+// left to write.
 int mirror_put_counts(Mirror *mirror, const char *path, GBytes *image, bool for_reader,
                       MirrorNews *news, int *written);
 
@@ -94,8 +94,8 @@ int mirror_remove_counts(Mirror *mirror, const char *path, MirrorNews *news);
 int mirror_begin_writing(Mirror *mirror);
 void mirror_end_writing(Mirror *mirror);
 
-// Marks the fresh tallies of an object as written out.
-void mirror_settle(Engine *engine, const Node *node);
+// Marks all tallies of an object as written.
+void mirror_mark_written(Engine *engine, const Node *node);
 
 // What is written out for an object. Each may be NULL.
 GBytes *mirror_render(Engine *engine, const Node *node);

@@ -13,10 +13,10 @@
 #include <linux/magic.h>
 #include <sys/vfs.h>
 
-typedef struct Survey Survey;
-typedef int FileVisitor(Survey *survey, int parent, const DirectoryEntry *entry, const char *path);
+typedef struct ReadPass ReadPass;
+typedef int FileVisitor(ReadPass *pass, int parent, const DirectoryEntry *entry, const char *path);
 
-struct Survey {
+struct ReadPass {
     const Home *home;
     GHashTable *facts;
     MirrorScope scope;
@@ -36,31 +36,29 @@ static bool is_other_mount(int directory)
            fstatfs(directory, &filesystem) == 0 && filesystem.f_type == FUSE_SUPER_MAGIC;
 }
 
-static int survey_below(Survey *survey, int directory, const char *prefix)
+static int read_below(ReadPass *pass, int directory, const char *prefix)
 {
     g_autoptr(GPtrArray) entries = NULL;
-    const int listed = list_directory_filtered(directory, survey->is_wanted, &entries);
-    if ((listed == -EACCES || listed == -ENOENT) && *prefix && survey->scope == MIRROR_COUNTS)
+    const int listed = list_directory_filtered(directory, pass->is_wanted, &entries);
+    if ((listed == -EACCES || listed == -ENOENT) && *prefix && pass->scope == MIRROR_COUNTS)
         return 0;
     if (listed < 0)
-        return fail(-listed, "cannot list %s/%s: %s", survey->home->path, prefix,
-                    strerror(-listed));
+        return fail(-listed, "cannot list %s/%s: %s", pass->home->path, prefix, strerror(-listed));
     FOR_EACH (const DirectoryEntry, entry, entries) {
-        if ((g_str_equal(entry->name, STORE_NAME) &&
-             (!*prefix || survey->scope == MIRROR_COUNTS)) ||
+        if ((g_str_equal(entry->name, STORE_NAME) && (!*prefix || pass->scope == MIRROR_COUNTS)) ||
             (!*prefix && g_str_equal(entry->name, "lost+found")))
             continue;
         if (g_str_equal(entry->name, TEMPORARY_NAME))
             continue;
         g_autofree char *path = g_strconcat(prefix, entry->name, NULL);
-        TRY(survey->visit(survey, directory, entry, path));
+        TRY(pass->visit(pass, directory, entry, path));
         auto_fd below = entry->type == DT_DIR
                             ? openat(directory, entry->name, O_PATH | O_NOFOLLOW | O_CLOEXEC)
                             : -1;
-        if (below < 0 || (survey->scope == MIRROR_COUNTS && is_other_mount(below)))
+        if (below < 0 || (pass->scope == MIRROR_COUNTS && is_other_mount(below)))
             continue;
         g_autofree char *below_prefix = g_strconcat(path, "/", NULL);
-        TRY(survey_below(survey, below, below_prefix));
+        TRY(read_below(pass, below, below_prefix));
     }
     return 0;
 }
@@ -70,15 +68,15 @@ static bool is_profile_file(const DirectoryEntry *entry)
     return entry->type == DT_REG && name_is_of_any_profile(entry->name);
 }
 
-static int refuse_foreign(Survey *survey, int parent, const DirectoryEntry *entry, const char *path)
+static int refuse_foreign(ReadPass *pass, int parent, const DirectoryEntry *entry, const char *path)
 {
     (void)parent;
-    const bool ours = (written_get(survey->facts, path).kind == WRITTEN_FILE ||
-                       (survey->unfinished && tree_find(survey->unfinished->tree, path))) &&
+    const bool ours = (written_get(pass->facts, path).kind == WRITTEN_FILE ||
+                       (pass->unfinished && tree_find(pass->unfinished->tree, path))) &&
                       (entry->type == DT_REG || entry->type == DT_LNK);
     if (!name_is_reserved(path) && (entry->type == DT_DIR || ours || is_profile_file(entry)))
         return 0;
-    const char *directory = survey->home->path;
+    const char *directory = pass->home->path;
     return fail(ENOTEMPTY,
                 "%s holds %s, which is not a profile file, and the mount would hide it; "
                 "move it, mount an empty directory, or use 'gcdafs run %s -- COMMAND'",
@@ -96,12 +94,12 @@ int mirror_check_mountable(const Home *home)
     g_autoptr(View) unfinished = NULL;
     if (g_hash_table_contains(facts, FACT_WRITING))
         TRY(store_load_view(store, LIVE_GENERATION, NULL, LABELS_MAX, &unfinished));
-    Survey survey = {.home = home,
+    ReadPass pass = {.home = home,
                      .facts = facts,
                      .scope = MIRROR_ALL,
                      .visit = refuse_foreign,
                      .unfinished = unfinished};
-    return survey_below(&survey, home->directory, "");
+    return read_below(&pass, home->directory, "");
 }
 
 static int copy_file_in(Engine *engine, int parent, const char *name, NodeId id)
@@ -165,24 +163,24 @@ static int take_directory(Engine *engine, const char *path, const struct stat *s
 }
 
 // A copy of the directory has our notes under new signatures.
-static int take_changed_notes(Survey *survey, int parent, const char *path,
+static int take_changed_notes(ReadPass *pass, int parent, const char *path,
                               const struct stat *status, Written written)
 {
     g_autoptr(GBytes) bytes = NULL;
     TRY(read_file_at(parent, last_component(path), IMAGE_SIZE_MAX, &bytes));
     written.signature = file_signature(status);
     const bool same = fingerprint_of(span_of_bytes(bytes)) == written.version;
-    written_set(survey->mirror->engine, path, same ? written : (Written){0});
-    return same || survey->scope == MIRROR_COUNTS
+    written_set(pass->mirror->engine, path, same ? written : (Written){0});
+    return same || pass->scope == MIRROR_COUNTS
                ? 0
-               : take_ordinary(survey->mirror->engine, parent, path, status);
+               : take_ordinary(pass->mirror->engine, parent, path, status);
 }
 
 // A mount shows a file of an unknown version as an ordinary one.
-static int show_if_unknown(Survey *survey, int parent, const char *path, const struct stat *status)
+static int show_if_unknown(ReadPass *pass, int parent, const char *path, const struct stat *status)
 {
-    Engine *engine = survey->mirror->engine;
-    if (survey->scope != MIRROR_ALL || written_get(survey->facts, path).kind != WRITTEN_UNKNOWN)
+    Engine *engine = pass->mirror->engine;
+    if (pass->scope != MIRROR_ALL || written_get(pass->facts, path).kind != WRITTEN_UNKNOWN)
         return 0;
     Node *node = tree_find(engine_tree(engine), path);
     TRY(engine_reserve(engine, 0));
@@ -193,52 +191,52 @@ static int show_if_unknown(Survey *survey, int parent, const char *path, const s
     return take_ordinary(engine, parent, path, status);
 }
 
-static int take_file(Survey *survey, int parent, const DirectoryEntry *entry, const char *path)
+static int take_file(ReadPass *pass, int parent, const DirectoryEntry *entry, const char *path)
 {
-    Engine *engine = survey->mirror->engine;
-    const Written written = written_get(survey->facts, path);
+    Engine *engine = pass->mirror->engine;
+    const Written written = written_get(pass->facts, path);
     // In a build tree, a gmon.out that we did not write is not ours to touch.
-    const bool mergeable = written.kind || survey->scope == MIRROR_ALL
+    const bool mergeable = written.kind || pass->scope == MIRROR_ALL
                                ? name_is_object(path)
                                : name_is_updated_in_place(path);
     const bool counts = entry->type == DT_REG && mergeable;
-    if (!counts && !written.kind && survey->scope == MIRROR_COUNTS)
+    if (!counts && !written.kind && pass->scope == MIRROR_COUNTS)
         return 0;
     struct stat status;
     if (fstatat(parent, entry->name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return errno == ENOENT ? 0 : -errno;
-    g_hash_table_add(survey->present, g_strdup(path));
+    g_hash_table_add(pass->present, g_strdup(path));
     if (S_ISDIR(status.st_mode))
         return written.kind ? 0 : take_directory(engine, path, &status);
 
     const Node *node = tree_find(engine_tree(engine), path);
     if (written_signature(written.kind, &status) == written.signature && !(node && node->damaged))
-        return show_if_unknown(survey, parent, path, &status);
+        return show_if_unknown(pass, parent, path, &status);
     if (counts) {
         auto_fd fd = mirror_open_locked(engine, parent, entry->name, O_RDONLY);
         if (fd == -ENOENT)
-            g_hash_table_remove(survey->present, path);
-        TRY(fd < 0 ? fd : mirror_take_counts(survey->mirror, path, fd, &survey->news));
-        return show_if_unknown(survey, parent, path, &status);
+            g_hash_table_remove(pass->present, path);
+        TRY(fd < 0 ? fd : mirror_take_counts(pass->mirror, path, fd, &pass->news));
+        return show_if_unknown(pass, parent, path, &status);
     }
     if (written.kind == WRITTEN_NOTES && S_ISREG(status.st_mode))
-        return take_changed_notes(survey, parent, path, &status, written);
+        return take_changed_notes(pass, parent, path, &status, written);
     const bool ordinary = S_ISREG(status.st_mode) || S_ISLNK(status.st_mode);
     return ordinary && !(node && node->object) ? take_ordinary(engine, parent, path, &status) : 0;
 }
 
-static int take_file_or_say(Survey *survey, int parent, const DirectoryEntry *entry,
+static int take_file_or_say(ReadPass *pass, int parent, const DirectoryEntry *entry,
                             const char *path)
 {
-    int status = take_file(survey, parent, entry, path);
+    int status = take_file(pass, parent, entry, path);
     const bool could_not_look = status == -EBUSY || status == -EACCES;
     if (status < 0 && status != -ENOENT)
-        say("cannot take in %s/%s: %s", survey->home->path, path,
+        say("cannot take in %s/%s: %s", pass->home->path, path,
             status == -EBUSY ? "a program holds it locked" : strerror(-status));
     // A mount would hide the file, and later overwrite it.
-    if (status == 0 || status == -ENOENT || (could_not_look && survey->scope == MIRROR_COUNTS))
-        status = engine_flush(survey->mirror->engine);
-    engine_throttle(survey->mirror->engine);
+    if (status == 0 || status == -ENOENT || (could_not_look && pass->scope == MIRROR_COUNTS))
+        status = engine_flush(pass->mirror->engine);
+    engine_throttle(pass->mirror->engine);
     return status;
 }
 
@@ -301,28 +299,29 @@ int mirror_read_one(Mirror *mirror, const char *path)
     return status;
 }
 
-static int take_removals(Survey *survey)
+static int take_removals(ReadPass *pass)
 {
-    Engine *engine = survey->mirror->engine;
-    g_autoptr(GPtrArray) paths = written_paths(engine, written_is_not_among, survey->present);
+    Engine *engine = pass->mirror->engine;
+    g_autoptr(GPtrArray) paths = written_paths(engine, written_is_not_among, pass->present);
     uint64_t resets = 0;
     // Counts first: their snapshot then has everything, and notes left alone can go after them.
     for (int counts = 1; counts >= 0; counts--) {
         for (guint i = paths->len; i-- > 0;) {
-            const Written written = written_get(survey->facts, paths->pdata[i]);
+            const Written written = written_get(pass->facts, paths->pdata[i]);
             if (!written.kind || (written.kind == WRITTEN_COUNTS) != counts ||
 
                 !is_gone(engine, paths->pdata[i], written.kind))
                 continue;
             TRY(engine_reserve(engine, 0));
-            take_removal(survey->mirror, paths->pdata[i], written);
+            take_removal(pass->mirror, paths->pdata[i], written);
             resets += written.kind == WRITTEN_COUNTS;
         }
     }
-    if (resets && !survey->mirror->names_made_at_once) // a command that cleans up needs no telling
+    // Under `run` the command itself has deleted them, so the user need not be told.
+    if (resets && !pass->mirror->names_made_at_once)
         say("%" PRIu64 " .gcda file%s deleted from %s, which resets the counts; 'gcdafs restore %s "
             "--undo' brings them back",
-            resets, resets == 1 ? " was" : "s were", survey->home->path, survey->home->path);
+            resets, resets == 1 ? " was" : "s were", pass->home->path, pass->home->path);
     return 0;
 }
 
@@ -364,12 +363,12 @@ int mirror_read_directory(Mirror *mirror, MirrorScope scope)
     if (fstat(engine_home(engine)->directory, &top) == 0)
         edit_set_attributes(engine, root, top.st_mode, top.st_uid, top.st_gid, root->mtime);
     g_autoptr(GHashTable) present = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Survey survey = {
+    ReadPass pass = {
         engine_home(engine), engine_state(engine)->facts, scope, take_file_or_say, mirror, present};
     g_autoptr(GPtrArray) others = written_paths(engine, is_other_file, NULL);
     if (scope == MIRROR_COUNTS && others->len == 0)
-        survey.is_wanted = name_is_updated_in_place;
-    TRY(survey_below(&survey, engine_home(engine)->directory, ""));
-    mirror_report(engine, &survey.news);
-    return take_removals(&survey);
+        pass.is_wanted = name_is_updated_in_place;
+    TRY(read_below(&pass, engine_home(engine)->directory, ""));
+    mirror_report(engine, &pass.news);
+    return take_removals(&pass);
 }

@@ -41,7 +41,7 @@ static int repair_counts(const Repair *repair, const Node *node, const char *pat
     TRY(read_file_at(engine_home(engine)->directory, path, IMAGE_SIZE_MAX, &bytes));
     const bool finished = g_bytes_equal(bytes, rendered);
     if (finished)
-        mirror_settle(engine, node);
+        mirror_mark_written(engine, node);
     g_auto(Counts) counts = {0};
     if (finished || from_before || format_parse_dump(&counts, span_of_bytes(bytes)).kind)
         written_set_counts(repair->mirror, path, span_of_bytes(bytes),

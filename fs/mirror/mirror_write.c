@@ -13,11 +13,11 @@ typedef struct {
     GHashTable *shown; // paths
     MirrorNews news;
     int error;
-} Pass;
+} WritePass;
 
 static void give_to_owner(int fd, const Node *node)
 {
-    // Only root can, and for anyone else the files are the daemon's.
+    // Only root can give a file away. Any other daemon keeps its files.
     if (geteuid() == 0 && fchown(fd, node->uid, node->gid) < 0)
         return;
     fchmod(fd, node->mode & (node->children ? ALLPERMS : ACCESSPERMS));
@@ -61,7 +61,7 @@ static int record(Engine *engine, const char *path, int fd, WrittenKind kind, ui
     return 0;
 }
 
-static int mirror_counts(Pass *pass, const Node *node, const char *path)
+static int mirror_counts(WritePass *pass, const Node *node, const char *path)
 {
     Engine *engine = pass->mirror->engine;
     if (pass->dry && object_has_unwritten(node->object))
@@ -72,7 +72,7 @@ static int mirror_counts(Pass *pass, const Node *node, const char *path)
     if (!bytes || written_get(engine_state(engine)->facts, path).version ==
                       fingerprint_of(span_of_bytes(bytes))) {
         if (!pass->dry)
-            mirror_settle(engine, node);
+            mirror_mark_written(engine, node);
         return 0;
     }
     if (pass->dry)
@@ -135,7 +135,7 @@ static int place_file(Engine *engine, int where, int parent, const char *name, c
 }
 
 // An ordinary file or symlink, or with `notes` the notes of an object.
-static int mirror_file(Pass *pass, const Node *node, const char *path, const NotesId *notes)
+static int mirror_file(WritePass *pass, const Node *node, const char *path, const NotesId *notes)
 {
     Engine *engine = pass->mirror->engine;
     const Home *home = engine_home(engine);
@@ -161,7 +161,7 @@ static int mirror_file(Pass *pass, const Node *node, const char *path, const Not
     return fd < 0 ? -errno : record(engine, path, fd, wanted.kind, wanted.version);
 }
 
-static int mirror_directory(Pass *pass, const Node *node, const char *path)
+static int mirror_directory(WritePass *pass, const Node *node, const char *path)
 {
     Engine *engine = pass->mirror->engine;
     g_hash_table_add(pass->shown, g_strdup(path));
@@ -174,14 +174,15 @@ static int mirror_directory(Pass *pass, const Node *node, const char *path)
     auto_fd fd = openat(parent, node->name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0)
         return -errno;
-    Node writable = *node; // or its entries could not follow
+    // The owner must be able to write the directory, since its entries come next.
+    Node writable = *node;
     writable.mode |= S_IRWXU;
     give_to_owner(fd, &writable);
     written_set(engine, path, (Written){.kind = WRITTEN_DIRECTORY});
     return 0;
 }
 
-static int report(Pass *pass, const char *path, int status)
+static int report(WritePass *pass, const char *path, int status)
 {
     const char *directory = engine_home(pass->mirror->engine)->path;
     if (status == -ENAMETOOLONG)
@@ -194,7 +195,7 @@ static int report(Pass *pass, const char *path, int status)
     return status == -EAGAIN ? status : engine_flush(pass->mirror->engine);
 }
 
-static int mirror_notes_of(Pass *pass, const char *path)
+static int mirror_notes_of(WritePass *pass, const char *path)
 {
     const Node *node = tree_find(engine_tree(pass->mirror->engine), path);
     const NotesId *notes = node && node->object ? mirror_notes(pass->mirror->engine, node) : NULL;
@@ -204,7 +205,7 @@ static int mirror_notes_of(Pass *pass, const char *path)
     return report(pass, notes_path, mirror_file(pass, node, notes_path, notes));
 }
 
-static int mirror_node(Pass *pass, const Node *node)
+static int mirror_node(WritePass *pass, const Node *node)
 {
     g_autofree char *path = node_path(node);
     if (node->children)
@@ -216,7 +217,7 @@ static int mirror_node(Pass *pass, const Node *node)
     return mirror_notes_of(pass, path);
 }
 
-static int remove_written(Pass *pass, const char *path, Written written)
+static int remove_written(WritePass *pass, const char *path, Written written)
 {
     Engine *engine = pass->mirror->engine;
     if (written.kind == WRITTEN_COUNTS)
@@ -235,13 +236,13 @@ static int remove_written(Pass *pass, const char *path, Written written)
 }
 
 // Whether the view now has another kind of entry there.
-static bool is_misfit(const char *path, WrittenKind kind, const void *tree)
+static bool is_of_other_kind(const char *path, WrittenKind kind, const void *tree)
 {
     const Node *node = tree_find(tree, path);
     return node ? (kind == WRITTEN_DIRECTORY) != (node->children != NULL) : kind != WRITTEN_NOTES;
 }
 
-static int remove_stale(Pass *pass, WrittenFilter *is_stale, const void *context)
+static int remove_stale(WritePass *pass, WrittenFilter *is_stale, const void *context)
 {
     Engine *engine = pass->mirror->engine;
     g_autoptr(GPtrArray) paths = written_paths(engine, is_stale, context);
@@ -258,7 +259,7 @@ static int remove_stale(Pass *pass, WrittenFilter *is_stale, const void *context
         if (status == 0)
             g_ptr_array_add(removed, (char *)path);
     }
-    // Or after a power loss, they would come back and pass for someone else's.
+    // Unless the removals are synced, a power loss could bring the files back as someone else's.
     if (removed->len && pass->scope == MIRROR_ALL && syncfs(engine_home(engine)->directory) < 0)
         return -errno;
     FOR_EACH (const char, path, removed)
@@ -285,11 +286,11 @@ static const Node *next_node(Engine *engine, NodeId id)
     return tree_node(engine_tree(engine), id);
 }
 
-static int run_pass(Pass *pass)
+static int run_pass(WritePass *pass)
 {
     g_autoptr(GHashTable) shown = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     pass->shown = shown;
-    TRY(remove_stale(pass, is_misfit, engine_tree(pass->mirror->engine)));
+    TRY(remove_stale(pass, is_of_other_kind, engine_tree(pass->mirror->engine)));
     g_autoptr(GArray) ids = list_nodes(pass->mirror->engine);
     for (guint i = 0; i < ids->len; i++) {
         const Node *node = next_node(pass->mirror->engine, g_array_index(ids, NodeId, i));
@@ -309,15 +310,15 @@ int mirror_write_directory(Mirror *mirror, MirrorScope scope)
     if (scope == MIRROR_ALL && mirror->writing_mark == MARK_DURABLE)
         mirror->writing_mark = MARK_JOURNALED;
     if (mirror->writing_mark != MARK_DURABLE &&
-        run_pass(&(Pass){.mirror = mirror, .scope = scope, .dry = true}) < 0)
+        run_pass(&(WritePass){.mirror = mirror, .scope = scope, .dry = true}) < 0)
         TRY(mirror_begin_writing(mirror));
-    Pass pass = {.mirror = mirror, .scope = scope};
+    WritePass pass = {.mirror = mirror, .scope = scope};
     const int status = run_pass(&pass);
     TRY(status < 0
             ? fail(-status, "cannot update %s: %s", engine_home(engine)->path, strerror(-status))
             : 0);
     mirror_report(engine, &pass.news);
-    // Or after a power loss, files that never reached the disk would pass for a reset.
+    // Unless the files are synced, those that a power loss takes would pass for a reset.
     if (scope == MIRROR_ALL && state_fact_number(engine_state(engine), FACT_WRITING) &&
         syncfs(engine_home(engine)->directory) < 0)
         return fail_errno("cannot sync %s", engine_home(engine)->path);
@@ -333,7 +334,7 @@ int mirror_write_directory(Mirror *mirror, MirrorScope scope)
 int mirror_write_one(Mirror *mirror, const char *path)
 {
     g_autoptr(GHashTable) shown = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Pass pass = {.mirror = mirror, .scope = MIRROR_COUNTS, .shown = shown};
+    WritePass pass = {.mirror = mirror, .scope = MIRROR_COUNTS, .shown = shown};
     TRY(mirror_begin_writing(mirror));
     auto_fd written = -1;
     const int status = mirror_put_counts(mirror, path, NULL, true, &pass.news, &written);
@@ -346,7 +347,7 @@ int mirror_write_one(Mirror *mirror, const char *path)
 int mirror_write_all_notes(Mirror *mirror)
 {
     g_autoptr(GHashTable) shown = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Pass pass = {.mirror = mirror, .scope = MIRROR_COUNTS, .shown = shown};
+    WritePass pass = {.mirror = mirror, .scope = MIRROR_COUNTS, .shown = shown};
     TRY(mirror_begin_writing(mirror));
     g_autoptr(GArray) ids = list_nodes(mirror->engine);
     for (guint i = 0; i < ids->len; i++) {

@@ -40,17 +40,17 @@ static int by_usual_rules(const Mount *mount, const Caller *caller, const Node *
     return by_mode(caller, node, mask);
 }
 
-int access_spot(const Mount *mount, const Caller *caller, const Spot *spot, int mask)
+int access_inode(const Mount *mount, const Caller *caller, const Inode *inode, int mask)
 {
-    const Node *node = spot->node;
-    if (node->id == ROOT_ID || spot->role > ROLE_NOTES)
+    const Node *node = inode->node;
+    if (node->id == ROOT_ID || inode->role > ROLE_NOTES)
         return by_mode(caller, engine_tree(mount->engine)->root, mask);
     if (node->object && mask & X_OK)
         return -EACCES;
     if (node->object && access_top(mount, caller, mask) == 0)
         return 0;
     // The mode of the notes on disk is not kept, and may have been stricter than the object's.
-    if (spot->role == ROLE_NOTES && caller->uid != node->uid)
+    if (inode->role == ROLE_NOTES && caller->uid != node->uid)
         return -EACCES;
     return by_usual_rules(mount, caller, node, mask);
 }
@@ -73,23 +73,23 @@ int access_new_label(const Mount *mount, const Caller *caller)
     return -EACCES;
 }
 
-int access_removal(const Mount *mount, const Caller *caller, const Spot *directory,
+int access_removal(const Mount *mount, const Caller *caller, const Inode *directory,
                    const Node *node)
 {
     // Directories that runtimes made must not keep the owner from resetting.
     if (access_is_owner(caller, mount) && (node->object || node->children) &&
         directory->node->uid != caller->uid)
         return 0;
-    TRY(access_spot(mount, caller, directory, W_OK | X_OK));
+    TRY(access_inode(mount, caller, directory, W_OK | X_OK));
     const bool owns =
         caller->uid == 0 || caller->uid == node->uid || caller->uid == directory->node->uid;
     return directory->node->mode & S_ISVTX && !owns ? -EPERM : 0;
 }
 
-int access_attributes(const Mount *mount, const Caller *caller, const Spot *spot,
+int access_attributes(const Mount *mount, const Caller *caller, const Inode *inode,
                       const NewAttributes *wanted)
 {
-    const Node *node = spot->node;
+    const Node *node = inode->node;
     if (caller->uid == 0)
         return 0;
     const bool owns = caller->uid == node->uid;
@@ -104,17 +104,17 @@ int access_attributes(const Mount *mount, const Caller *caller, const Spot *spot
         (wanted->mtime && !wanted->times_are_now && !owns))
         return -EPERM;
     const bool writes = !wanted->handle && (wanted->size || (wanted->mtime && !owns));
-    return writes ? access_spot(mount, caller, spot, W_OK) : 0;
+    return writes ? access_inode(mount, caller, inode, W_OK) : 0;
 }
 
 int mount_access(Mount *mount, const Caller *caller, Ino ino, int mask)
 {
-    Spot spot;
-    TRY(spot_resolve_lightly(mount, ino, &spot));
-    TRY(spot_refresh(mount, ino, &spot));
-    if (!spot_is_visible(&spot))
+    Inode inode;
+    TRY(inode_resolve_lightly(mount, ino, &inode));
+    TRY(inode_refresh(mount, ino, &inode));
+    if (!inode_is_visible(&inode))
         return -ESTALE;
-    if (mask & W_OK && !spot_is_writable(&spot) && spot.role != ROLE_SNAPSHOTS)
+    if (mask & W_OK && !inode_is_writable(&inode) && inode.role != ROLE_SNAPSHOTS)
         return -EROFS;
-    return mask ? access_spot(mount, caller, &spot, mask) : 0;
+    return mask ? access_inode(mount, caller, &inode, mask) : 0;
 }

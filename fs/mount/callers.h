@@ -2,7 +2,7 @@
 //
 // To read a process's environment or maps, the kernel takes the lock on its memory. Another of its
 // threads may hold that lock until we answer a page fault. So while a file of the mount may be
-// mapped, the functions that look wait: call them before resolving a Spot.
+// mapped, the functions that look wait: call them before resolving a Inode.
 #pragma once
 
 #include "fs/base/process.h"

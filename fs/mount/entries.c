@@ -10,7 +10,7 @@
 #include "fs/mount/refusals.h"
 #include "merge/base/names.h"
 
-static int prepare_entry(Mount *mount, const Spot *directory, const char *name)
+static int prepare_entry(Mount *mount, const Inode *directory, const char *name)
 {
     if (!directory->node->children)
         return -ENOTDIR;
@@ -19,29 +19,29 @@ static int prepare_entry(Mount *mount, const Spot *directory, const char *name)
     return engine_reserve(mount->engine, 0);
 }
 
-int mount_resolve_for_edit(Mount *mount, Ino ino, const char *name, Spot *directory)
+int mount_resolve_for_edit(Mount *mount, Ino ino, const char *name, Inode *directory)
 {
-    TRY(spot_resolve_lightly(mount, ino, directory));
-    return spot_is_writable(directory) ? prepare_entry(mount, directory, name) : -EROFS;
+    TRY(inode_resolve_lightly(mount, ino, directory));
+    return inode_is_writable(directory) ? prepare_entry(mount, directory, name) : -EROFS;
 }
 
-int mount_resolve_for_dump(Mount *mount, Ino ino, const char *name, Spot *directory)
+int mount_resolve_for_dump(Mount *mount, Ino ino, const char *name, Inode *directory)
 {
-    TRY(spot_resolve_lightly(mount, ino, directory));
-    return spot_takes_dumps(directory) ? prepare_entry(mount, directory, name) : -EROFS;
+    TRY(inode_resolve_lightly(mount, ino, directory));
+    return inode_takes_dumps(directory) ? prepare_entry(mount, directory, name) : -EROFS;
 }
 
 static bool is_snapshots_directory(Mount *mount, Ino ino)
 {
-    Spot spot;
-    return spot_resolve_lightly(mount, ino, &spot) == 0 && spot.role == ROLE_SNAPSHOTS;
+    Inode inode;
+    return inode_resolve_lightly(mount, ino, &inode) == 0 && inode.role == ROLE_SNAPSHOTS;
 }
 
-static int make(Mount *mount, const Caller *caller, const Spot *directory, const char *name,
+static int make(Mount *mount, const Caller *caller, const Inode *directory, const char *name,
                 NodeKind kind, mode_t mode, const char *target, Entry *entry)
 {
-    Spot made = spot_at(directory, ROLE_NODE, NULL);
-    made.place.doubled &= kind == NODE_DIRECTORY;
+    Inode made = inode_at(directory, ROLE_NODE, NULL);
+    made.route.doubled &= kind == NODE_DIRECTORY;
     TRY(edit_make(mount->engine, &(Writer){.uid = caller->uid, .gid = caller->gid}, directory->node,
                   name, kind, mode & ALLPERMS, target, &made.node));
     return mount_describe(mount, &made, entry);
@@ -51,10 +51,10 @@ static int make(Mount *mount, const Caller *caller, const Spot *directory, const
 static int make_directory(Mount *mount, const Caller *caller, Ino parent, const char *name,
                           mode_t mode, Entry *entry)
 {
-    Spot directory;
-    TRY(spot_resolve_lightly(mount, parent, &directory));
-    if (directory.role == ROLE_LABELS && !spot_is_frozen(&directory)) {
-        Spot made;
+    Inode directory;
+    TRY(inode_resolve_lightly(mount, parent, &directory));
+    if (directory.role == ROLE_LABELS && !inode_is_in_snapshot(&directory)) {
+        Inode made;
         TRY(access_new_label(mount, caller));
         TRY(label_directory_make(mount, &directory, name, &made));
         return mount_describe(mount, &made, entry);
@@ -80,15 +80,15 @@ int mount_mkdir(Mount *mount, const Caller *caller, Ino parent, const char *name
 int mount_symlink(Mount *mount, const Caller *caller, Ino parent, const char *name,
                   const char *target, Entry *entry)
 {
-    Spot directory;
+    Inode directory;
     TRY(mount_resolve_for_edit(mount, parent, name, &directory));
-    TRY(access_spot(mount, caller, &directory, W_OK | X_OK));
+    TRY(access_inode(mount, caller, &directory, W_OK | X_OK));
     return make(mount, caller, &directory, name, NODE_SYMLINK, ACCESSPERMS, target, entry);
 }
 
 // Also finds an object that is out of view, which the kernel may still know by name.
-static int find_to_remove(Mount *mount, const Caller *caller, const Spot *directory,
-                          const char *name, Spot *found)
+static int find_to_remove(Mount *mount, const Caller *caller, const Inode *directory,
+                          const char *name, Inode *found)
 {
     if (!mount_find(directory, name, found) && !(found->node && found->role == ROLE_NODE))
         return -ENOENT;
@@ -111,15 +111,16 @@ int mount_unlink(Mount *mount, const Caller *caller, Ino parent, const char *nam
 {
     g_autoptr(Process) process = caller_process(mount, caller);
     mount_refresh_entry(mount, parent, name);
-    Spot directory;
-    Spot found;
+    Inode directory;
+    Inode found;
     TRY(mount_resolve_for_edit(mount, parent, name, &directory));
     TRY(find_to_remove(mount, caller, &directory, name, &found));
     if (found.node->children)
         return -EISDIR;
     if (found.role == ROLE_NOTES) {
         edit_remove_notes(mount->engine, found.node);
-        mount_put_off_scan(mount, caller); // in the middle of `rm -r`, it would bring them back
+        // In the middle of `rm -r`, a search would bring the notes back.
+        mount_put_off_scan(mount, caller);
     } else if (found.node->object) {
         edit_reset(mount->engine, &process->writer, found.node, 0);
     } else {
@@ -149,8 +150,8 @@ int mount_rmdir(Mount *mount, const Caller *caller, Ino parent, const char *name
     if (is_snapshots_directory(mount, parent))
         return delete_snapshot(mount, caller, name);
     g_autoptr(Process) process = caller_process(mount, caller);
-    Spot directory;
-    Spot found;
+    Inode directory;
+    Inode found;
     TRY(mount_resolve_for_edit(mount, parent, name, &directory));
     TRY(find_to_remove(mount, caller, &directory, name, &found));
     TRY(check_removable(mount, found.node));
@@ -167,18 +168,18 @@ typedef struct {
     bool may_replace;
 
     // From resolve_move, and valid until the engine's lock is let go.
-    Spot source;
+    Inode source;
     Node *directory; // where it goes
 } Renaming;
 
-static int check_move(const Renaming *move, const Spot *to)
+static int check_move(const Renaming *move, const Inode *to)
 {
-    Spot old;
+    Inode old;
     if (mount_find(to, move->name, &old)) {
         TRY(move->may_replace ? 0 : -EEXIST);
         TRY(access_removal(move->mount, move->caller, to, old.node));
     }
-    TRY(access_spot(move->mount, move->caller, to, W_OK | X_OK));
+    TRY(access_inode(move->mount, move->caller, to, W_OK | X_OK));
     if (strlen(move->name) > NODE_NAME_MAX)
         return -ENAMETOOLONG;
     return node_is_within(move->directory, move->source.node) ? -EINVAL : 0;
@@ -186,11 +187,11 @@ static int check_move(const Renaming *move, const Spot *to)
 
 static int resolve_move(Renaming *move)
 {
-    Spot from;
-    Spot to;
+    Inode from;
+    Inode to;
     TRY(mount_resolve_for_edit(move->mount, move->old_parent, move->old_name, &from));
     TRY(mount_resolve_for_edit(move->mount, move->parent, move->name, &to));
-    if (from.place.doubled != to.place.doubled)
+    if (from.route.doubled != to.route.doubled)
         return -EXDEV;
     move->directory = to.node;
     TRY(find_to_remove(move->mount, move->caller, &from, move->old_name, &move->source));
@@ -273,11 +274,12 @@ static int move_object(const Renaming *move)
     if (stays_object && format_of_name(move->name) != format_of_name(node->name))
         return -EINVAL;
     if (!stays_object)
-        snapshot_before_destroying(engine, node, EVENT_RESET); // the file has no labels or builds
+        // An ordinary file cannot keep the labels and builds.
+        snapshot_before_destroying(engine, node, EVENT_RESET);
 
     const NodeId old_directory = node->parent->id;
     g_autofree char *old_name = g_strdup(node->name);
-    const NotesId *shown = spot_notes(&move->source);
+    const NotesId *shown = inode_notes(&move->source);
     const NotesId notes = shown ? *shown : (NotesId){0};
     TRY(move_as(move, stays_object ? NODE_OBJECT : NODE_FILE));
     if (!stays_object)

@@ -26,7 +26,7 @@ static int read_ordinary(Mount *mount, const Node *node, uint64_t offset, size_t
 // For a handle that went with the worker that crashed.
 static bool was_dump(const Mount *mount, Ino ino, HandleId id)
 {
-    const Node *node = tree_node(engine_tree(mount->engine), spot_node_id(ino));
+    const Node *node = tree_node(engine_tree(mount->engine), inode_node_id(ino));
     return handle_kind(id) == HANDLE_DUMP && !(node && node->content);
 }
 
@@ -39,17 +39,17 @@ int mount_read(Mount *mount, Ino ino, HandleId id, uint64_t offset, size_t size,
             slice(handle && handle->bytes ? span_of_bytes(handle->bytes) : image, offset, size);
         return 0;
     }
-    Spot spot;
-    TRY(spot_resolve(mount, ino, &spot));
-    if (spot.node->content)
-        return read_ordinary(mount, spot.node, offset, size, bytes);
+    Inode inode;
+    TRY(inode_resolve(mount, ino, &inode));
+    if (inode.node->content)
+        return read_ordinary(mount, inode.node, offset, size, bytes);
     // What a reader saw of the live view went with the worker that crashed.
-    if (!spot.node->object || (!spot_is_frozen(&spot) && offset > 0))
+    if (!inode.node->object || (!inode_is_in_snapshot(&inode) && offset > 0))
         return -EIO;
     if (!handle)
         handle = handles_add(mount->handles, id, HANDLE_READ, ino, 0);
     if (!handle->bytes)
-        TRY(mount_content(mount, &spot, true, &handle->bytes));
+        TRY(mount_content(mount, &inode, true, &handle->bytes));
     *bytes = slice(span_of_bytes(handle->bytes), offset, size);
     return 0;
 }
@@ -103,7 +103,7 @@ static int take_image(Mount *mount, Handle *handle, Span image)
                            : intake_replace(mount->engine, &handle->process->writer, handle->path,
                                             image, false, 0);
     end_taking(mount, handle);
-    handle->unsettled = false;
+    handle->is_pending = false;
     if (status == 0)
         handle->process->dumped = now();
     handle->finished = handle_is_dump(handle) && (status == 0 || status == -EINVAL);
@@ -120,7 +120,7 @@ static int buffer(Mount *mount, Handle *handle, uint64_t offset, Span bytes)
         memcpy(handle->image->data, g_bytes_get_data(old, NULL), handle->image->len);
     }
     const size_t length = handle_image(handle).size;
-    handle->unsettled = true;
+    handle->is_pending = true;
     if (offset > length)
         return -EINVAL; // no profile has a hole
     TRY(engine_afford(mount->engine, bytes.size));
@@ -139,7 +139,7 @@ static int add_to_image(Mount *mount, Handle *handle, uint64_t offset, Span byte
     if (handle->kind == HANDLE_DUMP && !handle->image && offset == 0 &&
         format_is_complete(bytes, &handle->cursor))
         return take_image(mount, handle, bytes);
-    const bool only_a_tail = handle->image && !handle->unsettled && offset > handle->cursor;
+    const bool only_a_tail = handle->image && !handle->is_pending && offset > handle->cursor;
     TRY(buffer(mount, handle, offset, bytes));
     const int converted = offset < FORMAT_HEADER_SIZE
                               ? unknown_version_convert(mount, handle, handle_image(handle))
@@ -149,7 +149,7 @@ static int add_to_image(Mount *mount, Handle *handle, uint64_t offset, Span byte
     if (handle->kind == HANDLE_REWRITE ||
         !format_is_complete(handle_image(handle), &handle->cursor))
         return 0;
-    handle->unsettled = false;
+    handle->is_pending = false;
     return only_a_tail ? 0 : take_image(mount, handle, handle_image(handle));
 }
 
@@ -163,20 +163,21 @@ static int write_image(Mount *mount, Handle *handle, uint64_t offset, Span bytes
     if (status == -EFBIG)
         reject(mount, handle, "it is larger than the limit of 256 MiB");
     handles_resize_image(mount->handles, handle, 0);
-    handle->unsettled = false;
+    handle->is_pending = false;
     handle->error = status;
     return refusal_for_lack_of_room(mount, status);
 }
 
-static int write_ordinary(Mount *mount, const Spot *spot, uint64_t offset, Span bytes)
+static int write_ordinary(Mount *mount, const Inode *inode, uint64_t offset, Span bytes)
 {
     Engine *engine = mount->engine;
-    if (!spot->node->content)
+    if (!inode->node->content)
         return -EIO;
-    TRY(content_prepare(spot->node->content, engine_state(engine)->blobs, offset, bytes.size));
+    TRY(content_prepare(inode->node->content, engine_state(engine)->blobs, offset, bytes.size));
     TRY(engine_reserve(engine, bytes.size));
     TRY(engine_try(
-        engine, (Change){.op = OP_WRITE, .node = spot->node->id, .offset = offset, .data = bytes}));
+        engine,
+        (Change){.op = OP_WRITE, .node = inode->node->id, .offset = offset, .data = bytes}));
     engine_throttle(engine);
     return 0;
 }
@@ -190,20 +191,20 @@ int mount_write(Mount *mount, const Caller *caller, Ino ino, HandleId id, uint64
     // A dump that was opened before the worker restarted can still arrive whole.
     g_autoptr(Process) process =
         handle_kind(id) == HANDLE_DUMP && offset == 0 ? caller_process(mount, caller) : NULL;
-    Spot spot;
-    TRY(spot_resolve(mount, ino, &spot));
-    if (!spot_is_writable(&spot))
+    Inode inode;
+    TRY(inode_resolve(mount, ino, &inode));
+    if (!inode_is_writable(&inode))
         return -EROFS;
-    if (process && spot.node->object)
-        return write_image(mount, mount_add_writer(mount, &spot, ino, id, HANDLE_DUMP, process),
+    if (process && inode.node->object)
+        return write_image(mount, mount_add_writer(mount, &inode, ino, id, HANDLE_DUMP, process),
                            offset, bytes);
-    return write_ordinary(mount, &spot, offset, bytes);
+    return write_ordinary(mount, &inode, offset, bytes);
 }
 
 int mount_flush(Mount *mount, HandleId id)
 {
     Handle *handle = mount_await_handle(mount, id);
-    if (!handle || !handle->unsettled || handle->kind == HANDLE_DUMP)
+    if (!handle || !handle->is_pending || handle->kind == HANDLE_DUMP)
         return 0;
     if (handle->kind == HANDLE_DUMP_AT_CLOSE)
         return process_is_alive(handle->process) ? take_image(mount, handle, handle_image(handle))
@@ -225,23 +226,23 @@ void mount_release(Mount *mount, HandleId id)
     Handle *handle = mount_await_handle(mount, id);
     if (!handle)
         return;
-    if (handle->unsettled && handle->kind == HANDLE_DUMP_AT_CLOSE)
+    if (handle->is_pending && handle->kind == HANDLE_DUMP_AT_CLOSE)
         reject(mount, handle, "its program ended before closing it");
-    else if (handle->unsettled)
+    else if (handle->is_pending)
         take_image(mount, handle, handle_image(handle));
     mount->large_dumps -= handle->large;
     const Ino ino = handle->ino;
     const bool wrote_object = handle->path != NULL;
     handles_remove(mount->handles, handle);
 
-    const Ino first = spot_first_lane(mount, ino);
-    const Node *node = tree_node(engine_tree(engine), wrote_object ? spot_node_id(ino) : first);
+    const Ino first = inode_first_lane(mount, ino);
+    const Node *node = tree_node(engine_tree(engine), wrote_object ? inode_node_id(ino) : first);
     if (!node || handles_any_on(mount->handles, ino) || handles_any_on(mount->handles, first))
         return;
     if (node->content && !node->parent)
         engine_apply(engine, (Change){.op = OP_REMOVE, .node = node->id});
     else if (node->object && wrote_object)
-        edit_remove_if_blank(engine, node);
+        edit_remove_if_empty(engine, node);
 }
 
 void mount_abandon_writes(Mount *mount)
@@ -249,9 +250,9 @@ void mount_abandon_writes(Mount *mount)
     g_autoptr(GList) all = handles_all(mount->handles);
     for (const GList *link = all; link; link = link->next) {
         Handle *handle = link->data;
-        if (handle->unsettled)
+        if (handle->is_pending)
             reject(mount, handle, "the mount ended before it was finished");
-        handle->unsettled = false;
+        handle->is_pending = false;
         mount_release(mount, handle->id);
     }
 }

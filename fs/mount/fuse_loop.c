@@ -10,7 +10,7 @@
 
 enum {
     READERS_MAX = 8,
-    SPARE_READER_REQUESTS = 16, // so that a reader lasts from one file of a dump to the next
+    SURPLUS_READER_REQUESTS = 16, // so that a reader lasts from one file of a dump to the next
 };
 
 struct FuseLoop {
@@ -39,8 +39,8 @@ typedef struct {
     FuseLoop *loop;
     pthread_t thread;
     _Atomic ReaderState state;
-    unsigned spare_for; // requests
-    bool done;          // guarded by the loop's lock
+    unsigned surplus_for; // requests
+    bool done;            // guarded by the loop's lock
 } RequestReader;
 
 static _Thread_local RequestReader *current_reader;
@@ -64,10 +64,10 @@ static void adjust_readers(RequestReader *reader)
     const unsigned wanted =
         CLAMP(mount_large_dumps(loop->served->mount), loop->fewest_readers, loop->most_readers);
     unsigned reading = loop->reading;
-    reader->spare_for = reading > wanted ? reader->spare_for + 1 : 0;
+    reader->surplus_for = reading > wanted ? reader->surplus_for + 1 : 0;
     if (reading < wanted && atomic_compare_exchange_strong(&loop->reading, &reading, reading + 1))
         loop->reading -= !start_reader(loop);
-    else if (reader->spare_for > SPARE_READER_REQUESTS &&
+    else if (reader->surplus_for > SURPLUS_READER_REQUESTS &&
              atomic_compare_exchange_strong(&loop->reading, &reading, reading - 1))
         reader->state = READER_RELIEVED;
 }

@@ -11,7 +11,7 @@ typedef struct {
     Engine *engine;
     Mount *mount;
     Caller caller;
-} Call;
+} FuseCall;
 
 static bool in_group(const Caller *caller, gid_t group)
 {
@@ -23,20 +23,20 @@ static bool in_group(const Caller *caller, gid_t group)
     return false;
 }
 
-static Call begin(fuse_req_t request)
+static FuseCall begin(fuse_req_t request)
 {
     const Served *served = fuse_req_userdata(request);
     const struct fuse_ctx *context = fuse_req_ctx(request);
     engine_enter(served->engine);
-    return (Call){request,
-                  served->session,
-                  served->engine,
-                  served->mount,
-                  {context->pid, context->uid, context->gid, in_group, request}};
+    return (FuseCall){request,
+                      served->session,
+                      served->engine,
+                      served->mount,
+                      {context->pid, context->uid, context->gid, in_group, request}};
 }
 
 // Leaves the engine. On failure it replies, and returns false.
-static bool end(const Call *call, int status)
+static bool end(const FuseCall *call, int status)
 {
     status = engine_leave(call->engine, status);
     if (status < 0)
@@ -44,7 +44,7 @@ static bool end(const Call *call, int status)
     return status == 0;
 }
 
-static void end_with_status(const Call *call, int status)
+static void end_with_status(const FuseCall *call, int status)
 {
     if (end(call, status))
         fuse_reply_err(call->request, 0);
@@ -59,18 +59,20 @@ static struct fuse_entry_param entry_param(const Entry *entry)
                                      .entry_timeout = entry->name_lasts ? name_timeout : 0};
 }
 
-// The kernel passes on the attributes in a reply that this overtakes, but does not keep them.
-static void outdate_replies(const Call *call, Ino ino)
+// Invalidates the inode before a reply is sent. The kernel then gives the attributes in that reply
+// to the caller, but does not cache them for others.
+static void outdate_replies(const FuseCall *call, Ino ino)
 {
     fuse_lowlevel_notify_inval_inode(call->session, ino, -1, 0);
 }
 
-static void hand_over_tail(const Call *call, Ino ino, Opened *opened)
+static void hand_over_tail(const FuseCall *call, Ino ino, Opened *opened)
 {
     g_autoptr(GBytes) tail = g_steal_pointer(&opened->tail);
     if (!tail)
         return;
-    if (opened->direct) // a writer's size may still be on its way
+    // A reply to a writer may be under way, and must not overwrite this size in the kernel.
+    if (opened->direct)
         outdate_replies(call, ino);
     struct fuse_bufvec buffers = FUSE_BUFVEC_INIT(g_bytes_get_size(tail));
     buffers.buf[0].mem = (void *)g_bytes_get_data(tail, NULL);
@@ -81,7 +83,7 @@ static void hand_over_tail(const Call *call, Ino ino, Opened *opened)
         engine_step_in(call->engine);
 }
 
-static void end_with_entry(const Call *call, int status, const Entry *entry)
+static void end_with_entry(const FuseCall *call, int status, const Entry *entry)
 {
     if (!end(call, status))
         return;
@@ -91,14 +93,15 @@ static void end_with_entry(const Call *call, int status, const Entry *entry)
     fuse_reply_entry(call->request, &param);
 }
 
-static void end_with_attributes(const Call *call, int status, const Entry *entry)
+static void end_with_attributes(const FuseCall *call, int status, const Entry *entry)
 {
     if (end(call, status))
         fuse_reply_attr(call->request, &entry->attributes, entry_param(entry).attr_timeout);
 }
 
 // `entry` is set for a creation.
-static void end_with_handle(const Call *call, int status, const Opened *opened, const Entry *entry)
+static void end_with_handle(const FuseCall *call, int status, const Opened *opened,
+                            const Entry *entry)
 {
     bool delivered = end(call, status);
     const struct fuse_file_info file = {.fh = opened->handle,
@@ -121,24 +124,25 @@ static void end_with_handle(const Call *call, int status, const Opened *opened, 
 static void on_init(void *served, struct fuse_conn_info *connection)
 {
     (void)served;
-    // The first costs a GETATTR with each read; with the second, the set-id bits would be our job.
+    // AUTO_INVAL_DATA costs a GETATTR with each read. With HANDLE_KILLPRIV, we would have to clear
+    // the set-id bits ourselves.
     connection->want &= ~(unsigned)(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_HANDLE_KILLPRIV);
     connection->want |= connection->capable & FUSE_CAP_PARALLEL_DIROPS;
 }
 
 static void on_lookup(fuse_req_t request, fuse_ino_t parent, const char *name)
 {
-    const Call call = begin(request);
+    const FuseCall call = begin(request);
     Entry entry;
     end_with_entry(&call, mount_lookup(call.mount, &call.caller, parent, name, &entry), &entry);
 }
 
 static void on_getattr(fuse_req_t request, fuse_ino_t ino, struct fuse_file_info *file)
 {
-    const Call call = begin(request);
+    const FuseCall call = begin(request);
     Entry entry;
     const int status = mount_getattr(call.mount, &call.caller, ino, &entry);
-    // With a file it is lseek, which uses the size that the kernel keeps.
+    // A request that names an open file comes from lseek, which needs the kernel to keep the size.
     if (status == 0 && entry.size_is_personal && !file)
         outdate_replies(&call, ino);
     end_with_attributes(&call, status, &entry);
@@ -158,7 +162,7 @@ static void on_setattr(fuse_req_t request, fuse_ino_t ino, struct stat *given, i
         .times_are_now = is_now,
         .handle = file ? file->fh : 0,
     };
-    const Call call = begin(request);
+    const FuseCall call = begin(request);
     Entry entry;
     end_with_attributes(&call, mount_setattr(call.mount, &call.caller, ino, wanted, &entry),
                         &entry);
@@ -166,13 +170,13 @@ static void on_setattr(fuse_req_t request, fuse_ino_t ino, struct stat *given, i
 
 static void on_access(fuse_req_t request, fuse_ino_t ino, int mask)
 {
-    const Call call = begin(request);
+    const FuseCall call = begin(request);
     end_with_status(&call, mount_access(call.mount, &call.caller, ino, mask));
 }
 
 static void on_readlink(fuse_req_t request, fuse_ino_t ino)
 {
-    const Call call = begin(request);
+    const FuseCall call = begin(request);
     g_autofree char *target = NULL;
     if (end(&call, mount_readlink(call.mount, &call.caller, ino, &target)))
         fuse_reply_readlink(request, target);
@@ -181,7 +185,7 @@ static void on_readlink(fuse_req_t request, fuse_ino_t ino)
 static void on_opendir(fuse_req_t request, fuse_ino_t ino, struct fuse_file_info *file)
 {
     (void)file;
-    const Call call = begin(request);
+    const FuseCall call = begin(request);
     Opened opened = {0};
     end_with_handle(&call, mount_opendir(call.mount, &call.caller, ino, &opened.handle), &opened,
                     NULL);
@@ -190,7 +194,7 @@ static void on_opendir(fuse_req_t request, fuse_ino_t ino, struct fuse_file_info
 static void on_readdir(fuse_req_t request, fuse_ino_t ino, size_t size, off_t offset,
                        struct fuse_file_info *file)
 {
-    const Call call = begin(request);
+    const FuseCall call = begin(request);
     const GPtrArray *listing = NULL;
     const int status = mount_list(call.mount, ino, file->fh, offset == 0, &listing);
     g_autofree char *reply = g_malloc(size);
@@ -210,7 +214,7 @@ static void on_readdir(fuse_req_t request, fuse_ino_t ino, size_t size, off_t of
 
 static void on_open(fuse_req_t request, fuse_ino_t ino, struct fuse_file_info *file)
 {
-    const Call call = begin(request);
+    const FuseCall call = begin(request);
     Opened opened = {0};
     const int status = mount_open(call.mount, &call.caller, ino, file->flags, &opened);
     hand_over_tail(&call, ino, &opened);
@@ -220,7 +224,7 @@ static void on_open(fuse_req_t request, fuse_ino_t ino, struct fuse_file_info *f
 static void on_create(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode,
                       struct fuse_file_info *file)
 {
-    const Call call = begin(request);
+    const FuseCall call = begin(request);
     Entry entry;
     Opened opened = {0};
     const int status =
@@ -232,7 +236,7 @@ static void on_create(fuse_req_t request, fuse_ino_t parent, const char *name, m
 static void on_read(fuse_req_t request, fuse_ino_t ino, size_t size, off_t offset,
                     struct fuse_file_info *file)
 {
-    const Call call = begin(request);
+    const FuseCall call = begin(request);
     g_autoptr(GBytes) bytes = NULL;
     if (end(&call, mount_read(call.mount, ino, file->fh, (uint64_t)offset, size, &bytes)))
         fuse_reply_buf(request, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
@@ -241,7 +245,7 @@ static void on_read(fuse_req_t request, fuse_ino_t ino, size_t size, off_t offse
 static void on_write(fuse_req_t request, fuse_ino_t ino, const char *data, size_t size,
                      off_t offset, struct fuse_file_info *file)
 {
-    const Call call = begin(request);
+    const FuseCall call = begin(request);
     const Span bytes = {(const uint8_t *)data, size};
     if (end(&call, mount_write(call.mount, &call.caller, ino, file->fh, (uint64_t)offset, bytes)))
         fuse_reply_write(request, size);
@@ -250,14 +254,14 @@ static void on_write(fuse_req_t request, fuse_ino_t ino, const char *data, size_
 static void on_flush(fuse_req_t request, fuse_ino_t ino, struct fuse_file_info *file)
 {
     (void)ino;
-    const Call call = begin(request);
+    const FuseCall call = begin(request);
     end_with_status(&call, mount_flush(call.mount, file->fh));
 }
 
 static void on_release(fuse_req_t request, fuse_ino_t ino, struct fuse_file_info *file)
 {
     (void)ino;
-    const Call call = begin(request);
+    const FuseCall call = begin(request);
     mount_release(call.mount, file->fh);
     end_with_status(&call, 0);
 }
@@ -265,13 +269,13 @@ static void on_release(fuse_req_t request, fuse_ino_t ino, struct fuse_file_info
 static void on_fsync(fuse_req_t request, fuse_ino_t ino, int data_only, struct fuse_file_info *file)
 {
     (void)ino, (void)data_only, (void)file;
-    const Call call = begin(request);
+    const FuseCall call = begin(request);
     end_with_status(&call, engine_save(call.engine));
 }
 
 static void on_mkdir(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode)
 {
-    const Call call = begin(request);
+    const FuseCall call = begin(request);
     Entry entry;
     end_with_entry(&call, mount_mkdir(call.mount, &call.caller, parent, name, mode, &entry),
                    &entry);
@@ -279,7 +283,7 @@ static void on_mkdir(fuse_req_t request, fuse_ino_t parent, const char *name, mo
 
 static void on_symlink(fuse_req_t request, const char *target, fuse_ino_t parent, const char *name)
 {
-    const Call call = begin(request);
+    const FuseCall call = begin(request);
     Entry entry;
     end_with_entry(&call, mount_symlink(call.mount, &call.caller, parent, name, target, &entry),
                    &entry);
@@ -287,20 +291,20 @@ static void on_symlink(fuse_req_t request, const char *target, fuse_ino_t parent
 
 static void on_unlink(fuse_req_t request, fuse_ino_t parent, const char *name)
 {
-    const Call call = begin(request);
+    const FuseCall call = begin(request);
     end_with_status(&call, mount_unlink(call.mount, &call.caller, parent, name));
 }
 
 static void on_rmdir(fuse_req_t request, fuse_ino_t parent, const char *name)
 {
-    const Call call = begin(request);
+    const FuseCall call = begin(request);
     end_with_status(&call, mount_rmdir(call.mount, &call.caller, parent, name));
 }
 
 static void on_rename(fuse_req_t request, fuse_ino_t parent, const char *name,
                       fuse_ino_t new_parent, const char *new_name, unsigned flags)
 {
-    const Call call = begin(request);
+    const FuseCall call = begin(request);
     end_with_status(&call, flags & ~(unsigned)RENAME_NOREPLACE
                                ? -EINVAL
                                : mount_rename(call.mount, &call.caller, parent, name, new_parent,

@@ -124,7 +124,7 @@ void handles_make_ordinary(Handles *handles, Handle *handle)
     handles_resize_image(handles, handle, 0);
     handles->mappable += !is_mappable(handle);
     handle->kind = HANDLE_ORDINARY;
-    handle->unsettled = false;
+    handle->is_pending = false;
     g_clear_pointer(&handle->path, g_free);
 }
 

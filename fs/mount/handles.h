@@ -32,11 +32,11 @@ typedef struct {
     char *path;
     char *label; // NULL unless it was opened below a label's directory
     GByteArray *image;
-    bool large;     // counted in mount_large_dumps
-    size_t cursor;  // for format_is_complete
-    bool unsettled; // the image has been neither taken nor rejected since it last changed
-    bool finished;  // a dump that has been: what still follows is ignored
-    int error;      // with which a dump was refused, as is all that follows
+    bool large;      // counted in mount_large_dumps
+    size_t cursor;   // for format_is_complete
+    bool is_pending; // the image has been neither taken nor rejected since it last changed
+    bool finished;   // a dump that has been: what still follows is ignored
+    int error;       // with which a dump was refused, as is all that follows
     bool is_being_taken, is_awaited; // see mount_await_handle
 
     bool writes_directly; // to an ordinary file, past the page cache

@@ -12,28 +12,28 @@ static char *label_named(const Labels *labels, const char *directory)
     return unescaped ? unescaped : g_strdup(directory);
 }
 
-bool label_directory_find(const Mount *mount, const Spot *labels, const char *name, Spot *found)
+bool label_directory_find(const Mount *mount, const Inode *labels, const char *name, Inode *found)
 {
     View *view = labels->view;
     g_autofree char *label = label_named(view->labels, name);
-    *found = spot_at(labels, ROLE_NODE, labels->node);
-    found->place.label = labels_find(view->labels, label);
-    if (found->place.label == NO_LABEL)
+    *found = inode_at(labels, ROLE_NODE, labels->node);
+    found->route.label = labels_find(view->labels, label);
+    if (found->route.label == NO_LABEL)
         return false;
-    if (!g_str_equal(name, labels_directory(view->labels, found->place.label)))
-        found->place.spelling = g_str_hash(name);
-    return (!spot_is_frozen(labels) && g_hash_table_contains(mount->made_labels, label)) ||
-           view_has_label(view, found->place.label);
+    if (!g_str_equal(name, labels_directory(view->labels, found->route.label)))
+        found->route.spelling = g_str_hash(name);
+    return (!inode_is_in_snapshot(labels) && g_hash_table_contains(mount->made_labels, label)) ||
+           view_has_label(view, found->route.label);
 }
 
-int label_directory_make(Mount *mount, const Spot *labels, const char *name, Spot *made)
+int label_directory_make(Mount *mount, const Inode *labels, const char *name, Inode *made)
 {
     if (strlen(name) > NODE_NAME_MAX)
         return -ENAMETOOLONG;
     if (label_directory_find(mount, labels, name, made))
         return -EEXIST;
     g_autofree char *label = label_named(labels->view->labels, name);
-    if (made->place.label == NO_LABEL) {
+    if (made->route.label == NO_LABEL) {
         if (labels_taken(labels->view->labels) >= LABELS_MAX)
             return -EMLINK;
         TRY(engine_reserve(mount->engine, 0));

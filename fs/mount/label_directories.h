@@ -2,8 +2,8 @@
 // so a runtime must be able to make one before the label has any counts.
 #pragma once
 
-#include "fs/mount/spot.h"
+#include "fs/mount/inode.h"
 
 // `labels` is a .labels directory.
-bool label_directory_find(const Mount *mount, const Spot *labels, const char *name, Spot *found);
-int label_directory_make(Mount *mount, const Spot *labels, const char *name, Spot *made);
+bool label_directory_find(const Mount *mount, const Inode *labels, const char *name, Inode *found);
+int label_directory_make(Mount *mount, const Inode *labels, const char *name, Inode *made);

@@ -4,52 +4,53 @@
 
 enum {
     LARGE = 256 * 1024,
-    TURNED_AWAY_MAX = 4096, // only those who were killed stay
+    // A reader stays in that set only if it is killed before its second try.
+    TURNED_AWAY_MAX = 4096,
 };
 
-static bool is_live_object(const Spot *spot)
+static bool is_live_object(const Inode *inode)
 {
-    return spot->role == ROLE_NODE && spot->node->object && spot_is_writable(spot) &&
-           !spot->place.alias;
+    return inode->role == ROLE_NODE && inode->node->object && inode_is_writable(inode) &&
+           !inode->route.alias;
 }
 
-size_t lanes_large_size(const Mount *mount, const Spot *spot)
+size_t lanes_large_size(const Mount *mount, const Inode *inode)
 {
-    return is_live_object(spot)
-               ? GPOINTER_TO_SIZE(g_hash_table_lookup(mount->large_sizes, &spot->node->id))
+    return is_live_object(inode)
+               ? GPOINTER_TO_SIZE(g_hash_table_lookup(mount->large_sizes, &inode->node->id))
                : 0;
 }
 
-void lanes_note_size(Mount *mount, const Spot *spot, size_t size)
+void lanes_note_size(Mount *mount, const Inode *inode, size_t size)
 {
-    const NodeId *id = &spot->node->id;
-    if (is_live_object(spot) && size >= LARGE)
+    const NodeId *id = &inode->node->id;
+    if (is_live_object(inode) && size >= LARGE)
         g_hash_table_insert(mount->large_sizes, g_memdup2(id, sizeof *id), GSIZE_TO_POINTER(size));
-    else if (is_live_object(spot))
+    else if (is_live_object(inode))
         g_hash_table_remove(mount->large_sizes, id);
 }
 
-static int choose_among(Mount *mount, unsigned lanes, pid_t caller, Spot *spot)
+static int choose_among(Mount *mount, unsigned lanes, pid_t caller, Inode *inode)
 {
-    for (spot->place.lane = 0; spot->place.lane < lanes; spot->place.lane++) {
+    for (inode->route.lane = 0; inode->route.lane < lanes; inode->route.lane++) {
         Ino ino;
-        TRY(spot_ino(mount, spot, &ino));
+        TRY(inode_number(mount, inode, &ino));
         if (!handles_any_on(mount->handles, ino))
             return 0;
     }
-    spot->place.lane = (uint8_t)((unsigned)caller % lanes);
+    inode->route.lane = (uint8_t)((unsigned)caller % lanes);
     return 0;
 }
 
-int lanes_choose(Mount *mount, pid_t caller, Spot *spot)
+int lanes_choose(Mount *mount, pid_t caller, Inode *inode)
 {
-    if (!spot->node->object || spot_type(spot) != S_IFREG || spot_is_frozen(spot))
+    if (!inode->node->object || inode_type(inode) != S_IFREG || inode_is_in_snapshot(inode))
         return 0;
     if (g_hash_table_contains(mount->turned_away, &caller))
-        return choose_among(mount, LANES_MAX, caller, spot);
+        return choose_among(mount, LANES_MAX, caller, inode);
     // More writers than processors would be no faster, and each takes memory.
-    return lanes_large_size(mount, spot) > 0
-               ? choose_among(mount, MIN(mount->processors, LANES_MAX), caller, spot)
+    return lanes_large_size(mount, inode) > 0
+               ? choose_among(mount, MIN(mount->processors, LANES_MAX), caller, inode)
                : 0;
 }
 

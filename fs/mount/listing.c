@@ -9,64 +9,65 @@
 
 #define SCAN_TRUSTED_FOR (2 * NS_PER_SECOND)
 
-static void add(Mount *mount, GPtrArray *listing, const Spot *spot, const char *name)
+static void add(Mount *mount, GPtrArray *listing, const Inode *inode, const char *name)
 {
     Listed *listed = g_malloc(sizeof *listed + strlen(name) + 1);
     memcpy(listed->name, name, strlen(name) + 1);
-    listed->type = spot_type(spot);
-    spot_ino(mount, spot, &listed->ino); // past the limit, the lookup reports it
+    listed->type = inode_type(inode);
+    // If numbers have run out, the lookup of this name reports that.
+    inode_number(mount, inode, &listed->ino);
     g_ptr_array_add(listing, listed);
 }
 
-static void add_node(Mount *mount, GPtrArray *listing, const Spot *directory, Node *node)
+static void add_node(Mount *mount, GPtrArray *listing, const Inode *directory, Node *node)
 {
-    Spot spot = spot_at(directory, ROLE_NODE, node);
-    spot.place.doubled &= node->children != NULL;
-    if (spot_is_visible(&spot))
-        add(mount, listing, &spot, node->name);
-    spot.role = ROLE_NOTES;
-    if (node->object && spot_is_visible(&spot)) {
+    Inode inode = inode_at(directory, ROLE_NODE, node);
+    inode.route.doubled &= node->children != NULL;
+    if (inode_is_visible(&inode))
+        add(mount, listing, &inode, node->name);
+    inode.role = ROLE_NOTES;
+    if (node->object && inode_is_visible(&inode)) {
         g_autofree char *name = name_of_notes(node->name);
-        add(mount, listing, &spot, name);
+        add(mount, listing, &inode, name);
     }
 }
 
-static void list_snapshots(Mount *mount, GPtrArray *listing, const Spot *directory)
+static void list_snapshots(Mount *mount, GPtrArray *listing, const Inode *directory)
 {
     const GPtrArray *snapshots = engine_state(mount->engine)->snapshots;
-    Spot spot = spot_at(directory, ROLE_LATEST, directory->node);
+    Inode inode = inode_at(directory, ROLE_LATEST, directory->node);
     if (snapshot_find(snapshots, LATEST_NAME))
-        add(mount, listing, &spot, LATEST_NAME);
-    spot.role = ROLE_NODE;
+        add(mount, listing, &inode, LATEST_NAME);
+    inode.role = ROLE_NODE;
     FOR_EACH (const Snapshot, snapshot, snapshots) {
-        spot.place.snapshot = snapshot->generation;
-        add(mount, listing, &spot, snapshot->name);
+        inode.route.snapshot = snapshot->generation;
+        add(mount, listing, &inode, snapshot->name);
     }
 }
 
-static void list_labels(Mount *mount, GPtrArray *listing, const Spot *directory)
+static void list_labels(Mount *mount, GPtrArray *listing, const Inode *directory)
 {
     const Labels *labels = directory->view->labels;
     g_autofree bool *in_use = view_labels_in_use(directory->view);
-    Spot spot = spot_at(directory, ROLE_NODE, directory->node);
-    for (spot.place.label = 0; spot.place.label < labels_count(labels); spot.place.label++)
-        if (in_use[spot.place.label])
-            add(mount, listing, &spot, labels_directory(labels, spot.place.label));
+    Inode inode = inode_at(directory, ROLE_NODE, directory->node);
+    for (inode.route.label = 0; inode.route.label < labels_count(labels); inode.route.label++)
+        if (in_use[inode.route.label])
+            add(mount, listing, &inode, labels_directory(labels, inode.route.label));
 }
 
-static void list_builds(Mount *mount, GPtrArray *listing, const Spot *directory)
+static void list_builds(Mount *mount, GPtrArray *listing, const Inode *directory)
 {
-    Spot spot = spot_at(directory, ROLE_BUILD, directory->node);
+    Inode inode = inode_at(directory, ROLE_BUILD, directory->node);
     FOR_EACH (const Build, build, directory->node->object->builds) {
-        spot.place.build = build_id(build);
-        add(mount, listing, &spot, build_name(build).text);
+        inode.route.build = build_id(build);
+        add(mount, listing, &inode, build_name(build).text);
     }
 }
 
-static void list_children(Mount *mount, GPtrArray *listing, const Spot *directory)
+static void list_children(Mount *mount, GPtrArray *listing, const Inode *directory)
 {
     FOR_EACH_VALUE (Node, child, directory->node->children) {
-        const Spot under_builds = spot_at(directory, ROLE_BUILDS, child);
+        const Inode under_builds = inode_at(directory, ROLE_BUILDS, child);
         if (directory->role == ROLE_NODE)
             add_node(mount, listing, directory, child);
         else if (mount_has_other_builds(directory, child))
@@ -79,11 +80,11 @@ static int by_name(gconstpointer a, gconstpointer b)
     return strcmp((*(Listed *const *)a)->name, (*(Listed *const *)b)->name);
 }
 
-static GPtrArray *list(Mount *mount, const Spot *directory)
+static GPtrArray *list(Mount *mount, const Inode *directory)
 {
     GPtrArray *listing = g_ptr_array_new_with_free_func(g_free);
     Node *node = directory->node;
-    const Spot above = node->parent ? spot_at(directory, ROLE_NODE, node->parent) : *directory;
+    const Inode above = node->parent ? inode_at(directory, ROLE_NODE, node->parent) : *directory;
     add(mount, listing, directory, ".");
     add(mount, listing, &above, "..");
     if (directory->role == ROLE_SNAPSHOTS)
@@ -121,14 +122,14 @@ void mount_put_off_scan(Mount *mount, const Caller *caller)
 
 int mount_opendir(Mount *mount, const Caller *caller, Ino ino, HandleId *handle)
 {
-    Spot directory;
-    TRY(spot_resolve(mount, ino, &directory));
+    Inode directory;
+    TRY(inode_resolve(mount, ino, &directory));
     // A runtime's umask must not hide the counts in the directories that it made.
     if (!access_is_owner(caller, mount) || directory.node->uid == caller->uid)
-        TRY(access_spot(mount, caller, &directory, R_OK));
+        TRY(access_inode(mount, caller, &directory, R_OK));
     const Lister *lister = find_lister(mount, caller);
     const bool scanned = lister->pid == caller->pid && now() < lister->trusts_until;
-    if (!spot_is_frozen(&directory) && directory.role != ROLE_SNAPSHOTS && !scanned) {
+    if (!inode_is_in_snapshot(&directory) && directory.role != ROLE_SNAPSHOTS && !scanned) {
         notes_scan(mount->engine);
         mount_put_off_scan(mount, caller);
     }
@@ -142,8 +143,8 @@ int mount_list(Mount *mount, Ino ino, HandleId handle, bool rewind, const GPtrAr
     if (!open)
         open = handles_add(mount->handles, handle, HANDLE_DIRECTORY, ino, 0);
     if (rewind || !open->listing) {
-        Spot directory;
-        TRY(spot_resolve(mount, ino, &directory));
+        Inode directory;
+        TRY(inode_resolve(mount, ino, &directory));
         g_clear_pointer(&open->listing, g_ptr_array_unref);
         open->listing = list(mount, &directory);
     }

@@ -14,24 +14,24 @@
 
 enum { MISSED_MAX = 1000 };
 
-bool mount_find(const Spot *directory, const char *name, Spot *found)
+bool mount_find(const Inode *directory, const char *name, Inode *found)
 {
-    *found = spot_at(directory, ROLE_NODE, node_child(directory->node, name));
+    *found = inode_at(directory, ROLE_NODE, node_child(directory->node, name));
     if (!found->node && name_is_notes(name)) {
         g_autofree char *counts = name_of_counts(name);
-        *found = spot_at(directory, ROLE_NOTES, node_child(directory->node, counts));
+        *found = inode_at(directory, ROLE_NOTES, node_child(directory->node, counts));
         if (found->node && !found->node->object)
             return false;
     }
     if (!found->node)
         return false;
-    found->place.alias = NULL;
+    found->route.alias = NULL;
     // A runtime that merges its own file must find it under any label, with the same locks.
-    if (found->node->content && name_is_updated_in_place(name) && spot_takes_dumps(directory))
-        found->place.label = NO_LABEL;
+    if (found->node->content && name_is_updated_in_place(name) && inode_takes_dumps(directory))
+        found->route.label = NO_LABEL;
     // The kernel allows a directory only one name, but a file must have only one inode.
-    found->place.doubled &= found->node->children != NULL;
-    return spot_is_visible(found);
+    found->route.doubled &= found->node->children != NULL;
+    return inode_is_visible(found);
 }
 
 // The path that a mangled name spells, with a leading slash. The caller frees it.
@@ -53,11 +53,11 @@ static NodeId id_of_spelled(const Node *directory, const char *name)
 
 void mount_refresh_entry(Mount *mount, Ino parent, const char *name)
 {
-    Spot directory;
-    if (spot_resolve_lightly(mount, parent, &directory) < 0 || spot_is_frozen(&directory))
+    Inode directory;
+    if (inode_resolve_lightly(mount, parent, &directory) < 0 || inode_is_in_snapshot(&directory))
         return;
     g_autofree char *whole = directory.role == ROLE_PREFIX
-                                 ? g_strconcat(directory.place.alias, "#", name, NULL)
+                                 ? g_strconcat(directory.route.alias, "#", name, NULL)
                                  : g_strdup(name);
     g_autofree char *counts = name_is_notes(whole) ? name_of_counts(whole) : g_strdup(whole);
     const Node *child = node_child(directory.node, counts);
@@ -69,13 +69,13 @@ void mount_refresh_entry(Mount *mount, Ino parent, const char *name)
 }
 
 // Follows the path that a mangled name spells.
-static bool find_unmangled(const Spot *directory, const char *name, Spot *found)
+static bool find_unmangled(const Inode *directory, const char *name, Inode *found)
 {
     g_autofree char *path = spelled_path(name);
     g_auto(GStrv) names = g_strsplit(path + 1, "/", -1);
     *found = *directory;
     for (char **part = names; *part; part++) {
-        const Spot above = *found;
+        const Inode above = *found;
         if (!above.node->children || !mount_find(&above, *part, found))
             return false;
     }
@@ -93,30 +93,30 @@ static bool starts_a_name(const Node *directory, const char *prefix)
 
 // Training through GCOV_PREFIX writes b/x.gcda, -fprofile-use asks for #b#x.gcda, and ccache for
 // #b/x.gcda. `alias` keeps the string that `found` points to.
-static bool find_respelled(const Spot *directory, const char *name, Spot *found, char **alias)
+static bool find_respelled(const Inode *directory, const char *name, Inode *found, char **alias)
 {
     if (name_is_updated_in_place(name) || name_is_notes(name)) {
         if (!(mount_find(directory, name, found) || find_unmangled(directory, name, found)) ||
             !found->node->object)
             return false;
         // A write through this name goes to this name, so it needs an inode of its own.
-        if (spot_is_writable(found) || spot_takes_dumps(found))
-            found->place.alias = *alias = node_child_path(directory->node, name);
+        if (inode_is_writable(found) || inode_takes_dumps(found))
+            found->route.alias = *alias = node_child_path(directory->node, name);
         return true;
     }
     if (*name != '#' || !(starts_a_name(directory->node, name) ||
                           (find_unmangled(directory, name, found) && found->node->children)))
         return false;
-    *found = spot_at(directory, ROLE_PREFIX, directory->node);
-    found->place.alias = *alias = g_strdup(name);
+    *found = inode_at(directory, ROLE_PREFIX, directory->node);
+    found->route.alias = *alias = g_strdup(name);
     return true;
 }
 
-static bool find_dot_name(const Spot *top, const char *name, Spot *found)
+static bool find_dot_name(const Inode *top, const char *name, Inode *found)
 {
-    if (top->place.label != NO_LABEL || top->place.doubled)
+    if (top->route.label != NO_LABEL || top->route.doubled)
         return false;
-    const bool live = !spot_is_frozen(top);
+    const bool live = !inode_is_in_snapshot(top);
     *found = *top;
     if (live && g_str_equal(name, SNAPSHOTS_NAME))
         found->role = ROLE_SNAPSHOTS;
@@ -130,20 +130,20 @@ static bool find_dot_name(const Spot *top, const char *name, Spot *found)
 }
 
 // GCOV_PREFIX=DIR on top of -fprofile-dir=DIR.
-static bool find_doubled_top(const Mount *mount, const Spot *directory, const char *name,
-                             Spot *found)
+static bool find_doubled_top(const Mount *mount, const Inode *directory, const char *name,
+                             Inode *found)
 {
     const char *home = engine_home(mount->engine)->path;
-    if (!spot_takes_dumps(directory) || directory->place.doubled ||
+    if (!inode_takes_dumps(directory) || directory->route.doubled ||
         !g_str_equal(name, last_component(home)))
         return false;
     g_autofree char *path = node_child_path(directory->node, name);
-    *found = spot_at(directory, ROLE_NODE, directory->view->tree->root);
-    found->place.doubled = true;
+    *found = inode_at(directory, ROLE_NODE, directory->view->tree->root);
+    found->route.doubled = true;
     return g_str_equal(path, home + 1);
 }
 
-static bool find_in_directory(Mount *mount, const Spot *directory, const char *name, Spot *found,
+static bool find_in_directory(Mount *mount, const Inode *directory, const char *name, Inode *found,
                               char **alias)
 {
     return (directory->node->id == ROOT_ID && find_dot_name(directory, name, found)) ||
@@ -152,21 +152,22 @@ static bool find_in_directory(Mount *mount, const Spot *directory, const char *n
             find_respelled(directory, name, found, alias));
 }
 
-static bool find_snapshot(const Mount *mount, const Spot *directory, const char *name, Spot *found)
+static bool find_snapshot(const Mount *mount, const Inode *directory, const char *name,
+                          Inode *found)
 {
     const Snapshot *snapshot = snapshot_find(engine_state(mount->engine)->snapshots, name);
     const bool latest = g_str_equal(name, LATEST_NAME);
-    *found = spot_at(directory, latest ? ROLE_LATEST : ROLE_NODE, directory->node);
-    found->place.snapshot = snapshot && !latest ? snapshot->generation : 0;
+    *found = inode_at(directory, latest ? ROLE_LATEST : ROLE_NODE, directory->node);
+    found->route.snapshot = snapshot && !latest ? snapshot->generation : 0;
     return snapshot != NULL;
 }
 
-bool mount_has_other_builds(const Spot *spot, Node *node)
+bool mount_has_other_builds(const Inode *inode, Node *node)
 {
     if (!node->children)
-        return view_has_other_builds(spot->view, node);
+        return view_has_other_builds(inode->view, node);
     FOR_EACH_VALUE (Node, child, node->children)
-        if (mount_has_other_builds(spot, child))
+        if (mount_has_other_builds(inode, child))
             return true;
     return false;
 }
@@ -178,28 +179,29 @@ BuildName build_name(const Build *build)
     return name;
 }
 
-static bool find_under_builds(const Spot *directory, const char *name, Spot *found)
+static bool find_under_builds(const Inode *directory, const char *name, Inode *found)
 {
     if (!directory->node->object) {
-        *found = spot_at(directory, ROLE_BUILDS, node_child(directory->node, name));
+        *found = inode_at(directory, ROLE_BUILDS, node_child(directory->node, name));
         return found->node && mount_has_other_builds(directory, found->node);
     }
-    *found = spot_at(directory, ROLE_BUILD, directory->node);
+    *found = inode_at(directory, ROLE_BUILD, directory->node);
     FOR_EACH (const Build, build, directory->node->object->builds)
         if (g_str_equal(build_name(build).text, name))
-            found->place.build = build_id(build);
-    return found->place.build != 0;
+            found->route.build = build_id(build);
+    return found->route.build != 0;
 }
 
-static bool find_in_build(const Spot *directory, const char *name, Spot *found)
+static bool find_in_build(const Inode *directory, const char *name, Inode *found)
 {
     g_autofree char *notes = name_of_notes(directory->node->name);
-    *found = spot_at(directory, g_str_equal(name, notes) ? ROLE_NOTES : ROLE_NODE, directory->node);
+    *found =
+        inode_at(directory, g_str_equal(name, notes) ? ROLE_NOTES : ROLE_NODE, directory->node);
     return (found->role == ROLE_NOTES || g_str_equal(name, found->node->name)) &&
-           spot_is_visible(found);
+           inode_is_visible(found);
 }
 
-static bool find(Mount *mount, const Spot *directory, const char *name, Spot *found, char **alias)
+static bool find(Mount *mount, const Inode *directory, const char *name, Inode *found, char **alias)
 {
     switch (directory->role) {
     case ROLE_SNAPSHOTS:
@@ -211,8 +213,8 @@ static bool find(Mount *mount, const Spot *directory, const char *name, Spot *fo
     case ROLE_BUILD:
         return find_in_build(directory, name, found);
     case ROLE_PREFIX: {
-        g_autofree char *joined = g_strconcat(directory->place.alias, "#", name, NULL);
-        const Spot real = spot_at(directory, ROLE_NODE, directory->node);
+        g_autofree char *joined = g_strconcat(directory->route.alias, "#", name, NULL);
+        const Inode real = inode_at(directory, ROLE_NODE, directory->node);
         return find_respelled(&real, joined, found, alias);
     }
     default:
@@ -221,7 +223,7 @@ static bool find(Mount *mount, const Spot *directory, const char *name, Spot *fo
 }
 
 // A compiler that finds no profile builds without one, and at most warns.
-static void note_miss(Mount *mount, const Caller *caller, const Spot *directory, const char *name)
+static void note_miss(Mount *mount, const Caller *caller, const Inode *directory, const char *name)
 {
     static const char *const compilers[] = {"cc1",  "cc1plus", "cc1obj", "cc1objplus",
                                             "f951", "lto1",    "d21",    "gnat1",
@@ -231,10 +233,10 @@ static void note_miss(Mount *mount, const Caller *caller, const Spot *directory,
         g_hash_table_size(mount->missed) >= MISSED_MAX)
         return;
     const Snapshot *snapshot =
-        state_snapshot_at(engine_state(mount->engine), directory->place.snapshot);
+        state_snapshot_at(engine_state(mount->engine), directory->route.snapshot);
     g_autofree char *path = node_child_path(directory->node, name);
     g_hash_table_insert(
-        mount->missed, g_strdup_printf("%" PRIu64 "/%s", directory->place.snapshot, path),
+        mount->missed, g_strdup_printf("%" PRIu64 "/%s", directory->route.snapshot, path),
         json_pack("{so so so}", "path", json_text(path), "snapshot",
                   json_text(snapshot ? snapshot->name : NULL), "command", json_text(command)));
 }
@@ -249,13 +251,13 @@ json_t *mount_missed(const Mount *mount)
 
 int mount_lookup(Mount *mount, const Caller *caller, Ino parent, const char *name, Entry *entry)
 {
-    Spot directory;
-    Spot found;
+    Inode directory;
+    Inode found;
     g_autofree char *alias = NULL;
     TRY(refusal_of_entry(mount, caller, access_top(mount, caller, 0)));
     mount_refresh_entry(mount, parent, name);
-    TRY(spot_resolve(mount, parent, &directory));
-    if (spot_type(&directory) != S_IFDIR)
+    TRY(inode_resolve(mount, parent, &directory));
+    if (inode_type(&directory) != S_IFDIR)
         return -ENOTDIR;
     if (strlen(name) > NODE_NAME_MAX)
         return -ENAMETOOLONG;
@@ -267,7 +269,7 @@ int mount_lookup(Mount *mount, const Caller *caller, Ino parent, const char *nam
     if (mount_hides_from(mount, &found, caller))
         return -ENOENT;
     if (found.role == ROLE_NODE && (found.node->content || found.node->target))
-        TRY(access_spot(mount, caller, &directory, X_OK));
+        TRY(access_inode(mount, caller, &directory, X_OK));
     TRY(lanes_choose(mount, caller->pid, &found));
     // Making a large file is slow, and stat and open both put the size right.
     const size_t large_size = lanes_large_size(mount, &found);

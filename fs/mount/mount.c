@@ -18,7 +18,7 @@ Mount *mount_new(Engine *engine, const char *store_link, bool restarted)
         .engine = engine,
         .store_link = g_strdup(store_link),
         .processors = g_get_num_processors(),
-        .places = places_new(),
+        .routes = routes_new(),
         .handles = handles_new(),
         .callers = callers_new(),
         .restarted = restarted,
@@ -46,7 +46,7 @@ void mount_free(Mount *mount)
     g_hash_table_unref(mount->turned_away);
     handles_free(mount->handles);
     g_hash_table_unref(mount->callers);
-    places_free(mount->places);
+    routes_free(mount->routes);
     g_free(mount->store_link);
     g_free(mount);
 }
@@ -62,10 +62,10 @@ void mount_note_copier(Mount *mount, const Node *node, pid_t copier)
         g_hash_table_remove(mount->copiers, &node->id);
 }
 
-bool mount_hides_from(const Mount *mount, const Spot *spot, const Caller *caller)
+bool mount_hides_from(const Mount *mount, const Inode *inode, const Caller *caller)
 {
-    const Copier *copier = spot->role == ROLE_NOTES && spot_is_writable(spot)
-                               ? g_hash_table_lookup(mount->copiers, &spot->node->id)
+    const Copier *copier = inode->role == ROLE_NOTES && inode_is_writable(inode)
+                               ? g_hash_table_lookup(mount->copiers, &inode->node->id)
                                : NULL;
     return copier && copier->pid == caller->pid;
 }

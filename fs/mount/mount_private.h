@@ -3,7 +3,7 @@
 
 #include "fs/mount/callers.h"
 #include "fs/mount/handles.h"
-#include "fs/mount/spot.h"
+#include "fs/mount/inode.h"
 
 #include <stdatomic.h>
 
@@ -15,7 +15,7 @@ typedef struct {
 struct Mount {
     Engine *engine;
     char *store_link;
-    Places *places;
+    Routes *routes;
     Handles *handles;
     GHashTable *callers;
     bool restarted;          // so files may be open that it has no handle for
@@ -31,7 +31,7 @@ struct Mount {
     struct {
         int error; // 0 if all are in the log
         int64_t first, last;
-    } refusals; // of dumps, for want of disk or memory
+    } refusals;        // of dumps, for want of disk or memory
     int64_t last_copy; // when a file was last created as cp and tar do
     unsigned processors;
     atomic_uint large_dumps;
@@ -56,18 +56,18 @@ void mount_refresh_entry(Mount *mount, Ino parent, const char *name);
 Handle *mount_await_handle(Mount *mount, HandleId id);
 
 // The visible entry of a directory that has this very name.
-bool mount_find(const Spot *directory, const char *name, Spot *found);
+bool mount_find(const Inode *directory, const char *name, Inode *found);
 
 // Copying x.gcda in can bring x.gcno into view. The copier, about to create that file too, must not
 // find it there. `copier` is 0 for an object that was created in any other way.
 void mount_note_copier(Mount *mount, const Node *node, pid_t copier);
-bool mount_hides_from(const Mount *mount, const Spot *spot, const Caller *caller);
+bool mount_hides_from(const Mount *mount, const Inode *inode, const Caller *caller);
 
 // Lets the caller list directories for a while without a new search for notes.
 void mount_put_off_scan(Mount *mount, const Caller *caller);
 
 // Whether a directory or object belongs under .builds.
-bool mount_has_other_builds(const Spot *spot, Node *node);
+bool mount_has_other_builds(const Inode *inode, Node *node);
 
 // The directory of a build.
 typedef struct {
@@ -76,23 +76,24 @@ typedef struct {
 BuildName build_name(const Build *build);
 
 // The content of an object, or of its notes. Unless `exact`, only its size is sure to be right.
-int mount_content(Mount *mount, const Spot *spot, bool exact, GBytes **bytes);
+int mount_content(Mount *mount, const Inode *inode, bool exact, GBytes **bytes);
 
-int mount_describe(Mount *mount, const Spot *spot, Entry *entry);
+int mount_describe(Mount *mount, const Inode *inode, Entry *entry);
 
 // As mount_describe, for an object whose size is known, and that may not be visible.
-int mount_describe_sized(Mount *mount, const Spot *spot, size_t size, Entry *entry);
+int mount_describe_sized(Mount *mount, const Inode *inode, size_t size, Entry *entry);
 
 // Resolves a directory of the live tree in which `name` may be made or removed, and reserves room
 // in the journal.
-int mount_resolve_for_edit(Mount *mount, Ino ino, const char *name, Spot *directory);
+int mount_resolve_for_edit(Mount *mount, Ino ino, const char *name, Inode *directory);
 
 // The same for what runtimes make, which they may also do below a label.
-int mount_resolve_for_dump(Mount *mount, Ino ino, const char *name, Spot *directory);
+int mount_resolve_for_dump(Mount *mount, Ino ino, const char *name, Inode *directory);
 
 // The handle goes by path, so a reset meanwhile does not lose the dump.
-Handle *mount_add_writer(Mount *mount, const Spot *spot, Ino ino, HandleId id, HandleKind kind,
+Handle *mount_add_writer(Mount *mount, const Inode *inode, Ino ino, HandleId id, HandleKind kind,
                          Process *process);
 
-// Makes an ordinary file of the notes at `spot`. Gives -ESTALE, so that the caller finds that file.
-int mount_detach_notes(Mount *mount, const Caller *caller, const Spot *spot);
+// Makes an ordinary file of the notes at `inode`. Gives -ESTALE, so that the caller finds that
+// file.
+int mount_detach_notes(Mount *mount, const Caller *caller, const Inode *inode);

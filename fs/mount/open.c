@@ -39,50 +39,50 @@ static HandleKind kind_of_write(const Process *process, int flags)
     return process->is_gcov_tool ? HANDLE_REWRITE : HANDLE_DUMP;
 }
 
-Handle *mount_add_writer(Mount *mount, const Spot *spot, Ino ino, HandleId id, HandleKind kind,
+Handle *mount_add_writer(Mount *mount, const Inode *inode, Ino ino, HandleId id, HandleKind kind,
                          Process *process)
 {
     Handle *handle = handles_add(mount->handles, id, kind, ino, process->writer.pid);
     handle->process = process_ref(process);
-    handle->path = spot->place.alias ? g_strdup(spot->place.alias) : node_path(spot->node);
-    if (spot->place.label != NO_LABEL)
-        handle->label = g_strdup(labels_name(spot->view->labels, spot->place.label));
-    handle->unsettled = handle_is_dump(handle);
-    handle->large = lanes_large_size(mount, spot) > 0;
+    handle->path = inode->route.alias ? g_strdup(inode->route.alias) : node_path(inode->node);
+    if (inode->route.label != NO_LABEL)
+        handle->label = g_strdup(labels_name(inode->view->labels, inode->route.label));
+    handle->is_pending = handle_is_dump(handle);
+    handle->large = lanes_large_size(mount, inode) > 0;
     mount->large_dumps += handle->large;
     return handle;
 }
 
-static int open_object_to_write(Mount *mount, const Caller *caller, const Spot *spot, Ino ino,
+static int open_object_to_write(Mount *mount, const Caller *caller, const Inode *inode, Ino ino,
                                 int flags, Process *process, Opened *opened)
 {
     const HandleKind kind = kind_of_write(process, flags);
-    TRY(access_dump(mount, caller, spot->node));
+    TRY(access_dump(mount, caller, inode->node));
     TRY(refusal_for_lack_of_room(mount, engine_afford(mount->engine, 0)));
-    if (kind != HANDLE_DUMP && node_has_builds(spot->node)) {
-        const Spot directory = spot_at(spot, ROLE_NODE, spot->node->parent);
-        TRY(access_removal(mount, caller, &directory, spot->node));
+    if (kind != HANDLE_DUMP && node_has_builds(inode->node)) {
+        const Inode directory = inode_at(inode, ROLE_NODE, inode->node->parent);
+        TRY(access_removal(mount, caller, &directory, inode->node));
     }
     g_autoptr(GBytes) counts = NULL;
-    if (kind == HANDLE_REWRITE && spot_is_visible(spot))
-        TRY(mount_content(mount, spot, true, &counts));
-    Handle *handle = mount_add_writer(mount, spot, ino, 0, kind, process);
+    if (kind == HANDLE_REWRITE && inode_is_visible(inode))
+        TRY(mount_content(mount, inode, true, &counts));
+    Handle *handle = mount_add_writer(mount, inode, ino, 0, kind, process);
     handle->bytes = g_steal_pointer(&counts);
     *opened = (Opened){handle->id, .direct = true, .keep_cache = kind == HANDLE_DUMP,
                        .wants_flush = kind != HANDLE_DUMP};
     return 0;
 }
 
-// Profiles are read whole, so the first open of a frozen one brings the kernel its content. That
-// saves the reads, which are most of the requests.
-static void offer_content(Mount *mount, const Spot *spot, Ino ino, Opened *opened)
+// Profiles are read whole, so the first open of one in a snapshot brings the kernel its content.
+// That saves the reads, which are most of the requests.
+static void offer_content(Mount *mount, const Inode *inode, Ino ino, Opened *opened)
 {
     if (g_hash_table_contains(mount->offered, &ino) || handles_any_on(mount->handles, ino))
         return;
     if (g_hash_table_size(mount->offered) == OFFERED_MAX)
         g_hash_table_remove_all(mount->offered);
     g_hash_table_add(mount->offered, g_memdup2(&ino, sizeof ino));
-    mount_content(mount, spot, true, &opened->tail); // if that fails, so will the read
+    mount_content(mount, inode, true, &opened->tail); // if that fails, so will the read
 }
 
 // sendfile stops at the size that the kernel last heard, which may be a dump's. The last byte
@@ -96,25 +96,25 @@ static void offer_size(const Mount *mount, Ino ino, GBytes *bytes, Opened *opene
     opened->tail = g_bytes_new_from_bytes(bytes, (gsize)opened->tail_offset, 1);
 }
 
-static int open_to_read(Mount *mount, const Caller *caller, const Spot *spot, Ino ino, int flags,
+static int open_to_read(Mount *mount, const Caller *caller, const Inode *inode, Ino ino, int flags,
                         Opened *opened)
 {
-    if (!spot_is_visible(spot))
+    if (!inode_is_visible(inode))
         return -ESTALE;
-    if (spot->node->damaged)
+    if (inode->node->damaged)
         return -EIO;
     g_autoptr(GBytes) bytes = NULL;
-    const bool derived = spot->node->object != NULL;
-    if (derived && !spot_is_frozen(spot)) {
-        TRY(mount_content(mount, spot, true, &bytes));
+    const bool derived = inode->node->object != NULL;
+    if (derived && !inode_is_in_snapshot(inode)) {
+        TRY(mount_content(mount, inode, true, &bytes));
         TRY(lanes_admit_reader(mount, caller->pid, ino, bytes));
     }
     TRY(memory_for_reading(sizeof(Handle) + (bytes ? g_bytes_get_size(bytes) : 0)));
-    *opened = (Opened){.direct = bytes || writes(flags), .keep_cache = spot_is_frozen(spot)};
+    *opened = (Opened){.direct = bytes || writes(flags), .keep_cache = inode_is_in_snapshot(inode)};
     if (bytes)
         offer_size(mount, ino, bytes, opened);
     else if (derived && !opened->direct)
-        offer_content(mount, spot, ino, opened);
+        offer_content(mount, inode, ino, opened);
     Handle *handle =
         handles_add(mount->handles, 0, derived ? HANDLE_READ : HANDLE_ORDINARY, ino, caller->pid);
     handle->bytes = g_steal_pointer(&bytes);
@@ -122,14 +122,14 @@ static int open_to_read(Mount *mount, const Caller *caller, const Spot *spot, In
     return 0;
 }
 
-static int open_ordinary(Mount *mount, const Caller *caller, const Spot *spot, Ino ino, int flags,
+static int open_ordinary(Mount *mount, const Caller *caller, const Inode *inode, Ino ino, int flags,
                          Opened *opened)
 {
     if (flags & O_TRUNC) {
         TRY(engine_reserve(mount->engine, 0));
-        TRY(engine_try(mount->engine, (Change){.op = OP_RESIZE, .node = spot->node->id}));
+        TRY(engine_try(mount->engine, (Change){.op = OP_RESIZE, .node = inode->node->id}));
     }
-    if (spot->node->damaged)
+    if (inode->node->damaged)
         return -EIO;
     const bool direct = unknown_version_needs_direct(mount, ino);
     Handle *handle = handles_add(mount->handles, 0, HANDLE_ORDINARY, ino, caller->pid);
@@ -138,14 +138,14 @@ static int open_ordinary(Mount *mount, const Caller *caller, const Spot *spot, I
     return 0;
 }
 
-int mount_detach_notes(Mount *mount, const Caller *caller, const Spot *spot)
+int mount_detach_notes(Mount *mount, const Caller *caller, const Inode *inode)
 {
-    const Spot directory = spot_at(spot, ROLE_NODE, spot->node->parent);
-    if (spot->place.alias)
+    const Inode directory = inode_at(inode, ROLE_NODE, inode->node->parent);
+    if (inode->route.alias)
         return -EROFS;
-    TRY(access_removal(mount, caller, &directory, spot->node));
+    TRY(access_removal(mount, caller, &directory, inode->node));
     TRY(edit_detach_notes(mount->engine, &(Writer){.uid = caller->uid, .gid = caller->gid},
-                          spot->node));
+                          inode->node));
     return -ESTALE;
 }
 
@@ -160,37 +160,37 @@ static Process *admit_writer(Mount *mount, const Caller *caller)
 
 int mount_open(Mount *mount, const Caller *caller, Ino ino, int flags, Opened *opened)
 {
-    Spot spot;
-    TRY(spot_resolve(mount, ino, &spot));
-    const bool may_write = spot_is_writable(&spot)
+    Inode inode;
+    TRY(inode_resolve(mount, ino, &inode));
+    const bool may_write = inode_is_writable(&inode)
                                ? writes(flags)
-                               : spot_takes_dumps(&spot) && opens_like_a_runtime(flags);
+                               : inode_takes_dumps(&inode) && opens_like_a_runtime(flags);
     g_autoptr(Process) process =
-        spot.node->object && may_write ? admit_writer(mount, caller) : NULL;
+        inode.node->object && may_write ? admit_writer(mount, caller) : NULL;
     if (process)
-        TRY(spot_resolve(mount, ino, &spot));
+        TRY(inode_resolve(mount, ino, &inode));
     if (!process || process->is_gcov_tool)
-        TRY(spot_refresh(mount, ino, &spot));
-    if (spot_type(&spot) != S_IFREG)
+        TRY(inode_refresh(mount, ino, &inode));
+    if (inode_type(&inode) != S_IFREG)
         return -EISDIR;
-    const bool dumps = spot.node->object && process && !process->is_gcov_tool;
-    if (!spot_is_writable(&spot) && !dumps) {
+    const bool dumps = inode.node->object && process && !process->is_gcov_tool;
+    if (!inode_is_writable(&inode) && !dumps) {
         // O_RDWR passes, and its writes fail: gcov-tool opens its inputs that way.
         if ((flags & O_ACCMODE) == O_WRONLY || flags & O_TRUNC)
             return -EROFS;
-        TRY(access_spot(mount, caller, &spot, access_mask(flags) & ~W_OK));
-        return open_to_read(mount, caller, &spot, ino, flags, opened);
+        TRY(access_inode(mount, caller, &inode, access_mask(flags) & ~W_OK));
+        return open_to_read(mount, caller, &inode, ino, flags, opened);
     }
-    if (spot.node->object && process && spot.role == ROLE_NOTES)
-        return mount_detach_notes(mount, caller, &spot);
-    if (spot.node->object && process) {
-        const int status = open_object_to_write(mount, caller, &spot, ino, flags, process, opened);
+    if (inode.node->object && process && inode.role == ROLE_NOTES)
+        return mount_detach_notes(mount, caller, &inode);
+    if (inode.node->object && process) {
+        const int status = open_object_to_write(mount, caller, &inode, ino, flags, process, opened);
         return opens_like_a_runtime(flags) ? refusal_of_dump(mount, caller, ino, NULL, status)
                                            : status;
     }
-    TRY(access_spot(mount, caller, &spot, access_mask(flags)));
-    return spot.node->object ? open_to_read(mount, caller, &spot, ino, flags, opened)
-                             : open_ordinary(mount, caller, &spot, ino, flags, opened);
+    TRY(access_inode(mount, caller, &inode, access_mask(flags)));
+    return inode.node->object ? open_to_read(mount, caller, &inode, ino, flags, opened)
+                              : open_ordinary(mount, caller, &inode, ino, flags, opened);
 }
 
 // The files that a program writes for each process, such as gmon.PID, fold into one object in a
@@ -201,7 +201,7 @@ static bool opens_process_file(const char *name, int flags)
                                                (O_WRONLY | O_TRUNC | O_NOFOLLOW);
 }
 
-static int create_process_file(Mount *mount, const Caller *caller, const Spot *directory,
+static int create_process_file(Mount *mount, const Caller *caller, const Inode *directory,
                                const Format *format, Process *process, Entry *entry, Opened *opened)
 {
     TRY(access_dump(mount, caller, directory->node));
@@ -209,13 +209,13 @@ static int create_process_file(Mount *mount, const Caller *caller, const Spot *d
     g_autofree char *name =
         g_strconcat(node_name_is_valid(command) ? command : "unknown", "/", format->ending, NULL);
     g_autofree char *path = node_child_path(directory->node, name);
-    Spot spot = spot_of_file(directory, NULL);
-    TRY(edit_object_at(mount->engine, &process->writer, path, &spot.node));
-    TRY(access_dump(mount, caller, spot.node));
-    TRY(mount_describe_sized(mount, &spot, 0, entry));
+    Inode inode = inode_of_file(directory, NULL);
+    TRY(edit_object_at(mount->engine, &process->writer, path, &inode.node));
+    TRY(access_dump(mount, caller, inode.node));
+    TRY(mount_describe_sized(mount, &inode, 0, entry));
     entry->name_lasts = false;
     const Handle *handle =
-        mount_add_writer(mount, &spot, entry->ino, 0, HANDLE_DUMP_AT_CLOSE, process);
+        mount_add_writer(mount, &inode, entry->ino, 0, HANDLE_DUMP_AT_CLOSE, process);
     *opened = (Opened){handle->id, .direct = true, .wants_flush = true};
     return 0;
 }
@@ -228,8 +228,8 @@ static int create(Mount *mount, const Caller *caller, Ino parent, const char *na
     g_autoptr(Process) process = object || of_process ? admit_writer(mount, caller) : NULL;
     if (object && opens_like_a_runtime(flags) && flags & O_EXCL)
         unknown_version_await(mount, parent, name);
-    Spot directory;
-    Spot spot;
+    Inode directory;
+    Inode inode;
     const bool dumps = of_process || (object && kind_of_write(process, flags) == HANDLE_DUMP);
     TRY(dumps ? mount_resolve_for_dump(mount, parent, name, &directory)
               : mount_resolve_for_edit(mount, parent, name, &directory));
@@ -237,28 +237,28 @@ static int create(Mount *mount, const Caller *caller, Ino parent, const char *na
         return create_process_file(mount, caller, &directory, format_of_process_file(name), process,
                                    entry, opened);
     // It may have come since the kernel looked.
-    if (mount_find(&directory, name, &spot) && !mount_hides_from(mount, &spot, caller)) {
-        TRY(flags & O_EXCL ? -EEXIST : mount_describe(mount, &spot, entry));
+    if (mount_find(&directory, name, &inode) && !mount_hides_from(mount, &inode, caller)) {
+        TRY(flags & O_EXCL ? -EEXIST : mount_describe(mount, &inode, entry));
         return mount_open(mount, caller, entry->ino, flags, opened);
     }
     TRY(object ? access_dump(mount, caller, directory.node)
-               : access_spot(mount, caller, &directory, W_OK | X_OK));
+               : access_inode(mount, caller, &directory, W_OK | X_OK));
     if (object && !writes(flags))
         return -EINVAL;
-    spot = spot_of_file(&directory, node_child(directory.node, name));
-    if (object && spot.node && !spot.node->object) // a label's view hides other kinds of file
+    inode = inode_of_file(&directory, node_child(directory.node, name));
+    if (object && inode.node && !inode.node->object) // a label's view hides other kinds of file
         return -EEXIST;
-    if (!spot.node)
+    if (!inode.node)
         TRY(edit_make(mount->engine, &(Writer){.uid = caller->uid, .gid = caller->gid},
                       directory.node, name, object ? NODE_OBJECT : NODE_FILE, mode & ALLPERMS, NULL,
-                      &spot.node));
-    TRY(mount_describe_sized(mount, &spot, 0, entry));
-    mount_note_copier(mount, spot.node,
+                      &inode.node));
+    TRY(mount_describe_sized(mount, &inode, 0, entry));
+    mount_note_copier(mount, inode.node,
                       flags & O_EXCL && (flags & O_ACCMODE) == O_WRONLY ? caller->pid : 0);
     // Until its first dump is accepted, nobody else finds an object.
     entry->name_lasts = !object;
-    return object ? open_object_to_write(mount, caller, &spot, entry->ino, flags, process, opened)
-                  : open_ordinary(mount, caller, &spot, entry->ino, flags & ~O_TRUNC, opened);
+    return object ? open_object_to_write(mount, caller, &inode, entry->ino, flags, process, opened)
+                  : open_ordinary(mount, caller, &inode, entry->ino, flags & ~O_TRUNC, opened);
 }
 
 int mount_create(Mount *mount, const Caller *caller, Ino parent, const char *name, mode_t mode,

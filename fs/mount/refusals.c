@@ -22,13 +22,13 @@ int refusal_of_dump(Mount *mount, const Caller *caller, Ino ino, const char *nam
     if (refusal_of_entry(mount, caller, access_top(mount, caller, 0)) < 0)
         return status;
     g_autoptr(Process) process = caller_process(mount, caller);
-    Spot spot;
-    if (process->logged.refusal || process->is_gcov_tool || spot_resolve(mount, ino, &spot) < 0)
+    Inode inode;
+    if (process->logged.refusal || process->is_gcov_tool || inode_resolve(mount, ino, &inode) < 0)
         return status;
     process->logged.refusal = true;
-    g_autofree char *path = spot.role == ROLE_LABELS ? g_strconcat(LABELS_NAME "/", name, NULL)
-                            : name                   ? node_child_path(spot.node, name)
-                                                     : node_path(spot.node);
+    g_autofree char *path = inode.role == ROLE_LABELS ? g_strconcat(LABELS_NAME "/", name, NULL)
+                            : name                    ? node_child_path(inode.node, name)
+                                                      : node_path(inode.node);
     g_autofree char *cause =
         status == -EACCES  ? g_strdup_printf("user %u may not write there", caller->uid)
         : status == -EROFS ? g_strdup("that view is read-only")

@@ -24,7 +24,7 @@ int unknown_version_convert(Mount *mount, Handle *handle, Span image)
     const ParseError error = format_check_version(image);
     Node *node = error.kind ? tree_find(engine_tree(mount->engine), handle->path) : NULL;
     // In a plain directory, too, a runtime would not write over the file of another version.
-    if (!node || !node->object || node->id != spot_node_id(handle->ino) ||
+    if (!node || !node->object || node->id != inode_node_id(handle->ino) ||
         (handle_is_dump(handle) && node_has_builds(node)))
         return 0;
     TRY(make_file(mount->engine, handle, node, image));
@@ -50,8 +50,8 @@ bool unknown_version_needs_direct(const Mount *mount, Ino ino)
 
 static bool awaits_first_dump(Mount *mount, Ino parent, const char *name)
 {
-    Spot directory;
-    const Node *node = spot_resolve_lightly(mount, parent, &directory) == 0
+    Inode directory;
+    const Node *node = inode_resolve_lightly(mount, parent, &directory) == 0
                            ? node_child(directory.node, name)
                            : NULL;
     if (!node || !node->object || node_has_builds(node))
@@ -59,8 +59,8 @@ static bool awaits_first_dump(Mount *mount, Ino parent, const char *name)
     g_autoptr(GList) all = handles_all(mount->handles);
     for (const GList *link = all; link; link = link->next) {
         const Handle *handle = link->data;
-        if (handle->kind == HANDLE_DUMP && spot_node_id(handle->ino) == node->id &&
-            handle->unsettled && !handle->image)
+        if (handle->kind == HANDLE_DUMP && inode_node_id(handle->ino) == node->id &&
+            handle->is_pending && !handle->image)
             return true;
     }
     return false;

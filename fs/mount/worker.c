@@ -87,7 +87,7 @@ static int prepare(const Worker *worker, Service *service)
 
 // Searches for notes soon after new builds have run, since the tree may be cleaned before anyone
 // asks for a report. That gets a tenth of the time at most. Returns the signal that ends the mount.
-static int tend_until_signal(Engine *engine, Mount *mount)
+static int maintain_until_signal(Engine *engine, Mount *mount)
 {
     const sigset_t signals = daemon_signals();
     g_auto(AttachmentWatch) attachment = attachment_watch(engine_home(engine));
@@ -127,7 +127,7 @@ static int serve(Daemon *daemon)
             home_leave_terminal(worker->home);
         kill(worker->supervisor, SIGNAL_READY);
 
-        if (tend_until_signal(engine, daemon->served.mount) != SIGNAL_UNMOUNTED)
+        if (maintain_until_signal(engine, daemon->served.mount) != SIGNAL_UNMOUNTED)
             kill(worker->supervisor, SIGTERM); // it detaches the mount
         fuse_loop_stop(loop, CLOSING_GRACE);
         if (attachment_is_connected(worker->device))

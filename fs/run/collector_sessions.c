@@ -91,7 +91,7 @@ static int reset_below(Engine *engine, const Writer *writer, const char *directo
     FOR_EACH (Node, node, nodes) {
         if (node->object) {
             edit_drop_counts(engine, writer, node, EVENT_RESET, 0);
-            edit_remove_if_blank(engine, node);
+            edit_remove_if_empty(engine, node);
         }
     }
     return 0;

@@ -41,10 +41,10 @@ bool lagging_any(const Lagging *lagging)
     return lagging->paths.length > 0;
 }
 
-static void add_objects(Lagging *lagging, const Engine *engine, bool only_fresh)
+static void add_objects(Lagging *lagging, const Engine *engine, bool only_unwritten)
 {
     FOR_EACH_VALUE (const Node, node, engine_tree(engine)->nodes) {
-        if (node_has_builds(node) && (!only_fresh || object_has_unwritten(node->object))) {
+        if (node_has_builds(node) && (!only_unwritten || object_has_unwritten(node->object))) {
             g_autofree char *path = node_path(node);
             add(lagging, path);
         }

@@ -124,7 +124,7 @@ static int drop_replaced(const Import *import, Origin origin, bool *held)
         TRY(engine_try(engine, (Change){.op = OP_DROP, .node = node->id, .origin = origin}));
         if (!node->notes.path && node->object->on_disk.sources == SOURCES_UNSEEN)
             notes_unlink(engine, node, NULL);
-        edit_remove_if_blank(engine, node);
+        edit_remove_if_empty(engine, node);
     }
     return 0;
 }

@@ -17,7 +17,7 @@ typedef enum {
                       // ran_at, if not now; WITH_NOTES, WRITTEN_OUT, UNLOGGED, PACKED
     OP_DROP,          // node; label: NULL for all; origin: 0 for all; KEEP_UNWRITTEN
     OP_DROP_BUILD,    // node, build
-    OP_SETTLE,        // node
+    OP_MARK_WRITTEN,  // node
     OP_NOTES,         // node, uid, gid; name: path; detail: scan root; signature;
                       // extra: NotesId; data: the file, unless the store has it; WITHDRAWN
     OP_ADOPT_NOTES,   // node, build, extra, data

@@ -197,7 +197,8 @@ static int write_ended_frames(Journal *journal)
     const int status =
         write_all(journal->fd, (Span){journal->buffer->data, size}, (off_t)journal->length);
     if (status < 0) {
-        close_fd(&journal->fd); // the next try is on other blocks
+        // The next try starts a new file, and so uses other blocks of the disk.
+        close_fd(&journal->fd);
         return status;
     }
     journal->length += size;

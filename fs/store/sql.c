@@ -20,7 +20,8 @@ static int keep_path(sqlite3_vfs *vfs, const char *path, int size, char *out)
 static void set_up_sqlite(void)
 {
     static sqlite3_vfs vfs;
-    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); // or each allocation takes a lock
+    // With statistics, each allocation takes a lock.
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     vfs = *sqlite3_vfs_find("unix");
     vfs.zName = VFS_NAME;
     vfs.xFullPathname = keep_path;
@@ -91,7 +92,8 @@ void sql_claim_room(Sql *sql)
     sqlite3_int64 size = (sqlite3_int64)sql_run(sql, "PRAGMA page_count", "") * page;
     if (sql->error)
         return;
-    sqlite3_file_control(sql->db, NULL, SQLITE_FCNTL_CHUNK_SIZE, &page); // or the hint is ignored
+    // SQLite ignores a size hint unless a chunk size is set.
+    sqlite3_file_control(sql->db, NULL, SQLITE_FCNTL_CHUNK_SIZE, &page);
     if (sqlite3_file_control(sql->db, NULL, SQLITE_FCNTL_SIZE_HINT, &size) != SQLITE_OK)
         sql_fail(sql, errno == ENOSPC || errno == EDQUOT ? -ENOSPC : -EIO);
 }

@@ -15,7 +15,7 @@ static void write_references(Sql *sql, const Row *row, uint64_t version, Compres
         sql_run(sql, "INSERT OR IGNORE INTO reference VALUES (?, ?)", "is", version, digest);
         if (!reference->bytes)
             continue;
-        // Even if it is there: that mends a damaged copy.
+        // A blob is written even if the store has it, since that mends a damaged copy.
         const Span plain = span_of_bytes(reference->bytes);
         g_autoptr(GByteArray) packed = g_bytes_unref_to_array(compressor_run(compressor, plain));
         const uint32_t checksum = blob_checksum(&reference->digest, span_of(packed));
@@ -167,7 +167,7 @@ int store_write(Store *store, const Batch *batch, Compressor *compressor)
     return result;
 }
 
-typedef bool Step(Sql *sql, uint64_t size);
+typedef bool CleanupStep(Sql *sql, uint64_t size);
 
 static bool delete_some(Sql *sql, uint64_t size)
 {
@@ -187,7 +187,7 @@ static bool shrink_some(Sql *sql, uint64_t size)
 }
 
 // Each step is a transaction, as large as the room allows, and returns whether there is more to do.
-static void repeat(Sql *sql, Step *step)
+static void repeat(Sql *sql, CleanupStep *step)
 {
     for (uint64_t size = 64; size > 0;) {
         sqlite3_wal_checkpoint(sql->db, NULL);

@@ -12,7 +12,8 @@ struct Blobs {
     BlobReader *read_stored;
     void *context;
     GHashTable *unsaved; // Digest -> Held
-    Held last_read;      // small reads of one chunk come in rows
+    // Many small reads of one chunk follow each other.
+    Held last_read;
 };
 
 static void held_free(void *data)

@@ -12,7 +12,7 @@ static void seed_with_dump(Span image)
         {.op = OP_MAKE, .parent = 2, .name = "x.gcda", .kind = NODE_OBJECT},
         {.op = OP_MAKE, .parent = 2, .name = "f", .kind = NODE_FILE},
         {.op = OP_DUMP, .node = 3, .data = image, .label = "a"},
-        {.op = OP_SETTLE, .node = 3},
+        {.op = OP_MARK_WRITTEN, .node = 3},
         {.op = OP_WRITE, .node = 4, .data = span_of_text("text"), .offset = 70000},
         {.op = OP_SNAPSHOT, .name = "s", .detail = "requested"},
         {.op = OP_DUMP, .node = 3, .data = image},

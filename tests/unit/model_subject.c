@@ -1,6 +1,6 @@
 #include "tests/unit/model_subject.h"
 
-#include "fs/engine/frozen.h"
+#include "fs/engine/snapshot_cache.h"
 #include "fs/mirror/mirror.h"
 #include "fs/store/verify.h"
 #include "tests/unit/model_files.h"
@@ -147,7 +147,7 @@ Views subject_observe(Subject *subject)
         const Snapshot *snapshot = state_snapshot_named(engine_state(engine), model_snapshots[s]);
         View *view = NULL;
         if (snapshot) {
-            assert_int_equal(frozen_view(engine, snapshot->generation, &view), 0);
+            assert_int_equal(snapshot_cache_view(engine, snapshot->generation, &view), 0);
             seen.snapshots[s] = observe_view(engine, view);
         }
     }

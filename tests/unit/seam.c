@@ -16,13 +16,13 @@ typedef struct {
     uint64_t number;
     int fd;
     GBytes *synced;    // of a file
-    GHashTable *names; // of a directory, as synced: name -> Inode
-} Inode;
+    GHashTable *names; // of a directory, as synced: name -> Tracked
+} Tracked;
 
 static struct {
     GRecMutex lock;
-    GHashTable *inodes;
-    Inode *top; // NULL while stopped
+    GHashTable *trackeds;
+    Tracked *top; // NULL while stopped
     SeamHook *hook;
     void *context;
     uint64_t calls;
@@ -38,59 +38,59 @@ static GHashTable *names_new(void)
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 }
 
-static void inode_free(void *data)
+static void tracked_free(void *data)
 {
-    Inode *inode = data;
-    close(inode->fd);
-    g_bytes_unref(inode->synced);
-    g_clear_pointer(&inode->names, g_hash_table_unref);
-    g_free(inode);
+    Tracked *tracked = data;
+    close(tracked->fd);
+    g_bytes_unref(tracked->synced);
+    g_clear_pointer(&tracked->names, g_hash_table_unref);
+    g_free(tracked);
 }
 
-static Inode *inode_at(int directory, const char *path)
+static Tracked *tracked_at(int directory, const char *path)
 {
     struct stat status;
     g_assert(fstatat(directory, path, &status, 0) == 0);
-    Inode *inode = g_hash_table_lookup(seam.inodes, &(uint64_t){status.st_ino});
-    if (!inode) {
-        inode = g_new(Inode, 1);
-        *inode = (Inode){status.st_ino, openat(directory, path, O_RDONLY), g_bytes_new(NULL, 0),
-                         S_ISDIR(status.st_mode) ? names_new() : NULL};
-        g_hash_table_insert(seam.inodes, &inode->number, inode);
+    Tracked *tracked = g_hash_table_lookup(seam.trackeds, &(uint64_t){status.st_ino});
+    if (!tracked) {
+        tracked = g_new(Tracked, 1);
+        *tracked = (Tracked){status.st_ino, openat(directory, path, O_RDONLY), g_bytes_new(NULL, 0),
+                             S_ISDIR(status.st_mode) ? names_new() : NULL};
+        g_hash_table_insert(seam.trackeds, &tracked->number, tracked);
     }
-    return inode;
+    return tracked;
 }
 
-static GHashTable *present_names(const Inode *directory)
+static GHashTable *present_names(const Tracked *directory)
 {
     g_autoptr(GPtrArray) entries = NULL;
     g_assert(list_directory(directory->fd, &entries) == 0);
     GHashTable *names = names_new();
     FOR_EACH (const DirectoryEntry, entry, entries)
-        g_hash_table_insert(names, g_strdup(entry->name), inode_at(directory->fd, entry->name));
+        g_hash_table_insert(names, g_strdup(entry->name), tracked_at(directory->fd, entry->name));
     return names;
 }
 
-static void sync_inode(Inode *inode, bool below)
+static void sync_tracked(Tracked *tracked, bool below)
 {
-    if (!inode->names) {
-        g_bytes_unref(inode->synced);
-        g_assert(read_all(inode->fd, SIZE_MAX, &inode->synced) == 0);
+    if (!tracked->names) {
+        g_bytes_unref(tracked->synced);
+        g_assert(read_all(tracked->fd, SIZE_MAX, &tracked->synced) == 0);
         return;
     }
-    g_hash_table_unref(inode->names);
-    inode->names = present_names(inode);
-    FOR_EACH_VALUE (Inode, child, inode->names)
+    g_hash_table_unref(tracked->names);
+    tracked->names = present_names(tracked);
+    FOR_EACH_VALUE (Tracked, child, tracked->names)
         if (below)
-            sync_inode(child, true);
+            sync_tracked(child, true);
 }
 
-static void copy_file(const Inode *inode, const char *to, GRand *random)
+static void copy_file(const Tracked *tracked, const char *to, GRand *random)
 {
     g_autoptr(GBytes) present = NULL;
     struct stat status;
-    g_assert(read_all(inode->fd, SIZE_MAX, &present) == 0 && fstat(inode->fd, &status) == 0);
-    const Span versions[] = {span_of_bytes(inode->synced), span_of_bytes(present)};
+    g_assert(read_all(tracked->fd, SIZE_MAX, &present) == 0 && fstat(tracked->fd, &status) == 0);
+    const Span versions[] = {span_of_bytes(tracked->synced), span_of_bytes(present)};
     const double share_new = random ? g_rand_int_range(random, 0, 5) / 4.0 : 1;
     const size_t size = versions[!random || g_rand_double(random) < share_new].size;
     g_autofree uint8_t *mixed = g_malloc0(size + 1);
@@ -107,26 +107,26 @@ static void copy_file(const Inode *inode, const char *to, GRand *random)
     futimens(fd, (const struct timespec[]){status.st_atim, status.st_mtim});
 }
 
-static void copy_inode(const Inode *inode, const char *to, GRand *random)
+static void copy_tracked(const Tracked *tracked, const char *to, GRand *random)
 {
-    if (!inode->names) {
-        copy_file(inode, to, random);
+    if (!tracked->names) {
+        copy_file(tracked, to, random);
         return;
     }
     g_assert(mkdir(to, 0700) == 0);
-    g_autoptr(GHashTable) present = present_names(inode);
-    GHashTable *const versions[] = {inode->names, present};
+    g_autoptr(GHashTable) present = present_names(tracked);
+    GHashTable *const versions[] = {tracked->names, present};
     for (int v = 0; v < 2; v++) {
         GHashTableIter names;
         g_hash_table_iter_init(&names, versions[v]);
         for (void *name; g_hash_table_iter_next(&names, &name, NULL);) {
             if (v == 0 && g_hash_table_contains(present, name))
                 continue;
-            const Inode *child =
+            const Tracked *child =
                 g_hash_table_lookup(versions[!random || g_rand_boolean(random)], name);
             g_autofree char *path = g_build_filename(to, name, NULL);
             if (child)
-                copy_inode(child, path, random);
+                copy_tracked(child, path, random);
         }
     }
 }
@@ -152,9 +152,9 @@ static long leave(bool nested, long result)
 void seam_start(const char *directory, SeamHook *hook, void *context)
 {
     const bool nested = enter();
-    seam.inodes = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, inode_free);
-    seam.top = inode_at(AT_FDCWD, directory);
-    sync_inode(seam.top, true);
+    seam.trackeds = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, tracked_free);
+    seam.top = tracked_at(AT_FDCWD, directory);
+    sync_tracked(seam.top, true);
     seam.calls = 0;
     seam_set_hook(hook, context);
     leave(nested, 0);
@@ -172,7 +172,7 @@ uint64_t seam_stop(void)
 {
     const bool nested = enter();
     seam.top = NULL;
-    g_clear_pointer(&seam.inodes, g_hash_table_unref);
+    g_clear_pointer(&seam.trackeds, g_hash_table_unref);
     return (uint64_t)leave(nested, (long)seam.calls);
 }
 
@@ -186,7 +186,7 @@ void seam_pause(bool paused)
 void seam_copy(const char *to, GRand *random)
 {
     const bool nested = enter();
-    copy_inode(seam.top, to, random);
+    copy_tracked(seam.top, to, random);
     leave(nested, 0);
 }
 
@@ -244,7 +244,7 @@ static int sync_file(int fd, bool everything)
         return (int)leave(nested, -1);
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
     if (seam.top)
-        sync_inode(everything ? seam.top : inode_at(AT_FDCWD, path), everything);
+        sync_tracked(everything ? seam.top : tracked_at(AT_FDCWD, path), everything);
     return (int)leave(nested, 0);
 }
 

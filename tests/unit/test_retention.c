@@ -10,7 +10,7 @@
 static void pass(Mounted *mounted, int64_t time)
 {
     seam_set_time(now() + time);
-    retention_tend(mounted->engine);
+    retention_tick(mounted->engine);
     assert_int_equal(mounted_reply(mounted, 0), 0);
 }
 

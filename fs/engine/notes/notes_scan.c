@@ -293,8 +293,9 @@ static void add_directories(GHashTable *directories, const char *notes)
     }
 }
 
-// After `make clean` the notes that never ran all stay, or the report would rise. Those that went
-// while their nearest neighbours with counts did not were deleted.
+// Tells why the notes of an object that never ran are gone. If the nearest objects with counts
+// still have theirs, its source was deleted, and it leaves the view. If those are gone too, it was
+// `make clean`: then the object stays, since without it a report would show more coverage.
 static bool has_uncleaned_neighbours(const Trees *trees, const Node *node)
 {
     g_autofree char *path = g_strdup(node->notes.path);

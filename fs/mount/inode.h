@@ -1,6 +1,6 @@
-// What an inode number stands for. It packs a place, a role and a node:
+// What an inode number stands for. It packs a route, a role and a node:
 //
-//   place  which view, and through which name; the first numbers are the lanes of the live view
+//   route  which view, and through which name; the first numbers are the lanes of the live view
 //   role   which of the things that one node can show as
 #pragma once
 
@@ -27,84 +27,84 @@ typedef struct {
     const char *alias; // the path by which it was found, if that is not its own
     bool doubled;      // reached as DIR/DIR
     uint8_t lane;      // which of the inodes of an object; see lanes.h
-} Place;
+} Route;
 
 enum { LANES_MAX = UINT8_MAX };
 
-#define LIVE_PLACE ((Place){.label = NO_LABEL})
+#define LIVE_ROUTE ((Route){.label = NO_LABEL})
 
 // Valid until the engine's lock is let go.
 typedef struct {
-    Place place;
+    Route route;
     Role role;
     View *view;
     Node *node;
-} Spot;
+} Inode;
 
-typedef struct Places Places;
+typedef struct Routes Routes;
 
-Places *places_new(void);
-void places_free(Places *places);
+Routes *routes_new(void);
+void routes_free(Routes *routes);
 
-int spot_resolve(Mount *mount, Ino ino, Spot *spot);
+int inode_resolve(Mount *mount, Ino ino, Inode *inode);
 
 // The top of a snapshot has attributes without the snapshot being loaded: then this lends it the
 // live view's top. Anything else is resolved in full.
-int spot_resolve_lightly(Mount *mount, Ino ino, Spot *spot);
+int inode_resolve_lightly(Mount *mount, Ino ino, Inode *inode);
 
-// -ENOSPC when there are too many places.
-int spot_ino(Mount *mount, const Spot *spot, Ino *ino);
+// -ENOSPC when there are too many routes.
+int inode_number(Mount *mount, const Inode *inode, Ino *ino);
 
 // The number of the same file in its first lane, which is the one that stat shows: cp and tar would
 // take a change for another file.
-Ino spot_first_lane(Mount *mount, Ino ino);
+Ino inode_first_lane(Mount *mount, Ino ino);
 
-static inline Spot spot_at(const Spot *near, Role role, Node *node)
+static inline Inode inode_at(const Inode *near, Role role, Node *node)
 {
-    return (Spot){near->place, role, near->view, node};
+    return (Inode){near->route, role, near->view, node};
 }
 
-static inline bool spot_is_frozen(const Spot *spot)
+static inline bool inode_is_in_snapshot(const Inode *inode)
 {
-    return spot->place.snapshot != 0;
+    return inode->route.snapshot != 0;
 }
 
 // Whether it is part of the live tree itself.
-static inline bool spot_is_writable(const Spot *spot)
+static inline bool inode_is_writable(const Inode *inode)
 {
-    return !spot_is_frozen(spot) && spot->place.label == NO_LABEL && !spot->place.build &&
-           spot->role <= ROLE_NOTES;
+    return !inode_is_in_snapshot(inode) && inode->route.label == NO_LABEL && !inode->route.build &&
+           inode->role <= ROLE_NOTES;
 }
 
 // Whether it is in the live tree, or in the live view of one label.
-static inline bool spot_takes_dumps(const Spot *spot)
+static inline bool inode_takes_dumps(const Inode *inode)
 {
-    return !spot_is_frozen(spot) && !spot->place.build && spot->role == ROLE_NODE;
+    return !inode_is_in_snapshot(inode) && !inode->route.build && inode->role == ROLE_NODE;
 }
 
 // A file in the same view as `directory`. Unlike a directory, it has one inode however it is
 // reached.
-static inline Spot spot_of_file(const Spot *directory, Node *node)
+static inline Inode inode_of_file(const Inode *directory, Node *node)
 {
-    Spot file = spot_at(directory, ROLE_NODE, node);
-    file.place.doubled = false;
+    Inode file = inode_at(directory, ROLE_NODE, node);
+    file.route.doubled = false;
     return file;
 }
 
-static inline NodeId spot_node_id(Ino ino)
+static inline NodeId inode_node_id(Ino ino)
 {
     return ino & ((UINT64_C(1) << NODE_ID_BITS) - 1);
 }
 
-mode_t spot_type(const Spot *spot);
+mode_t inode_type(const Inode *inode);
 
 // For an object or its notes. See view_choose and view_choose_unbalanced.
-Choice spot_choice(const Spot *spot, bool balanced);
-const NotesId *spot_notes(const Spot *spot);
+Choice inode_choice(const Inode *inode, bool balanced);
+const NotesId *inode_notes(const Inode *inode);
 
 // Whether it exists for those who look. An object does only while it has counts to show.
-bool spot_is_visible(const Spot *spot);
+bool inode_is_visible(const Inode *inode);
 
 // Before a reader looks at a live object: catches up with its notes on disk. Waits, and then
 // resolves `ino` again.
-G_GNUC_WARN_UNUSED_RESULT int spot_refresh(Mount *mount, Ino ino, Spot *spot);
+G_GNUC_WARN_UNUSED_RESULT int inode_refresh(Mount *mount, Ino ino, Inode *inode);

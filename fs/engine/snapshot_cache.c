@@ -1,34 +1,34 @@
-#include "fs/engine/frozen.h"
+#include "fs/engine/snapshot_cache.h"
 
 #include "fs/engine/engine_private.h"
 #include "fs/engine/saver.h"
 
-enum { FROZEN_MAX = 4 };
+enum { CACHED_MAX = 4 };
 
 typedef struct {
     uint64_t generation;
     int64_t last_use;
     View *view;
-} Frozen;
+} CachedSnapshot;
 
 static View *find_loaded(Engine *engine, uint64_t generation)
 {
-    for (GList *link = engine->frozen.head; link; link = link->next) {
-        Frozen *frozen = link->data;
-        if (frozen->generation != generation)
+    for (GList *link = engine->cached_snapshots.head; link; link = link->next) {
+        CachedSnapshot *cached = link->data;
+        if (cached->generation != generation)
             continue;
-        g_queue_unlink(&engine->frozen, link);
-        g_queue_push_head_link(&engine->frozen, link);
-        frozen->last_use = now();
-        return frozen->view;
+        g_queue_unlink(&engine->cached_snapshots, link);
+        g_queue_push_head_link(&engine->cached_snapshots, link);
+        cached->last_use = now();
+        return cached->view;
     }
     return NULL;
 }
 
 static void forget_oldest(Engine *engine)
 {
-    g_autofree Frozen *frozen = g_queue_pop_tail(&engine->frozen);
-    view_free(frozen->view);
+    g_autofree CachedSnapshot *cached = g_queue_pop_tail(&engine->cached_snapshots);
+    view_free(cached->view);
 }
 
 static int load(Engine *engine, uint64_t generation)
@@ -46,15 +46,15 @@ static int load(Engine *engine, uint64_t generation)
     if (status < 0 || find_loaded(engine, generation))
         return status;
 
-    if (engine->frozen.length == FROZEN_MAX)
+    if (engine->cached_snapshots.length == CACHED_MAX)
         forget_oldest(engine);
-    Frozen *frozen = g_new(Frozen, 1);
-    *frozen = (Frozen){generation, now(), g_steal_pointer(&view)};
-    g_queue_push_head(&engine->frozen, frozen);
+    CachedSnapshot *cached = g_new(CachedSnapshot, 1);
+    *cached = (CachedSnapshot){generation, now(), g_steal_pointer(&view)};
+    g_queue_push_head(&engine->cached_snapshots, cached);
     return 0;
 }
 
-int frozen_view(Engine *engine, uint64_t generation, View **view)
+int snapshot_cache_view(Engine *engine, uint64_t generation, View **view)
 {
     if (!state_snapshot_at(&engine->state, generation))
         return -ENOENT;
@@ -64,8 +64,9 @@ int frozen_view(Engine *engine, uint64_t generation, View **view)
     return 0;
 }
 
-void frozen_forget(Engine *engine, int64_t time)
+void snapshot_cache_forget(Engine *engine, int64_t time)
 {
-    while (engine->frozen.tail && ((const Frozen *)engine->frozen.tail->data)->last_use < time)
+    while (engine->cached_snapshots.tail &&
+           ((const CachedSnapshot *)engine->cached_snapshots.tail->data)->last_use < time)
         forget_oldest(engine);
 }

@@ -5,7 +5,7 @@
 
 // Waits, unless the view is loaded. It lasts until the lock is let go. -ENOENT if there is no such
 // snapshot.
-int frozen_view(Engine *engine, uint64_t generation, View **view);
+int snapshot_cache_view(Engine *engine, uint64_t generation, View **view);
 
 // Frees those last used before `time`.
-void frozen_forget(Engine *engine, int64_t time);
+void snapshot_cache_forget(Engine *engine, int64_t time);
