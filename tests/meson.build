@@ -5,6 +5,7 @@ unit_tests = [
   'arithmetic',
   'formats',
   'intake',
+  'mirror',
   'mount',
   'policy',
   'retention',
@@ -12,6 +13,7 @@ unit_tests = [
 ]
 mount_parts = files('unit/model_files.c', 'unit/mounted.c', 'unit/seam.c')
 unit_test_parts = {
+  'mirror': mount_parts,
   'mount': mount_parts,
   'retention': mount_parts,
   'storage': files(

@@ -23,10 +23,12 @@ def test_a_killed_daemon_keeps_each_acknowledged_dump_once(mounts, dump_load):
     hardship.KillRounds(mounts(), dump_load).play(12)
 
 
+@pytest.mark.threads
 def test_a_crashed_worker_costs_only_the_dumps_in_flight(mount, dump_load):
     hardship.crash_workers(mount, dump_load, 5)
 
 
+@pytest.mark.threads
 def test_many_writers_give_exact_counts(mount, dump_load):
     assert len(list(hardship.load_in_passes(mount, dump_load, 2, 2000, 256, 500))) == 2
 
@@ -47,6 +49,7 @@ def test_prune_makes_room_on_a_full_disk(disk, mounted):
     hardship.check_prune_makes_room(disk, mounted)
 
 
+@pytest.mark.threads
 def test_a_stopped_writer_holds_up_no_snapshot_and_no_command(mount):
     image = sample("run-a")
     dump(mount / "x.gcda", image)
@@ -73,6 +76,7 @@ def test_a_stopped_writer_holds_up_no_snapshot_and_no_command(mount):
 
 
 @pytest.mark.parametrize("case", ["gcc12/coverage", "clang19/coverage"])
+@pytest.mark.threads
 def test_a_writer_whose_other_threads_map_a_file_of_the_mount_does_not_hang_it(mount, tmp_path, case):
     program = GCC.build(tmp_path / "build", "map_and_dump.c", flags=(), link=["-pthread"])
     (mount / "data").write_bytes(bytes(1 << 20))

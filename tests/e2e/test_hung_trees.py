@@ -30,7 +30,7 @@ def waits_for_fuse(pid):
 
 
 @contextmanager
-def stuck_on(remote, mount, *command, env=None):
+def stuck_on(remote, mount, *command, env=None, status=0):
     """Stops the remote's server, and starts a command that makes the daemon wait for it."""
     server, daemon = remote.status()["worker_pid"], mount.status()["worker_pid"]
     os.kill(server, signal.SIGSTOP)
@@ -38,10 +38,10 @@ def stuck_on(remote, mount, *command, env=None):
         process = subprocess.Popen(command, env=environment(env or {}), stdout=subprocess.DEVNULL)
         eventually(lambda: waits_for_fuse(daemon))
         yield
-        assert process.poll() is None
+        assert status is None or process.poll() is None
     finally:
         os.kill(server, signal.SIGCONT)
-    assert process.wait(60) == 0
+    assert status in (None, process.wait(60))
 
 
 def build_partly_on(remote, part, compiler, directory):
@@ -87,3 +87,14 @@ def test_a_dump_from_run_that_hangs_is_left_out_with_a_word_and_then_taken_once(
         assert "left out for now" in go_on(mount, program).stderr
     assert runs_by_label(mount) == {"before": 1, "far": 1, "near": 3}
     assert gcdafs("snapshots", mount).stderr == ""
+
+
+def test_a_crash_while_a_dump_from_run_hangs_repeats_none_before_it(remote, mount, program, tmp_path):
+    far = build_partly_on(remote, "sources", GCC, tmp_path / "far")
+    # A build's later dumps need no notes, so they share a frame with whatever comes next.
+    script = (f"export GCDAFS_LABEL=before; for i in 1 2 3 4 5; do {program.path}; done;"
+              f"GCDAFS_LABEL=far {far}")
+    with stuck_on(remote, mount, GCDAFS, "run", mount, "--", "sh", "-c", script, status=None):
+        mount.kill()
+    mount.start()
+    assert runs_by_label(mount) == {"before": 5, "far": 1}

@@ -142,6 +142,7 @@ def test_a_reader_in_another_lane_does_not_end_an_unlinked_file(mount, large):
         assert file.read() == large
 
 
+@pytest.mark.threads
 def test_many_writers_beside_a_reader_give_exact_counts(mount, large, replay, tmp_path):
     (tmp_path / "image").write_bytes(large)
     one_run = sum(times(large, 1))
@@ -157,6 +158,7 @@ def test_many_writers_beside_a_reader_give_exact_counts(mount, large, replay, tm
     assert gcda.read(mount / "x.gcda").arcs == times(large, 121)
 
 
+@pytest.mark.threads
 def test_readers_that_come_at_once_all_get_a_snapshots_file(mount, large):
     def read(path):
         with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as mapped:
@@ -167,6 +169,7 @@ def test_readers_that_come_at_once_all_get_a_snapshots_file(mount, large):
 
 
 @pytest.mark.parametrize("way", ["run", "mount", "plain directory"])
+@pytest.mark.threads
 def test_more_notes_than_are_held_at_once_all_arrive(mounts, tmp_path, way):
     build, names = tmp_path / "build", [f"object{number}.c" for number in range(6)]
     build.mkdir()

@@ -63,6 +63,7 @@ def test_the_size_is_right_without_a_stat(mount, image, crashed):
     os.close(reader)
 
 
+@pytest.mark.threads
 def test_copies_beside_many_dumps_are_whole(mount, image):
     done, one_run = threading.Event(), sum(times(image, 1))
 

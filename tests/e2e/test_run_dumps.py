@@ -38,6 +38,7 @@ def test_every_compiler_gives_its_runtimes_own_file(compiler, tmp_path):
     assert profiles(program.directory) == {}
 
 
+@pytest.mark.threads
 def test_forks_and_execs_in_parallel_equal_the_mount(mount, each_runtime, tmp_path):
     program = each_runtime.build(tmp_path / "build", "lifecycle.c", "multiples.c")
     modes = itertools.cycle(["exit", "fork", "exec", "reset", "dump"])
@@ -63,6 +64,7 @@ def test_a_finished_dump_survives_what_comes_next(habits, tmp_path, mode, status
     assert habits.lines(tmp_path / "prof")[WORK] == 1
 
 
+@pytest.mark.threads
 def test_the_mount_shows_a_dump_while_its_process_lives(habits, mount):
     assert not habits.gcda(mount).exists() and os.listdir(mount) == []
     with started_run(mount, habits.path, "wait"):
@@ -102,11 +104,13 @@ def test_a_daemon_that_outlives_the_command_is_stored(habits, tmp_path):
     assert habits.lines(tmp_path / "prof")[WORK] == 1
 
 
+@pytest.mark.threads
 def test_more_dumps_than_the_spool_holds(habits, directory):
     shell_under_run(directory, '"$1" often 40000 & "$1" often 40000; wait', habits.path)
     assert habits.lines(directory)[WORK] == 80000
 
 
+@pytest.mark.threads
 def test_killing_the_engine_loses_and_repeats_nothing(tmp_path):
     program = build_habits(GCC, tmp_path)
     script = '"$0" often 20000; "$0" wait; "$0" _exit'
