@@ -81,10 +81,10 @@ int mirror_take_counts(Mirror *mirror, const char *path, int fd, MirrorNews *new
 // Resets the object, if the file was known to be there.
 int mirror_take_missing_counts(Mirror *mirror, const char *path);
 
-// Brings a .gcda file up to date, and marks its tallies as written. Takes `image`, which is NULL or
-// what was rendered just before. Gives the file's descriptor in `written`, or -1 if nothing was
+// Brings a .gcda file up to date, and marks its tallies as written. Takes `rendered`, which is NULL
+// or what was rendered just before. Gives the file's descriptor in `written`, or -1 if nothing was
 // left to write.
-int mirror_put_counts(Mirror *mirror, const char *path, GBytes *image, bool for_reader,
+int mirror_put_counts(Mirror *mirror, const char *path, GBytes *rendered, bool for_reader,
                       MirrorNews *news, int *written);
 
 // Removes a .gcda file whose object shows no counts, unless someone has changed it.
