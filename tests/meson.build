@@ -7,14 +7,21 @@ unit_tests = [
   'formats',
   'intake',
   'joining',
+  'mirror',
+  'mount',
   'paths',
   'policy',
+  'retention',
   'settings',
   'storage',
 ]
+mount_parts = files('unit/model_files.c', 'unit/mounted.c', 'unit/seam.c')
 unit_test_parts = {
   'coverage': files('unit/made_up.c'),
   'joining': files('unit/made_up.c'),
+  'mirror': mount_parts,
+  'mount': mount_parts,
+  'retention': mount_parts,
   'storage': files(
     'unit/model.c',
     'unit/model_files.c',

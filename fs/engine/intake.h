@@ -1,4 +1,7 @@
 // Where every way in ends: counts are journaled and merged, whole or not at all.
+//
+// Taking counts waits when their notes must be read, as for the first dump of a build. That comes
+// before any count changes. The arguments must last meanwhile.
 #pragma once
 
 #include "fs/engine/engine.h"
@@ -17,10 +20,25 @@ int intake_counts(Engine *engine, const Writer *writer, const char *path, const 
 // The same for an image that a runtime wrote, which it parses first.
 int intake_dump(Engine *engine, const Writer *writer, const char *path, Span image);
 
+// Is asked before a dump first waits. If it refuses, nothing has changed.
+typedef struct {
+    bool (*may_wait)(void *context);
+    void *context;
+} IntakeGate;
+#define INTAKE_WOULD_WAIT (-EALREADY)
+int intake_dump_through(Engine *engine, const Writer *writer, const char *path, Span image,
+                        const IntakeGate *gate);
+
 // Makes the image the object's only tally. With `from_disk`, it takes the place only of what was
 // last written out, and `time` is the file's; otherwise `time` is 0.
 int intake_replace(Engine *engine, const Writer *writer, const char *path, Span image,
                    bool from_disk, int64_t time);
+
+// The same in two steps, for a caller with changes of its own to make in between. The first parses
+// the image or rejects it, and reserves room. The second never waits, so call notes_adopt after it.
+int intake_admit_file(Engine *engine, const Writer *writer, const char *path, Span image,
+                      Counts *counts);
+int intake_fill(Engine *engine, const Writer *writer, const char *path, const Counts *counts);
 
 // For a file on disk that held `earlier`, which may be empty: adds what it has gained, under the
 // default label. Changes no counts if it cannot have grown out of that.
@@ -28,15 +46,13 @@ int intake_replace(Engine *engine, const Writer *writer, const char *path, Span 
 int intake_growth(Engine *engine, const char *path, Span earlier, Span image, int64_t time);
 
 // As format_parse_file, but it looks for the notes if only they can tell that the image is whole.
+// Waits.
 ParseError intake_parse_file(Engine *engine, const Writer *writer, const char *path, Span image,
                              Counts *counts);
 
 // For a file of an unknown version, which is left to its runtime. The user hears of each version
 // once.
 void intake_leave_out(Engine *engine, const Writer *writer, const char *path, uint32_t version);
-
-// Whether the image would be accepted. If not, it is rejected.
-bool intake_validate(Engine *engine, const Writer *writer, const char *path, Span image);
 
 // Counts and logs an image that cannot be used, and keeps it for inspection. Returns -EINVAL.
 int intake_reject(Engine *engine, const Writer *writer, const char *path, Span image,

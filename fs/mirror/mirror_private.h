@@ -51,7 +51,7 @@ void written_set_counts(Mirror *mirror, const char *path, Span image, uint64_t v
                         uint64_t signature);
 
 // 0 for a file that is so young at the time `before` that it could change and keep its times.
-uint64_t written_settled_signature(const struct stat *status, int64_t before);
+uint64_t written_trusted_signature(const struct stat *status, int64_t before);
 
 // What Written.signature holds.
 uint64_t written_signature(WrittenKind kind, const struct stat *status);
@@ -65,7 +65,8 @@ GPtrArray *written_paths(const Engine *engine, WrittenFilter *wanted, const void
 WrittenFilter written_is_not_among;
 
 // Opens a .gcda file and takes the lock that the runtimes take. Returns the descriptor or -errno.
-int mirror_open_locked(int parent, const char *name, int flags);
+// Waits if a program holds that lock.
+int mirror_open_locked(Engine *engine, int parent, const char *name, int flags);
 
 // What a pass over the directory has done that users must hear of.
 typedef struct {
@@ -74,16 +75,16 @@ typedef struct {
 
 void mirror_report(const Engine *engine, const MirrorNews *news);
 
-// Takes in a locked .gcda file, if it is not as we left it.
+// Takes in a locked .gcda file, if it is not as we left it. Waits.
 int mirror_take_counts(Mirror *mirror, const char *path, int fd, MirrorNews *news);
 
 // Resets the object, if the file was known to be there.
 int mirror_take_missing_counts(Mirror *mirror, const char *path);
 
-// Brings a .gcda file up to date, and settles its object. Takes `image`, which is NULL or what was
-// rendered just before. Gives the file's descriptor in `written`, or -1 if nothing was left to
-// write.
-int mirror_put_counts(Mirror *mirror, const char *path, GBytes *image, bool for_reader,
+// Brings a .gcda file up to date, and marks its tallies as written. Takes `rendered`, which is NULL
+// or what was rendered just before. Gives the file's descriptor in `written`, or -1 if nothing was
+// left to write.
+int mirror_put_counts(Mirror *mirror, const char *path, GBytes *rendered, bool for_reader,
                       MirrorNews *news, int *written);
 
 // Removes a .gcda file whose object shows no counts, unless someone has changed it.
@@ -93,8 +94,8 @@ int mirror_remove_counts(Mirror *mirror, const char *path, MirrorNews *news);
 int mirror_begin_writing(Mirror *mirror);
 void mirror_end_writing(Mirror *mirror);
 
-// Marks the fresh tallies of an object as written out.
-void mirror_settle(Engine *engine, const Node *node);
+// Marks all tallies of an object as written.
+void mirror_mark_written(Engine *engine, const Node *node);
 
 // What is written out for an object. Each may be NULL.
 GBytes *mirror_render(Engine *engine, const Node *node);

@@ -3,5 +3,5 @@
 
 #include "fs/engine/engine.h"
 
-// `path` is the object's, which need not exist yet.
+// `path` is the object's, which need not exist yet. Waits.
 bool notes_find_proof(Engine *engine, const Writer *writer, const char *path, const Counts *counts);
