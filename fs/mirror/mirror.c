@@ -36,7 +36,7 @@ bool mirror_is_busy(const Mirror *mirror)
 static Written written_decode(GBytes *value)
 {
     Wire in = wire_open(span_of_bytes(value));
-    Written written = {.kind = (WrittenKind)wire_get_up_to(&in, WRITTEN_UNREADABLE)};
+    Written written = {.kind = (WrittenKind)wire_get_up_to(&in, WRITTEN_UNKNOWN)};
     written.signature = wire_get(&in);
     written.version = wire_get(&in);
     written.has_base = wire_left(&in) > 0;
@@ -81,7 +81,7 @@ void written_set_counts(Mirror *mirror, const char *path, Span image, uint64_t v
         (Written){WRITTEN_COUNTS, signature, version, true, image.size, span_of_bytes(base)});
 }
 
-uint64_t written_settled_signature(const struct stat *status, int64_t before)
+uint64_t written_trusted_signature(const struct stat *status, int64_t before)
 {
     const int64_t tick = status->st_ctim.tv_nsec ? CLOCK_TICK : WHOLE_SECONDS_TICK;
     return time_of(status->st_ctim) + tick < before ? file_signature(status) : 0;
@@ -118,16 +118,15 @@ bool written_is_not_among(const char *path, WrittenKind kind, const void *paths)
     return !g_hash_table_contains((GHashTable *)paths, path);
 }
 
+static bool may_hold_counts(const char *path, WrittenKind kind, const void *context)
+{
+    (void)context;
+    return name_is_updated_in_place(path) && kind != WRITTEN_UNKNOWN && kind != WRITTEN_FILE;
+}
+
 GPtrArray *mirror_counts_paths(const Engine *engine)
 {
-    GPtrArray *paths = g_ptr_array_new();
-    GHashTableIter facts;
-    g_hash_table_iter_init(&facts, engine_state(engine)->facts);
-    for (void *key; g_hash_table_iter_next(&facts, &key, NULL);)
-        if (g_str_has_prefix(key, FACT_WRITTEN) && name_is_updated_in_place(key))
-            g_ptr_array_add(paths, g_strdup((const char *)key + strlen(FACT_WRITTEN)));
-    g_ptr_array_set_free_func(paths, g_free);
-    return paths;
+    return written_paths(engine, may_hold_counts, NULL);
 }
 
 bool mirror_knows_counts(GHashTable *facts, const char *path)
@@ -135,10 +134,10 @@ bool mirror_knows_counts(GHashTable *facts, const char *path)
     return written_get(facts, path).kind == WRITTEN_COUNTS;
 }
 
-void mirror_settle(Engine *engine, const Node *node)
+void mirror_mark_written(Engine *engine, const Node *node)
 {
     if (object_has_unwritten(node->object))
-        engine_apply(engine, (Change){.op = OP_SETTLE, .node = node->id});
+        engine_apply(engine, (Change){.op = OP_MARK_WRITTEN, .node = node->id});
 }
 
 static void mark_writing(Mirror *mirror)
@@ -169,7 +168,8 @@ void mirror_end_writing(Mirror *mirror)
 
 void mirror_note_empty_file(Mirror *mirror, const char *path)
 {
-    mark_writing(mirror); // or after a power loss, a name that missed the disk would be a reset
+    // Without the mark, a name that a power loss kept from the disk would pass for a reset.
+    mark_writing(mirror);
     if (written_get(engine_state(mirror->engine)->facts, path).kind != WRITTEN_COUNTS)
         written_set_counts(mirror, path, span_of_text(""), fingerprint_of(span_of_text("")), 0);
 }

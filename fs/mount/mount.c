@@ -3,6 +3,7 @@
 #include "fs/mount/refusals.h"
 
 #define COPY_LASTS (60 * NS_PER_SECOND)
+#define COPY_PAUSE_MAX (2 * NS_PER_SECOND) // between two files of one copy
 
 typedef struct {
     NodeId node; // first, as it is the key
@@ -17,7 +18,7 @@ Mount *mount_new(Engine *engine, const char *store_link, bool restarted)
         .engine = engine,
         .store_link = g_strdup(store_link),
         .processors = g_get_num_processors(),
-        .places = places_new(),
+        .routes = routes_new(),
         .handles = handles_new(),
         .callers = callers_new(),
         .restarted = restarted,
@@ -45,13 +46,15 @@ void mount_free(Mount *mount)
     g_hash_table_unref(mount->turned_away);
     handles_free(mount->handles);
     g_hash_table_unref(mount->callers);
-    places_free(mount->places);
+    routes_free(mount->routes);
     g_free(mount->store_link);
     g_free(mount);
 }
 
 void mount_note_copier(Mount *mount, const Node *node, pid_t copier)
 {
+    if (copier)
+        mount->last_copy = now();
     if (copier && node->object)
         g_hash_table_add(mount->copiers,
                          g_memdup2(&(Copier){node->id, copier, now()}, sizeof(Copier)));
@@ -59,10 +62,10 @@ void mount_note_copier(Mount *mount, const Node *node, pid_t copier)
         g_hash_table_remove(mount->copiers, &node->id);
 }
 
-bool mount_hides_from(const Mount *mount, const Spot *spot, const Caller *caller)
+bool mount_hides_from(const Mount *mount, const Inode *inode, const Caller *caller)
 {
-    const Copier *copier = spot->role == ROLE_NOTES && spot_is_writable(spot)
-                               ? g_hash_table_lookup(mount->copiers, &spot->node->id)
+    const Copier *copier = inode->role == ROLE_NOTES && inode_is_writable(inode)
+                               ? g_hash_table_lookup(mount->copiers, &inode->node->id)
                                : NULL;
     return copier && copier->pid == caller->pid;
 }
@@ -83,6 +86,11 @@ void mount_tidy(Mount *mount)
 uint64_t mount_unknown_labels(const Mount *mount)
 {
     return mount->unknown_labels;
+}
+
+bool mount_is_being_copied_into(const Mount *mount)
+{
+    return llabs(now() - mount->last_copy) < COPY_PAUSE_MAX;
 }
 
 bool mount_has_open_files(const Mount *mount)

@@ -28,7 +28,7 @@ def test_equals_the_runtime_and_keeps_the_notes(tmp_path, compiler):
         train(program, tmp_path / "native", arguments)
     shutil.copy(program.directory / "workloads.gcno", program.gcda(tmp_path / "short").parent)
     gcdafs("merge", "-o", "out", *RUNS, cwd=tmp_path)
-    merged, native = profiles(tmp_path / "out"), profiles(tmp_path / "native")
+    merged, native = profiles(tmp_path / "out"), gcda.trimmed(profiles(tmp_path / "native"))
     assert merged.keys() == native.keys()
     for path, image in native.items():
         if compiler.is_clang and "multiples" in path:  # it counts later runs in one file only

@@ -2,6 +2,9 @@
 
 #include "merge/formats/gcov/dialects.h"
 
+// GCC 16 is the last that was tested. These are the first two characters of its version.
+enum { NEWEST_MAJOR = 'B' << 8 | '6' };
+
 // A few bytes can claim millions of counters, so the trial file has short records.
 static bool can_hold(const Layout *layout)
 {
@@ -16,13 +19,31 @@ static bool can_hold(const Layout *layout)
            layout_matches(&counts.layout, trial);
 }
 
+static bool is_sure_of(uint32_t version)
+{
+    return version >> 16 <= NEWEST_MAJOR && gcov_dialect_of_version(version);
+}
+
+// A record that makes no sense under a newer version may be one that came with it.
+static ParseError parse(Counts *counts, Span image)
+{
+    const ParseError error = gcov_parse(counts, image);
+    if ((error.kind == PARSE_UNKNOWN_RECORD || error.kind == PARSE_BAD_RECORD) &&
+        !is_sure_of(counts->layout.version))
+        return (ParseError){PARSE_UNKNOWN_VERSION, counts->layout.version, FORMAT_MAGIC_SIZE};
+    return error;
+}
+
+// Only GCC leaves such records, so here "408*" is not clang.
 static bool program_record(uint32_t version, ProgramRecord *record)
 {
-    const GcovDialect *dialect = gcov_dialect_of_version(version);
-    if (dialect)
-        *record = (ProgramRecord){(1 + dialect->has_checksum) * sizeof(uint32_t),
-                                  gcov_compiler_name(&dialect->common, version)};
-    return dialect != NULL;
+    const unsigned release = gcov_release(version);
+    if (!release || !g_ascii_isdigit(version_text(version).text[2]))
+        return false;
+    const GcovDialect *dialect = gcov_dialect_of_gcc(version);
+    *record = (ProgramRecord){(dialect && dialect->has_checksum ? 2U : 1U) * sizeof(uint32_t),
+                              .compiler = gcov_name_of_gcc(version), .is_known = dialect != NULL};
+    return true;
 }
 
 static const NotesFormat notes_format = {
@@ -46,8 +67,12 @@ const Format gcov_format = {
     .compiler_name = gcov_compiler_name,
     .recognise = gcov_recognise,
     .is_complete = gcov_is_complete,
-    .parse = gcov_parse,
+    .parse = parse,
     .write = gcov_write,
     .can_hold = can_hold,
+    .is_sure_of = is_sure_of,
+    .is_spelled_out = gcov_is_spelled_out,
+    .is_stream = gcov_is_stream,
+    .split_stream = gcov_split_stream,
     .program_record = program_record,
 };
