@@ -106,7 +106,7 @@ void edit_drop_counts(Engine *engine, const Writer *writer, Node *node, EventKin
     drop_keeping_notes(engine, node, NULL, flags);
 }
 
-void edit_remove_if_blank(Engine *engine, const Node *node)
+void edit_remove_if_empty(Engine *engine, const Node *node)
 {
     if (!node_has_builds(node) && !node->damaged &&
         (!node->object->on_disk.size || node->notes.withdrawn))
@@ -135,7 +135,7 @@ void edit_reset(Engine *engine, const Writer *writer, Node *node, uint64_t flags
 {
     const bool was_shown = shows_a_build(engine, node);
     edit_drop_counts(engine, writer, node, EVENT_RESET, flags);
-    edit_remove_if_blank(engine, node);
+    edit_remove_if_empty(engine, node);
     if (!was_shown || any_shows_a_build(engine))
         return;
     // Whoever removed every .gcda file could not see the objects that were edited and have not run
@@ -147,10 +147,11 @@ void edit_reset(Engine *engine, const Writer *writer, Node *node, uint64_t flags
 
 void edit_remove_notes(Engine *engine, Node *node)
 {
-    if (node_has_builds(node)) // part of `rm -r`: its snapshot should still have them
+    // This may be part of `rm -r`, whose snapshot should still have the notes.
+    if (node_has_builds(node))
         snapshot_before_destroying(engine, node, EVENT_RESET);
     notes_withdraw(engine, node);
-    edit_remove_if_blank(engine, node);
+    edit_remove_if_empty(engine, node);
 }
 
 // The objects that have counts under the label, or any counts if that is NULL.
@@ -206,7 +207,7 @@ int edit_reset_labels(Engine *engine, const Writer *writer, const GPtrArray *lab
         line.run++; // Each label gets a line of its own in the log.
     }
     FOR_EACH_VALUE (const Node, node, affected)
-        edit_remove_if_blank(engine, node);
+        edit_remove_if_empty(engine, node);
     return 0;
 }
 
@@ -259,7 +260,7 @@ int edit_detach_notes(Engine *engine, const Writer *writer, Node *node)
     TRY(edit_make(engine, writer, node->parent, name, NODE_FILE, node->mode, NULL, &file));
     TRY(edit_fill_file(engine, file, span_of_bytes(bytes)));
     notes_withdraw(engine, node);
-    edit_remove_if_blank(engine, node);
+    edit_remove_if_empty(engine, node);
     return 0;
 }
 

@@ -18,7 +18,7 @@ typedef enum {
     OP_DROP,          // node; label: NULL for all; origin: 0 for all; KEEP_UNWRITTEN
                       // with a label, EVERYWHERE or ONLY_MARKS
     OP_DROP_BUILD,    // node, build
-    OP_SETTLE,        // node
+    OP_MARK_WRITTEN,  // node
     OP_NOTES,         // node, uid, gid; name: path; detail: scan root; signature;
                       // extra: NotesId, and its Code unless the object knows that;
                       // data: the file, unless the store has it; WITHDRAWN

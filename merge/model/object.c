@@ -221,7 +221,9 @@ void object_mark_labels(Object *object, Origin origin, const bool *used, uint32_
         if (dumped->layout->function_count == 0 && !build_only_marks_labels(dumped) &&
             dumped->layout->dialect == object->code->dialect)
             return;
-    const Layout empty = {.dialect = object->code->dialect, .version = object->code->version, .checksum = CHECKSUM_OF_MARKS};
+    const Layout empty = {.dialect = object->code->dialect,
+                          .version = object->code->version,
+                          .checksum = CHECKSUM_OF_MARKS};
     Build *build = build_new(&empty, object->on_disk.stamp, &object->on_disk);
     build_set_code(build, object->code);
     build->first_dump = build->last_dump = time;

@@ -193,6 +193,8 @@ def test_a_store_knows_an_object_that_was_overwritten(tmp_path, flags, snapshot)
     if snapshot:
         gcdafs("snapshot", top, "trained")
     build(top, {"tool.c": "int main(void) {}", "idle.c": "\n" + HOT["idle.c"]}, flags=flags)
+    if flags == COVERAGE:  # or the run would add to the earlier counts
+        (top / "idle.gcda").unlink()
     run(top / "tool")
     assert findings(top) == [("wiped", "idle.gcda")]
     assert ("train " in gcdafs("check", top, status=1).stdout) == (flags == PGO)
@@ -217,14 +219,14 @@ def test_a_store_knows_an_object_that_was_reset_alone(mount, tmp_path, pgo):
 
 
 @pytest.mark.parametrize("edited", [False, True])
-def test_coverage_hides_counts_rightly_only_after_an_edit(mount, tmp_path, edited):
+def test_coverage_builds_rightly_take_turns_only_after_an_edit(mount, tmp_path, edited):
     top = tmp_path / "build"
-    sources = MILD | {"idle.c": HOT["idle.c"] + "\n#ifdef MORE\nint more(void) { return 0; }\n#endif"}
+    sources = MILD | {"idle.c": "int idle(int x) {\n#ifdef MORE\nif (x > 7) x--;\n#endif\nreturn x; }"}
     program = build(top, sources)
     program.run(into=mount)
     build(top, {"tool.c": "int main(void) {}", "idle.c": "\n" * edited + sources["idle.c"]},
           flags=(*COVERAGE, "-DMORE")).run(into=mount)
-    assert ("hidden-counts", "idle.gcda") in findings(mount, fault=not edited)
+    assert ("hidden-counts", "idle.gcda") in findings(mount, fault=False)
     program.run(into=mount)
     assert ("alternating-builds", "idle.gcda") in findings(mount, fault=not edited)
     assert (findings(mount) == []) == edited

@@ -38,7 +38,7 @@ def profile_use(program, profile, *flags, stem=None):
 
 def gcov_lines(compiler, path, source, cwd):
     """{line number: count} for the lines of `source` that have code. `path` is a .gcda file."""
-    text = run(*compiler.gcov, "-t", path, cwd=cwd).stdout
+    text = compiler.annotate(path, cwd).stdout
     counts, current = {}, None
     for count, number, rest in re.findall(r"^ *([^ :]+): *(\d+):(.*)", text, re.M):
         if number == "0" and rest.startswith("Source:"):

@@ -172,7 +172,9 @@ static void check_entry(uint32_t index, uint32_t worker, void *context)
     if (!entry->has_counts)
         return;
     if (!reading_load(reading, checking->profile, entry)) {
-        findings_add(checking->findings, FINDING_DAMAGED, entry->path, "%s", reading->problem);
+        findings_add(checking->findings,
+                     reading->is_of_unknown_version ? FINDING_UNKNOWN_VERSION : FINDING_DAMAGED,
+                     entry->path, "%s", reading->problem);
         return;
     }
     CountsSurvey *survey = &checking->surveys[index];
@@ -327,25 +329,22 @@ const Command check_command = {
     .fewest = 1,
     .most = 1,
     .summary = "find what is wrong with a profile",
-    .details =
-        "Each finding names the object, the cause and the remedy. The exit status is 1 if any is a "
-        "fault, or if there are no counts at all. Notes are things that healthy profiles have "
-        "too.\n\n"
-        "Faults are certain: a damaged file; an object that has lost all its counts while its "
-        "program kept the others; "
-        "two compilers in one directory; notes from another compilation. For PGO also: an object "
-        "that has lost some runs; "
-        "counts that imply a negative flow, as threads leave without -fprofile-update=atomic. The "
-        "last takes GCC's notes.\n\n"
-        "In a gcdafs directory also: an all-zero build that hides one with counts, and two builds "
-        "that "
-        "take turns at one name, unless they are for coverage and an edit may lie between them; "
-        "rejected dumps; and, while it is mounted, profiles that a "
-        "compiler looked for under the wrong name, with the nearest that exists.\n\n"
-        "Notes: stale labels, objects that never ran, lossy value lists, and the above where it is "
-        "harmless or "
-        "not certain. "
-        "--json lists every finding, whatever --top says.",
+    .details = "Each finding names the object, the cause and the remedy. The exit status is 1 if "
+               "any is a fault, or if there are no counts at all. The other findings, called "
+               "notes, also occur in healthy profiles.\n\n"
+               "Faults are certain: a damaged file; one of an unknown version, which cannot be "
+               "checked; an object that has lost all its counts while "
+               "its program kept the others; two compilers in one directory; notes from another "
+               "compilation. For PGO, these are faults too: an object that has lost some runs; "
+               "counts that imply a negative flow, as threads leave without "
+               "-fprofile-update=atomic. Finding a negative flow needs GCC's .gcno files.\n\n"
+               "In a gcdafs directory, so are: an all-zero build that hides one with counts, and "
+               "two builds that take turns at one name, unless they are for coverage and an edit "
+               "may lie between them; rejected dumps; and, while it is mounted, profiles that a "
+               "compiler looked for under the wrong name, with the nearest that exists.\n\n"
+               "Notes: stale labels, objects that never ran, lossy value lists, and any of the "
+               "above where it is harmless or not certain. --json lists every finding, whatever "
+               "--top says.",
     .options = (const Option[]){TOP_OPTION, NOTES_OPTION, JSON_OPTION, {0}},
     .run = run,
 };
