@@ -47,6 +47,16 @@ def test_cmake(project):
     assert gcdafs_json("status", project / "build")["labels"] == 3
 
 
+def test_cmake_reruns_what_an_edit_touched(project):
+    project.follow("CMake and CTest")
+    source = project / "calc.c"
+    source.write_text(source.read_text().replace("2 * number", "number +\nnumber + 0 * negate(1)"))
+    ran = re.findall(r"Test +#\d+: (\S+)", project.follow("Rerun what an edit touched").stdout)
+    assert sorted(ran) == ["Calc.Twice", "twice"]
+    assert callers(project / "build", "negate") == {"twice": 1, "Calc.Twice": 1, "Calc.Negate": 1}
+    assert "Passed" not in project.follow("Rerun what an edit touched").stdout
+
+
 def test_cmake_module_leaves_the_tests_as_they_are(project):
     (project / "CMakeLists.txt").write_text("""
         cmake_minimum_required(VERSION 3.19)
