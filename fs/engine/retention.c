@@ -2,6 +2,7 @@
 
 #include "fs/engine/engine_private.h"
 #include "fs/engine/snapshots.h"
+#include "merge/model/succession.h"
 
 // One `rm -r` beside running tests takes many snapshots, and only its first holds everything. So
 // those taken before a loss stay a while, in whatever number, up to a bound.
@@ -35,6 +36,18 @@ static void note_stale(const Choice *choice, const Build *build, LabelId label, 
     *(bool *)found = true;
 }
 
+// A label that is hidden only for being stale elsewhere may yet show again.
+static bool has_counts_that_hold(const Choice *choice, const Build *build)
+{
+    if (!choice_includes(choice, build))
+        return false;
+    FOR_EACH (const StoredTally, stored, build->tallies)
+        if (choice_adds(choice, build) ||
+            !succession_spoils(build, choice_compilation(choice), stored->key.label))
+            return true;
+    return false;
+}
+
 // Only the old builds tell that a label is stale, so they stay while one is.
 static void age_builds(Engine *engine, Node *node, int64_t before)
 {
@@ -46,7 +59,7 @@ static void age_builds(Engine *engine, Node *node, int64_t before)
         const Choice choice = view_choose_unbalanced(engine->state.live, node, NO_LABEL);
         bool has_stale_labels = false;
         choice_each_stale_label(&choice, note_stale, &has_stale_labels);
-        if (choice.build && !choice_includes(&choice, build) && !has_stale_labels)
+        if (choice.build && !has_counts_that_hold(&choice, build) && !has_stale_labels)
             engine_apply(engine, (Change){.op = OP_DROP_BUILD, .node = node->id, .build = i});
     }
 }
