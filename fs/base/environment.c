@@ -111,7 +111,8 @@ static void examine_list(Search *search, uint64_t list)
             take_value(search, entry);
             return;
         }
-        variables += is_variable(start);
+        // Where an address has a byte that reads as '=', a list of addresses would pass too.
+        variables += (g_ascii_isalpha(*start) || *start == '_') && is_variable(start);
     }
     search->saw_a_copy |= variables > 0 && variables >= search->variables_at_exec;
 }

@@ -26,7 +26,7 @@ int collector_recover(Mirror *mirror);
 
 // The same, and from then on takes dumps: on a thread of its own, and in every engine_enter.
 // `keeper` is NULL for a mount.
-int collector_start(Mirror *mirror, const StoreKeeper *keeper, Collector **collector);
+int collector_start(Mirror *mirror, const StoreKeeper *keeper, Collector **started);
 
 // Returns when the last session has ended, or if none begins. From then on none can.
 void collector_await_end(Collector *collector);

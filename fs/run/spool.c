@@ -115,7 +115,7 @@ static int make_files(Spool *spool)
 static Spool *open_left(const char *name)
 {
     Spool *spool = spool_new(name);
-    if (open_file(spool, 0) < 0 || spool->header->version != SPOOL_VERSION) {
+    if (open_file(spool, 0) < 0 || !spool->header || spool->header->version != SPOOL_VERSION) {
         spool_close(spool);
         return NULL;
     }

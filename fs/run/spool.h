@@ -37,10 +37,10 @@ void spool_set_home(Spool *spool, int directory, int store);
 // Gives the bytes from the cursor on: whole records, of which there may be none, and perhaps the
 // start of another. They last until the next call. -EBADMSG, with what was there, if the ring does
 // not hold what it should; the cursor has then moved past that.
-int spool_fetch(Spool *spool, uint32_t ring, Span *bytes);
+int spool_fetch(Spool *spool, uint32_t number, Span *bytes);
 
 // Gives the room before the cursor back to the writers.
-void spool_release(Spool *spool, uint32_t ring);
+void spool_release(Spool *spool, uint32_t number);
 
 bool spool_has_records(const Spool *spool);
 

@@ -29,7 +29,7 @@ static void seed_with_dump(Span image)
 static void apply_frame(uint64_t frame, Span changes, void *context)
 {
     State *state = context;
-    state->counters.frame = frame;
+    state->progress.frame = frame;
     for (Wire in = wire_open(changes); wire_left(&in) > 0;) {
         const Change change = change_decode(&in);
         if (!in.failed)

@@ -6,6 +6,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#ifndef PROFILE
+#define PROFILE "old.gcda"
+#endif
+
 static char image[1 << 16];
 static size_t size;
 

@@ -1,7 +1,13 @@
 /* Usage: streamer LIMIT. Sends its counts to standard output, as a program without files would. */
-#include <gcov.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+/* As in gcov.h, which only GCC has. */
+struct gcov_info;
+typedef void Sender(const void *bytes, unsigned size, void *context);
+void __gcov_filename_to_gcfn(const char *name, Sender *send, void *context);
+void __gcov_info_to_gcda(const struct gcov_info *info, void (*send_name)(const char *, void *),
+                         Sender *send, void *(*allocate)(unsigned, void *), void *context);
 
 extern const struct gcov_info *const __start_infos[], *const __stop_infos[];
 

@@ -11,7 +11,7 @@ typedef enum {
     PLACE_PLAIN,
     PLACE_UNWRITABLE,
     PLACE_COUNT,
-} PlaceKind;
+} DestinationKind;
 
 static const struct {
     const char *name;
@@ -51,9 +51,9 @@ static char *destination_of(const char *path, bool by_gcc)
     return g_canonicalize_filename(joined, NULL);
 }
 
-static PlaceKind kind_of_place(const char *directory)
+static DestinationKind kind_of_place(const char *directory)
 {
-    PlaceKind kind = PLACE_PLAIN;
+    DestinationKind kind = PLACE_PLAIN;
     bool exists = false; // the runtime makes the directories that are missing
     for (g_autofree char *path = g_strdup(directory); *path; *strrchr(path, '/') = '\0') {
         g_autofree char *physical = realpath(path, NULL);
@@ -88,7 +88,7 @@ static void add_dumps(json_t *report, const Instrumentation *found)
         g_autoptr(json_t) key = json_text(directory);
         json_t *entry = json_object_get(directories, json_string_value(key));
         if (!entry) {
-            const PlaceKind kind = kind_of_place(directory);
+            const DestinationKind kind = kind_of_place(directory);
             seen[kind] = true;
             entry = json_pack("{ss s[]}", "kind", place_kinds[kind].name, "files");
             json_object_set_new(directories, json_string_value(key), entry);
@@ -103,7 +103,7 @@ static void add_dumps(json_t *report, const Instrumentation *found)
                                  "aborts; unset the one or make the other absolute."
                                : "Its profile directory is relative, so where it dumps depends on "
                                  "where it is when it ends.");
-    for (PlaceKind kind = 0; kind < PLACE_COUNT; kind++) {
+    for (DestinationKind kind = 0; kind < PLACE_COUNT; kind++) {
         loses_dumps |= seen[kind] && place_kinds[kind].loses_dumps;
         if (seen[kind] && place_kinds[kind].advice)
             add_advice(report, place_kinds[kind].advice);

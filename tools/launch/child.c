@@ -10,6 +10,8 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#define ORPHANS_GRACE (NS_PER_SECOND / 20)
+
 enum { EXIT_CANNOT_EXECUTE = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNAL_BASE = 128 };
 
 typedef struct {
@@ -115,6 +117,21 @@ static void watch_command(pid_t command, int channel, ChildEnd *end)
     }
 }
 
+// A script often ends by signalling its helpers, which then take a moment to dump and go.
+static bool orphans_stay(void)
+{
+    const sigset_t child = only(SIGCHLD);
+    for (const int64_t deadline = now() + ORPHANS_GRACE;;) {
+        const pid_t pid = waitpid(-1, NULL, WNOHANG);
+        const int64_t left = deadline - now();
+        if (pid < 0 || left <= 0 || left > ORPHANS_GRACE)
+            return pid >= 0;
+        const struct timespec pause = timespec_of(left);
+        if (pid == 0)
+            sigtimedwait(&child, NULL, &pause);
+    }
+}
+
 G_NORETURN static void keep(const ChildPlan *plan, const SignalSettings *settings, int channel)
 {
     sigset_t all;
@@ -129,6 +146,7 @@ G_NORETURN static void keep(const ChildPlan *plan, const SignalSettings *setting
     prctl(PR_SET_NAME, "gcdafs-keeper");
     let_go(plan, channel);
     watch_command(command, channel, &end);
+    end.left_orphans = end.left_orphans && orphans_stay();
 
     if (end.left_orphans)
         setsid();

@@ -73,9 +73,9 @@ typedef struct {
     bool is_first;
     bool instrumented;
     int64_t linked;
-} Findings;
+} ModuleSearch;
 
-static bool is_unchanged(Findings *findings, const Module *module)
+static bool is_unchanged(ModuleSearch *findings, const Module *module)
 {
     const bool unchanged = findings->is_first && module->dlpi_adds + 1 == findings->loads;
     findings->is_first = false;
@@ -86,11 +86,11 @@ static bool is_unchanged(Findings *findings, const Module *module)
 static int look_for_runtime(Module *module, size_t size, void *context)
 {
     (void)size;
-    Findings *findings = context;
+    ModuleSearch *findings = context;
     return is_unchanged(findings, module) || (findings->instrumented |= is_instrumented(module));
 }
 
-static Findings runtimes;
+static ModuleSearch runtimes;
 
 bool modules_are_instrumented(void)
 {
@@ -118,7 +118,7 @@ void modules_look_for_owner(const char *path)
 static int look_at_time(Module *module, size_t size, void *context)
 {
     (void)size;
-    Findings *findings = context;
+    ModuleSearch *findings = context;
     const char *path = findings->is_first ? "/proc/self/exe" : module->dlpi_name;
     struct stat status;
     if (is_unchanged(findings, module))
@@ -131,7 +131,7 @@ static int look_at_time(Module *module, size_t size, void *context)
 
 int64_t modules_link_time(void)
 {
-    static Findings findings;
+    static ModuleSearch findings;
     findings.is_first = true;
     LIBC(dl_iterate_phdr)(look_at_time, &findings);
     return findings.linked;

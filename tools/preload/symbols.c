@@ -13,9 +13,9 @@ typedef struct {
     const ElfW(Sym) * symbols;
     const char *names;
     const ElfW(Half) * versions;
-} Table;
+} ExportTable;
 
-static bool defines(const Table *table, uint32_t index, const char *name)
+static bool defines(const ExportTable *table, uint32_t index, const char *name)
 {
     const ElfW(Sym) *symbol = &table->symbols[index];
     return symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
@@ -24,7 +24,7 @@ static bool defines(const Table *table, uint32_t index, const char *name)
 }
 
 // Both return the symbol's index, or 0.
-static uint32_t find_by_gnu_hash(const Table *table, const uint32_t *hashes, const char *name)
+static uint32_t find_by_gnu_hash(const ExportTable *table, const uint32_t *hashes, const char *name)
 {
     uint32_t hash = 5381;
     for (const char *at = name; *at; at++)
@@ -44,7 +44,7 @@ static uint32_t find_by_gnu_hash(const Table *table, const uint32_t *hashes, con
 }
 
 // Modules without a GNU hash table are rare, and the older table's second word counts the symbols.
-static uint32_t find_by_search(const Table *table, const Elf_Symndx *hashes, const char *name)
+static uint32_t find_by_search(const ExportTable *table, const Elf_Symndx *hashes, const char *name)
 {
     for (uint32_t index = 1; hashes && index < hashes[1]; index++)
         if (defines(table, index, name))
@@ -57,8 +57,9 @@ static void *find_in(const struct link_map *module, const char *name, bool any_v
     if (!module)
         return NULL;
     const Dynamic dynamic = {module->l_ld, module->l_addr};
-    const Table table = {dynamic_pointer(dynamic, DT_SYMTAB), dynamic_pointer(dynamic, DT_STRTAB),
-                         any_version ? NULL : dynamic_pointer(dynamic, DT_VERSYM)};
+    const ExportTable table = {dynamic_pointer(dynamic, DT_SYMTAB),
+                               dynamic_pointer(dynamic, DT_STRTAB),
+                               any_version ? NULL : dynamic_pointer(dynamic, DT_VERSYM)};
     if (!table.symbols || !table.names)
         return NULL;
     const uint32_t *hashes = dynamic_pointer(dynamic, DT_GNU_HASH);

@@ -8,9 +8,9 @@ typedef struct {
     uint32_t *words;
     size_t length, room;
     uint32_t next_name;
-} Image;
+} Words;
 
-static uint32_t *extend(Image *image, size_t words)
+static uint32_t *extend(Words *image, size_t words)
 {
     if (image->length + words > image->room) {
         image->room = 2 * (image->length + words);
@@ -20,13 +20,13 @@ static uint32_t *extend(Image *image, size_t words)
     return image->words + image->length - words;
 }
 
-static void put_word(Image *image, uint32_t word)
+static void put_word(Words *image, uint32_t word)
 {
     *extend(image, 1) = word;
 }
 
 // NULL writes zeros.
-static void put_counters(Image *image, const uint64_t *counters, size_t count)
+static void put_counters(Words *image, const uint64_t *counters, size_t count)
 {
     uint32_t *words = extend(image, 2 * count);
     for (size_t i = 0; i < count; i++) {
@@ -36,19 +36,19 @@ static void put_counters(Image *image, const uint64_t *counters, size_t count)
     }
 }
 
-static uint32_t length_of(const Image *image, size_t words)
+static uint32_t length_of(const Words *image, size_t words)
 {
     return (uint32_t)(words * sizeof(uint32_t) / image->dialect->length_unit);
 }
 
-static void put_record(Image *image, uint32_t tag, const uint32_t *payload, size_t words)
+static void put_record(Words *image, uint32_t tag, const uint32_t *payload, size_t words)
 {
     put_word(image, tag);
     put_word(image, length_of(image, words));
     memcpy(extend(image, words), payload, words * sizeof *payload);
 }
 
-static void put_summary(Image *image, const Tally *tally)
+static void put_summary(Words *image, const Tally *tally)
 {
     const uint32_t runs = (uint32_t)MIN(tally->totals.runs, UINT32_MAX);
     const uint32_t sum_max = (uint32_t)MIN(tally->totals.sum_max, UINT32_MAX);
@@ -68,7 +68,7 @@ static void put_summary(Image *image, const Tally *tally)
     }
 }
 
-static void put_lists(Image *image, const ValueList *lists, uint32_t sites)
+static void put_lists(Words *image, const ValueList *lists, uint32_t sites)
 {
     static const ValueList empty;
     const ListShape shape = image->dialect->common.lists;
@@ -83,7 +83,7 @@ static void put_lists(Image *image, const ValueList *lists, uint32_t sites)
     image->words[length_at] = length_of(image, image->length - length_at - 1);
 }
 
-static void put_block(Image *image, Record record, Block block)
+static void put_block(Words *image, Record record, Block block)
 {
     const uint32_t place = record.kind + (image->dialect->has_delta && record.kind > KIND_TOPN);
     put_word(image, TAG_FIRST_COUNTER + place * TAG_COUNTER_STEP);
@@ -99,7 +99,7 @@ static void put_block(Image *image, Record record, Block block)
 }
 
 // It becomes part of the record whose length is at `length_at`.
-static void put_name(Image *image, const Layout *layout, size_t length_at)
+static void put_name(Words *image, const Layout *layout, size_t length_at)
 {
     const Span name = layout_next_name(layout, &image->next_name);
     if (name.size == 0 || image->words[length_at] == 0)
@@ -114,7 +114,7 @@ static void put_name(Image *image, const Layout *layout, size_t length_at)
         words[i] = GUINT32_SWAP_LE_BE(words[i]);
 }
 
-static void put_function(Image *image, const Tally *tally, const Function *function)
+static void put_function(Words *image, const Tally *tally, const Function *function)
 {
     const uint32_t identity[] = {(uint32_t)function->key, function->line_checksum,
                                  function->cfg_checksum};
@@ -131,7 +131,7 @@ static void put_function(Image *image, const Tally *tally, const Function *funct
 GBytes *gcov_write(const Tally *tally, uint32_t stamp)
 {
     const Layout *layout = tally->layout;
-    Image image = {.dialect = gcov_dialect(layout->dialect)};
+    Words image = {.dialect = gcov_dialect(layout->dialect)};
     put_word(&image, GCDA_MAGIC);
     put_word(&image, layout->version);
     put_word(&image, stamp);

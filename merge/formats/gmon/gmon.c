@@ -28,7 +28,7 @@ typedef struct {
     uint32_t address_size;
     uint64_t low, high;
     uint32_t bins, rate;
-} Histogram;
+} SampleBins;
 
 typedef struct {
     uint32_t site;
@@ -57,12 +57,12 @@ static void put_number(GByteArray *out, uint64_t number, size_t size)
 }
 
 // The file does not say how wide an address is, but the unit follows two of them.
-static Histogram get_histogram(Wire *in)
+static SampleBins get_histogram(Wire *in)
 {
     const size_t wide = 2 * sizeof(uint64_t) + 2 * sizeof(uint32_t);
     const bool is_wide =
         wire_left(in) >= wide + UNIT_SIZE && memcmp(in->at + wide, UNIT, UNIT_SIZE) == 0;
-    Histogram histogram = {.address_size = is_wide ? sizeof(uint64_t) : sizeof(uint32_t)};
+    SampleBins histogram = {.address_size = is_wide ? sizeof(uint64_t) : sizeof(uint32_t)};
     histogram.low = get_number(in, histogram.address_size);
     histogram.high = get_number(in, histogram.address_size);
     histogram.bins = (uint32_t)get_number(in, sizeof(uint32_t));
@@ -74,13 +74,13 @@ static Histogram get_histogram(Wire *in)
     return histogram;
 }
 
-static uint64_t count_sites(const Histogram *histogram)
+static uint64_t count_sites(const SampleBins *histogram)
 {
     return (histogram->high - histogram->low) / STRETCH + 2;
 }
 
 typedef struct {
-    Histogram histogram;
+    SampleBins histogram;
     GArray *samples; // of uint64_t; NULL until the first histogram
     GArray *calls;
     uint64_t total;
@@ -88,10 +88,10 @@ typedef struct {
 
 static ParseErrorKind read_histogram(GmonFile *file, Wire *in)
 {
-    const Histogram histogram = get_histogram(in);
+    const SampleBins histogram = get_histogram(in);
     if (in->failed || histogram.bins > wire_left(in) / sizeof(uint16_t))
         return PARSE_CUT_SHORT;
-    const Histogram *first = file->samples ? &file->histogram : &histogram;
+    const SampleBins *first = file->samples ? &file->histogram : &histogram;
     // A bin covers a few bytes, so a small file cannot claim a large range.
     if (!histogram.address_size || count_sites(&histogram) > (uint64_t)histogram.bins + 2 ||
         histogram.address_size != first->address_size || histogram.low != first->low ||
@@ -111,7 +111,7 @@ static ParseErrorKind read_histogram(GmonFile *file, Wire *in)
 
 static ParseErrorKind read_call(GmonFile *file, Wire *in)
 {
-    const Histogram *histogram = &file->histogram;
+    const SampleBins *histogram = &file->histogram;
     if (!file->samples)
         return PARSE_BAD_RECORD;
     const uint64_t caller = get_number(in, histogram->address_size) - histogram->low;
@@ -175,7 +175,7 @@ static void fill_payloads(Counts *counts, const GmonFile *file, uint32_t sites)
 
 static void fill_counts(Counts *counts, const GmonFile *file)
 {
-    const Histogram *histogram = &file->histogram;
+    const SampleBins *histogram = &file->histogram;
     const uint32_t sites = (uint32_t)count_sites(histogram);
     Record records[RECORDS] = {
         {KIND_ARCS, 1}, {KIND_SAMPLES, histogram->bins}, {KIND_CALLS, sites}};
@@ -216,7 +216,7 @@ static uint64_t take_up_to(uint64_t count, uint64_t round, uint64_t most)
     return count / most > round ? most : count / most == round ? count % most : 0;
 }
 
-static void put_histograms(GByteArray *out, const Histogram *histogram, const uint64_t *samples)
+static void put_histograms(GByteArray *out, const SampleBins *histogram, const uint64_t *samples)
 {
     uint64_t largest = 1;
     for (uint32_t i = 0; samples && i < histogram->bins; i++)
@@ -241,7 +241,7 @@ static void put_histograms(GByteArray *out, const Histogram *histogram, const ui
     }
 }
 
-static void put_calls(GByteArray *out, const Histogram *histogram, uint32_t site, ValueCount pair)
+static void put_calls(GByteArray *out, const SampleBins *histogram, uint32_t site, ValueCount pair)
 {
     const uint64_t caller = histogram->low + (uint64_t)site * STRETCH + pair.value % STRETCH;
     const uint64_t callee = histogram->low + (uint64_t)((int64_t)pair.value >> STRETCH_BITS);
@@ -273,10 +273,10 @@ static GBytes *write_file(const Tally *tally, uint32_t stamp)
     if (!can_hold(layout)) // A damaged store can claim this dialect for any layout.
         return g_byte_array_free_to_bytes(out);
 
-    const Histogram histogram = {layout->version == sizeof(uint32_t) ? sizeof(uint32_t)
-                                                                     : sizeof(uint64_t),
-                                 layout->code_start, layout->code_start + layout->code_size,
-                                 layout->records[RECORD_SAMPLES].size, layout->checksum};
+    const SampleBins histogram = {layout->version == sizeof(uint32_t) ? sizeof(uint32_t)
+                                                                      : sizeof(uint64_t),
+                                  layout->code_start, layout->code_start + layout->code_size,
+                                  layout->records[RECORD_SAMPLES].size, layout->checksum};
     put_histograms(out, &histogram, tally->blocks[RECORD_SAMPLES].counters);
     const ValueList *lists = tally->blocks[RECORD_CALLS].lists;
     for (uint32_t site = 0; lists && site < layout->records[RECORD_CALLS].size; site++)
