@@ -140,7 +140,7 @@ int list_directory_filtered(int directory, bool (*is_wanted)(const char *name), 
 void empty_directory(int directory)
 {
     g_autoptr(GPtrArray) entries = NULL;
-    if (list_directory(directory, &entries) < 0)
+    if (list_directory(directory, &entries) < 0 || !entries)
         return;
     FOR_EACH (const DirectoryEntry, entry, entries) {
         auto_fd below = openat(directory, entry->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);

@@ -102,7 +102,9 @@ static int make_files(Spool *spool)
     auto_fd marker = open(private, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (marker < 0 || fchmod(marker, 0600) < 0)
         return -errno;
-    TRY(open_file(spool, O_CREAT | O_EXCL));
+    const int opened = open_file(spool, O_CREAT | O_EXCL);
+    if (!spool->header)
+        return opened;
     TRY(reserve(spool, 0, spool_level_offset(1)));
     TRY(reserve(spool, spool_ring_offset(0), spool_ring_offset(FIRST_RINGS)));
     spool->header->version = SPOOL_VERSION;
