@@ -293,7 +293,7 @@ static int find_or_make_object(const Arrival *arrival, Node **node)
 static int check_label(const Arrival *arrival, const char *label)
 {
     const Labels *labels = arrival->engine->state.labels;
-    if (labels_find(labels, label) != NO_LABEL ||
+    if (!label || labels_find(labels, label) != NO_LABEL ||
         (labels_taken(labels) < LABELS_MAX && strlen(label) <= LABEL_SIZE_MAX))
         return 0;
     g_autofree char *cause = g_strdup_printf("its label is past the limit of %u bytes or %u labels",

@@ -74,8 +74,8 @@ def test_prune_frees_space_and_spares_named_snapshots(mount):
 def test_builds_that_nothing_shows_age_out_with_the_automatic_snapshots(mount, program):
     program.run(into=mount)
     mount.unmount()
-    with open(program.directory / "branches.c", "a") as source:
-        source.write("int added(void) { return 1; }\n")
+    source = program.directory / "branches.c"
+    source.write_text(source.read_text().replace("argc > 2", "argc > 9"))
     GCC.build(program.directory, "branches.c").run(into=mount.start())
     mount.snapshot("both")
     assert mount.status()["builds"] == 2

@@ -53,8 +53,7 @@ const Command stale_command = {
     .details =
         "A label is stale if it ran a function that has changed since, or links changed data. The "
         "other labels keep their counts, on the new line numbers. Rerun the stale ones with "
-        "'gcdafs "
-        "run DIR --replace' to get the coverage of a clean run of everything.\n\n"
+        "'gcdafs run DIR --replace' to get the coverage of a clean run of everything.\n\n"
         "It prints one label per line, sorted, with control characters escaped. --json adds why: "
         "the object, the kind of change, and the changed functions that the label ran. The exit "
         "status is 0 whether or not any is stale.",

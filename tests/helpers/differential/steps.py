@@ -204,7 +204,9 @@ class Steps:
         stem, edit = self.pick(
             ("main", ""), ("obj/lib", ""),
             ("obj/lib", f"sed -i 's/% [0-9]*/% {self.edits}/' ../src/lib.c; "),
-            ("obj/lib", f"echo 'int added{self.edits}(void) {{ return 0; }}' >>../src/lib.c; "))
+            # A new function alone would leave the counts of the old one in place.
+            ("obj/lib", f"sed -i 's/% [0-9]*/% {100 + self.edits}/' ../src/lib.c; "
+                        f"echo 'int added{self.edits}(void) {{ return 0; }}' >>../src/lib.c; "))
         return stem, bool(edit), f"{edit}compile {stem}"
 
     def rebuild_and_reset(self):
