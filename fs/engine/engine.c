@@ -61,6 +61,7 @@ static void engine_free(Engine *engine, View **live)
     if (engine->parsed)
         counts_clear(engine->parsed);
     g_free(engine->parsed);
+    g_clear_pointer(&engine->unknown_versions, g_hash_table_unref);
     if (live)
         *live = g_steal_pointer(&engine->state.live);
     const bool was_open = engine->state.store != NULL;

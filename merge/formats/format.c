@@ -24,6 +24,14 @@ const Dialect *format_find_dialect(uint32_t id)
     return dialect;
 }
 
+static ParseError unrecognised(Span bytes, ParseErrorKind kind)
+{
+    for (size_t i = 0; i < FORMAT_COUNT; i++)
+        if (formats[i]->is_spelled_out && formats[i]->is_spelled_out(bytes))
+            kind = PARSE_SPELLED_OUT;
+    return (ParseError){kind, load_u32(bytes.data), 0};
+}
+
 ParseError format_parse(Counts *counts, Span image)
 {
     if (image.size > IMAGE_SIZE_MAX)
@@ -38,12 +46,19 @@ ParseError format_parse(Counts *counts, Span image)
         counts->image = image;
         return error;
     }
-    return (ParseError){PARSE_BAD_MAGIC, load_u32(image.data), 0};
+    return unrecognised(image, PARSE_BAD_MAGIC);
 }
 
 ParseError format_wrong_name(const Dialect *dialect)
 {
     return (ParseError){PARSE_WRONG_NAME, dialect->id, 0};
+}
+
+static ParseError check_end(const Counts *counts, ParseErrorKind kind)
+{
+    return counts->lacks_end_mark && counts->layout.dialect->format->is_complete
+               ? (ParseError){kind, 0, counts->image.size}
+               : NO_PARSE_ERROR;
 }
 
 ParseError format_parse_file(Counts *counts, const char *name, Span image)
@@ -52,15 +67,35 @@ ParseError format_parse_file(Counts *counts, const char *name, Span image)
     const Format *named = format_of_name(name);
     if (!error.kind && named && named != counts->layout.dialect->format)
         return format_wrong_name(counts->layout.dialect);
-    return error;
+    return error.kind ? error : check_end(counts, PARSE_NEEDS_NOTES);
 }
 
 ParseError format_parse_dump(Counts *counts, Span image)
 {
     const ParseError error = format_parse(counts, image);
-    if (!error.kind && counts->lacks_end_mark && counts->layout.dialect->format->is_complete)
-        return (ParseError){PARSE_CUT_SHORT, 0, image.size};
-    return error;
+    return error.kind ? error : check_end(counts, PARSE_CUT_SHORT);
+}
+
+bool format_is_sure_of(uint32_t version)
+{
+    for (size_t i = 0; i < FORMAT_COUNT; i++)
+        if (formats[i]->is_sure_of && formats[i]->is_sure_of(version))
+            return true;
+    return false;
+}
+
+ParseError format_check_version(Span image)
+{
+    for (size_t i = 0; image.size >= FORMAT_HEADER_SIZE && i < FORMAT_COUNT; i++) {
+        if (!formats[i]->is_sure_of || !formats[i]->recognise(image) ||
+            formats[i]->is_sure_of(load_u32(image.data + FORMAT_MAGIC_SIZE)))
+            continue;
+        g_auto(Counts) counts = {0};
+        const ParseError error = format_parse(&counts, image);
+        if (error.kind == PARSE_UNKNOWN_VERSION)
+            return error;
+    }
+    return NO_PARSE_ERROR;
 }
 
 bool format_is_complete(Span image, size_t *cursor)
@@ -96,9 +131,11 @@ bool format_is_stream(Span start)
 
 ParseError format_split_stream(Span stream, StreamVisitor *visit, void *context)
 {
+    if (stream.size < FORMAT_MAGIC_SIZE)
+        return (ParseError){PARSE_CUT_SHORT, 0, stream.size};
     const Format *format = format_of_stream(stream);
     return format ? format->split_stream(stream, visit, context)
-                  : (ParseError){PARSE_BAD_MAGIC, 0, 0};
+                  : unrecognised(stream, PARSE_NO_STREAM);
 }
 
 bool format_program_record(uint32_t version, ProgramRecord *record)

@@ -5,7 +5,8 @@
 
 typedef enum {
     PARSE_OK,
-    PARSE_UNKNOWN_VERSION, // The file may well be sound; all errors below mean that it is not.
+    PARSE_UNKNOWN_VERSION, // The file may well be sound.
+    PARSE_NEEDS_NOTES,     // It is sound if it has all functions. The errors below mean it is not.
     PARSE_BAD_MAGIC,
     PARSE_WRONG_NAME, // Its name is that of another format's files.
     PARSE_CUT_SHORT,
@@ -13,6 +14,12 @@ typedef enum {
     PARSE_BAD_RECORD,
     PARSE_NEGATIVE_COUNT,
     PARSE_TOO_LARGE,
+    PARSE_SPELLED_OUT, // It was encoded as text.
+    // These are for streams.
+    PARSE_NO_STREAM,
+    PARSE_BAD_NAME,
+    PARSE_TWO_BUILDS,
+    PARSE_TOO_MANY_FILES,
 } ParseErrorKind;
 
 typedef struct {
