@@ -84,6 +84,8 @@ fs_sources = files(
   'shards/archive_writer.c',
   'shards/exchange.c',
   'shards/import.c',
+  'shards/moved_trees.c',
+  'shards/origins.c',
   'store/batch.c',
   'store/change.c',
   'store/disk_space.c',

@@ -46,6 +46,7 @@ tools_sources = files(
   'launch/preloading.c',
   'launch/service.c',
   'profile/merger.c',
+  'profile/plain_code.c',
   'profile/profile.c',
   'profile/profile_archive.c',
   'profile/profile_pairs.c',

@@ -83,8 +83,3 @@ int open_without_symlinks(int directory, const char *path, int flags);
 // missing ones if asked. Returns the descriptor or -errno.
 int open_parent(int directory, const char *path, bool create);
 
-static inline const char *last_component(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}

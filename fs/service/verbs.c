@@ -196,7 +196,7 @@ static int answer_run_end(const Request *request)
 
 static const Verb verbs[] = {
     {"import", answer_import, VERB_EDITS},
-    {"out-of-view", answer_out_of_view, VERB_EDITS},
+    {"out-of-view", answer_end_import, VERB_EDITS},
     {"prune", answer_prune, VERB_EDITS},
     {"reset", answer_reset, VERB_EDITS},
     {"restore", answer_restore, VERB_EDITS},

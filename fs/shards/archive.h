@@ -9,6 +9,7 @@
 typedef struct {
     char *path;
     ArchiveRecord record;
+    bool has_counts;
     Object *object; // NULL under ARCHIVE_ON_DISK
 } ArchivedObject;
 

@@ -4,6 +4,8 @@
 #include "fs/engine/notes/notes_scan.h"
 #include "fs/shards/archive.h"
 #include "fs/shards/import.h"
+#include "fs/shards/moved_trees.h"
+#include "fs/shards/origins.h"
 
 #include <inttypes.h>
 
@@ -57,6 +59,8 @@ int answer_import(const Request *request)
                             : -EINVAL;
     engine_step_in(engine);
     TRY(loaded);
+    if (json_flag_at(request->arguments, "first"))
+        notes_scan_with_home(engine);
 
     const ImportPlan plan = {name,
                              map,
@@ -73,28 +77,28 @@ int answer_import(const Request *request)
     return 0;
 }
 
-static bool has_counts_out_of_view(const View *view, const Node *node)
-{
-    const Choice choice = view_choose_unbalanced(view, node, NO_LABEL);
-    FOR_EACH (const Build, build, node->object->builds)
-        if (!choice_includes(&choice, build))
-            return true;
-    return false;
-}
-
-int answer_out_of_view(const Request *request)
+int answer_end_import(const Request *request)
 {
     Engine *engine = request->engine;
     notes_scan(engine);
-    uint64_t objects = 0;
+    g_autoptr(PathMap) map = read_map(json_object_get(request->arguments, "map"));
+    bool mapped = false;
+TRY(moved_trees_rename_sources(engine, map, &mapped));
+json_object_set_new(request->result, "mapped", json_boolean(mapped));
+    const State *state = engine_state(engine);
+    uint64_t objects[IMPORTED_OUT_OF_VIEW + 1] = {0};
     g_autoptr(GPtrArray) nodes = tree_walk(engine_tree(engine)->root);
     FOR_EACH (const Node, node, nodes) {
-        if (node_has_builds(node) && has_counts_out_of_view(engine_state(engine)->live, node) &&
-            objects++ == 0) {
+        if (!node_has_builds(node))
+            continue;
+        const Choice choice = view_choose_unbalanced(state->live, node, NO_LABEL);
+        const ImportedCounts verdict = origins_judge(state->facts, node, &choice);
+        if (objects[verdict]++ == 0 && verdict == IMPORTED_OUT_OF_VIEW) {
             g_autofree char *path = node_path(node);
             json_object_set_new(request->result, "example", json_text(path));
         }
     }
-    json_object_set_new(request->result, "objects", json_count(objects));
+    json_object_set_new(request->result, "objects", json_count(objects[IMPORTED_OUT_OF_VIEW]));
+    json_object_set_new(request->result, "stale", json_count(objects[IMPORTED_STALE]));
     return engine_save(engine);
 }

@@ -11,13 +11,16 @@ RequestHandler answer_seal;
 //
 // Takes the "name" to call it by, "map" rules, and "revive" for counts that a reset dropped. One
 // made of plain files has their "plain" name and "origin", and replaces the last of that name.
+// Before the "first" of a command, DIR is searched for a build.
 // One that is "final" adds nothing where its origin is known.
 // Gives numbers of objects: all "objects", those "mapped", "changed", and with counts "left_out".
 // It waits.
 RequestHandler answer_import;
 
-// Gives the number of "objects" that have counts which the live view leaves out, and an "example".
-RequestHandler answer_out_of_view;
+// After the last archive. Takes "map" rules for source paths, and says if any "mapped". Gives the number of "objects" with
+// imported counts that the view leaves out, an "example", and the number in which those are only
+// "stale". It waits.
+RequestHandler answer_end_import;
 
 // Origins take all 64 bits, and JSON numbers have a sign.
 static inline json_t *json_origin(Origin origin)

@@ -5,6 +5,8 @@
 #include "fs/engine/edit.h"
 #include "fs/engine/notes/notes_link.h"
 #include "fs/engine/snapshots.h"
+#include "fs/shards/moved_trees.h"
+#include "fs/shards/origins.h"
 #include "fs/store/disk_space.h"
 #include "merge/model/object_codec.h"
 #include "merge/model/shard.h"
@@ -34,19 +36,35 @@ typedef struct {
     bool changed, left_out;
 } ImportProgress;
 
-static int map_paths(Import *import)
+static int map_paths(const Import *import, GPtrArray *paths)
 {
+    g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
     FOR_EACH (ArchivedObject, archived, import->archive->objects) {
         char *mapped = path_map_apply(import->plan->map, archived->path);
         char *path = mapped ? mapped : g_strdup(archived->path);
-        g_ptr_array_add(import->paths, path);
+        g_ptr_array_add(paths, path);
         import->outcome->mapped += mapped != NULL;
         if (!archive_path_is_valid(path))
             return fail(EINVAL, "cannot import %s: --map turns %s into %s, which no object can be",
                         import->plan->name, archived->path, path);
-        if (!g_hash_table_insert(import->by_path, path, archived))
+        if (archived->has_counts && !g_hash_table_add(taken, path))
             return fail(EEXIST, "cannot import %s: --map turns several objects into %s",
                         import->plan->name, path);
+    }
+    return 0;
+}
+
+static int place_objects(Import *import)
+{
+    g_autoptr(GPtrArray) mapped = g_ptr_array_new_with_free_func(g_free);
+    TRY(map_paths(import, mapped));
+    g_autoptr(GPtrArray) places = moved_trees_place(import->engine, import->archive, mapped);
+    for (guint i = 0; i < places->len; i++) {
+        ArchivedObject *archived = import->archive->objects->pdata[i];
+        char *path = g_strdup((archive_path_is_valid(places->pdata[i]) ? places : mapped)->pdata[i]);
+        g_ptr_array_add(import->paths, path);
+        if (!g_hash_table_contains(import->by_path, path) || archived->has_counts)
+            g_hash_table_insert(import->by_path, path, archived);
     }
     return 0;
 }
@@ -212,18 +230,11 @@ static int take_build(const Import *import, const Build *build, ImportProgress *
     Node *node = NULL;
     TRY(edit_object_at(engine, import->writer, progress->path, &node));
     progress->changed = true;
+    origins_remember(engine, offered);
     return engine_try(engine, (Change){.op = state_import_op(engine_state(engine)),
                                        .node = node->id,
                                        .extra = span_of(encoded),
                                        .data = unless_held(node->object, &build->notes, notes)});
-}
-
-static const NotesId *newest_notes(const Object *object)
-{
-    const NotesId *newest = &object->on_disk;
-    FOR_EACH (const Build, build, object->builds)
-        newest = notes_id_newer(newest, &build->notes);
-    return newest;
 }
 
 // Notes on this machine's disk tell which code is current. Where there are none, the newest that
@@ -231,7 +242,7 @@ static const NotesId *newest_notes(const Object *object)
 static int take_newest_notes(const Import *import, const Object *theirs, ImportProgress *progress)
 {
     Engine *engine = import->engine;
-    const NotesId *offered = newest_notes(theirs);
+    const NotesId *offered = object_newest_notes(theirs);
     g_autoptr(GBytes) notes = NULL;
     TRY(step_out_for_notes(import, offered, &notes));
     Node *node = tree_find(engine_tree(engine), progress->path);
@@ -239,8 +250,9 @@ static int take_newest_notes(const Import *import, const Object *theirs, ImportP
         return 0;
     TRY(engine_reserve(engine, offered->size));
     TRY(edit_object_at(engine, import->writer, progress->path, &node));
-    const NotesId newest = *notes_id_newer(newest_notes(node->object), offered);
-    if (notes_id_newer(&node->object->on_disk, &newest) == &newest) {
+    const NotesId newest = *notes_id_newer(object_newest_notes(node->object), offered);
+    if (!notes_id_of_same_compilation(&node->object->on_disk, &newest) &&
+ notes_id_newer(&node->object->on_disk, &newest) == &newest) {
         notes_keep(engine, node, &newest, unless_held(node->object, &newest, notes),
                    object_code_of(theirs, &newest));
         progress->changed = true;
@@ -248,9 +260,8 @@ static int take_newest_notes(const Import *import, const Object *theirs, ImportP
     return 0;
 }
 
-static int take_object(const Import *import, const char *path)
+static int take_object(const Import *import, const ArchivedObject *archived, const char *path)
 {
-    const ArchivedObject *archived = g_hash_table_lookup(import->by_path, path);
     engine_step_out(import->engine);
     g_autoptr(Object) theirs = archive_object(import->archive, archived);
     engine_step_in(import->engine);
@@ -268,14 +279,15 @@ static int take_object(const Import *import, const char *path)
 
 static int take_all(Import *import)
 {
-    TRY(map_paths(import));
+    TRY(place_objects(import));
     FOR_EACH (const char, path, import->paths)
         TRY(check_place(import, path));
     TRY(take_labels(import));
     if (import->plan->plain)
         TRY(replace_plain(import));
-    FOR_EACH (const char, path, import->paths) {
-        const int status = take_object(import, path);
+    for (guint i = 0; i < import->paths->len; i++) {
+        const char *path = import->paths->pdata[i];
+        const int status = take_object(import, import->archive->objects->pdata[i], path);
         if (status < 0)
             return fail(-status, "only a part of %s was imported: %s: %s; import it again",
                         import->plan->name, path, strerror(-status));

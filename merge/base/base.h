@@ -89,6 +89,12 @@ static inline uint8_t *store_counter(uint8_t *at, uint64_t counter)
     return at + sizeof counter;
 }
 
+static inline const char *last_component(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
 // Counts stop at the largest value a .gcda counter holds. Unlike wrapping to a negative number,
 // that keeps hot code hot, and the result still does not depend on the order of additions.
 #define COUNT_MAX ((uint64_t)INT64_MAX)

@@ -5,6 +5,7 @@
 // Both without a slash at either end.
 typedef struct {
     char *old, *new;
+    bool leads_outside; // NEW was given as an absolute path.
 } Rule;
 
 struct PathMap {
@@ -48,19 +49,24 @@ bool path_map_add(PathMap *map, const char *rule)
     g_auto(GStrv) sides = g_strsplit(rule, "=", 2);
     if (g_strv_length(sides) != 2 || !*sides[0])
         return false;
-    const Rule parsed = {bare_path(sides[0]), bare_path(sides[1])};
+    const Rule parsed = {bare_path(sides[0]), bare_path(sides[1]), *sides[1] == '/'};
     g_ptr_array_add(map->rules, g_memdup2(&parsed, sizeof parsed));
     return true;
 }
 
-static char *map_path(const PathMap *map, const char *path)
+bool path_map_is_empty(const PathMap *map)
+{
+    return map->rules->len == 0;
+}
+
+static char *map_path(const PathMap *map, const char *path, bool is_source)
 {
     const bool absolute = *path == '/';
     const Rule *best = NULL;
     const char *rest = NULL;
     FOR_EACH (const Rule, rule, map->rules) {
         const char *below = *rule->old ? path_below(path + absolute, rule->old) : path + absolute;
-        if (below && (!best || below >= rest)) {
+        if (below && (rule->leads_outside || !is_source) && (!best || below >= rest)) {
             best = rule;
             rest = below;
         }
@@ -76,10 +82,15 @@ char *path_map_apply(const PathMap *map, const char *name)
     const char *last = slash ? slash + 1 : name;
     if (map->rules->len && strchr(last, '#')) {
         g_autofree char *path = name_unmangle(last);
-        g_autofree char *mapped = map_path(map, path);
+        g_autofree char *mapped = map_path(map, path, false);
         g_autofree char *mangled = mapped ? name_mangle(mapped) : NULL;
         if (mangled || !slash)
             return mangled ? g_strdup_printf("%.*s%s", (int)(last - name), name, mangled) : NULL;
     }
-    return map_path(map, name);
+    return map_path(map, name, false);
+}
+
+char *path_map_apply_to_source(const PathMap *map, const char *path)
+{
+    return map_path(map, path, true);
 }

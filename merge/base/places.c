@@ -43,6 +43,7 @@ static bool guess_by_tails(const PlaceSearch *search, const char *path)
     for (const char *tail = path; tail && *tail; tail = strchr(tail + 1, '/'))
         if ((dropped++ <= PREFIX_DEPTH_MAX && guess_near_program(search, tail)) ||
             guess(search, search->clues->chosen, tail) ||
+            (search->clues->top_may_be_tree && guess(search, search->clues->top, tail)) ||
             (tail != path && guess(search, "/", tail)))
             return true;
     return false;

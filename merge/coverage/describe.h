@@ -3,6 +3,8 @@
 
 #include "merge/coverage/code.h"
 
+#define OBJECT_FILE_SIZE_MAX (1024 * MIB)
+
 typedef struct {
     const Notes *notes;
     Span object_file;      // empty if there is none

@@ -46,6 +46,9 @@ typedef struct {
 typedef enum { BLOCK_TOUCHES_LINE, BLOCK_OWNS_LINE } LineRelation;
 typedef void LineVisitor(uint32_t block, LineRelation relation, uint32_t line, void *context);
 
+// Gives another path for this one, or NULL. It need last only until the next call.
+typedef const char *PathRenamer(const char *path, void *context);
+
 // What a format supplies. See the functions of the same names.
 struct NotesFormat {
     const char *ending;
@@ -54,6 +57,9 @@ struct NotesFormat {
     bool (*read_graph)(const Notes *notes, const NotesFunction *function, Graph *graph);
     void (*each_line)(const Notes *notes, const NotesFunction *function, const char *source,
                       LineVisitor *visit, void *context);
+
+    // The file that `notes` were parsed from, with other paths for sources and compile directory.
+    GBytes *(*rename_paths)(const Notes *notes, Span file, PathRenamer *rename, void *context);
 
     // Whether a symbol of an object file is there only for counting.
     bool (*is_runtimes)(const char *symbol);

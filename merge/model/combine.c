@@ -1,7 +1,23 @@
 #include "merge/model/combine.h"
 
+#include "merge/coverage/checkouts.h"
 #include "merge/formats/format.h"
 #include "merge/formats/notes.h"
+#include "merge/model/succession.h"
+
+void code_clue_clear(CodeClue *clue)
+{
+    code_unref(clue->code);
+    g_free(clue->notes_path);
+}
+
+static const Code *code_of(const Combined *combined, CodeClue *clue, uint32_t stamp)
+{
+    if (!clue->code && clue->notes_path && !clue->is_read)
+        clue->code = combined->read_code(clue->notes_path, stamp);
+    clue->is_read = true;
+    return clue->code;
+}
 
 static void variant_free(void *data)
 {
@@ -10,12 +26,14 @@ static void variant_free(void *data)
     tally_free(variant->tally);
     layout_free(variant->layout);
     g_bytes_unref(variant->notes);
+    code_clue_clear(&variant->clue);
+    g_ptr_array_unref(variant->moves);
     g_free(variant);
 }
 
-Combined *combined_new(Rules rules)
+Combined *combined_new(Rules rules, CodeReader *read_code)
 {
-    const Combined combined = {rules, g_ptr_array_new_with_free_func(variant_free)};
+    const Combined combined = {rules, g_ptr_array_new_with_free_func(variant_free), read_code};
     return g_memdup2(&combined, sizeof combined);
 }
 
@@ -48,6 +66,37 @@ bool combined_knows_notes(const Combined *combined, const Counts *counts, GBytes
     return false;
 }
 
+static bool is_from_compilation(const Variant *variant, const Counts *counts)
+{
+    return variant->stamp == counts->stamp && layout_stamp_is_unique(&counts->layout, counts->stamp);
+}
+
+bool combined_has_compilation(const Combined *combined, const Counts *counts)
+{
+    FOR_EACH (const Variant, variant, combined->variants)
+        if (is_from_compilation(variant, counts))
+            return true;
+    return false;
+}
+
+static bool can_compare(const Combined *combined, Variant *variant, CodeClue *clue, uint32_t stamp)
+{
+    const Code *held = code_of(combined, &variant->clue, variant->stamp);
+    if (held && !clue->code && clue->notes_path &&
+        g_strcmp0(clue->notes_path, variant->clue.notes_path) == 0)
+        clue->code = code_ref(held);
+    return held && codes_are_comparable(held, code_of(combined, clue, stamp));
+}
+
+bool combined_has_code(const Combined *combined, CodeClue *clue, uint32_t stamp)
+{
+    FOR_EACH (Variant, variant, combined->variants)
+        if (can_compare(combined, variant, clue, stamp) ? variant->clue.code->whole == clue->code->whole
+                                                        : variant->stamp == stamp)
+            return true;
+    return false;
+}
+
 // Inputs come from many machines, so whatever is not known of them does not speak against adding.
 // Hashing takes time, and tells nothing unless there are other notes that differ.
 static NotesId identify(GBytes *file, uint64_t sources, GBytes *other)
@@ -62,15 +111,24 @@ static NotesId identify(GBytes *file, uint64_t sources, GBytes *other)
     return id;
 }
 
-static bool may_add(Rebuild rebuild, const Variant *variant, const Contribution *contribution)
+static bool may_add(const Combined *combined, Variant *variant, const Contribution *contribution)
 {
+    const Rebuild rebuild = combined->rules.rebuild;
+    const Counts *counts = contribution->counts;
+    // Under another path the same code has other checksums, and value profiles other keys.
+    if (rebuild == REBUILD_AUTO && !is_from_compilation(variant, counts) &&
+        can_compare(combined, variant, contribution->clue, counts->stamp))
+        return variant->clue.code->whole == contribution->clue->code->whole &&
+ variant->clue.code->version == contribution->clue->code->version &&
+               (layout_matches(variant->layout, &counts->layout) ||
+                (!layout_is_for_pgo(variant->layout) && !layout_is_for_pgo(&counts->layout)));
+
     // Hashes of sources can be compared only if both sides have one.
     const bool hashed = MIN(variant->sources, contribution->sources) > SOURCES_UNSEEN;
     const NotesId held =
         identify(variant->notes, hashed ? variant->sources : 0, contribution->notes);
     const NotesId offered =
         identify(contribution->notes, hashed ? contribution->sources : 0, variant->notes);
-    const Counts *counts = contribution->counts;
     return builds_may_add(rebuild, (Compilation){variant->layout, variant->stamp, &held},
                           (Compilation){&counts->layout, counts->stamp, &offered});
 }
@@ -78,14 +136,15 @@ static bool may_add(Rebuild rebuild, const Variant *variant, const Contribution 
 static Variant *variant_for(Combined *combined, const Contribution *contribution)
 {
     FOR_EACH (Variant, variant, combined->variants)
-        if (may_add(combined->rules.rebuild, variant, contribution))
+        if (may_add(combined, variant, contribution))
             return variant;
     Variant *variant = g_new(Variant, 1);
     *variant = (Variant){.layout = layout_copy(&contribution->counts->layout),
                          .stamp = contribution->counts->stamp,
                          .first_dump = contribution->time,
                          .last_dump = contribution->time,
-                         .input = contribution->input};
+                         .moves = g_ptr_array_new_with_free_func(tree_move_free),
+.input = contribution->input};
     variant->tally = tally_new(variant->layout);
     g_ptr_array_add(combined->variants, variant);
     return variant;
@@ -123,8 +182,51 @@ static void take_stamp(Variant *variant, const Contribution *contribution)
         variant->notes = contribution->notes ? g_bytes_ref(contribution->notes) : NULL;
         variant->stamp = stamp;
     }
+    // The clue must be of the compilation whose keys and stamp the variant has.
+    const CodeClue *clue = contribution->clue;
+    if (variant->stamp == stamp && (clue->code || (clue->notes_path && !variant->clue.code))) {
+        code_clue_clear(&variant->clue);
+        variant->clue = (CodeClue){code_ref(clue->code), g_strdup(clue->notes_path), clue->is_read};
+    }
     if (contribution->notes)
         variant->sources = MAX(variant->sources, contribution->sources);
+    variant->first_dump = MIN(variant->first_dump, contribution->time);
+    variant->last_dump = MAX(variant->last_dump, contribution->time);
+}
+
+static void learn_moves(Variant *variant, GBytes *file)
+{
+    g_auto(Notes) held = {0};
+    g_auto(Notes) offered = {0};
+    if (file && variant->notes && !g_bytes_equal(file, variant->notes) &&
+        !notes_parse(&held, span_of_bytes(variant->notes)).kind &&
+        !notes_parse(&offered, span_of_bytes(file)).kind)
+        g_ptr_array_extend_and_steal(variant->moves, tree_moves_between(&offered, &held));
+}
+
+static Tally *tally_for(const Combined *combined, Variant *variant, uint64_t weight)
+{
+    const bool direct = weight == 1 && combined->rules.policy != POLICY_PEAK;
+    if (!direct && !variant->pending)
+        variant->pending = tally_new(variant->layout);
+    return direct ? variant->tally : variant->pending;
+}
+
+// The linker may have kept an inline function here that it dropped from the variant's programs.
+static void add_from_other_path(const Combined *combined, Variant *variant,
+                                const Contribution *contribution)
+{
+    const Counts *counts = contribution->counts;
+    Build *build = build_new(&counts->layout, counts->stamp, NULL);
+    build_set_code(build, contribution->clue->code);
+    const Compilation to = {NULL, variant->stamp, &build->notes, variant->clue.code};
+    g_autoptr(Layout) expected = succession_expected_layout(build, to);
+    if (layout_matches(variant->layout, expected))
+        fill_placeholders(variant, expected);
+    g_autoptr(Tally) tally = tally_new(&counts->layout);
+    tally_add_counts(tally, counts);
+    succession_carry(build, to, tally, tally_for(combined, variant, contribution->weight));
+    build_free(build);
     variant->first_dump = MIN(variant->first_dump, contribution->time);
     variant->last_dump = MAX(variant->last_dump, contribution->time);
 }
@@ -132,12 +234,14 @@ static void take_stamp(Variant *variant, const Contribution *contribution)
 void combined_add(Combined *combined, const Contribution *contribution)
 {
     Variant *variant = variant_for(combined, contribution);
+    learn_moves(variant, contribution->notes);
+    if (!layout_matches(variant->layout, &contribution->counts->layout)) {
+        add_from_other_path(combined, variant, contribution);
+        return;
+    }
     take_stamp(variant, contribution);
     fill_placeholders(variant, &contribution->counts->layout);
-    const bool direct = contribution->weight == 1 && combined->rules.policy != POLICY_PEAK;
-    if (!direct && !variant->pending)
-        variant->pending = tally_new(variant->layout);
-    tally_add_counts(direct ? variant->tally : variant->pending, contribution->counts);
+    tally_add_counts(tally_for(combined, variant, contribution->weight), contribution->counts);
 }
 
 void combined_end_input(Combined *combined, uint64_t weight)

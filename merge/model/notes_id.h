@@ -29,3 +29,6 @@ static inline bool notes_are_unseen(const NotesId *id)
 NotesId notes_identify(const Notes *notes, Span file);
 
 bool notes_id_equal(const NotesId *a, const NotesId *b);
+
+// Whether they are those, or a copy of them that names the sources by other paths.
+bool notes_id_of_same_compilation(const NotesId *a, const NotesId *b);

@@ -45,7 +45,7 @@ static void show_build(Choice *choice, const Build *build)
 // A build that ran on another machine saw its notes with other times, or did not see them.
 static bool was_compiled_with(const Build *build, const NotesId *notes)
 {
-    return notes_id_equal(&build->notes, notes) ||
+    return notes_id_of_same_compilation(&build->notes, notes) ||
            (build->stamp == notes->stamp && layout_stamp_is_unique(build->layout, build->stamp) &&
             (!build->notes.size || digest_equal(&build->notes.file, &notes->file)));
 }

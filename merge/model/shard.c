@@ -1,5 +1,7 @@
 #include "merge/model/shard.h"
 
+#include "merge/model/build_rules.h"
+
 typedef struct {
     TallyKey key;
     const StoredTally *stored;
@@ -70,6 +72,40 @@ const NotesId *notes_id_newer(const NotesId *a, const NotesId *b)
     lead = lead ? lead : COMPARE(a->sources, b->sources);
     lead = lead ? lead : COMPARE(a->edited, b->edited);
     return lead >= 0 ? a : b;
+}
+
+const NotesId *object_newest_notes(const Object *object)
+{
+    const NotesId *newest = &object->on_disk;
+    FOR_EACH (const Build, build, object->builds)
+        newest = notes_id_newer(newest, &build->notes);
+    return newest;
+}
+
+// After those of the builds comes that of the notes on disk.
+static Compilation compilation_at(const Object *object, guint index)
+{
+    if (index == object->builds->len)
+        return (Compilation){NULL, object->on_disk.stamp, &object->on_disk, object->code};
+    const Build *build = object->builds->pdata[index];
+    return (Compilation){build->layout, build->stamp, &build->notes, build->code};
+}
+
+static bool is_same_code(Compilation a, Compilation b)
+{
+    if (codes_are_comparable(a.code, b.code))
+        return a.code->whole == b.code->whole;
+    return (a.stamp && a.stamp == b.stamp) ||
+           (a.notes->size && b.notes->size && sources_are_same(a.notes, b.notes));
+}
+
+bool objects_share_code(const Object *a, const Object *b)
+{
+    for (guint i = 0; i <= a->builds->len; i++)
+        for (guint k = 0; k <= b->builds->len; k++)
+            if (is_same_code(compilation_at(a, i), compilation_at(b, k)))
+                return true;
+    return false;
 }
 
 // One compilation is often tested on many machines, and not each has its notes or its sources.

@@ -24,3 +24,7 @@ void object_join(Object *object, const Build *other);
 
 // The one that was compiled later, or that exists. Ties go by content.
 const NotesId *notes_id_newer(const NotesId *a, const NotesId *b);
+const NotesId *object_newest_notes(const Object *object);
+
+// Whether some compilation of the one is known to have made the same code as one of the other.
+bool objects_share_code(const Object *a, const Object *b);

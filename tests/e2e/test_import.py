@@ -115,7 +115,8 @@ def test_a_shard_of_other_source_is_reported(tmp_path):
     new = compile_and_run_apart(GCC, tmp_path, 20, ("argc > 2", "argc > 9"))
     program = GCC.build(tmp_path / "build", "branches.c")
     for name, order in (("forth", (old, new)), ("back", (new, old))):
-        assert "branches.gcda" in gcdafs("import", tmp_path / name, *order).stderr
+        assert "branches.gcda" in gcdafs("import", tmp_path / name, *order, status=1).stderr
+        assert "shard-left-out" in gcdafs("check", tmp_path / name, "--json", status=1).stdout
         assert program.lines(tmp_path / name)[ODD] == 10
     gcdafs("set", tmp_path / "back", "rebuild=add")
     assert program.lines(tmp_path / "back")[ODD] == 11

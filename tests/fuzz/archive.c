@@ -39,6 +39,8 @@ static void seed_with_dump(Span image)
     Build *build = object_add_build(object, &dump.layout, dump.stamp, &object->on_disk);
     build_add_counts(build, (TallyKey){7, 0}, &dump, 1);
     build_add_counts(build, (TallyKey){7, 1}, &dump, 2);
+    build->code = fuzz_code(&dump.layout, 0);
+    object->code = fuzz_code(&dump.layout, 1);
     g_autoptr(GByteArray) record = g_byte_array_new();
     wire_put_text(record, "a/x.gcda");
     object_encode(object, record);
@@ -74,6 +76,7 @@ static void use(const Archive *archive, const Object *object)
         object_join(joined, build);
         g_assert(!build_gains_from(object_find_build(joined, build), build));
     }
+    fuzz_render(object, archive->labels);
     fuzz_render(joined, archive->labels);
 }
 

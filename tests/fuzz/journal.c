@@ -1,22 +1,38 @@
 // A journal file, and the changes in a frame, applied to an empty state and then checkpointed.
 #include "fs/store/journal.h"
 #include "fs/engine/state.h"
+#include "merge/model/object_codec.h"
 #include "tests/fuzz/support.h"
 
 #define SEGMENT "journal-0000000000000001"
 
+static GByteArray *encode_compilation(Span image, uint32_t edit)
+{
+    g_auto(Counts) dump = {0};
+    g_assert(!format_parse(&dump, image).kind);
+    g_autoptr(Code) code = fuzz_code(&dump.layout, edit);
+    GByteArray *encoded = g_byte_array_new();
+    notes_id_encode(&(NotesId){.size = 1, .stamp = dump.stamp + edit, .shape = edit}, encoded);
+    code_encode(code, encoded);
+    return encoded;
+}
+
 static void seed_with_dump(Span image)
 {
+    g_autoptr(GByteArray) compiled = encode_compilation(image, 0);
+    g_autoptr(GByteArray) edited = encode_compilation(image, 1);
     const Change changes[] = {
         {.op = OP_MAKE, .parent = ROOT_ID, .name = "d", .kind = NODE_DIRECTORY},
         {.op = OP_MAKE, .parent = 2, .name = "x.gcda", .kind = NODE_OBJECT},
         {.op = OP_MAKE, .parent = 2, .name = "f", .kind = NODE_FILE},
-        {.op = OP_DUMP, .node = 3, .data = image, .label = "a"},
+        {.op = OP_NOTES, .node = 3, .extra = span_of(compiled)},
+{.op = OP_DUMP, .node = 3, .data = image, .label = "a", .flags = WITH_NOTES},
         {.op = OP_SETTLE, .node = 3},
         {.op = OP_WRITE, .node = 4, .data = span_of_text("text"), .offset = 70000},
         {.op = OP_SNAPSHOT, .name = "s", .detail = "requested"},
         {.op = OP_DUMP, .node = 3, .data = image},
-        {.op = OP_DROP, .node = 3, .label = "a"},
+        {.op = OP_NOTES, .node = 3, .extra = span_of(edited)},
+{.op = OP_DROP, .node = 3, .label = "a"},
         {.op = OP_MOVE, .node = 4, .parent = ROOT_ID, .name = "g", .kind = NODE_FILE},
         {.op = OP_REMOVE, .node = 4, .flags = KEEP_OPEN},
     };
@@ -29,7 +45,7 @@ static void seed_with_dump(Span image)
 static void apply_frame(uint64_t frame, Span changes, void *context)
 {
     State *state = context;
-    state->counters.frame = frame;
+    state->progress.frame = frame;
     for (Wire in = wire_open(changes); wire_left(&in) > 0;) {
         const Change change = change_decode(&in);
         if (!in.failed)

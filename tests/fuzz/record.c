@@ -22,6 +22,13 @@ static void seed_with_dump(Span image)
     for (LabelId label = 0; label < labels_count(labels); label++)
         build_add_counts(object_add_build(node->object, &dump.layout, dump.stamp + label, NULL),
                          (TallyKey){1, label, true}, &dump, 1);
+    // The first build is of the same code as the notes on disk, and the second from before an edit.
+    for (guint i = 0; i < node->object->builds->len; i++) {
+        g_autoptr(Code) code = fuzz_code(&dump.layout, i);
+        build_set_code(node->object->builds->pdata[i], code);
+    }
+    node->object->on_disk = (NotesId){.size = 1, .stamp = ~dump.stamp, .shape = 1};
+    node->object->code = fuzz_code(&dump.layout, 0);
     seed_with(node);
 }
 

@@ -62,12 +62,32 @@ const Home *fuzz_home(void)
     return &home;
 }
 
+Code *fuzz_code(const Layout *layout, uint32_t edit)
+{
+    if (!layout->dialect->format->notes)
+        return NULL;
+    Code *code = code_new(layout->function_count, 1, 1);
+    code->dialect = layout->dialect;
+    code->version = layout->version;
+    code->whole = edit + 1;
+    for (uint32_t i = 0; i < layout->function_count; i++) {
+        const Function *f = &layout->functions[i];
+        const uint32_t counters = f->record_count ? layout->records[f->first_record].size : 0;
+        code->functions[i] = (CodeFunction){i, f->key, f->line_checksum, f->cfg_checksum, counters,
+                                            .machine = i + 1 == edit};
+    }
+    code_seal(code);
+    return code;
+}
+
 void fuzz_render(const Object *object, const Labels *labels)
 {
     uint64_t counters = 0;
     FOR_EACH (const Build, build, object->builds)
         for (uint32_t i = 0; i < build->layout->record_count; i++)
             counters += build->layout->records[i].size;
+    for (uint32_t i = 0; object->code && i < object->code->function_count; i++)
+        counters += object->code->functions[i].counters;
     if (counters > RENDERED_COUNTERS_MAX)
         return;
     static const char *const steps[][2] = {

@@ -20,6 +20,9 @@ void fuzz_each_sample(const char *pattern, void (*visit)(Span content));
 // A locked, empty directory with a store, below TMPDIR.
 const Home *fuzz_home(void);
 
+// A Code for the functions of a layout. Each `edit` changes another of them.
+Code *fuzz_code(const Layout *layout, uint32_t edit);
+
 // Derives an object's files under each policy, as a view would.
 void fuzz_render(const Object *object, const Labels *labels);
 

@@ -9,14 +9,14 @@
 static void add_input(Combined *combined, MadeObject object, uint64_t weight, int64_t time)
 {
     g_auto(Counts) counts = made_up(object);
-    combined_add(combined, &(Contribution){&counts, .time = time, .weight = weight});
+    combined_add(combined, &(Contribution){&counts, .time = time, .weight = weight, .clue = &(CodeClue){0}});
     combined_end_input(combined, weight);
 }
 
 // The second input has the weight 3, and is the later one.
 static GBytes *combination(Rules rules)
 {
-    Combined *combined = combined_new(rules);
+    Combined *combined = combined_new(rules, NULL);
     add_input(combined, (MadeObject){1, 1, 50, {{1, 0, {10, 0}}, {2, 0, {50, 1}}}}, 1, 100);
     add_input(combined, (MadeObject){2, 1, 4, {{1, 0, {0, 4}}, {2, 0, {2, 2}}}}, 3, 200);
     GBytes *image = combined_render(combined, combined_choose(combined));

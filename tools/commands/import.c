@@ -6,8 +6,13 @@
 static int import(const Arguments *arguments)
 {
     g_auto(Importer) importer = IMPORTER_INIT(arguments);
+    // The first shard of a tree gives its objects their paths.
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (char **name = arguments->operands + 1; *name; name++)
-        TRY(importer_add_profile(&importer, *name));
+        g_ptr_array_add(names, *name);
+    g_ptr_array_sort(names, by_text);
+    FOR_EACH (const char, name, names)
+        TRY(importer_add_profile(&importer, name));
     return importer_finish(&importer);
 }
 
@@ -33,7 +38,8 @@ const Command import_command = {
         "a shard that was imported before adds only its new runs. DIR may be mounted, and is made "
         "if it is missing.\n\n"
         "A plain directory counts as NAME, by default its absolute path, and replaces what was "
-        "last imported under that name. --map is for shards that were built under other paths.\n\n"
+        "last imported under that name.\n\n"
+        "Shards that were built or run under other paths are joined by their code, and get one set of source paths. --map is for what stays ambiguous. If a shard's counts stay out of view because its code is another, the exit status is 1, unless DIR has the newer build and 'gcdafs stale' names the labels.\n\n"
         "A stream from -fprofile-info-section, which is '-' on standard input, adds its counts "
         "unless the same bytes were imported under the same label. With --as it replaces, like a "
         "directory. --label puts plain files and streams under a label; what they replace is what "

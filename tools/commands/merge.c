@@ -62,7 +62,7 @@ static int merge(const Arguments *arguments, const MergeInput *inputs, const Mer
     g_autoptr(ProfileWriter) writer = profile_writer_new(out);
     MergeOutcome outcome = {0};
     TRY(merger_run(inputs, (uint32_t)arguments->operand_count, options, writer, &outcome));
-    if (option_given(arguments, "map") && !outcome.mapped)
+    if (option_given(arguments, "map") && !outcome.mapped && !outcome.sources_mapped)
         return fail(ENOENT,
                     "nothing was written: --map matches no object; 'gcdafs show' names them");
     TRY(profile_writer_commit(writer));
@@ -103,13 +103,11 @@ const Command merge_command = {
         "gcdafs "
         "directory. Notes in the inputs are copied along.\n\n"
         "The directories that -fprofile-dir=DIR/%p leaves for each process are folded into one. "
-        "--map rewrites the start of object paths, mangled or not, for building in another "
-        "directory. Where the sources' own paths have changed, so have the checksums: use 'gcdafs "
-        "carry'.\n\n"
+        "A tree that was built under several paths is joined by its code. --map rewrites the start of object paths, mangled or not, and of source paths. For PGO, where the sources' own paths have changed, so have the checksums: use 'gcdafs carry'.\n\n"
         "A file that is damaged or of an unknown version, "
         "or two builds of an object that cannot be added, is named and fails the "
         "command with OUT untouched. --skip-bad leaves the file out, or keeps the build that the "
-        "'build' setting chooses. Builds of equal layout are added unless their notes differ, "
+        "'build' setting chooses. Builds are added if the object files beside their notes have the same code. Without those, builds of equal layout are added unless their notes differ, "
         "or the sources that two gcdafs directories saw.\n\n"
         "OUT may be an input. Its files are replaced, and it may hold no other counts. If its name "
         "ends in .gcda, single files of any names merge into it.",

@@ -1,6 +1,7 @@
 #include "tools/inspect/store_checks.h"
 
 #include "fs/base/log.h"
+#include "fs/shards/origins.h"
 #include "merge/base/names.h"
 #include "tools/profile/profile_store.h"
 
@@ -46,6 +47,21 @@ static int check_rejections(const Profile *profile, const StoredProfile *stored,
         // What gcdafs itself rejected is a file on disk, and is found as damaged while it is there.
         if (event->kind == EVENT_REJECT && g_strcmp0(event->command, "gcdafs") != 0)
             report_rejection(profile, event, reset_since, findings);
+    }
+    return 0;
+}
+
+static int check_imports(const Profile *profile, const StoredProfile *stored, Findings *findings)
+{
+    g_autoptr(GHashTable) facts = facts_new();
+    TRY(store_load_facts(stored->reader->store, facts));
+    FOR_EACH (const ProfileEntry, entry, profile->entries) {
+        g_autofree char *path = g_strconcat(profile->prefix, entry->path, NULL);
+        const Node *node = entry->object ? tree_find(stored->view->tree, path) : NULL;
+        const Choice choice = node ? profile_choose(profile, entry) : (Choice){0};
+        if (node && origins_judge(facts, node, &choice) == IMPORTED_OUT_OF_VIEW)
+            findings_add(findings, FINDING_SHARD_LEFT_OUT, entry->path,
+                         "has imported counts of other code, which the view leaves out");
     }
     return 0;
 }
@@ -151,6 +167,7 @@ int store_checks_run(const Profile *profile, Findings *findings)
     if (!stored)
         return 0;
     TRY(check_rejections(profile, stored, findings));
+    TRY(check_imports(profile, stored, findings));
     const Home *home = &stored->reader->client.home;
     if (home->mount != MOUNT_LIVE)
         return 0;

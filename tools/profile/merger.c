@@ -2,9 +2,12 @@
 
 #include "fs/base/system.h"
 #include "merge/base/process_names.h"
+#include "merge/coverage/checkouts.h"
+#include "merge/coverage/placement.h"
 #include "merge/model/balance.h"
 #include "merge/model/combine.h"
 #include "tools/cli/map_option.h"
+#include "tools/profile/plain_code.h"
 #include "tools/profile/reading.h"
 
 #include <stdatomic.h>
@@ -64,7 +67,7 @@ static MergedObject *target_at(Merger *merger, const char *path)
     if (!target) {
         target = g_new0(MergedObject, 1);
         target->path = g_strdup(path);
-        target->combined = combined_new(settings_rules(merger->options->settings, path));
+        target->combined = combined_new(settings_rules(merger->options->settings, path), plain_code_describe);
         target->entries = g_ptr_array_new();
         g_hash_table_insert(merger->by_path, target->path, target);
         g_ptr_array_add(merger->targets, target);
@@ -80,26 +83,110 @@ static bool is_all_numbered(const Profile *profile)
     return true;
 }
 
+// After loading. Notes that lie elsewhere tell the code too, but are not merged.
+static CodeClue clue_of(Reading *reading, bool has_own_notes)
+{
+    if (reading->entry->object)
+        return (CodeClue){code_ref(profile_choose(reading->profile, reading->entry).code)};
+    if (has_own_notes)
+        return (CodeClue){.notes_path = profile_notes_on_disk(reading->profile, reading->entry)};
+    if (!layout_is_for_pgo(&reading->counts.layout))
+        reading_find_notes(reading, NULL);
+    return (CodeClue){.notes_path = reading_notes_on_disk(reading)};
+}
+
+typedef struct {
+    Merger *merger;
+    GHashTable *entries; // by their mapped path
+} Newcomers;
+
+static Reading *load_newcomer(const Newcomers *newcomers, const char *path)
+{
+    Reading *reading = &newcomers->merger->readings.of[0];
+    return reading_load(reading, newcomers->merger->profile,
+                        g_hash_table_lookup(newcomers->entries, path))
+               ? reading
+               : NULL;
+}
+
+static GBytes *read_notes(Side side, const char *path, void *context)
+{
+    const Newcomers *newcomers = context;
+    GBytes *file = NULL;
+    if (side == THEIRS) {
+        Reading *reading = load_newcomer(newcomers, path);
+        return reading && reading_find_notes(reading, NULL) ? g_bytes_ref(reading->notes_file)
+                                                            : NULL;
+    }
+    const Variant *variant = combined_choose(target_at(newcomers->merger, path)->combined);
+    if (variant && variant->notes)
+        return g_bytes_ref(variant->notes);
+    if (variant && variant->clue.notes_path)
+        read_file_at(AT_FDCWD, variant->clue.notes_path, IMAGE_SIZE_MAX, &file);
+    return file;
+}
+
+static bool has_counts(const char *path, void *context)
+{
+    const Newcomers *newcomers = context;
+    return ((const ProfileEntry *)g_hash_table_lookup(newcomers->entries, path))->has_counts;
+}
+
+static bool are_same_code(const char *ours, const char *theirs, void *context)
+{
+    const Newcomers *newcomers = context;
+    Reading *reading = has_counts(theirs, context) ? load_newcomer(newcomers, theirs) : NULL;
+    if (!reading)
+        return false;
+    g_auto(CodeClue) clue = clue_of(reading, false);
+    return combined_has_code(target_at(newcomers->merger, ours)->combined, &clue,
+                             reading->counts.stamp);
+}
+
+// `paths` has one for each entry of the input. Gives those that they have in the result.
+static GPtrArray *place_entries(Merger *merger, GPtrArray *paths)
+{
+    bool all_known = true;
+    FOR_EACH (const char, path, paths)
+        all_known &= g_hash_table_contains(merger->by_path, path);
+    if (all_known)
+        return g_ptr_array_ref(paths);
+    g_autoptr(GHashTable) entries = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < paths->len; i++)
+        g_hash_table_insert(entries, paths->pdata[i], merger->profile->entries->pdata[i]);
+    g_autoptr(GPtrArray) ours = g_ptr_array_new();
+    FOR_EACH (const MergedObject, target, merger->targets)
+        g_ptr_array_add(ours, target->path);
+    return placement_find(&(Placement){{ours, paths}, NULL, read_notes, are_same_code, has_counts,
+                                       &(Newcomers){merger, entries}});
+}
+
 static int assign_entries(Merger *merger)
 {
     const bool all_numbered = is_all_numbered(merger->profile);
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     FOR_EACH (ProfileEntry, entry, merger->profile->entries) {
         g_autofree char *folded = merger->options->keep_process_directories
                                       ? NULL
                                       : name_without_process(entry->path, all_numbered);
         const char *unmapped = folded ? folded : entry->path;
-        g_autofree char *path = map_option_rename(merger->options->map, unmapped);
+        char *path = map_option_rename(merger->options->map, unmapped);
         if (!path)
             return -EINVAL;
+        g_ptr_array_add(paths, path);
         if (!merger->weighing && entry->has_counts) {
             merger->outcome->folded += folded != NULL;
             merger->outcome->mapped += !g_str_equal(path, unmapped);
         }
-        MergedObject *target = target_at(
-            merger, merger->only_path && merger->profile->is_file ? merger->only_path : path);
+    }
+    g_autoptr(GPtrArray) places = place_entries(merger, paths);
+    for (guint i = 0; i < places->len; i++) {
+        MergedObject *target = target_at(merger, merger->only_path && merger->profile->is_file
+                                                     ? merger->only_path
+                                                     : places->pdata[i]);
         if (target->entries->len == 0)
             g_ptr_array_add(merger->touched, target);
-        g_ptr_array_add(target->entries, entry);
+        g_ptr_array_add(target->entries, merger->profile->entries->pdata[i]);
     }
     return 0;
 }
@@ -139,9 +226,12 @@ static void add_reading(const Merger *merger, MergedObject *target, Reading *rea
                         uint64_t weight)
 {
     g_autoptr(GBytes) notes = notes_of(target->combined, reading);
+    g_auto(CodeClue) clue = notes || !combined_has_compilation(target->combined, &reading->counts)
+                                ? clue_of(reading, notes != NULL)
+                                : (CodeClue){0};
     combined_add(target->combined,
                  &(Contribution){&reading->counts, notes, notes ? sources_of(reading) : 0,
-                                 reading->time, merger->input->name, weight});
+                                 reading->time, merger->input->name, weight, &clue});
 }
 
 static void merge_target(uint32_t index, uint32_t worker, void *context)
@@ -244,6 +334,31 @@ static void render_target(uint32_t index, uint32_t worker, void *context)
         target->image = combined_render(target->combined, variant);
 }
 
+static bool is_directory(const char *path, const void *context)
+{
+    (void)context;
+    return g_file_test(path, G_FILE_TEST_IS_DIR);
+}
+
+static void write_targets(const Merger *merger, ProfileWriter *writer)
+{
+    g_autofree char *here = g_get_current_dir();
+    g_autoptr(Checkouts) checkouts = checkouts_new(here, is_directory, NULL);
+    FOR_EACH (const MergedObject, target, merger->targets)
+        FOR_EACH (const Variant, variant, target->combined->variants)
+            FOR_EACH (const TreeMove, move, variant->moves)
+                checkouts_add(checkouts, move->from, move->to);
+    FOR_EACH (const MergedObject, target, merger->targets) {
+        const Variant *variant = combined_choose(target->combined);
+        GBytes *notes = variant ? variant->notes : target->unrun_notes;
+        g_autoptr(GBytes) renamed = notes ? checkouts_rename(checkouts, merger->options->map, notes,
+                                                             &merger->outcome->sources_mapped)
+                                          : NULL;
+        profile_writer_add(writer, target->path, target->image, renamed ? renamed : notes);
+        merger->outcome->objects += variant != NULL;
+    }
+}
+
 int merger_run(const MergeInput *inputs, uint32_t count, const MergeOptions *options,
                ProfileWriter *writer, MergeOutcome *outcome)
 {
@@ -260,6 +375,9 @@ int merger_run(const MergeInput *inputs, uint32_t count, const MergeOptions *opt
         merger.weighing = false;
         balance_finish(merger.balance);
         outcome->balance_limited = balance_is_limited(merger.balance);
+        // Only objects that have counts can be paired with those of other paths.
+        g_hash_table_remove_all(merger.by_path);
+        g_ptr_array_set_size(merger.targets, 0);
     }
     TRY(merge_inputs(&merger, inputs, count));
     outcome->files = merger.files;
@@ -270,11 +388,6 @@ int merger_run(const MergeInput *inputs, uint32_t count, const MergeOptions *opt
         return fail(ENOENT, "nothing was written: there are no counts to merge");
 
     parallel_each("rendering", merger.targets->len, render_target, &merger);
-    FOR_EACH (const MergedObject, target, merger.targets) {
-        const Variant *variant = combined_choose(target->combined);
-        profile_writer_add(writer, target->path, target->image,
-                           variant ? variant->notes : target->unrun_notes);
-        outcome->objects += variant != NULL;
-    }
+    write_targets(&merger, writer);
     return 0;
 }

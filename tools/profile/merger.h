@@ -26,6 +26,7 @@ typedef struct {
     uint64_t folded;  // files from per-process directories
     uint64_t mapped;  // files that the map renamed
     bool balance_limited;
+    bool sources_mapped;
 } MergeOutcome;
 
 // Hands the result to `writer`. Returns 0, or says what is wrong and returns -errno.

@@ -365,6 +365,12 @@ int profile_read_notes(const Profile *profile, const ProfileEntry *entry, GBytes
     return read_file_at(profile->directory_fd, path, IMAGE_SIZE_MAX, notes);
 }
 
+char *profile_notes_on_disk(const Profile *profile, const ProfileEntry *entry)
+{
+    g_autofree char *name = entry->has_notes_file ? name_of_notes(entry->path) : NULL;
+    return name ? g_build_filename(profile->real_directory, name, NULL) : NULL;
+}
+
 char *profile_entry_name(const Profile *profile, const ProfileEntry *entry)
 {
     return profile->is_file ? g_strdup(profile->name)

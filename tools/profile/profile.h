@@ -75,5 +75,8 @@ int profile_read_file(const Profile *profile, const ProfileEntry *entry, GBytes 
                       int64_t *time);
 int profile_read_notes(const Profile *profile, const ProfileEntry *entry, GBytes **notes);
 
+// The absolute path of the entry's own notes, or NULL if they are no file. The caller frees it.
+char *profile_notes_on_disk(const Profile *profile, const ProfileEntry *entry);
+
 // How messages name an entry: "prof/x.gcda". The caller frees it.
 char *profile_entry_name(const Profile *profile, const ProfileEntry *entry);

@@ -214,6 +214,24 @@ static bool try_place(const char *path, PlaceKind kind, void *context)
     return reading->fit == FIT_EXACT;
 }
 
+// A compiler cache, or a relative -fprofile-dir, can leave the notes anywhere in the tree.
+static bool search_profile(Reading *reading)
+{
+    const Profile *profile = reading->profile;
+    if (!profile->real_directory || layout_is_for_pgo(&reading->counts.layout))
+        return false;
+    g_autofree char *origin = name_origin(reading->entry->path);
+    FOR_EACH (const ProfileEntry, entry, profile->entries) {
+        if (!entry->has_notes_file || !path_ends_with(entry->path, last_component(origin)))
+            continue;
+        g_autofree char *name = name_of_notes(entry->path);
+        g_autofree char *path = g_build_filename(profile->real_directory, name, NULL);
+        if (try_place(path, PLACE_GUESSED, reading))
+            return true;
+    }
+    return false;
+}
+
 // The store keeps the notes of a build even when the file beside it has been rewritten.
 static void offer_stored_notes(Reading *reading)
 {
@@ -244,9 +262,16 @@ const Notes *reading_find_notes(Reading *reading, const NotesIndex *index)
 
     g_autofree char *name = name_of_notes(reading->entry->path);
     const PlaceClues clues = {.name = name, .top = reading->profile->real_directory};
-    if (!places_each(&clues, try_place, reading) && index)
+    if (!places_each(&clues, try_place, reading) && !search_profile(reading) && index)
         search_index(reading, index);
     return reading_notes(reading);
+}
+
+char *reading_notes_on_disk(const Reading *reading)
+{
+    if (reading->fit != FIT_EXACT || reading->notes_path)
+        return reading->fit == FIT_EXACT ? g_strdup(reading->notes_path) : NULL;
+    return profile_notes_on_disk(reading->profile, reading->entry);
 }
 
 const NotesFunction *reading_solve(Reading *reading, const Function *function)

@@ -82,6 +82,9 @@ static inline const Notes *reading_notes(const Reading *reading)
     return reading->fit >= FIT_OTHER_CODE ? &reading->notes : NULL;
 }
 
+// The absolute path of the notes found, if they fit exactly and are a file. The caller frees it.
+char *reading_notes_on_disk(const Reading *reading);
+
 // Solves `reading->flow` for a function, and returns its notes. NULL if there are none that fit.
 const NotesFunction *reading_solve(Reading *reading, const Function *function);
 

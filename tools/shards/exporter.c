@@ -4,6 +4,7 @@
 #include "fs/shards/exchange.h"
 #include "merge/base/names.h"
 #include "merge/model/shard.h"
+#include "tools/profile/plain_code.h"
 #include "tools/profile/profile_store.h"
 #include "tools/profile/reading.h"
 
@@ -191,6 +192,13 @@ static int write_plain_notes(const Writing *writing, const char *path, NotesId *
     return 0;
 }
 
+// A file that has grown must get a higher one, even where dates stand still, as in debugfs. So must
+// a later file that starts from zero again, and for that one only the date speaks.
+static uint64_t sequence_of(const Counts *counts, int64_t time)
+{
+    return count_add(count_add(counts->arcs, counts->runs), (uint64_t)time);
+}
+
 static int copy_plain(const Writing *writing, const ProfileEntry *entry, Object *object)
 {
     Reading *reading = writing->reading;
@@ -201,20 +209,26 @@ static int copy_plain(const Writing *writing, const ProfileEntry *entry, Object 
     if (entry->has_notes) {
         g_autofree char *beside = name_of_notes(entry->path);
         TRY(write_plain_notes(writing, beside, &object->on_disk));
+        g_autofree char *path = profile_notes_on_disk(writing->profile, entry);
+        object->code = path ? plain_code_describe(path, object->on_disk.stamp) : NULL;
     }
     if (!entry->has_counts)
         return 0;
     reading_find_notes(reading, NULL);
     NotesId notes = reading->own_fit == FIT_EXACT ? object->on_disk : (NotesId){0};
-    if (reading->fit == FIT_EXACT && reading->notes_path)
+    g_autoptr(Code) code = notes.size ? code_ref(object->code) : NULL;
+    if (!notes.size && reading->fit == FIT_EXACT && reading->notes_path) {
         TRY(write_plain_notes(writing, reading->notes_path, &notes));
+        code = plain_code_describe(reading->notes_path, notes.stamp);
+    }
 
-    // A runtime adds to the file in place, so the later file includes the earlier.
     const int64_t time = MAX(reading->time, 1);
     const TallyKey key = {writing->exporter->origin, writing->plain_label};
     Build *build = object_add_build(object, &reading->counts.layout, reading->counts.stamp, &notes);
+    build_set_code(build, code);
     build_add_counts(build, key, &reading->counts, time);
-    build_find_tally(build, key)->sequence = writing->exporter->is_final ? 1 : (uint64_t)time;
+    build_find_tally(build, key)->sequence =
+        writing->exporter->is_final ? 1 : sequence_of(&reading->counts, time);
     return 0;
 }
 

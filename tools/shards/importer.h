@@ -24,7 +24,7 @@ typedef struct {
 int importer_add_profile(Importer *importer, const char *name);
 int importer_add_archive(Importer *importer, const char *path, const char *name);
 
-// Saves, and reports. Fails if a profile was refused.
+// Saves, and reports. Fails if a profile was refused, or if a shard's counts are out of view.
 int importer_finish(Importer *importer);
 
 void importer_clear(Importer *importer);

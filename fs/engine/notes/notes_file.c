@@ -5,8 +5,6 @@
 #include "merge/coverage/describe.h"
 #include "merge/coverage/sources.h"
 
-#define OBJECT_FILE_SIZE_MAX (1024 * MIB)
-
 static uint64_t with_object_file(const Home *home, User reader, const char *notes,
                                  uint64_t signature)
 {

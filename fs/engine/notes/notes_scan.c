@@ -165,7 +165,7 @@ static int by_directory(gconstpointer a, gconstpointer b)
 }
 
 // Adds to `shared` the directories that it leaves out. Waits.
-static GPtrArray *list_roots(Engine *engine, GHashTable *shared)
+static GPtrArray *list_roots(Engine *engine, GHashTable *shared, bool with_home)
 {
     g_autoptr(GHashTable) offered = g_hash_table_new(g_str_hash, g_str_equal);
     g_autofree char *chosen = g_strdup(settings_notes_directory(engine->state.live->settings));
@@ -173,6 +173,8 @@ static GPtrArray *list_roots(Engine *engine, GHashTable *shared)
     const User self = {engine->self.uid, engine->self.gid};
     if (chosen)
         offer_root(offered, chosen, NULL, self);
+    else if (with_home)
+        offer_root(offered, engine->home->path, NULL, self);
     engine_step_out_briefly(engine);
     FOR_EACH (const RanObject, object, objects) {
         if (!chosen)
@@ -204,7 +206,7 @@ static GPtrArray *list_roots(Engine *engine, GHashTable *shared)
 void notes_scan_roots(Engine *engine, GPtrArray *searched, GPtrArray *left_out)
 {
     g_autoptr(GHashTable) shared = path_set_new();
-    g_autoptr(GPtrArray) roots = list_roots(engine, shared);
+    g_autoptr(GPtrArray) roots = list_roots(engine, shared, false);
     FOR_EACH (const Root, root, roots)
         g_ptr_array_add(searched, g_strdup(root->directory));
     FOR_EACH_VALUE (const char, directory, shared)
@@ -391,13 +393,14 @@ bool notes_scan_is_due(const Engine *engine)
     return engine->scan_due;
 }
 
-void notes_scan(Engine *engine)
+static void scan(Engine *engine, bool with_home)
 {
     engine->scan_due = false;
     g_autoptr(GHashTable) gone = refresh_all(engine);
     g_autoptr(GHashTable) known = remove_needless(engine, gone);
     g_autoptr(GHashTable) shared = path_set_new();
-    g_autoptr(GPtrArray) roots = list_roots(engine, shared);
+    g_autoptr(GHashTable) lacking = notes_list_lacking(engine);
+    g_autoptr(GPtrArray) roots = list_roots(engine, shared, with_home || g_hash_table_size(lacking));
     if (roots->len == 0)
         return;
     engine_step_out(engine);
@@ -406,9 +409,22 @@ void notes_scan(Engine *engine)
     engine_step_in(engine);
 
     FOR_EACH (const Root, root, roots) {
+        FOR_EACH (const char, notes, root->found)
+            if (notes_offer(engine, lacking, root->reader, notes))
+                g_hash_table_add(known, g_strdup(notes));
         if (g_hash_table_size(root->namings) == 0)
             add_found(engine, root, &(Naming){.prefix = (char *)"", .mangled = true}, known);
         FOR_EACH_VALUE (const Naming, naming, root->namings)
             add_found(engine, root, naming, known);
     }
+}
+
+void notes_scan(Engine *engine)
+{
+    scan(engine, false);
+}
+
+void notes_scan_with_home(Engine *engine)
+{
+    scan(engine, true);
 }

@@ -44,8 +44,9 @@ static bool try_place(const char *path, PlaceKind kind, void *context)
     return fits;
 }
 
-NotesSearch *notes_search(Engine *engine, const char *path, const Writer *writer,
-                          const Layout *layout, uint32_t stamp)
+// With `only`, it looks at no other file.
+static NotesSearch *search_for(Engine *engine, const char *path, const Writer *writer,
+                          const Layout *layout, uint32_t stamp, const char *only)
 {
     NotesSearch *search = g_new(NotesSearch, 1);
     *search = (NotesSearch){stamp, layout_stamp_is_unique(layout, stamp), now()};
@@ -67,7 +68,7 @@ NotesSearch *notes_search(Engine *engine, const char *path, const Writer *writer
     };
 
     engine_step_out_briefly(engine);
-    search->fits = (watched && try_place(watched, PLACE_NAMED, &searcher)) ||
+    search->fits = only ? try_place(only, PLACE_GUESSED, &searcher) : (watched && try_place(watched, PLACE_NAMED, &searcher)) ||
                    places_each(&clues, try_place, &searcher);
     if (search->found.path) {
         search->scan_root = notes_file_build_directory(&search->found, engine->home);
@@ -75,6 +76,12 @@ NotesSearch *notes_search(Engine *engine, const char *path, const Writer *writer
     }
     engine_step_in(engine);
     return search;
+}
+
+NotesSearch *notes_search(Engine *engine, const char *path, const Writer *writer,
+                          const Layout *layout, uint32_t stamp)
+{
+    return search_for(engine, path, writer, layout, stamp, NULL);
 }
 
 void notes_search_free(NotesSearch *search)
@@ -148,7 +155,7 @@ static const Build *build_at(const Engine *engine, NodeId id, guint index)
 }
 
 // Waits.
-static void adopt_from_disk(Engine *engine, Node *node, guint index, const Writer *writer)
+static void adopt_from_disk(Engine *engine, Node *node, guint index, const Writer *writer, const char *only)
 {
     const NodeId id = node->id;
     const Build *build = node->object->builds->pdata[index];
@@ -158,10 +165,10 @@ static void adopt_from_disk(Engine *engine, Node *node, guint index, const Write
         return;
     g_autofree char *path = node_path(node);
     g_autoptr(Layout) layout = layout_copy(build->layout);
-    g_autoptr(NotesSearch) search = notes_search(engine, path, writer, layout, build->stamp);
+    g_autoptr(NotesSearch) search = search_for(engine, path, writer, layout, build->stamp, only);
     node = tree_node(engine_tree(engine), id);
     build = build_at(engine, id, index);
-    if (build && lacks_notes(build) && build->stamp == search->stamp &&
+    if (build && (!only || search->fits) && lacks_notes(build) && build->stamp == search->stamp &&
         layout_matches(build->layout, layout) && engine_reserve(engine, 0) == 0 &&
         notes_claim(engine, node, search))
         notes_give_to_build(engine, node, index, &node->object->on_disk, (Span){NULL, 0});
@@ -170,7 +177,54 @@ static void adopt_from_disk(Engine *engine, Node *node, guint index, const Write
 void notes_adopt(Engine *engine, NodeId id, const Writer *writer)
 {
     for (guint i = 0; build_at(engine, id, i); i++)
-        adopt_from_disk(engine, tree_node(engine_tree(engine), id), i, writer);
+        adopt_from_disk(engine, tree_node(engine_tree(engine), id), i, writer, NULL);
     if (build_at(engine, id, 0))
         notes_adopt_beside(engine, tree_node(engine_tree(engine), id));
+}
+
+static bool wants_notes(const Node *node)
+{
+    for (guint i = 0; node->object && !node->notes.path && i < node->object->builds->len; i++) {
+        const Build *build = node->object->builds->pdata[i];
+        if (lacks_notes(build) && !layout_is_for_pgo(build->layout))
+            return true;
+    }
+    return false;
+}
+
+GHashTable *notes_list_lacking(const Engine *engine)
+{
+    GHashTable *lacking =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
+    FOR_EACH_VALUE (const Node, node, engine_tree(engine)->nodes) {
+        if (!wants_notes(node))
+            continue;
+        g_autofree char *origin = name_origin(node->name);
+        g_autofree char *name = name_of_notes(last_component(origin));
+        GArray *ids = g_hash_table_lookup(lacking, name);
+        if (!ids) {
+            ids = g_array_new(FALSE, FALSE, sizeof(NodeId));
+            g_hash_table_insert(lacking, g_steal_pointer(&name), ids);
+        }
+        g_array_append_val(ids, node->id);
+    }
+    return lacking;
+}
+
+bool notes_offer(Engine *engine, GHashTable *lacking, User reader, const char *path)
+{
+    const GArray *ids = g_hash_table_lookup(lacking, last_component(path));
+    const char *within = path_below(path, engine->home->path);
+    if (!ids || (within && state_has_written(&engine->state, within)))
+        return false;
+    const Writer writer = {.pid = getpid(), .uid = reader.uid, .gid = reader.gid};
+    bool taken = false;
+    for (guint i = 0; i < ids->len; i++) {
+        const NodeId id = g_array_index(ids, NodeId, i);
+        for (guint k = 0; build_at(engine, id, k); k++)
+            adopt_from_disk(engine, tree_node(engine_tree(engine), id), k, &writer, path);
+        const Node *node = tree_node(engine_tree(engine), id);
+        taken |= node && g_strcmp0(node->notes.path, path) == 0;
+    }
+    return taken;
 }

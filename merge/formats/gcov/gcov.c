@@ -57,6 +57,7 @@ static const NotesFormat notes_format = {
     .ending = ".gcno",
     .recognise = gcov_notes_recognise,
     .parse = gcov_notes_parse,
+    .rename_paths = gcov_rename_paths,
     .read_graph = gcov_read_graph,
     .each_line = gcov_each_line,
     .is_runtimes = gcov_symbol_is_runtimes,

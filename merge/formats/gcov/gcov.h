@@ -21,6 +21,7 @@ ParseError gcov_judge_unmarked(Counts *counts, size_t size);
 
 bool gcov_notes_recognise(Span start);
 ParseError gcov_notes_parse(Notes *notes, Span file);
+GBytes *gcov_rename_paths(const Notes *notes, Span file, PathRenamer *rename, void *context);
 bool gcov_read_graph(const Notes *notes, const NotesFunction *function, Graph *graph);
 void gcov_each_line(const Notes *notes, const NotesFunction *function, const char *source,
                     LineVisitor *visit, void *context);
