@@ -7,6 +7,9 @@
 
 #define FACT_CHECKOUTS "checkouts/" // then a hash of the value, which is two paths
 
+// Shards may be many, but the first to arrive has named the object.
+enum { BUILDS_COMPARED = 4 };
+
 typedef struct {
     Engine *engine;
     const Archive *archive;
@@ -34,18 +37,24 @@ static GBytes *read_stored_notes(const Engine *engine, const NotesId *id)
     return id->size && blobs_read(engine_state(engine)->blobs, &id->file, &file) == 0 ? file : NULL;
 }
 
-static GBytes *read_notes(Side side, const char *path, void *context)
+static GPtrArray *read_notes(Side side, const char *path, void *context)
 {
     const Comparison *comparison = context;
-    if (side == OURS) {
-        const Object *ours = our_object(comparison, path);
-        return ours ? read_stored_notes(comparison->engine,
-                                        ours->on_disk.size ? &ours->on_disk
-                                                           : object_newest_notes(ours))
-                    : NULL;
+    g_autoptr(Object) theirs = side == THEIRS ? load_their_object(comparison, path) : NULL;
+    const Object *object = side == THEIRS ? theirs : our_object(comparison, path);
+    GPtrArray *files = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    const NotesId *last = NULL;
+    for (guint i = 0; object && i <= MIN(object->builds->len, BUILDS_COMPARED); i++) {
+        const NotesId *id = i ? &((const Build *)object->builds->pdata[i - 1])->notes : &object->on_disk;
+        if (last && digest_equal(&last->file, &id->file))
+            continue;
+        last = id;
+        GBytes *file = theirs ? archive_notes(comparison->archive, &id->file)
+                              : read_stored_notes(comparison->engine, id);
+        if (file)
+            g_ptr_array_add(files, file);
     }
-    g_autoptr(Object) theirs = load_their_object(comparison, path);
-    return theirs ? archive_notes(comparison->archive, &object_newest_notes(theirs)->file) : NULL;
+    return files;
 }
 
 static bool are_same_code(const char *our_path, const char *their_path, void *context)
@@ -77,12 +86,12 @@ static bool learn_checkouts(Comparison *comparison, const char *our_path, const 
 {
     if (!our_object(comparison, our_path) || !are_same_code(our_path, their_path, comparison))
         return false;
-    g_autoptr(GBytes) our_file = read_notes(OURS, our_path, comparison);
-    g_autoptr(GBytes) their_file = read_notes(THEIRS, their_path, comparison);
+    g_autoptr(GPtrArray) our_files = read_notes(OURS, our_path, comparison);
+    g_autoptr(GPtrArray) their_files = read_notes(THEIRS, their_path, comparison);
     g_auto(Notes) ours = {0};
     g_auto(Notes) theirs = {0};
-    if (!our_file || !their_file || notes_parse(&ours, span_of_bytes(our_file)).kind ||
-        notes_parse(&theirs, span_of_bytes(their_file)).kind)
+    if (!our_files->len || !their_files->len || notes_parse(&ours, span_of_bytes(our_files->pdata[0])).kind ||
+        notes_parse(&theirs, span_of_bytes(their_files->pdata[0])).kind)
         return false;
     g_autoptr(GPtrArray) moves = tree_moves_between(&theirs, &ours);
     FOR_EACH (const TreeMove, move, moves)

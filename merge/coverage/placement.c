@@ -134,17 +134,43 @@ static void offer_move(GPtrArray *moves, const char *from, const char *to)
         g_free(from ? move.from : move.to);
 }
 
+// How much of the place where the compiler worked is a part of the object's path.
+static size_t spelled_length(const Notes *notes, const char *path)
+{
+    const char *first = notes->sources->len ? notes->sources->pdata[0] : "";
+    g_autofree char *place = g_strdup(notes->compile_directory ? notes->compile_directory : first);
+    g_autofree char *plain = name_unmangle(path);
+    while (strrchr(place, '/') > place && !strstr(plain, place + 1))
+        *strrchr(place, '/') = '\0';
+    return strlen(place);
+}
+
+// An object that several shards have added to is named after one of them.
+static const Notes *parse_naming_notes(const GPtrArray *files, const char *path, Notes *best)
+{
+    bool found = false;
+    FOR_EACH (GBytes, file, files) {
+        g_auto(Notes) notes = {0};
+        if (notes_parse(&notes, span_of_bytes(file)).kind ||
+            (found && spelled_length(&notes, path) <= spelled_length(best, path)))
+            continue;
+        const Notes former = *best;
+        *best = notes;
+        notes = former;
+        found = true;
+    }
+    return found ? best : NULL;
+}
+
 static GPtrArray *possible_moves(const Placer *placer, const char *const paths[SIDES])
 {
     const Placement *placement = placer->placement;
-    GBytes *files[SIDES];
+    GPtrArray *files[SIDES];
     Notes parsed[SIDES] = {0};
     const Notes *notes[SIDES];
     for (Side side = OURS; side < SIDES; side++) {
         files[side] = placement->read_notes(side, paths[side], placement->context);
-        notes[side] = files[side] && !notes_parse(&parsed[side], span_of_bytes(files[side])).kind
-                          ? &parsed[side]
-                          : NULL;
+        notes[side] = parse_naming_notes(files[side], paths[side], &parsed[side]);
     }
     GPtrArray *moves = notes[OURS] && notes[THEIRS]
                            ? tree_moves_between(notes[THEIRS], notes[OURS])
@@ -156,7 +182,7 @@ static GPtrArray *possible_moves(const Placer *placer, const char *const paths[S
     offer_move(moves, "", our_tree);
     for (Side side = OURS; side < SIDES; side++) {
         notes_clear(&parsed[side]);
-        g_bytes_unref(files[side]);
+        g_ptr_array_unref(files[side]);
     }
     return moves;
 }

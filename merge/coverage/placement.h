@@ -13,7 +13,8 @@ typedef struct {
     const char *top; // the absolute path that ours are below, or NULL
 
     // They are asked only about objects whose path the other side lacks.
-    GBytes *(*read_notes)(Side side, const char *path, void *context); // or NULL
+    // The first gives the GBytes of a few of the object's notes.
+    GPtrArray *(*read_notes)(Side side, const char *path, void *context);
     bool (*are_same_code)(const char *ours, const char *theirs, void *context);
     bool (*has_counts)(const char *theirs, void *context);
     void *context;

@@ -83,10 +83,14 @@ def test_an_empty_directory_names_the_sources_that_exist(naming, compiler, tmp_p
     for name in ("ci/1", "other-name"):
         shutil.rmtree(tmp_path / name)
     assert gcdafs("import", tmp_path / "forth", *shards).stderr == ""
+    assert gcdafs("import", tmp_path / "back", *shards[::-1]).stderr == ""
     for shard in shards[::-1]:
-        assert gcdafs("import", tmp_path / "back", shard).stderr == ""
+        assert gcdafs("import", tmp_path / "singly", shard).stderr == ""
+    gcdafs("merge", "-o", tmp_path / "merged", *shards)
     expected = one_machine(tmp_path, compiler=compiler)
-    for total in (tmp_path / "forth", tmp_path / "back"):
+    assert report(tmp_path / "merged", tmp_path / "ci/2/p", compiler) == expected
+    assert len(profiles(tmp_path / "merged")) == 4
+    for total in (tmp_path / "forth", tmp_path / "singly"):
         assert len(profiles(total)) == 4
         assert report(total, tmp_path / "ci/2/p", compiler) == expected
         assert gcdafs_json("import", total, *shards)["new"] == 0

@@ -1,7 +1,9 @@
 """Stored data lasts."""
 
 import json
+import sqlite3
 import struct
+from contextlib import closing
 
 import pytest
 
@@ -39,6 +41,20 @@ def test_a_released_archive_imports_whole(expected, mounts, tmp_path):
     new, old = mounts("new").start(), mounts("prof").start() / ".snapshots/first"
     for below in (".labels", ".builds"):
         assert files_below(new / below) == files_below(old / below) != {}
+
+
+def format_of(directory):
+    with closing(sqlite3.connect(directory / ".gcdafs/store.db")) as database:
+        return database.execute("PRAGMA user_version").fetchone()[0]
+
+
+def test_format_1_becomes_format_2_at_its_first_save(tmp_path):
+    prof = unpack("format-1.tar.xz", tmp_path)
+    assert format_of(prof) == 1
+    gcdafs("snapshot", prof, "now")
+    assert format_of(prof) == 2
+    gcdafs("export", tmp_path / "shard.gcdafs", "-o", tmp_path / "again.gcdafs")
+    assert [(tmp_path / name).read_bytes()[8] for name in ("shard.gcdafs", "again.gcdafs")] == [1, 2]
 
 
 def assert_has_each_run_once(mount, tmp_path):

@@ -22,11 +22,27 @@ static void count_line(const Notes *notes, const NotesFunction *function, const 
     line_blocks_free(blocks);
 }
 
+static const char *lengthen(const char *path, void *context)
+{
+    (void)path, (void)context;
+    return "/a/path/of/another/length.c";
+}
+
+static void rename_paths(const Notes *notes, Span file)
+{
+    g_autoptr(GBytes) renamed =
+        notes->dialect->format->notes->rename_paths(notes, file, lengthen, NULL);
+    g_auto(Notes) again = {0};
+    g_assert(!notes_parse(&again, span_of_bytes(renamed)).kind &&
+             again.functions->len == notes->functions->len);
+}
+
 void fuzz_one(Span input)
 {
     g_auto(Notes) notes = {0};
     if (notes_parse(&notes, input).kind)
         return;
+    rename_paths(&notes, input);
     g_auto(Flow) flow = {0};
     for (guint f = 0; f < notes.functions->len; f++) {
         const NotesFunction *function = &g_array_index(notes.functions, NotesFunction, f);

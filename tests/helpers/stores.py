@@ -54,6 +54,11 @@ def fill(mount, work):
     GCC.build(work / "gcc/idle", "branches.c")
     for flags, label in ((("-O0", "--coverage"), "a"), (("-O1", "--coverage"), "b/c")):
         GCC.build(work / "gcc", "branches.c", flags=flags).run(10, into=mount, label=label)
+    edited = GCC.build(work / "edited", "branches.c")
+    edited.run(0, into=mount, label="before the edit")
+    with open(work / "edited/branches.c", "a") as source:
+        source.write("int added(void) { return 1; }\n")
+    GCC.build(work / "edited", "branches.c").run(3, into=mount, label="after the edit")
     CLANG.build(work / "clang", "branches.c").run(7, into=mount)
     GCC.build(work / "pgo", "workloads.c", flags=PGO).run("alpha", 50, into=mount / "pgo")
     GCC.build(work / "pg", "sampled.c", flags=["-pg"]).run(5, env={"GMON_OUT_PREFIX": mount / "gmon"})
@@ -68,7 +73,7 @@ def fill(mount, work):
     gcdafs("export", mount, "-o", work / "kept/shard.gcdafs")
     mount.command("reset", "--label", "a")
     mount.unmount()
-    for name in ("gcc", "clang", "pgo", "pg"):
+    for name in ("gcc", "edited", "clang", "pgo", "pg"):
         shutil.rmtree(work / name)
     mount.start().snapshot("second")
     for case in cases:

@@ -18,6 +18,9 @@ typedef struct {
     Combined *combined;
     GBytes *unrun_notes; // for code that no input has counts of
     GBytes *image;
+    // Of the input that named it; either may be NULL.
+    GBytes *first_notes;
+    char *first_notes_path;
     // Of the current input.
     GPtrArray *entries;
     Totals totals;
@@ -47,6 +50,8 @@ static void target_free(void *data)
     g_bytes_unref(target->unrun_notes);
     g_bytes_unref(target->image);
     g_ptr_array_unref(target->entries);
+    g_bytes_unref(target->first_notes);
+    g_free(target->first_notes_path);
     g_free(target->path);
     g_free(target);
 }
@@ -109,21 +114,22 @@ static Reading *load_newcomer(const Newcomers *newcomers, const char *path)
                : NULL;
 }
 
-static GBytes *read_notes(Side side, const char *path, void *context)
+static GPtrArray *read_notes(Side side, const char *path, void *context)
 {
     const Newcomers *newcomers = context;
+    const MergedObject *target = side == OURS ? target_at(newcomers->merger, path) : NULL;
+    Reading *reading = target ? NULL : load_newcomer(newcomers, path);
     GBytes *file = NULL;
-    if (side == THEIRS) {
-        Reading *reading = load_newcomer(newcomers, path);
-        return reading && reading_find_notes(reading, NULL) ? g_bytes_ref(reading->notes_file)
-                                                            : NULL;
-    }
-    const Variant *variant = combined_choose(target_at(newcomers->merger, path)->combined);
-    if (variant && variant->notes)
-        return g_bytes_ref(variant->notes);
-    if (variant && variant->clue.notes_path)
-        read_file_at(AT_FDCWD, variant->clue.notes_path, IMAGE_SIZE_MAX, &file);
-    return file;
+    if (reading && reading_find_notes(reading, NULL))
+        file = g_bytes_ref(reading->notes_file);
+    else if (target && target->first_notes)
+        file = g_bytes_ref(target->first_notes);
+    else if (target && target->first_notes_path)
+        read_file_at(AT_FDCWD, target->first_notes_path, IMAGE_SIZE_MAX, &file);
+    GPtrArray *files = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    if (file)
+        g_ptr_array_add(files, file);
+    return files;
 }
 
 static bool has_counts(const char *path, void *context)
@@ -229,6 +235,10 @@ static void add_reading(const Merger *merger, MergedObject *target, Reading *rea
     g_auto(CodeClue) clue = notes || !combined_has_compilation(target->combined, &reading->counts)
                                 ? clue_of(reading, notes != NULL)
                                 : (CodeClue){0};
+    if (target->combined->variants->len == 0) {
+        target->first_notes = notes ? g_bytes_ref(notes) : NULL;
+        target->first_notes_path = g_strdup(clue.notes_path);
+    }
     combined_add(target->combined,
                  &(Contribution){&reading->counts, notes, notes ? sources_of(reading) : 0,
                                  reading->time, merger->input->name, weight, &clue});
