@@ -7,8 +7,9 @@ unit_tests = [
   'formats',
   'intake',
   'joining',
-  'paths',
+  'mirror',
   'mount',
+  'paths',
   'policy',
   'retention',
   'settings',
@@ -18,6 +19,7 @@ mount_parts = files('unit/model_files.c', 'unit/mounted.c', 'unit/seam.c')
 unit_test_parts = {
   'coverage': files('unit/made_up.c'),
   'joining': files('unit/made_up.c'),
+  'mirror': mount_parts,
   'mount': mount_parts,
   'retention': mount_parts,
   'storage': files(

@@ -89,15 +89,6 @@ ParseError intake_parse_file(Engine *engine, const Writer *writer, const char *p
                : error;
 }
 
-bool intake_validate(Engine *engine, const Writer *writer, const char *path, Span image)
-{
-    g_auto(Counts) counts = {0};
-    const ParseError error = intake_parse_file(engine, writer, path, image, &counts);
-    if (error.kind)
-        reject_unparsed(engine, writer, path, image, error);
-    return !error.kind;
-}
-
 // Counts on their way into an object.
 typedef struct {
     Engine *engine;
@@ -119,29 +110,29 @@ typedef struct {
     guint index; // past the last for a new build
     bool with_notes;
     bool needs_search; // only notes on disk can tell
-} BuildPlace;
+} BuildMatch;
 
 static bool is_candidate(const Build *build, const Counts *counts)
 {
     return build->stamp == counts->stamp && layout_matches(build->layout, &counts->layout);
 }
 
-// The place is `index` if the notes on disk fit the counts, and else `otherwise`.
-static BuildPlace place_by_notes(const Arrival *arrival, Node *node, guint index, guint otherwise)
+// The match is `index` if the notes on disk fit the counts, and else `otherwise`.
+static BuildMatch match_by_notes(const Arrival *arrival, Node *node, guint index, guint otherwise)
 {
     const bool fits = arrival->search && notes_claim(arrival->engine, node, arrival->search);
-    return (BuildPlace){fits ? index : otherwise, fits, !arrival->search};
+    return (BuildMatch){fits ? index : otherwise, fits, !arrival->search};
 }
 
 // Where the stamp stays the same from one compilation to the next, an edit can leave no trace in
 // the dump. The notes on disk tell that there was one, and the age of the program which side it is
 // on.
-static BuildPlace find_among_equal_stamps(const Arrival *arrival, Node *node)
+static BuildMatch find_among_equal_stamps(const Arrival *arrival, Node *node)
 {
     // Imported notes cannot tell which local build this dump is from.
     if (node->object->on_disk.size && !node->notes.path) {
         if (!arrival->search)
-            return (BuildPlace){.needs_search = true};
+            return (BuildMatch){.needs_search = true};
         notes_claim(arrival->engine, node, arrival->search);
     }
 
@@ -161,15 +152,15 @@ static BuildPlace find_among_equal_stamps(const Arrival *arrival, Node *node)
     }
     const bool has_earlier = earlier < builds->len;
     if (has_earlier && (linked < on_disk->compiled || (!on_disk->size && node->notes.path)))
-        return (BuildPlace){earlier};
+        return (BuildMatch){earlier};
     // With no other build to belong to, an old date proves nothing: the tree may have been
     // unpacked.
-    return current < builds->len ? (BuildPlace){current, true}
-                                 : place_by_notes(arrival, node, current, earlier);
+    return current < builds->len ? (BuildMatch){current, true}
+                                 : match_by_notes(arrival, node, current, earlier);
 }
 
 // Without a search it changes nothing.
-static BuildPlace find_build(const Arrival *arrival, Node *node)
+static BuildMatch find_build(const Arrival *arrival, Node *node)
 {
     const Counts *counts = arrival->counts;
     if (!layout_stamp_is_unique(&counts->layout, counts->stamp))
@@ -177,8 +168,8 @@ static BuildPlace find_build(const Arrival *arrival, Node *node)
     const GPtrArray *builds = node->object->builds;
     for (guint i = builds->len; i-- > 0;)
         if (is_candidate(builds->pdata[i], counts))
-            return (BuildPlace){i};
-    return place_by_notes(arrival, node, builds->len, builds->len);
+            return (BuildMatch){i};
+    return match_by_notes(arrival, node, builds->len, builds->len);
 }
 
 static int prepare_to_wait(Arrival *arrival)
@@ -250,18 +241,18 @@ static GBytes *set_journal_data(Engine *engine, const Node *node, Change *change
     return made;
 }
 
-static int merge(const Arrival *arrival, Node *node, BuildPlace place, Change change)
+static int merge(const Arrival *arrival, Node *node, BuildMatch match, Change change)
 {
     Engine *engine = arrival->engine;
     change.op = OP_DUMP;
     change.parsed = arrival->counts;
     change.node = node->id;
-    change.build = place.index;
-    change.flags |= place.with_notes ? WITH_NOTES : 0;
+    change.build = match.index;
+    change.flags |= match.with_notes ? WITH_NOTES : 0;
     g_autoptr(GBytes) made G_GNUC_UNUSED = set_journal_data(engine, node, &change);
     if (engine->source.count)
         engine->source.count(engine->source.context, arrival->writer, arrival->path);
-    const bool lacks_notes = place.index == node->object->builds->len && !place.with_notes;
+    const bool lacks_notes = match.index == node->object->builds->len && !match.with_notes;
     TRY(engine_try(engine, change));
     if (lacks_notes)
         notes_adopt_beside(engine, node); // It may have been compiled inside the mount.
@@ -313,12 +304,12 @@ static int add_to_object(Arrival *arrival, Change change)
 {
     Node *node = NULL;
     TRY(find_with_current_notes(arrival, &node));
-    const BuildPlace place = node ? find_build(arrival, node) : (BuildPlace){.needs_search = true};
-    if (place.needs_search)
+    const BuildMatch match = node ? find_build(arrival, node) : (BuildMatch){.needs_search = true};
+    if (match.needs_search)
         TRY(search_for_notes(arrival));
     TRY(check_label(arrival, change.label));
-    if (!place.needs_search)
-        return merge(arrival, node, place, change);
+    if (!match.needs_search)
+        return merge(arrival, node, match, change);
     TRY(find_or_make_object(arrival, &node));
     return merge(arrival, node, find_build(arrival, node), change);
 }
@@ -363,15 +354,13 @@ int intake_dump_through(Engine *engine, const Writer *writer, const char *path, 
     return status;
 }
 
-// Parses into `counts`, which are the arrival's.
-static int admit_file(const Arrival *arrival, Span image, Counts *counts)
+int intake_admit_file(Engine *engine, const Writer *writer, const char *path, Span image,
+                      Counts *counts)
 {
-    TRY(engine_reserve(arrival->engine, image.size));
-    const ParseError error =
-        intake_parse_file(arrival->engine, arrival->writer, arrival->path, image, counts);
-    return error.kind
-               ? reject_unparsed(arrival->engine, arrival->writer, arrival->path, image, error)
-               : check_name(arrival);
+    const ParseError error = intake_parse_file(engine, writer, path, image, counts);
+    TRY(engine_reserve(engine, image.size));
+    return error.kind ? reject_unparsed(engine, writer, path, image, error)
+                      : check_name(&(Arrival){engine, writer, path, counts});
 }
 
 // The age of a file tells which build it is from. That of the program that copies it does not.
@@ -402,20 +391,17 @@ int intake_replace(Engine *engine, const Writer *writer, const char *path, Span 
     const Writer source = writer_of_file(writer, from_disk, time);
     g_auto(Counts) counts = {0};
     g_auto(Arrival) arrival = {engine, &source, path, &counts};
-    TRY(admit_file(&arrival, image, &counts));
+    TRY(intake_admit_file(engine, &source, path, image, &counts));
     // The old counts must go in the same frame as the new ones come, so all waiting is done first.
     TRY(find_with_current_notes(&arrival, &(Node *){NULL}));
     TRY(search_for_notes(&arrival));
     return replace(&arrival, from_disk, time);
 }
 
-int intake_fill(Engine *engine, const Writer *writer, const char *path, Span image)
+int intake_fill(Engine *engine, const Writer *writer, const char *path, const Counts *counts)
 {
     const Writer source = writer_of_file(writer, false, 0);
-    g_auto(Counts) counts = {0};
-    const Arrival arrival = {engine, &source, path, &counts};
-    TRY(admit_file(&arrival, image, &counts));
-    return replace(&arrival, false, 0);
+    return replace(&(Arrival){engine, &source, path, counts}, false, 0);
 }
 
 int intake_growth(Engine *engine, const char *path, Span earlier, Span image, int64_t time)
@@ -423,7 +409,7 @@ int intake_growth(Engine *engine, const char *path, Span earlier, Span image, in
     const Writer source = writer_of_file(&engine->self, true, time);
     g_auto(Counts) counts = {0};
     g_auto(Arrival) arrival = {engine, &source, path, &counts};
-    TRY(admit_file(&arrival, image, &counts));
+    TRY(intake_admit_file(engine, &source, path, image, &counts));
     g_autoptr(GBytes) growth = NULL;
     if (earlier.size) {
         g_auto(Counts) before = {0};
@@ -431,7 +417,7 @@ int intake_growth(Engine *engine, const char *path, Span earlier, Span image, in
             growth = growth_between(&before, &counts);
         if (!growth)
             return INTAKE_NOT_GROWN;
-        TRY(admit_file(&arrival, span_of_bytes(growth), &counts));
+        TRY(intake_admit_file(engine, &source, path, span_of_bytes(growth), &counts));
     }
     return add_to_object(&arrival, change_of_file(true, time));
 }

@@ -133,8 +133,8 @@ static bool begin_waiting(void *context)
     Collector *collector = dump->collector;
     if (collector->may_not_wait)
         return false;
-    note_cursor(collector,
-                dump->ring); // Waiting ends the frame that has the dumps before this one.
+    // Waiting ends the frame that has the dumps before this one.
+    note_cursor(collector, dump->ring);
     // Its session may end meanwhile.
     dump->writer->directory = dump->directory = g_strdup(dump->writer->directory);
     dump->writer->program = dump->program = g_strdup(dump->writer->program);
@@ -172,8 +172,7 @@ static int take_dump(Collector *collector, const Handover *dump, uint32_t ring)
         return 0;
     WaitingDump waiting = {collector, ring, &writer};
     const int status =
-        intake_dump_through(engine, &writer, path, image,
-                            &(IntakeGate){begin_waiting, &waiting});
+        intake_dump_through(engine, &writer, path, image, &(IntakeGate){begin_waiting, &waiting});
     end_waiting(&waiting);
     TRY(status == -EINVAL ? 0 : status);
     if (collector->mounted)

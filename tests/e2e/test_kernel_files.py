@@ -20,7 +20,7 @@ def as_from_kernel(image, keeps_checksum=False):
         offset += 8 + len(payload)
         if tag == gcda.FUNCTION:
             last = len(out)
-        if tag not in (gcda.SUMMARY, gcda.CLANG_SUMMARY):
+        if tag not in (gcda.SUMMARY, gcda.PROGRAM_SUMMARY):
             out += struct.pack("<2I", tag, abs(length)) + payload.ljust(abs(length) * unit, b"\0")
     return out, last
 

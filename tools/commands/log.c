@@ -112,9 +112,10 @@ const Command log_command = {
     1,
     1,
     "say who did what, newest last",
-    "A line for each run, rejected dump, reset, replacement, restore, snapshot and import, for "
-    "each process under 'run' that left no counts, and for the first file of an unknown version; "
-    "the last 20,000 are kept. Of a program, only its name and its label are stored.",
+    "Prints a line for each run, rejected dump, reset, replacement, restore, snapshot and import, "
+    "for each process under 'run' that left no counts, and for the first file of an unknown "
+    "version; the last 20,000 are kept. Of a program, "
+    "only its name and its label are stored.",
     (const Option[]){
         {"kind", 0, "KIND",
          "only run, reject, reset, replace, restore, snapshot, import, lost or unknown"},

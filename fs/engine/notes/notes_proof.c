@@ -23,15 +23,18 @@ bool notes_find_proof(Engine *engine, const Writer *writer, const char *path, co
     g_autofree char *compiled = g_strconcat("/", origin, NULL);
     g_autofree char *at_rest = g_build_filename(engine_home(engine)->path, name, NULL);
     // In debugfs, a symlink beside each file leads to its notes.
-    const char *const places[] = {beside ? beside->target : NULL,
-                                  object ? object->notes.path : NULL, at_rest, compiled};
-    for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
+    g_autofree char *target = beside ? g_strdup(beside->target) : NULL;
+    g_autofree char *watched = object ? g_strdup(object->notes.path) : NULL;
+    const char *const places[] = {target, watched, at_rest, compiled};
+    const User reader = {writer->uid, writer->gid};
+    bool proven = false;
+    engine_step_out_briefly(engine);
+    for (size_t i = 0; i < G_N_ELEMENTS(places) && !proven; i++) {
         g_auto(NotesFile) file = {0};
-        if (places[i] && *places[i] == '/' &&
-            notes_file_read(&file, engine_home(engine), (User){writer->uid, writer->gid},
-                            places[i]) &&
-            notes_prove_whole(&file.notes, counts))
-            return true;
+        proven = places[i] && *places[i] == '/' &&
+                 notes_file_read(&file, engine_home(engine), reader, places[i]) &&
+                 notes_prove_whole(&file.notes, counts);
     }
-    return false;
+    engine_step_in(engine);
+    return proven;
 }

@@ -34,22 +34,15 @@ static ParseError parse(Counts *counts, Span image)
     return error;
 }
 
-// Only GCC leaves such records, so here "408*" is not clang. Up to GCC 6 the major version has one
-// character and the minor two, and since then it is the other way round.
+// Only GCC leaves such records, so here "408*" is not clang.
 static bool program_record(uint32_t version, ProgramRecord *record)
 {
-    const VersionText word = version_text(version);
-    const char *text = word.text;
-    const bool is_old = g_ascii_isdigit(text[0]);
-    if ((!is_old && !g_ascii_isupper(text[0])) || !g_ascii_isdigit(text[1]) ||
-        !g_ascii_isdigit(text[2]))
+    const unsigned release = gcov_release(version);
+    if (!release || !g_ascii_isdigit(version_text(version).text[2]))
         return false;
-    const GcovDialect *dialect = gcov_dialect_of_version(version);
+    const GcovDialect *dialect = gcov_dialect_of_gcc(version);
     *record = (ProgramRecord){(dialect && dialect->has_checksum ? 2U : 1U) * sizeof(uint32_t),
-                              .is_known = dialect != NULL};
-    g_snprintf(record->compiler.text, sizeof record->compiler.text, "GCC %d.%d",
-               is_old ? text[0] - '0' : (text[0] - 'A') * 10 + text[1] - '0',
-               (is_old ? (text[1] - '0') * 10 : 0) + text[2] - '0');
+                              .compiler = gcov_name_of_gcc(version), .is_known = dialect != NULL};
     return true;
 }
 
