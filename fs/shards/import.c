@@ -230,7 +230,6 @@ static int take_build(const Import *import, const Build *build, ImportProgress *
     Node *node = NULL;
     TRY(edit_object_at(engine, import->writer, progress->path, &node));
     progress->changed = true;
-    origins_remember(engine, offered);
     return engine_try(engine, (Change){.op = state_import_op(engine_state(engine)),
                                        .node = node->id,
                                        .extra = span_of(encoded),
@@ -267,6 +266,9 @@ static int take_object(const Import *import, const ArchivedObject *archived, con
     engine_step_in(import->engine);
     if (!theirs)
         return -EIO;
+    const Viewpoint exported = {import->archive->settings, import->archive->labels, NULL, NO_LABEL};
+    const Choice shown = policy_choose(&exported, theirs, archived->path);
+    TRY(origins_remember(import->engine, &shown));
     ImportProgress progress = {path};
     FOR_EACH (const Build, build, theirs->builds)
         TRY(take_build(import, build, &progress));

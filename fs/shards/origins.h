@@ -3,8 +3,9 @@
 
 #include "fs/engine/engine.h"
 
-// Notes that the build's counts came now, unless they came before.
-void origins_remember(Engine *engine, const Build *build);
+// Notes that the counts of a shard's object came now, unless they came before, and which of them
+// the shard itself leaves out.
+int origins_remember(Engine *engine, const Choice *theirs);
 
 // From better to worse.
 typedef enum {
@@ -13,6 +14,5 @@ typedef enum {
     IMPORTED_OUT_OF_VIEW, // They are of other code, and nothing tells what to run again.
 } ImportedCounts;
 
-// An edit that was compiled here after the import does not count, nor does one after which the
-// shard itself ran the label again.
+// An edit that was compiled here after the import does not count, nor does one in the shard itself.
 ImportedCounts origins_judge(GHashTable *facts, const Node *node, const Choice *choice);

@@ -102,7 +102,7 @@ def unsound_archives(good):
     yield "not a gcdafs archive", b""
     yield "cut short", good[:-1]
     yield "checksum", good[:100] + bytes([good[100] ^ 1]) + good[101:]
-    yield "newer gcdafs", archive.assemble(sound, version=2)
+    yield "newer gcdafs", archive.assemble(sound, version=archive.FORMAT + 1)
     yield "past the limit", archive.assemble(sound, claimed_size=1 << 40)
     yield "decompressed", archive.assemble(sound, claimed_size=5)
     for parts in (sound, [(head[0], os.urandom(200_000))]):  # A long stream is read in pieces.

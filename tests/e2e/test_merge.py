@@ -104,13 +104,15 @@ def test_builds_that_cannot_be_added_are_not_dropped_quietly(tmp_path, inputs):
     assert gcdafs_json("diff", "out", "long")["equal"]
 
 
-def test_recompiled_code_adds_unless_its_notes_differ(tmp_path):
+def test_recompiled_code_adds_by_its_object_file_or_else_its_notes(tmp_path):
     text = (PROGRAMS / "branches.c").read_text()
     for name, source in (("a", text), ("b", text), ("c", text.replace("return 0", "\nreturn 0"))):
         build(tmp_path / name, {"branches.c": source}).run()
     gcdafs("merge", "-o", "out", "a", "b", cwd=tmp_path)
     assert gcdafs_json("check", tmp_path / "out")["faults"] == 0
     assert gcda.read(tmp_path / "out/branches.gcda").runs == 2
+    gcdafs("merge", "-o", "out", "a", "c", cwd=tmp_path)
+    (tmp_path / "c/branches.o").unlink()
     gcdafs("merge", "-o", "out", "a", "c", cwd=tmp_path, status=1)
     gcdafs("merge", "-o", "out", "--set", "rebuild=fresh", "a", "b", cwd=tmp_path, status=1)
 
@@ -118,11 +120,11 @@ def test_recompiled_code_adds_unless_its_notes_differ(tmp_path):
 @pytest.mark.parametrize("runtime, flags", [(CLANG, ()), (GCC, ("-frandom-seed=1",))], ids=str)
 def test_an_equal_stamp_does_not_add_other_code(tmp_path, runtime, flags):
     text = (PROGRAMS / "branches.c").read_text()
-    for name, source in (("a", text), ("b", text), ("c", text.replace("return 0", "\nreturn 0"))):
+    for name, source in (("a", text), ("b", text), ("c", text.replace("argc > 2", "argc > 9"))):
         build(tmp_path / name, {"branches.c": source}, runtime, (*COVERAGE, *flags)).run()
     assert len({gcda.read(tmp_path / name / "branches.gcda").stamp for name in "abc"}) == 1
     for other, runs in (("b", 2), ("c", 1)):
-        gcdafs("import", f"imported-{other}", "a", other, cwd=tmp_path)
+        gcdafs("import", f"imported-{other}", "a", other, cwd=tmp_path, status=int(runs == 1))
         merge = gcdafs("merge", "--skip-bad", "-o", f"merged-{other}", "a", other, cwd=tmp_path)
         assert ("cannot be added" in merge.stderr) == (runs == 1)
         for way in ("imported", "merged"):

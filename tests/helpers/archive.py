@@ -5,6 +5,7 @@ import io
 import zlib
 
 MAGIC = b"\x89gcdafs\n"
+FORMAT = 2
 HEAD, NOTES, OBJECT = 1, 2, 3
 
 
@@ -23,7 +24,7 @@ def text(value):
 
 def records(archive):
     """[(kind, content)]"""
-    assert archive.startswith(MAGIC + b"\1")
+    assert archive.startswith(MAGIC + number(FORMAT))
     assert hashlib.sha256(archive[:-32]).digest() == archive[-32:]
     stream, found = io.BytesIO(archive[len(MAGIC) + 1:]), []
     while kind := read_number(stream):
@@ -33,7 +34,7 @@ def records(archive):
     return found
 
 
-def assemble(parts, version=1, claimed_size=None, pack=zlib.compress):
+def assemble(parts, version=FORMAT, claimed_size=None, pack=zlib.compress):
     body = MAGIC + number(version)
     for kind, content in parts:
         packed = pack(content)

@@ -73,10 +73,11 @@ def one_machine(checkouts):
 def assert_is(expected, directory, top):
     found = report(directory, top)
     assert sorted(found) == sorted(expected)
-    assert [name for name in expected if found[name] != expected[name]] == []
+    # yaml-cpp keeps sets of pointers, so the counts in the standard library depend on addresses.
+    own = [name for name in expected if not Path(name).is_absolute()]
+    assert [name for name in own if found[name] != expected[name]] == []
     gcdafs("check", directory)
-    lines = [line for name in found if not Path(name).is_absolute()
-             for line in found[name] if line.startswith("DA:")]
+    lines = [line for name in own for line in found[name] if line.startswith("DA:")]
     print(f"{directory.name}: {sum(not line.endswith(',0') for line in lines)} of {len(lines)} lines")
 
 

@@ -200,14 +200,17 @@ void notes_recognise_copy(Engine *engine, NodeId id)
     Node *node = tree_node(engine_tree(engine), id);
     if (!node || !node->notes.path)
         return;
+    const bool lacks_code = !node->object->code; // as in a store of format 1
     g_auto(NotesLook) look = {0};
     begin_look(engine, node, &look);
+    if (look.is_read && lacks_code)
+        notes_file_describe(&look.file, engine);
     node = end_look(engine, id, &look);
     if (!node || !look.is_read || !identifies(&node->object->on_disk, &look.file))
         return;
     NotesLink link = node->notes;
     link.signature = look.file.signature;
-    set_link(engine, node, link, &node->object->on_disk);
+    set_compilation(engine, node, link, &node->object->on_disk, (Span){NULL, 0}, look.file.code);
 }
 
 NotesPresence notes_refresh(Engine *engine, NodeId id)
