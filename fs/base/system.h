@@ -82,4 +82,3 @@ int open_without_symlinks(int directory, const char *path, int flags);
 // Opens the directory that holds a relative `path`, following no symlink on the way, and makes the
 // missing ones if asked. Returns the descriptor or -errno.
 int open_parent(int directory, const char *path, bool create);
-

@@ -140,8 +140,9 @@ static char *take_object(Archive *archive, Wire *in, ArchiveRecord record, Archi
     if (flaw)
         return g_strdup_printf("%s %s", path, flaw);
     const bool has_counts = object->builds->len > 0;
-    const ArchivedObject archived = {
-        g_strdup(path), record, has_counts, keeping == ARCHIVE_IN_MEMORY ? g_steal_pointer(&object) : NULL};
+    const ArchivedObject archived = {g_strdup(path), record, has_counts,
+                                     keeping == ARCHIVE_IN_MEMORY ? g_steal_pointer(&object)
+                                                                  : NULL};
     g_ptr_array_add(archive->objects, g_memdup2(&archived, sizeof archived));
     return NULL;
 }

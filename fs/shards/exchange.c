@@ -83,8 +83,8 @@ int answer_end_import(const Request *request)
     notes_scan(engine);
     g_autoptr(PathMap) map = read_map(json_object_get(request->arguments, "map"));
     bool mapped = false;
-TRY(moved_trees_rename_sources(engine, map, &mapped));
-json_object_set_new(request->result, "mapped", json_boolean(mapped));
+    TRY(moved_trees_rename_sources(engine, map, &mapped));
+    json_object_set_new(request->result, "mapped", json_boolean(mapped));
     const State *state = engine_state(engine);
     uint64_t objects[IMPORTED_OUT_OF_VIEW + 1] = {0};
     g_autoptr(GPtrArray) nodes = tree_walk(engine_tree(engine)->root);

@@ -17,9 +17,9 @@ RequestHandler answer_seal;
 // It waits.
 RequestHandler answer_import;
 
-// After the last archive. Takes "map" rules for source paths, and says if any "mapped". Gives the number of "objects" with
-// imported counts that the view leaves out, an "example", and the number in which those are only
-// "stale". It waits.
+// After the last archive. Takes "map" rules for source paths, and says if any "mapped". Gives the
+// number of "objects" with imported counts that the view leaves out, an "example", and the number
+// in which those are only "stale". It waits.
 RequestHandler answer_end_import;
 
 // Origins take all 64 bits, and JSON numbers have a sign.

@@ -61,7 +61,8 @@ static int place_objects(Import *import)
     g_autoptr(GPtrArray) places = moved_trees_place(import->engine, import->archive, mapped);
     for (guint i = 0; i < places->len; i++) {
         ArchivedObject *archived = import->archive->objects->pdata[i];
-        char *path = g_strdup((archive_path_is_valid(places->pdata[i]) ? places : mapped)->pdata[i]);
+        char *path =
+            g_strdup((archive_path_is_valid(places->pdata[i]) ? places : mapped)->pdata[i]);
         g_ptr_array_add(import->paths, path);
         if (!g_hash_table_contains(import->by_path, path) || archived->has_counts)
             g_hash_table_insert(import->by_path, path, archived);
@@ -251,7 +252,7 @@ static int take_newest_notes(const Import *import, const Object *theirs, ImportP
     TRY(edit_object_at(engine, import->writer, progress->path, &node));
     const NotesId newest = *notes_id_newer(object_newest_notes(node->object), offered);
     if (!notes_id_of_same_compilation(&node->object->on_disk, &newest) &&
- notes_id_newer(&node->object->on_disk, &newest) == &newest) {
+        notes_id_newer(&node->object->on_disk, &newest) == &newest) {
         notes_keep(engine, node, &newest, unless_held(node->object, &newest, notes),
                    object_code_of(theirs, &newest));
         progress->changed = true;

@@ -45,7 +45,8 @@ static GPtrArray *read_notes(Side side, const char *path, void *context)
     GPtrArray *files = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     const NotesId *last = NULL;
     for (guint i = 0; object && i <= MIN(object->builds->len, BUILDS_COMPARED); i++) {
-        const NotesId *id = i ? &((const Build *)object->builds->pdata[i - 1])->notes : &object->on_disk;
+        const NotesId *id =
+            i ? &((const Build *)object->builds->pdata[i - 1])->notes : &object->on_disk;
         if (last && digest_equal(&last->file, &id->file))
             continue;
         last = id;
@@ -75,8 +76,8 @@ static void remember_move(Engine *engine, const TreeMove *move)
     g_autoptr(GByteArray) value = g_byte_array_new();
     wire_put_text(value, move->from);
     wire_put_text(value, move->to);
-    g_autofree char *key =
-        g_strdup_printf(FACT_CHECKOUTS "%016" G_GINT64_MODIFIER "x", fingerprint_of(span_of(value)));
+    g_autofree char *key = g_strdup_printf(FACT_CHECKOUTS "%016" G_GINT64_MODIFIER "x",
+                                           fingerprint_of(span_of(value)));
     if (!state_fact(engine_state(engine), key).size && engine_reserve(engine, value->len) == 0)
         engine_set_fact(engine, key, span_of(value));
 }
@@ -90,7 +91,8 @@ static bool learn_checkouts(Comparison *comparison, const char *our_path, const 
     g_autoptr(GPtrArray) their_files = read_notes(THEIRS, their_path, comparison);
     g_auto(Notes) ours = {0};
     g_auto(Notes) theirs = {0};
-    if (!our_files->len || !their_files->len || notes_parse(&ours, span_of_bytes(our_files->pdata[0])).kind ||
+    if (!our_files->len || !their_files->len ||
+        notes_parse(&ours, span_of_bytes(our_files->pdata[0])).kind ||
         notes_parse(&theirs, span_of_bytes(their_files->pdata[0])).kind)
         return false;
     g_autoptr(GPtrArray) moves = tree_moves_between(&theirs, &ours);
@@ -109,8 +111,12 @@ GPtrArray *moved_trees_place(Engine *engine, const Archive *archive, const GPtrA
         if (node->object && node->parent)
             g_ptr_array_add(ours, node_path(node));
     Comparison comparison = {engine, archive, by_path};
-    GPtrArray *places = placement_find(&(Placement){
-        {ours, paths}, engine_home(engine)->path, read_notes, are_same_code, has_counts, &comparison});
+    GPtrArray *places = placement_find(&(Placement){{ours, paths},
+                                                    engine_home(engine)->path,
+                                                    read_notes,
+                                                    are_same_code,
+                                                    has_counts,
+                                                    &comparison});
 
     // One object speaks for its directory.
     g_autoptr(GHashTable) heard = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -206,7 +212,8 @@ int moved_trees_rename_sources(Engine *engine, const PathMap *map, bool *mapped)
 {
     const Writer *self = engine_self(engine);
     Renamer renamer = {engine_home(engine), {self->uid, self->gid}, map};
-    g_autoptr(Checkouts) checkouts = renamer.checkouts = checkouts_new(renamer.home->path, exists_outside, &renamer);
+    g_autoptr(Checkouts) checkouts = renamer.checkouts =
+        checkouts_new(renamer.home->path, exists_outside, &renamer);
     if (!recall_checkouts(engine, checkouts) && path_map_is_empty(map))
         return 0;
     g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(NodeId));
@@ -215,6 +222,6 @@ int moved_trees_rename_sources(Engine *engine, const PathMap *map, bool *mapped)
     int status = 0;
     for (guint i = 0; i < ids->len && status == 0; i++)
         status = rename_in_object(engine, g_array_index(ids, NodeId, i), &renamer);
-*mapped = renamer.mapped;
+    *mapped = renamer.mapped;
     return status;
 }

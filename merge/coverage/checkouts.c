@@ -46,9 +46,8 @@ GPtrArray *tree_moves_between(const Notes *from, const Notes *to)
     for (guint i = 0; from->sources->len == to->sources->len && i < to->sources->len; i++) {
         g_autofree char *old = directory_of_source(from, i);
         g_autofree char *new = directory_of_source(to, i);
-        if (old && new &&
-            g_str_equal(last_component(from->sources->pdata[i]),
-                        last_component(to->sources->pdata[i])))
+        if (old && new &&g_str_equal(last_component(from->sources->pdata[i]),
+                                     last_component(to->sources->pdata[i])))
             add_move(moves, old, new);
     }
     if (moves->len && from->compile_directory && to->compile_directory)
@@ -68,7 +67,10 @@ struct Checkouts {
 Checkouts *checkouts_new(const char *home, DirectoryProbe *exists, const void *context)
 {
     const Checkouts empty = {
-        g_strconcat(home, "/", NULL), exists, context, g_string_chunk_new(4096),
+        g_strconcat(home, "/", NULL),
+        exists,
+        context,
+        g_string_chunk_new(4096),
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref),
         g_hash_table_new(g_str_hash, g_str_equal)};
     return g_memdup2(&empty, sizeof empty);
@@ -88,10 +90,11 @@ static void add_other(Checkouts *checkouts, const char *one, const char *other)
     GPtrArray *others = g_hash_table_lookup(checkouts->others, one);
     if (!others) {
         others = g_ptr_array_new();
-        g_hash_table_insert(checkouts->others, g_string_chunk_insert(checkouts->names, one), others);
+        g_hash_table_insert(checkouts->others, g_string_chunk_insert(checkouts->names, one),
+                            others);
     }
     if (!g_ptr_array_find_with_equal_func(others, other, g_str_equal, NULL))
-    g_ptr_array_add(others, g_string_chunk_insert(checkouts->names, other));
+        g_ptr_array_add(others, g_string_chunk_insert(checkouts->names, other));
 }
 
 void checkouts_add(Checkouts *checkouts, const char *one, const char *other)
@@ -152,7 +155,8 @@ static const char *choose(Checkouts *checkouts, const char *directory)
         highest = MAX(highest, rank);
     }
     char *kept = g_string_chunk_insert(checkouts->names, best);
-    g_hash_table_insert(checkouts->chosen, g_string_chunk_insert(checkouts->names, directory), kept);
+    g_hash_table_insert(checkouts->chosen, g_string_chunk_insert(checkouts->names, directory),
+                        kept);
     return kept;
 }
 

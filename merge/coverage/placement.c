@@ -175,8 +175,8 @@ static GPtrArray *possible_moves(const Placer *placer, const char *const paths[S
     GPtrArray *moves = notes[OURS] && notes[THEIRS]
                            ? tree_moves_between(notes[THEIRS], notes[OURS])
                            : g_ptr_array_new_with_free_func(tree_move_free);
-    g_autofree char *their_tree = tree_above(placer, paths[THEIRS], paths[OURS],
-                                             notes[THEIRS] ? notes[THEIRS] : notes[OURS]);
+    g_autofree char *their_tree =
+        tree_above(placer, paths[THEIRS], paths[OURS], notes[THEIRS] ? notes[THEIRS] : notes[OURS]);
     g_autofree char *our_tree = tree_above(placer, paths[OURS], paths[THEIRS], notes[OURS]);
     offer_move(moves, their_tree, "");
     offer_move(moves, "", our_tree);

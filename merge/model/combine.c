@@ -68,7 +68,8 @@ bool combined_knows_notes(const Combined *combined, const Counts *counts, GBytes
 
 static bool is_from_compilation(const Variant *variant, const Counts *counts)
 {
-    return variant->stamp == counts->stamp && layout_stamp_is_unique(&counts->layout, counts->stamp);
+    return variant->stamp == counts->stamp &&
+           layout_stamp_is_unique(&counts->layout, counts->stamp);
 }
 
 bool combined_has_compilation(const Combined *combined, const Counts *counts)
@@ -91,8 +92,9 @@ static bool can_compare(const Combined *combined, Variant *variant, CodeClue *cl
 bool combined_has_code(const Combined *combined, CodeClue *clue, uint32_t stamp)
 {
     FOR_EACH (Variant, variant, combined->variants)
-        if (can_compare(combined, variant, clue, stamp) ? variant->clue.code->whole == clue->code->whole
-                                                        : variant->stamp == stamp)
+        if (can_compare(combined, variant, clue, stamp)
+                ? variant->clue.code->whole == clue->code->whole
+                : variant->stamp == stamp)
             return true;
     return false;
 }
@@ -116,11 +118,13 @@ static bool may_add(const Combined *combined, Variant *variant, const Contributi
     const Rebuild rebuild = combined->rules.rebuild;
     const Counts *counts = contribution->counts;
     // Under another path the same code has other checksums, and value profiles other keys.
-    if (rebuild == REBUILD_AUTO && !is_from_compilation(variant, counts) &&
+    const bool fits = layout_matches(variant->layout, &counts->layout);
+    if ((rebuild == REBUILD_AUTO || (rebuild == REBUILD_ADD && !fits)) &&
+        !is_from_compilation(variant, counts) &&
         can_compare(combined, variant, contribution->clue, counts->stamp))
         return variant->clue.code->whole == contribution->clue->code->whole &&
- variant->clue.code->version == contribution->clue->code->version &&
-               (layout_matches(variant->layout, &counts->layout) ||
+               variant->clue.code->version == contribution->clue->code->version &&
+               (fits ||
                 (!layout_is_for_pgo(variant->layout) && !layout_is_for_pgo(&counts->layout)));
 
     // Hashes of sources can be compared only if both sides have one.
@@ -144,7 +148,7 @@ static Variant *variant_for(Combined *combined, const Contribution *contribution
                          .first_dump = contribution->time,
                          .last_dump = contribution->time,
                          .moves = g_ptr_array_new_with_free_func(tree_move_free),
-.input = contribution->input};
+                         .input = contribution->input};
     variant->tally = tally_new(variant->layout);
     g_ptr_array_add(combined->variants, variant);
     return variant;

@@ -80,7 +80,11 @@ bool choice_adds(const Choice *choice, const Build *build)
 
 static bool can_carry(const Choice *choice, const Build *build)
 {
-    return choice_follows_code(choice) && !build_only_marks_labels(build) &&
+    // `add` shows no less of the same code under another path than the default does.
+    const bool adds_same_code = choice->rules.rebuild == REBUILD_ADD && !choice->alone &&
+                                codes_are_comparable(build->code, choice->code) &&
+                                build->code->whole == choice->code->whole;
+    return (choice_follows_code(choice) || adds_same_code) && !build_only_marks_labels(build) &&
            succession_is_possible(build, choice_compilation(choice));
 }
 

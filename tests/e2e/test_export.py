@@ -124,7 +124,9 @@ def unsound_archives(good):
 
 
 def test_an_unsound_archive_is_named_and_adds_nothing(mount, program, tmp_path):
-    good = export(collect(tmp_path / "shard", program, 10), tmp_path / "good").read_bytes()
+    program.run(10, into=tmp_path / "shard")
+    (program.directory / "branches.o").unlink()  # Then the object's record ends with its counts.
+    good = export(tmp_path / "shard", tmp_path / "good").read_bytes()
     bad = tmp_path / "bad.gcdafs"
     for cause, content in unsound_archives(good):
         bad.write_bytes(content)

@@ -73,8 +73,8 @@ Code *fuzz_code(const Layout *layout, uint32_t edit)
     for (uint32_t i = 0; i < layout->function_count; i++) {
         const Function *f = &layout->functions[i];
         const uint32_t counters = f->record_count ? layout->records[f->first_record].size : 0;
-        code->functions[i] = (CodeFunction){i, f->key, f->line_checksum, f->cfg_checksum, counters,
-                                            .machine = i + 1 == edit};
+        code->functions[i] = (CodeFunction){
+            i, f->key, f->line_checksum, f->cfg_checksum, counters, .machine = i + 1 == edit};
     }
     code_seal(code);
     return code;

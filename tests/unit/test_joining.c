@@ -9,7 +9,8 @@
 static void add_input(Combined *combined, MadeObject object, uint64_t weight, int64_t time)
 {
     g_auto(Counts) counts = made_up(object);
-    combined_add(combined, &(Contribution){&counts, .time = time, .weight = weight, .clue = &(CodeClue){0}});
+    combined_add(combined,
+                 &(Contribution){&counts, .time = time, .weight = weight, .clue = &(CodeClue){0}});
     combined_end_input(combined, weight);
 }
 

@@ -99,13 +99,17 @@ const Command merge_command = {
     .summary = "merge any number of profiles into a plain directory",
     .details =
         "Each PROFILE is one label to the policy, named as it was typed. Its counts are multiplied "
-        "by WEIGHT, a whole number. Settings given here also apply among the labels inside a gcdafs directory. Notes in the inputs are copied along.\n\n"
+        "by WEIGHT, a whole number. Settings given here also apply among the labels inside a "
+        "gcdafs directory. Notes in the inputs are copied along.\n\n"
         "The directories that -fprofile-dir=DIR/%p leaves for each process are folded into one. "
-        "A tree that was built under several paths is joined by its code. --map rewrites the start of object paths, mangled or not, and of source paths. For PGO, where the sources' own paths have changed, so have the checksums: use 'gcdafs carry'.\n\n"
+        "A tree that was built under several paths is joined by its code. --map rewrites the start "
+        "of object paths, mangled or not, and of source paths. For PGO, where the sources' own "
+        "paths have changed, so have the checksums: use 'gcdafs carry'.\n\n"
         "A file that is damaged or of an unknown version, "
         "or two builds of an object that cannot be added, is named and fails the "
         "command with OUT untouched. --skip-bad leaves the file out, or keeps the build that the "
-        "'build' setting chooses. Builds are added if the object files beside their notes have the same code. Without those, builds of equal layout are added unless their notes differ, "
+        "'build' setting chooses. Builds are added if the object files beside their notes have the "
+        "same code. Without those, builds of equal layout are added unless their notes differ, "
         "or the sources that two gcdafs directories saw.\n\n"
         "OUT may be an input. Its files are replaced, and it may hold no other counts. If its name "
         "ends in .gcda, single files of any names merge into it.",

@@ -23,7 +23,9 @@ static const struct {
          "Run the current build, or show the other: 'gcdafs set DIR --match OBJECT build=busiest'.",
          "Train the current build, or show the other: 'gcdafs set DIR --match OBJECT "
          "build=busiest'."},
-    [FINDING_SHARD_LEFT_OUT] = {"shard-left-out", "Build all shards from the same source and flags. If only comments or constants differ, 'gcdafs set DIR rebuild=add' adds them."},
+    [FINDING_SHARD_LEFT_OUT] = {"shard-left-out",
+                                "Build all shards from the same source and flags. If only comments "
+                                "or constants differ, 'gcdafs set DIR rebuild=add' adds them."},
     [FINDING_WIPED] = {"wiped",
                        "Reports show code that ran as not run. Give each build of the source its "
                        "own object name, then run again from empty.",

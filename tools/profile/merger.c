@@ -72,7 +72,8 @@ static MergedObject *target_at(Merger *merger, const char *path)
     if (!target) {
         target = g_new0(MergedObject, 1);
         target->path = g_strdup(path);
-        target->combined = combined_new(settings_rules(merger->options->settings, path), plain_code_describe);
+        target->combined =
+            combined_new(settings_rules(merger->options->settings, path), plain_code_describe);
         target->entries = g_ptr_array_new();
         g_hash_table_insert(merger->by_path, target->path, target);
         g_ptr_array_add(merger->targets, target);
@@ -163,8 +164,8 @@ static GPtrArray *place_entries(Merger *merger, GPtrArray *paths)
     g_autoptr(GPtrArray) ours = g_ptr_array_new();
     FOR_EACH (const MergedObject, target, merger->targets)
         g_ptr_array_add(ours, target->path);
-    return placement_find(&(Placement){{ours, paths}, NULL, read_notes, are_same_code, has_counts,
-                                       &(Newcomers){merger, entries}});
+    return placement_find(&(Placement){
+        {ours, paths}, NULL, read_notes, are_same_code, has_counts, &(Newcomers){merger, entries}});
 }
 
 static int assign_entries(Merger *merger)
@@ -187,9 +188,9 @@ static int assign_entries(Merger *merger)
     }
     g_autoptr(GPtrArray) places = place_entries(merger, paths);
     for (guint i = 0; i < places->len; i++) {
-        MergedObject *target = target_at(merger, merger->only_path && merger->profile->is_file
-                                                     ? merger->only_path
-                                                     : places->pdata[i]);
+        MergedObject *target =
+            target_at(merger, merger->only_path && merger->profile->is_file ? merger->only_path
+                                                                            : places->pdata[i]);
         if (target->entries->len == 0)
             g_ptr_array_add(merger->touched, target);
         g_ptr_array_add(target->entries, merger->profile->entries->pdata[i]);

@@ -60,7 +60,7 @@ static json_t *map_rules(const Importer *importer)
     json_t *map = json_array();
     g_autoptr(GPtrArray) rules = option_values(importer->arguments, "map");
     FOR_EACH (const char, rule, rules)
-            json_array_append_new(map, json_exact(rule));
+        json_array_append_new(map, json_exact(rule));
     return map;
 }
 
@@ -68,9 +68,9 @@ static json_t *describe(const Importer *importer, const char *name, const char *
                         const Exporter *source)
 {
     return json_pack("{so ss so sb so so sb sb}", "name", json_exact(name), "file", file, "map",
-                     map_rules(importer), "revive", option_given(importer->arguments, "revive"), "plain",
-                     json_exact(source->plain), "origin", json_origin(source->origin), "final",
-                     source->is_final, "first", importer->profiles == 0);
+                     map_rules(importer), "revive", option_given(importer->arguments, "revive"),
+                     "plain", json_exact(source->plain), "origin", json_origin(source->origin),
+                     "final", source->is_final, "first", importer->profiles == 0);
 }
 
 // Whether DIR has a store already, or the archive is worth making one for.
@@ -158,7 +158,8 @@ static void report(const Importer *importer, const json_t *hidden)
     const char *directory = directory_of(importer);
     const uint64_t out_of_view = json_count_at(hidden, "objects");
     const uint64_t stale = json_count_at(hidden, "stale");
-    if (option_given(importer->arguments, "map") && !importer->mapped && !json_flag_at(hidden, "mapped"))
+    if (option_given(importer->arguments, "map") && !importer->mapped &&
+        !json_flag_at(hidden, "mapped"))
         say("--map matched no object and no source; 'gcdafs show' names them");
     if (importer->left_out)
         say("left out counts that a reset of %s had dropped; --revive takes them", directory);
@@ -170,12 +171,14 @@ static void report(const Importer *importer, const json_t *hidden)
             out_of_view == 1 ? "has" : "have", directory);
     if (stale)
         say("some labels ran code that has changed since, in %" PRIu64 " object%s; "
-            "'gcdafs stale %s' names those to run again", stale, plural(stale), directory);
+            "'gcdafs stale %s' names those to run again",
+            stale, plural(stale), directory);
     if (option_given(importer->arguments, "json")) {
-        g_autoptr(json_t) json = json_pack(
-            "{so so so so so so}", "shards", json_count(importer->profiles), "new",
-            json_count(importer->news), "refused", json_count(importer->refused), "left_out",
-            json_count(importer->left_out), "out_of_view", json_count(out_of_view), "stale_objects", json_count(stale));
+        g_autoptr(json_t) json =
+            json_pack("{so so so so so so}", "shards", json_count(importer->profiles), "new",
+                      json_count(importer->news), "refused", json_count(importer->refused),
+                      "left_out", json_count(importer->left_out), "out_of_view",
+                      json_count(out_of_view), "stale_objects", json_count(stale));
         print_json(json);
         return;
     }
@@ -191,7 +194,8 @@ int importer_finish(Importer *importer)
         return -EINVAL;
     g_autoptr(json_t) hidden = NULL;
     TRY(reach(importer));
-    TRY(client_call(&importer->client, "out-of-view", json_pack("{so}", "map", map_rules(importer)), &hidden));
+    TRY(client_call(&importer->client, "out-of-view", json_pack("{so}", "map", map_rules(importer)),
+                    &hidden));
     TRY(release(importer));
     report(importer, hidden);
     return importer->refused || json_count_at(hidden, "objects") ? -EINVAL : 0;

@@ -401,7 +401,8 @@ static void scan(Engine *engine, bool with_home)
     g_autoptr(GHashTable) known = remove_needless(engine, gone);
     g_autoptr(GHashTable) shared = path_set_new();
     g_autoptr(GHashTable) lacking = notes_list_lacking(engine);
-    g_autoptr(GPtrArray) roots = list_roots(engine, shared, with_home || g_hash_table_size(lacking));
+    g_autoptr(GPtrArray) roots =
+        list_roots(engine, shared, with_home || g_hash_table_size(lacking));
     if (roots->len == 0)
         return;
     engine_step_out(engine);

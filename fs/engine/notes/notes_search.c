@@ -46,7 +46,7 @@ static bool try_place(const char *path, PlaceKind kind, void *context)
 
 // With `only`, it looks at no other file.
 static NotesSearch *search_for(Engine *engine, const char *path, const Writer *writer,
-                          const Layout *layout, uint32_t stamp, const char *only)
+                               const Layout *layout, uint32_t stamp, const char *only)
 {
     NotesSearch *search = g_new(NotesSearch, 1);
     *search = (NotesSearch){stamp, layout_stamp_is_unique(layout, stamp), now()};
@@ -68,8 +68,9 @@ static NotesSearch *search_for(Engine *engine, const char *path, const Writer *w
     };
 
     engine_step_out_briefly(engine);
-    search->fits = only ? try_place(only, PLACE_GUESSED, &searcher) : (watched && try_place(watched, PLACE_NAMED, &searcher)) ||
-                   places_each(&clues, try_place, &searcher);
+    search->fits = only ? try_place(only, PLACE_GUESSED, &searcher)
+                        : (watched && try_place(watched, PLACE_NAMED, &searcher)) ||
+                              places_each(&clues, try_place, &searcher);
     if (search->found.path) {
         search->scan_root = notes_file_build_directory(&search->found, engine->home);
         search->id = notes_identify_file(engine, known, &search->found);
@@ -155,7 +156,8 @@ static const Build *build_at(const Engine *engine, NodeId id, guint index)
 }
 
 // Waits.
-static void adopt_from_disk(Engine *engine, Node *node, guint index, const Writer *writer, const char *only)
+static void adopt_from_disk(Engine *engine, Node *node, guint index, const Writer *writer,
+                            const char *only)
 {
     const NodeId id = node->id;
     const Build *build = node->object->builds->pdata[index];

@@ -24,5 +24,6 @@ void notes_adopt(Engine *engine, NodeId id, const Writer *writer);
 // The objects that have counts for coverage but no notes, by the file name that those would have.
 GHashTable *notes_list_lacking(const Engine *engine);
 
-// Gives these notes to those of the objects that they fit, and returns whether there was one. Waits.
+// Gives these notes to those of the objects that they fit, and returns whether there was one.
+// Waits.
 bool notes_offer(Engine *engine, GHashTable *lacking, User reader, const char *path);
