@@ -95,7 +95,8 @@ def test_a_makefile_at_home_does_not_make_it_the_top_of_a_build(mounts, tmp_path
 
 
 def build_main(directory, compiler, edited=False):
-    return build(directory, {"main.c": "int added(void) { return 1; }\n" * edited + MAIN % 1}, compiler)
+    source = "int added(void) { return 1; }\n" * edited + MAIN % (1 + edited)
+    return build(directory, {"main.c": source}, compiler)
 
 
 def shown_and_outdated(directory):

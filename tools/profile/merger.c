@@ -379,6 +379,8 @@ int merger_run(const MergeInput *inputs, uint32_t count, const MergeOptions *opt
                              g_hash_table_new(g_str_hash, g_str_equal),
                              g_ptr_array_new_with_free_func(target_free),
                              .touched = g_ptr_array_new()};
+    for (size_t i = 0; i < G_N_ELEMENTS(merger.readings.of); i++)
+        merger.readings.of[i].is_thorough = true;
     if (settings_use_balance(options->settings)) {
         merger.balance = balance_new(count);
         merger.weighing = true;

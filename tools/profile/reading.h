@@ -39,6 +39,7 @@ typedef struct {
     Counts counts;
     bool has_layout; // If not, `counts` has no functions, and any notes fit it.
 
+    bool is_thorough; // Set it to look for notes in every place, whatever that costs.
     Fit fit;          // of the best notes found
     Fit own_fit;      // of those in the profile itself
     char *notes_path; // NULL if they are the profile's own

@@ -253,7 +253,7 @@ int exporter_write(const Exporter *exporter, int fd, const char *out)
         exporter->label ? labels_intern(labels, exporter->label) : DEFAULT_LABEL;
     g_autoptr(Settings) defaults = settings_new();
     g_autoptr(ArchiveWriter) writer = archive_writer_new(fd);
-    g_auto(Reading) reading = {0};
+    g_auto(Reading) reading = {.is_thorough = true};
     archive_write_head(writer, profile->viewpoint.settings ? profile->viewpoint.settings : defaults,
                        labels);
     FOR_EACH (const ProfileEntry, entry, profile->entries)
