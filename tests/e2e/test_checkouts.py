@@ -97,6 +97,8 @@ def test_an_empty_directory_names_the_sources_that_exist(naming, compiler, tmp_p
         gcdafs("check", total)
     for ending in (".gcda", ".gcno"):
         assert profiles(tmp_path / "forth", ending) == profiles(tmp_path / "back", ending)
+    assert len({export(tmp_path / name, tmp_path / f"{name}.out").read_bytes()
+                for name in ("forth", "back")}) == 1
     gcdafs("set", tmp_path / "back", "rebuild=add")
     assert profiles(tmp_path / "forth") == profiles(tmp_path / "back")
     assert gcdafs("which", tmp_path / "back", "negate").stdout.split()[-1] == "t2"

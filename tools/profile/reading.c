@@ -261,7 +261,10 @@ const Notes *reading_find_notes(Reading *reading, const NotesIndex *index)
         return reading_notes(reading);
 
     g_autofree char *name = name_of_notes(reading->entry->path);
-    const PlaceClues clues = {.name = name, .top = reading->profile->real_directory, .quick = !reading->is_thorough || layout_is_for_pgo(&reading->counts.layout)};
+    const PlaceClues clues = {.name = name,
+                              .top = reading->profile->real_directory,
+                              .quick = !reading->is_thorough ||
+                                       layout_is_for_pgo(&reading->counts.layout)};
     if (!places_each(&clues, try_place, reading) && !search_profile(reading) && index)
         search_index(reading, index);
     return reading_notes(reading);
