@@ -51,6 +51,24 @@ int origins_remember(Engine *engine, const Choice *theirs)
     return 0;
 }
 
+// `default` is not one test, so running it here does not make up for a shard.
+static bool has_run_here_again(GHashTable *facts, const Choice *choice, LabelId label)
+{
+    FOR_EACH (const Build, build, choice->object->builds) {
+        if (label == DEFAULT_LABEL || !choice_shows_label(choice, build, label))
+            continue;
+        for (guint i = build_seek(build, (TallyKey){.label = label}); i < build->tallies->len;
+             i++) {
+            const TallyKey key = ((const StoredTally *)build->tallies->pdata[i])->key;
+            if (key.label != label)
+                break;
+            if (!time_at(facts, imported_key(key.origin)))
+                return true;
+        }
+    }
+    return false;
+}
+
 ImportedCounts origins_judge(GHashTable *facts, const Node *node, const Choice *choice)
 {
     Choice by_own_code = *choice; // Another object answers for the labels that it makes stale.
@@ -65,7 +83,8 @@ ImportedCounts origins_judge(GHashTable *facts, const Node *node, const Choice *
             const int64_t imported = time_at(facts, imported_key(key.origin));
             if (!imported || time_at(facts, outdated_key(key.origin, build)) ||
                 (compiled_here && node->object->on_disk.compiled > imported) ||
-                !build_tally_totals(build, stored).arcs)
+                !build_tally_totals(build, stored).arcs ||
+                has_run_here_again(facts, &by_own_code, key.label))
                 continue;
             if (!compiled_here || key.label == DEFAULT_LABEL ||
                 !label_is_stale(choice->viewpoint.staleness, key.label))

@@ -162,6 +162,8 @@ def test_a_cache_in_an_edited_build_leaves_labels_stale(tmp_path):
     gcdafs("check", build)
     assert report(build, build.parent)["src/calc.c"] == one_machine(
         tmp_path, ["t1", "t3"], edit=edit)["src/calc.c"]
+    gcdafs("check", collect(build, build, "t2"))
+    assert gcdafs("import", build, cache).stderr == ""
 
 
 def test_an_edit_after_an_import_is_no_fault(tmp_path):
