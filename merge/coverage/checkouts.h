@@ -10,7 +10,7 @@ typedef struct {
     char *from, *to;
 } TreeMove;
 
-void tree_move_free(void *move);
+void tree_move_free(void *data);
 
 // The TreeMoves between two compilations of the same code: that of the sources, and that of the
 // compiler's directory. There are none if both read the very same files.
