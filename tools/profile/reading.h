@@ -39,6 +39,7 @@ typedef struct {
     Counts counts;
     bool has_layout; // If not, `counts` has no functions, and any notes fit it.
 
+    bool is_thorough; // Set it to look for notes in every place, whatever that costs.
     Fit fit;          // of the best notes found
     Fit own_fit;      // of those in the profile itself
     char *notes_path; // NULL if they are the profile's own
@@ -81,6 +82,9 @@ static inline const Notes *reading_notes(const Reading *reading)
 {
     return reading->fit >= FIT_OTHER_CODE ? &reading->notes : NULL;
 }
+
+// The absolute path of the notes found, if they fit exactly and are a file. The caller frees it.
+char *reading_notes_on_disk(const Reading *reading);
 
 // Solves `reading->flow` for a function, and returns its notes. NULL if there are none that fit.
 const NotesFunction *reading_solve(Reading *reading, const Function *function);

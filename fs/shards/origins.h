@@ -1,0 +1,18 @@
+// Which counts came by an import, and whether the view shows them.
+#pragma once
+
+#include "fs/engine/engine.h"
+
+// Notes that the counts of a shard's object came now, unless they came before, and which of them
+// the shard itself leaves out.
+int origins_remember(Engine *engine, const Choice *theirs);
+
+// From better to worse.
+typedef enum {
+    IMPORTED_SHOWN,
+    IMPORTED_STALE,       // The code on this disk is newer, and `stale` names the labels to rerun.
+    IMPORTED_OUT_OF_VIEW, // They are of other code, and nothing tells what to run again.
+} ImportedCounts;
+
+// An edit that was compiled here after the import does not count, nor does one in the shard itself.
+ImportedCounts origins_judge(GHashTable *facts, const Node *node, const Choice *choice);
