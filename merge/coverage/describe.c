@@ -7,6 +7,9 @@
 // Editing these is rare, and the object file would still tell.
 #define SYSTEM_SOURCES "/usr/"
 
+// The datum for all that any code may reach without naming it.
+#define ANONYMOUS ""
+
 typedef struct {
     uint32_t first, last;
 } LineRange;
@@ -115,7 +118,7 @@ static uint64_t disguise_line(uint32_t number, void *context)
         !source_text_may_use_line_number(describer->text, number))
         return 0;
     describer->used_line = true;
-    return source_text_hash(describer->text, number, number);
+    return source_text_hash(describer->text, describer->lines.first, number);
 }
 
 // A source may lie anywhere, and still be named in an assertion.
@@ -156,7 +159,8 @@ static CodeFunction *function_of(const Describer *describer, const Piece *piece)
                            : g_hash_table_lookup(describer->by_name, stem);
 }
 
-static void add_code(Describer *describer, const Piece *piece, CodeFunction *function)
+static void add_code(Describer *describer, const Piece *piece, CodeFunction *function,
+                     uint64_t names)
 {
     const size_t index = (size_t)(function - describer->code->functions);
     const NotesFunction *named =
@@ -166,12 +170,12 @@ static void add_code(Describer *describer, const Piece *piece, CodeFunction *fun
     describer->used_line = false;
     Disguises disguises = {describer->text ? disguise_line : NULL, disguise_path, describer};
     uint64_t hash = machine_code_hash(describer->machine, piece, &disguises);
-    function->machine += (uint32_t)hash;
+    function->machine += (uint32_t)hash_pair(names, hash);
     // The whole must not depend on the sources, which may be gone or edited.
     disguises.line = NULL;
     if (describer->used_line)
         hash = machine_code_hash(describer->machine, piece, &disguises);
-    describer->whole += hash_pair(function->name, hash);
+    describer->whole += hash_pair(names, hash);
 }
 
 static void add_datum(Describer *describer, const char *name, uint64_t hash, bool may_vanish)
@@ -184,19 +188,22 @@ static void add_datum(Describer *describer, const char *name, uint64_t hash, boo
 // `count` pieces are one under several names.
 static void add_piece(Describer *describer, const Piece *pieces, guint count)
 {
+    uint64_t names = 0;
+    for (guint i = 0; i < count; i++)
+        names += hash_symbol(pieces[i].name);
     bool has_function = false;
     for (guint i = 0; i < count; i++) {
         CodeFunction *function = function_of(describer, &pieces[i]);
         if (function)
-            add_code(describer, &pieces[i], function);
+            add_code(describer, &pieces[i], function, names);
         has_function |= function != NULL;
     }
     for (guint i = 0; i < count && !has_function; i++)
         if (!describer->format->is_runtimes(pieces[i].name))
-            add_datum(describer, pieces[i].name,
+            add_datum(describer, pieces[i].is_in_list ? ANONYMOUS : pieces[i].name,
                       machine_code_hash(describer->machine, &pieces[i],
                                         &(Disguises){NULL, disguise_path, describer}),
-                      pieces[i].is_weak || pieces[i].is_code);
+                      !pieces[i].is_in_list && (pieces[i].is_weak || pieces[i].is_code));
 }
 
 static void drop_uncounted(const Describer *describer)
@@ -245,14 +252,14 @@ static void describe_object_file(Describer *describer)
         add_piece(describer, piece, end - first);
     }
     // A new constructor runs without any function calling it.
-    static const char *const lists[] = {".init_array", ".fini_array", ".ctors"};
+    static const char *const lists[] = {".init_array", ".fini_array", ".preinit_array", ".ctors",
+                                        ".dtors"};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         add_datum(
             describer, lists[i],
             machine_code_hash_targets(describer->machine, lists[i], describer->format->is_runtimes),
             false);
-    describer->whole += machine_code_hash_targets(describer->machine, ".gcc_except_table",
-                                                  describer->format->is_runtimes);
+    add_datum(describer, ANONYMOUS, machine_code_hash_rest(describer->machine), false);
     drop_uncounted(describer);
     keep_data(describer);
     describer->code->whole = describer->whole | 1;

@@ -8,8 +8,11 @@
 enum {
     FIELD_SIZE = 4,     // of a displacement, and of the largest operand that can follow one
     DEPTH_MAX = 2,      // of unnamed data that points to unnamed data
-    UNNAMED_MAX = 65536 // bytes that count, since each reference to them reads them again
+    UNNAMED_MAX = 65536 // bytes that count for a piece, since each reference reads them again
 };
+
+#define FRAMES ".eh_frame"
+#define HANDLERS ".gcc_except_table"
 
 typedef struct {
     uint64_t offset;
@@ -63,7 +66,7 @@ size_t symbol_length_unnumbered(const char *name)
 // Compilers number these in order, so their names say nothing.
 static bool is_made_up(const char *name)
 {
-    static const char *const starts[] = {".L",      "__func__",        "__FUNCTION__",
+    static const char *const starts[] = {".L",      "__func__",         "__FUNCTION__",
                                          "CSWTCH.", "GCC_except_table", "__PRETTY_FUNCTION__"};
     for (size_t i = 0; i < G_N_ELEMENTS(starts); i++)
         if (g_str_has_prefix(name, starts[i]))
@@ -90,8 +93,7 @@ static bool read_symbol(const MachineCode *code, const SymbolTable *table, size_
         return false;
     const size_t small = symbol->entry.st_shndx;
     const size_t section = small == SHN_XINDEX ? large : small < SHN_LORESERVE ? small : 0;
-    symbol->section =
-        section < code->section_count && code->sections[section].starts ? section : 0;
+    symbol->section = section < code->section_count && code->sections[section].starts ? section : 0;
     symbol->name = elf_strptr(code->elf, table->names, symbol->entry.st_name);
     return symbol->name != NULL;
 }
@@ -111,11 +113,27 @@ static void add_piece(MachineCode *code, const Symbol *symbol)
     const Piece piece = {symbol->name,
                          section->flags & SHF_EXECINSTR,
                          binding == STB_WEAK || binding == STB_GNU_UNIQUE,
+                         section->name[0] != '.',
                          {size ? section->bytes.data + start : NULL, size},
                          entry->st_size,
                          symbol->section,
                          entry->st_value};
     g_array_append_val(code->pieces, piece);
+}
+
+// The size of the operand that follows a displacement at `offset`, for the instructions that
+// compilers use on variables.
+static int x86_operand_size(Span bytes, uint64_t offset)
+{
+    if (offset < 2 || offset > bytes.size || (bytes.data[offset - 1] & 0xc7) != 0x05)
+        return 0;
+    const uint8_t opcode = bytes.data[offset - 2];
+    const uint8_t prefix = offset > 2 ? bytes.data[offset - 3] : 0;
+    const bool is_test = (opcode & 0xfe) == 0xf6 && bytes.data[offset - 1] == 0x05;
+    if (opcode == 0x69 || opcode == 0x81 || opcode == 0xc7 || (is_test && opcode == 0xf7))
+        return prefix == 0x66 ? 2 : FIELD_SIZE;
+    return is_test || opcode == 0x6b || opcode == 0x80 || opcode == 0x83 || opcode == 0xc0 ||
+           opcode == 0xc1 || opcode == 0xc6;
 }
 
 static Reference reference_of(const MachineCode *code, const Section *from, const GElf_Rela *entry,
@@ -132,7 +150,8 @@ static Reference reference_of(const MachineCode *code, const Section *from, cons
         // An instruction counts from its own end, and the addend makes up for that.
         const bool from_end = code->machine == EM_X86_64 && (from->flags & SHF_EXECINSTR) &&
                               (reference.type == R_X86_64_PC32 || reference.type == R_X86_64_PLT32);
-        reference.target = (int64_t)((uint64_t)entry->r_addend + (from_end ? FIELD_SIZE : 0));
+        const int rest = from_end ? FIELD_SIZE + x86_operand_size(from->bytes, entry->r_offset) : 0;
+        reference.target = (int64_t)((uint64_t)entry->r_addend + (uint64_t)rest);
         reference.addend = 0;
     }
     return reference;
@@ -173,7 +192,7 @@ static bool read_sections(MachineCode *code, SymbolTable *table)
         }
         if (header.sh_type == SHT_SYMTAB_SHNDX)
             table->large_indexes = elf_getdata(scn, NULL);
-        if (!(header.sh_flags & SHF_ALLOC) || g_str_equal(name, ".eh_frame"))
+        if (!(header.sh_flags & SHF_ALLOC) || g_str_equal(name, ".sframe"))
             continue;
         const Elf_Data *data = elf_rawdata(scn, NULL);
         code->sections[i] =
@@ -199,6 +218,23 @@ static int by_place(gconstpointer a, gconstpointer b)
     return x->offset != y->offset ? COMPARE(x->offset, y->offset) : strcmp(x->name, y->name);
 }
 
+// Only its entry among the frames ties a function to the table of what it catches. That entry
+// refers first to the function and then to the table.
+static void attach_handlers(const MachineCode *code, const GArray *frames)
+{
+    for (guint i = 1; i < frames->len; i++) {
+        const Reference function = g_array_index(frames, Reference, i - 1);
+        Reference table = g_array_index(frames, Reference, i);
+        if (function.name || table.name ||
+            !(code->sections[function.section].flags & SHF_EXECINSTR) ||
+            code->sections[function.section].references == frames ||
+            !g_str_has_prefix(code->sections[table.section].name, HANDLERS))
+            continue;
+        table.offset = (uint64_t)function.target;
+        g_array_append_val(code->sections[function.section].references, table);
+    }
+}
+
 static bool read_all_parts(MachineCode *code)
 {
     SymbolTable table = {0};
@@ -215,6 +251,9 @@ static bool read_all_parts(MachineCode *code)
             !read_references(code, &table, scn, &code->sections[header.sh_info]))
             return false;
     }
+    for (size_t i = 1; i < code->section_count; i++)
+        if (code->sections[i].starts && g_str_equal(code->sections[i].name, FRAMES))
+            attach_handlers(code, code->sections[i].references);
     g_array_sort(code->pieces, by_place);
     for (size_t i = 1; i < code->section_count; i++) {
         if (code->sections[i].starts) {
@@ -277,14 +316,29 @@ static const Piece *piece_before(const MachineCode *code, size_t section, uint64
     return piece && piece->section == section ? piece : NULL;
 }
 
-// An operand behind the displacement makes a variable seem to lie up to 4 bytes too early. Among
-// constants, such a place may well be a string, so they get no such allowance.
 static const Piece *piece_meant(const MachineCode *code, const Reference *reference)
 {
-    const bool is_variable = code->sections[reference->section].flags & SHF_WRITE;
     const uint64_t target = (uint64_t)reference->target;
-    const Piece *piece = piece_before(code, reference->section, target + (is_variable ? FIELD_SIZE : 0));
-    return piece && (int64_t)(target - piece->offset) < (int64_t)piece->size ? piece : NULL;
+    const Piece *piece = reference->name ? NULL : piece_before(code, reference->section, target);
+    return piece && target - piece->offset < piece->size ? piece : NULL;
+}
+
+// Data without a name reaches to the next place that is referred to, but a text to its end.
+static Span unnamed_meant(const MachineCode *code, const Reference *reference)
+{
+    const Section *section = &code->sections[reference->section];
+    const uint64_t start = (uint64_t)reference->target;
+    if (start >= section->bytes.size)
+        return span_of_text("");
+    const char *data = (const char *)section->bytes.data + start;
+    const size_t room = MIN(section->bytes.size - start, UNNAMED_MAX);
+    const guint next = seek_offset(section->starts, start + 1);
+    const size_t size = next < section->starts->len
+                            ? MIN(g_array_index(section->starts, uint64_t, next) - start, room)
+                            : room;
+    return (Span){(const uint8_t *)data, g_utf8_validate_len(data, size, NULL)
+                                             ? MIN(strnlen(data, room) + 1, room)
+                                             : size};
 }
 
 // Collects a form of a piece that is free of addresses.
@@ -293,12 +347,26 @@ typedef struct {
     const Piece *piece;
     const Disguises *disguises;
     GByteArray *out;
+    bool is_target; // of the piece whose hash is wanted
 } Spelling;
 
-static void put_name(const Spelling *spelling, const char *name, uint64_t offset)
+static uint64_t hash_piece(Spelling spelling);
+
+// Pieces whose names differ only in their numbers are told apart by their content.
+static uint64_t hash_target(const Spelling *spelling, const Piece *piece)
 {
-    wire_put_span(spelling->out, (Span){(const uint8_t *)name, symbol_length_unnumbered(name)});
-    wire_put(spelling->out, offset);
+    const size_t length = symbol_length_unnumbered(piece->name);
+    const uint64_t name = fingerprint_of((Span){(const uint8_t *)piece->name, length});
+    if (!piece->name[length] || !piece->bytes.size || piece == spelling->piece ||
+        spelling->is_target)
+        return name;
+    return name +
+           hash_piece((Spelling){spelling->code, piece, spelling->disguises, .is_target = true});
+}
+
+static void put_name(GByteArray *out, const char *name)
+{
+    wire_put_span(out, (Span){(const uint8_t *)name, symbol_length_unnumbered(name)});
 }
 
 static void put_references(const Spelling *spelling, const Section *section, uint64_t start,
@@ -306,24 +374,27 @@ static void put_references(const Spelling *spelling, const Section *section, uin
 
 static void put_unnamed(const Spelling *spelling, const Reference *reference, int depth)
 {
-    const Section *section = &spelling->code->sections[reference->section];
-    const uint64_t start = (uint64_t)reference->target;
-    if (start >= section->bytes.size)
-        return;
-    const guint next = seek_offset(section->starts, start + 1);
-    const uint64_t end =
-        next < section->starts->len ? g_array_index(section->starts, uint64_t, next) : UINT64_MAX;
-    const size_t size = MIN(MIN(end, section->bytes.size) - start, UNNAMED_MAX);
-    Span bytes = {section->bytes.data + start, size};
-    if (memchr(bytes.data, 0, size)) {
-        const size_t path = spelling->disguises->path((const char *)bytes.data, spelling->disguises->context);
-        bytes = (Span){bytes.data + path, size - path};
+    const Span all = unnamed_meant(spelling->code, reference);
+    Span bytes = all;
+    if (memchr(bytes.data, 0, bytes.size)) {
+        const size_t path =
+            spelling->disguises->path((const char *)bytes.data, spelling->disguises->context);
+        bytes = (Span){bytes.data + path, bytes.size - path};
     }
     while (bytes.size && !bytes.data[bytes.size - 1]) // Padding depends on what follows.
         bytes.size--;
     wire_put_span(spelling->out, bytes);
     if (depth < DEPTH_MAX)
-        put_references(spelling, section, start, size, depth + 1);
+        put_references(spelling, &spelling->code->sections[reference->section],
+                       (uint64_t)reference->target, all.size, depth + 1);
+}
+
+// The entries of a jump table count from the table, so they may seem to lie past its function.
+static bool is_relative_jump(const Spelling *spelling, const Reference *reference, int depth)
+{
+    return depth > 0 && !reference->name && spelling->piece->is_code &&
+           reference->section == spelling->piece->section &&
+           (spelling->code->machine != EM_X86_64 || reference->type != R_X86_64_64);
 }
 
 static void put_references(const Spelling *spelling, const Section *section, uint64_t start,
@@ -336,15 +407,18 @@ static void put_references(const Spelling *spelling, const Section *section, uin
             break;
         wire_put(spelling->out, reference->offset - start);
         wire_put(spelling->out, reference->type);
-        // The entries of a jump table count from the table, so they may seem to lie past its function.
-        const bool is_jump = depth > 0 && spelling->piece->is_code && reference->section == spelling->piece->section;
-        const Piece *piece = reference->name ? NULL : is_jump ? spelling->piece : piece_meant(spelling->code, reference);
-        if (reference->name)
-            put_name(spelling, reference->name, (uint64_t)reference->addend);
-        else if (piece)
-            put_name(spelling, piece->name, (uint64_t)reference->target - piece->offset);
-        else
+        wire_put(spelling->out, (uint64_t)reference->addend);
+        const Piece *piece = is_relative_jump(spelling, reference, depth)
+                                 ? spelling->piece
+                                 : piece_meant(spelling->code, reference);
+        if (reference->name) {
+            put_name(spelling->out, reference->name);
+        } else if (piece) {
+            wire_put(spelling->out, hash_target(spelling, piece));
+            wire_put(spelling->out, (uint64_t)reference->target - piece->offset);
+        } else {
             put_unnamed(spelling, reference, depth);
+        }
     }
 }
 
@@ -364,9 +438,9 @@ static Operand x86_operand(const uint8_t *bytes, size_t at)
     const uint32_t word = GUINT32_FROM_LE(load_u32(bytes + at));
     if ((before & 0xf8) == 0xb8) // mov
         return (Operand){HOLDS_NUMBER, word};
-    if ((before & 0xfe) == 0xe8 ||                       // call, jmp
-        (earlier == 0x0f && (before & 0xf0) == 0x80) ||  // a conditional jump
-        (earlier == 0x8d && (before & 0xc7) == 0x05))    // lea
+    if ((before & 0xfe) == 0xe8 ||                      // call, jmp
+        (earlier == 0x0f && (before & 0xf0) == 0x80) || // a conditional jump
+        (earlier == 0x8d && (before & 0xc7) == 0x05))   // lea
         return (Operand){HOLDS_TARGET, at + FIELD_SIZE + (uint64_t)(int32_t)word};
     return (Operand){HOLDS_NOTHING};
 }
@@ -377,7 +451,8 @@ static Operand arm_operand(const uint8_t *bytes, size_t at)
     if (at % FIELD_SIZE == 0 && (word & 0xffe00000) == 0x52800000) // movz
         return (Operand){HOLDS_NUMBER, word >> 5 & 0xffff, word & 0xffe0001f};
     if (at % FIELD_SIZE == 0 && (word & 0x7c000000) == 0x14000000) // b, bl
-        return (Operand){HOLDS_TARGET, at + (uint64_t)((int32_t)(word << 6) / 16), word & 0xfc000000};
+        return (Operand){HOLDS_TARGET, at + (uint64_t)((int32_t)(word << 6) / 16),
+                         word & 0xfc000000};
     return (Operand){HOLDS_NOTHING};
 }
 
@@ -392,16 +467,16 @@ static uint64_t disguise_of(const Spelling *spelling, Operand operand)
         return 0;
     const uint64_t target = own->offset + operand.value;
     const Piece *callee = piece_before(spelling->code, own->section, target);
-    return callee && callee->offset == target
-               ? fingerprint_of((Span){(const uint8_t *)callee->name, symbol_length_unnumbered(callee->name)})
-               : 0;
+    return callee && callee->offset == target ? hash_target(spelling, callee) : 0;
 }
 
 static bool is_referenced(GArray *references, guint *cursor, uint64_t offset)
 {
-    while (*cursor < references->len && g_array_index(references, Reference, *cursor).offset < offset)
+    while (*cursor < references->len &&
+           g_array_index(references, Reference, *cursor).offset < offset)
         ++*cursor;
-    return *cursor < references->len && g_array_index(references, Reference, *cursor).offset == offset;
+    return *cursor < references->len &&
+           g_array_index(references, Reference, *cursor).offset == offset;
 }
 
 // `out` holds just the piece's bytes.
@@ -414,7 +489,8 @@ static void disguise_operands(const Spelling *spelling)
     GArray *references = spelling->code->sections[piece->section].references;
     guint cursor = seek_offset(references, piece->offset);
     for (size_t at = is_x86; at + FIELD_SIZE <= piece->bytes.size; at++) {
-        const Operand operand = is_x86 ? x86_operand(piece->bytes.data, at) : arm_operand(piece->bytes.data, at);
+        const Operand operand =
+            is_x86 ? x86_operand(piece->bytes.data, at) : arm_operand(piece->bytes.data, at);
         if (operand.what == HOLDS_NOTHING || is_referenced(references, &cursor, piece->offset + at))
             continue;
         const uint64_t disguise = disguise_of(spelling, operand);
@@ -426,16 +502,65 @@ static void disguise_operands(const Spelling *spelling)
     }
 }
 
-uint64_t machine_code_hash(const MachineCode *code, const Piece *piece, const Disguises *disguises)
+static uint64_t hash_piece(Spelling spelling)
 {
+    const Piece *piece = spelling.piece;
     g_autoptr(GByteArray) out = g_byte_array_sized_new((guint)(2 * piece->bytes.size));
-    const Spelling spelling = {code, piece, disguises, out};
+    spelling.out = out;
     wire_put_raw(out, piece->bytes.data, piece->bytes.size);
     if (piece->is_code)
         disguise_operands(&spelling);
-    wire_put(out, piece->size);
-    put_references(&spelling, &code->sections[piece->section], piece->offset, piece->size, 0);
+    wire_put(out, piece->size << 1 | piece->is_weak);
+    put_references(&spelling, &spelling.code->sections[piece->section], piece->offset, piece->size,
+                   0);
     return fingerprint_of(span_of(out));
+}
+
+uint64_t machine_code_hash(const MachineCode *code, const Piece *piece, const Disguises *disguises)
+{
+    return hash_piece((Spelling){code, piece, disguises});
+}
+
+static bool holds_data(const Section *section)
+{
+    return section->bytes.size && !(section->flags & SHF_EXECINSTR) &&
+           !g_str_equal(section->name, FRAMES) && !g_str_has_prefix(section->name, HANDLERS);
+}
+
+static void erase(uint8_t *copy, uint64_t offset, size_t size)
+{
+    if (copy && size)
+        memset(copy + offset, 0, size);
+}
+
+uint64_t machine_code_hash_rest(const MachineCode *code)
+{
+    g_autoptr(GPtrArray) copies = g_ptr_array_new_with_free_func(g_free);
+    for (const Section *s = code->sections; s && s < code->sections + code->section_count; s++)
+        g_ptr_array_add(copies, holds_data(s) ? g_memdup2(s->bytes.data, s->bytes.size) : NULL);
+    for (guint i = 0; i < code->pieces->len; i++) {
+        const Piece *piece = &g_array_index(code->pieces, Piece, i);
+        erase(copies->pdata[piece->section], piece->offset, piece->bytes.size);
+    }
+    for (size_t i = 0; i < code->section_count; i++) {
+        const GArray *references = code->sections[i].references;
+        for (guint r = 0; references && r < references->len; r++) {
+            const Reference *reference = &g_array_index(references, Reference, r);
+            if (copies->pdata[reference->section] && !piece_meant(code, reference))
+                erase(copies->pdata[reference->section], (uint64_t)reference->target,
+                      unnamed_meant(code, reference).size);
+        }
+    }
+    uint64_t sum = 0;
+    for (size_t i = 0; i < code->section_count; i++) {
+        Span rest = {copies->pdata[i], copies->pdata[i] ? code->sections[i].bytes.size : 0};
+        while (rest.size && !rest.data[0])
+            rest = (Span){rest.data + 1, rest.size - 1};
+        while (rest.size && !rest.data[rest.size - 1])
+            rest.size--;
+        sum += rest.size ? fingerprint_of(rest) : 0;
+    }
+    return sum;
 }
 
 uint64_t machine_code_hash_targets(const MachineCode *code, const char *section_prefix,
@@ -448,10 +573,10 @@ uint64_t machine_code_hash_targets(const MachineCode *code, const char *section_
             continue;
         for (guint r = 0; r < section->references->len; r++) {
             const Reference *reference = &g_array_index(section->references, Reference, r);
-            const Piece *piece = reference->name ? NULL : piece_meant(code, reference);
+            const Piece *piece = piece_meant(code, reference);
             const char *name = piece ? piece->name : reference->name;
             if (name && !is_ignored(name))
-                put_name(&(Spelling){.out = out}, name, 0);
+                put_name(out, name);
         }
     }
     return fingerprint_of(span_of(out));

@@ -10,7 +10,8 @@ typedef struct {
     const char *name;
     bool is_code;
     bool is_weak;
-    Span bytes; // empty for a variable that starts as zeros
+    bool is_in_list; // Its section is the program's own, so code may find it without naming it.
+    Span bytes;      // empty for a variable that starts as zeros
     uint64_t size;
     size_t section;
     uint64_t offset; // Pieces with the same section and offset are one piece under several names.
@@ -38,6 +39,9 @@ const GArray *machine_code_pieces(const MachineCode *code);
 
 // `line` may be NULL.
 uint64_t machine_code_hash(const MachineCode *code, const Piece *piece, const Disguises *disguises);
+
+// The data that counts for no piece, such as a table that is indexed from before its start.
+uint64_t machine_code_hash_rest(const MachineCode *code);
 
 // The names that the sections whose names start like this refer to, but for those of `is_ignored`.
 uint64_t machine_code_hash_targets(const MachineCode *code, const char *section_prefix,

@@ -1,0 +1,135 @@
+"""After an edit of one function, only the tests that ran it are stale, and they restore the report."""
+
+import os
+import random
+import re
+import shutil
+import statistics
+from pathlib import Path
+
+import pytest
+
+from reports import counted, gcc_files, unequal, with_notes
+from support import COVERAGE, GCC, GCDAFS, gcdafs, run
+from test_projects import DETERMINISTIC
+from trees import STAGE, TREE, built, overlaid
+
+EDITS = 20
+CHEAP = 300_000  # bytes of an object file that is quick to compile
+RAN = STAGE / "ran"
+CLEAN = STAGE / "clean"
+NO_WITNESS = """
+char *__real_getenv(const char *); char *__wrap_getenv(const char *n) { return __real_getenv(n); }
+void __real___gcov_init(void *); void __wrap___gcov_init(void *o) { __real___gcov_init(o); }
+"""
+# The edit tells by itself which tests run it: each makes a directory.
+HEADERS = "#include <stdlib.h>\n#include <sys/stat.h>\n"
+EDIT = 'if (getenv("{0}")) {{\n mkdir(getenv("{0}"), 0700);\n unsetenv("{0}");\n}}\n'
+
+
+class Jq:
+    make = ("make", f"CFLAGS={' '.join(COVERAGE)}", "jq",
+            f"LDFLAGS=--coverage -Wl,{TREE}/witness.o,--wrap=__gcov_init,--wrap=getenv")
+    linked = ("libjq.la", "jq")
+
+    @staticmethod
+    def tests():
+        for path in sorted(TREE.glob("tests/*.test")):
+            text = re.sub(rb"(?m)^[ \t]*#.*\n", b"", path.read_bytes())
+            for number, case in enumerate(re.split(rb"\n\s*\n", text.strip())):
+                file = STAGE / f"{path.stem}-{number}"
+                file.write_bytes(case + b"\n")
+                yield file.name, f"LD_LIBRARY_PATH=.libs .libs/jq -L tests/modules --run-tests {file}"
+
+
+class YamlCpp:
+    make = ("make", "-C", "build", "yaml-cpp/fast", "yaml-cpp-tests/fast")
+    linked = ("build/test/yaml-cpp-tests",)
+
+    @classmethod
+    def tests(cls):
+        listed = run(TREE / cls.linked[0], "--gtest_list_tests", env={"GCOV_PREFIX": CLEAN}).stdout
+        for suite, cases in re.findall(r"(?m)^(\S+\.)\n((?:  .*\n)+)", listed):
+            for case in cases.split():
+                if not case.startswith("DISABLED"):
+                    yield suite + case, f"{cls.linked[0]} --gtest_filter={suite}{case}"
+
+
+class Session:
+    """A tree whose tests have all run, and the edits to it so far."""
+
+    def __init__(self, name):
+        self.name, self.recipe = name, {"jq": Jq, "yaml-cpp": YamlCpp}[name]
+        self.random = random.Random(1)
+        self.shares = []
+        run(GCC.cc, "-fPIC", "-fvisibility=hidden", "-c", "-xc", "-", "-o", TREE / "witness.o",
+            input=NO_WITNESS)
+        for path in self.recipe.linked:
+            (TREE / path).unlink()
+        self.make()
+        self.tests = dict(self.recipe.tests())
+        self.objects = [notes.with_suffix(".gcda") for notes in sorted(TREE.rglob("*.gcno"))]
+        self.run(self.tests, GCDAFS, "run", TREE, "--")
+
+    def make(self):
+        run(*self.recipe.make, cwd=TREE, env={"GCOV_PREFIX": CLEAN})
+
+    def run(self, labels, *wrapper, env=None):
+        lines = "".join(" ".join([*(f"EDIT_{n}={RAN}/{n}/{label}" for n in range(EDITS)),
+                                  f"GCDAFS_LABEL={label}", self.tests[label]]) + "\n" for label in labels)
+        run(*wrapper, "xargs", "-r", "-P", os.cpu_count(), "-L", 1, "env", input=lines, cwd=TREE, env=env)
+
+    def choose_function(self):
+        """The source and the line of the opening brace, of a function that some test runs."""
+        cheap = [path for path in self.objects if path.with_suffix(".o").stat().st_size < CHEAP]
+        found = []
+        for file in gcc_files(GCC, cheap, cwd=TREE):
+            source = TREE / file["file"]
+            if not re.fullmatch(rf"{TREE}/src/(?!lexer\.c$|parser\.c$).*\.c(pp)?", str(source)):
+                continue
+            lines = source.read_text().splitlines()
+            for function in file["functions"]:
+                head = range(function["start_line"], function["end_line"])
+                brace = next((n for n in head if "{" in lines[n - 1]), None)
+                if function["execution_count"] and brace and lines[brace - 1].endswith("{"):
+                    found.append((source, brace, function["demangled_name"]))
+        return self.random.choice(sorted(found))
+
+    def counted(self, objects):
+        return counted(GCC, objects, cwd=TREE)
+
+
+@pytest.fixture(scope="module", params=["jq", "yaml-cpp"])
+def session(request, tmp_path_factory):
+    tree = built(request.param, tmp_path_factory.mktemp("build"))
+    with overlaid(tree, tmp_path_factory.mktemp("edits")):
+        session = Session(request.param)
+        yield session
+    print(f"\n{session.name}: over {len(session.shares)} edits, a median of "
+          f"{statistics.median(session.shares):.1%} of {len(session.tests)} tests had to run")
+
+
+@pytest.mark.parametrize("number", range(EDITS))
+def test_an_edit_reruns_the_tests_that_ran_the_function(session, number):
+    source, brace, name = session.choose_function()
+    lines = source.read_text().splitlines(keepends=True)
+    lines.insert(brace, EDIT.format(f"EDIT_{number}"))
+    source.write_text(HEADERS + "".join(lines))
+    session.make()
+
+    shutil.rmtree(CLEAN, ignore_errors=True)
+    (RAN / str(number)).mkdir(parents=True)
+    session.run(session.tests, env={"GCOV_PREFIX": CLEAN})
+    ran = set(os.listdir(RAN / str(number)))
+    stale = set(gcdafs("stale", TREE).stdout.splitlines())
+    session.run(sorted(stale), GCDAFS, "run", TREE, "--replace", "--")
+    session.shares.append(len(stale) / len(session.tests))
+    print(f"\n{Path(source).name}, {name[:60]}: {len(ran)} ran it, {len(stale)} stale")
+
+    clean = session.counted(with_notes(session.objects, CLEAN))
+    exact = re.compile(DETERMINISTIC[session.name])
+    assert any(count for place, count in clean.items() if exact.search(place[0]))
+    assert {place: counts for place, counts in unequal(session.counted(session.objects), clean).items()
+            if exact.search(place[0])} == {}
+    assert ran and ran <= stale and len(stale) <= 1.1 * len(ran)
+    assert gcdafs("stale", TREE).stdout == ""
