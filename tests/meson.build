@@ -3,6 +3,7 @@ cmocka_dep = dependency('cmocka', required: false, disabler: true)
 # Each is tests/unit/test_NAME.c. The end-to-end tests need compilers: see `tools/dev test`.
 unit_tests = [
   'arithmetic',
+  'code',
   'coverage',
   'formats',
   'intake',

@@ -45,7 +45,7 @@ HIDDEN = {
         const long named[4] = {1, 2, 3, 4};
         int main(int argc, char **argv) {
             const long table[] = {3, 1, 4, 1, 5, 9 + V, 2, 6};
-            return table[(long)argc - 1] > 50;
+            return table[(long)argc - 1] - 3;
         }"""),
     "target of an alias": ("x.c", [GCC], [], """
         int one(void) { return 1; }

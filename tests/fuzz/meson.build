@@ -7,6 +7,7 @@ fuzz_targets = [
   'gmon',
   'handover',
   'journal',
+  'object_file',
   'record',
   'released_spool',
 ]

@@ -24,6 +24,9 @@ class Trial:
     def __init__(self, directory, compiler, level, seed):
         self.tree, self.clean = directory / "tree", directory / "clean"
         self.compiler, self.level = compiler, level
+        # Even at -O0, GCC aligns the stack by whether it has compiled the callee yet. Then a moved
+        # function really is other code.
+        self.flags = [level, "--coverage", *([] if compiler.is_clang else ["-fno-ipa-stack-alignment"])]
         self.project = Project(seed)
         self.inputs = {}
         self.tree.mkdir()
@@ -45,7 +48,7 @@ class Trial:
         rebuilt = [name for name in inputs if inputs[name] != self.inputs.get(name)]
         self.inputs = inputs
         for name in rebuilt:
-            run(self.compiler.cc, self.level, "--coverage", *inputs[name][0], "-c", name, cwd=self.tree)
+            run(self.compiler.cc, *self.flags, *inputs[name][0], "-c", name, cwd=self.tree)
         run(self.compiler.cc, "--coverage", *(name.split(".")[0] + ".o" for name in inputs), "-lstdc++",
             "-o", "program", cwd=self.tree)
         return [(self.tree / name).with_suffix(".gcda") for name in rebuilt]
