@@ -249,8 +249,9 @@ static void set_compilation(State *state, const Change *change, Object *object,
                             const NotesId *notes, const Code *code)
 {
     const Code *old = object->code;
-    if (codes_are_comparable(old, code) && !code_has_counters(old) &&
-        code_data_changed(old, code)) {
+    // Where the new object file is missing, it may yet come, and `old` would be forgotten by then.
+    if (old && old->whole && code && !code_has_counters(old) &&
+        (!code->whole || code_data_changed(old, code))) {
         g_autofree bool *used = view_labels_in_use(state->live);
         object_mark_labels(object, state->progress.origin, used, labels_count(state->labels),
                            (int64_t)change->time);

@@ -83,3 +83,16 @@ def test_a_change_outside_the_text_of_functions_is_noticed(tmp_path, case, compi
     under_run(tmp_path, program.path, options=["--label", "test"])
     run(compiler.cc, "--coverage", "-DV=1", *flags, "-c", name, cwd=tmp_path)
     assert gcdafs("stale", tmp_path).stdout == "test\n"
+
+
+@pytest.mark.parametrize("value, stale", [(0, ""), (1, "test\n")])
+def test_a_source_of_data_is_compared_though_it_was_seen_half_compiled(tmp_path, each_runtime, value, stale):
+    (tmp_path / "main.c").write_text("extern int value;\nint main(void) { return value; }\n")
+    (tmp_path / "data.c").write_text("int value = V;\n")
+    program = each_runtime.build(tmp_path, "main.c", "data.c", flags=["--coverage", "-DV=0"])
+    under_run(tmp_path, program.path, options=["--label", "test"])
+    run(each_runtime.cc, "--coverage", f"-DV={value}", "-c", "data.c", cwd=tmp_path)
+    (tmp_path / "data.o").rename(tmp_path / "unfinished")
+    under_run(tmp_path, "true")
+    (tmp_path / "unfinished").rename(tmp_path / "data.o")
+    assert gcdafs("stale", tmp_path).stdout == stale
