@@ -25,18 +25,19 @@ static void set_ownership(Node *node, const Change *change)
 }
 
 // The directory of the change, if its name is free there and suits its kind.
-static Node *free_place(const State *state, const Change *change)
+static Node *directory_with_room(const State *state, const Change *change, const Node *moving)
 {
     Node *parent = tree_node(state->live->tree, change->parent);
-    const bool fits = parent && parent->children && node_name_is_valid(change->name) &&
-                      !node_child(parent, change->name) && change->kind < NODE_KINDS &&
-                      (change->kind != NODE_OBJECT || name_is_object(change->name));
+    const bool fits =
+        parent && parent->children && node_name_is_valid(change->name) &&
+        (!node_child(parent, change->name) || node_child(parent, change->name) == moving) &&
+        change->kind < NODE_KINDS && (change->kind != NODE_OBJECT || name_is_object(change->name));
     return fits ? parent : NULL;
 }
 
 static int make(State *state, const Change *change, Node *node)
 {
-    Node *parent = free_place(state, change);
+    Node *parent = directory_with_room(state, change, node);
     if (!parent || tree_node(state->live->tree, state->progress.next_node))
         return -EINVAL;
     node = node_new(state->progress.next_node++, (NodeKind)change->kind, change->name);
@@ -68,7 +69,7 @@ static int remove_node(State *state, const Change *change, Node *node)
 
 static int move(State *state, const Change *change, Node *node)
 {
-    Node *parent = free_place(state, change);
+    Node *parent = directory_with_room(state, change, node);
     const bool converts = change->kind != node->kind;
     if (!parent || !node->parent || node_is_within(parent, node) || (converts && node->children))
         return -EINVAL;
@@ -199,8 +200,40 @@ static bool is_selected(const Build *build, const StoredTally *stored, const voi
            !(selection->keep_unwritten && stored->key.unwritten);
 }
 
+typedef struct {
+    State *state;
+    const char *label; // NULL if imports may bring it back
+    bool has_own_origin;
+} LabelLoss;
+
+static void note_lost_tally(const StoredTally *stored, uint64_t sequence, void *context)
+{
+    LabelLoss *loss = context;
+    loss->has_own_origin |= stored->key.origin == loss->state->progress.origin;
+    if (loss->label)
+        dropped_remember_label(loss->state, loss->label, stored->key.origin, sequence);
+}
+
+// One new origin serves for all the labels of a rerun.
+static int drop_label(State *state, const Change *change, Node *node)
+{
+    const LabelId label = labels_find(state->labels, change->label);
+    if (label == NO_LABEL)
+        return -EINVAL;
+    const bool only_marks = change->flags & ONLY_MARKS;
+    LabelLoss loss = {state, only_marks ? NULL : labels_name(state->labels, label)};
+    touch_at(state, node, change);
+    object_drop_label(node->object, label, only_marks, note_lost_tally, &loss);
+    if (loss.has_own_origin)
+        leave_origin(state);
+    forget_shard_name(state);
+    return 0;
+}
+
 static int drop(State *state, const Change *change, Node *node)
 {
+    if (change->flags & (EVERYWHERE | ONLY_MARKS))
+        return drop_label(state, change, node);
     const Selection selection = {change->op == OP_DROP_BUILD ? build_of(node, change) : NULL,
                                  change->label ? labels_find(state->labels, change->label)
                                                : NO_LABEL,
@@ -217,7 +250,7 @@ static int drop(State *state, const Change *change, Node *node)
     return 0;
 }
 
-static int settle(State *state, const Change *change, Node *node)
+static int mark_written(State *state, const Change *change, Node *node)
 {
     (void)change;
     state_touch_quietly(state, node);
@@ -255,6 +288,7 @@ static void set_compilation(State *state, const Change *change, Object *object,
         g_autofree bool *used = view_labels_in_use(state->live);
         object_mark_labels(object, state->progress.origin, used, labels_count(state->labels),
                            (int64_t)change->time);
+        state->knows_marking_objects = false;
     }
     object->on_disk = *notes;
     object_set_code(object, code);
@@ -329,6 +363,7 @@ static int import_build(State *state, const Change *change, Node *node)
     touch_at(state, node, change);
     keep_notes_file(state, change, &build->notes);
     object_join(node->object, build);
+    state->knows_marking_objects &= !build_only_marks_labels(build);
     FOR_EACH (const StoredTally, stored, build->tallies)
         labels_set_mark(state->labels, stored->key.label, LABEL_SEEN);
     node->notes.withdrawn = false;
@@ -423,15 +458,16 @@ static int drop_snapshot(State *state, const Change *change, Node *node)
 static int restore(State *state, const Change *change, Node *node)
 {
     (void)node;
-    g_autoptr(View) frozen = NULL;
+    g_autoptr(View) loaded = NULL;
     TRY(store_load_view(state->store, change->generation, state->labels,
-                        labels_count(state->labels), &frozen));
+                        labels_count(state->labels), &loaded));
     state->last_restore = state->progress.frame;
+    state->knows_marking_objects = false;
     Tree *replaced = state->live->tree;
     FOR_EACH_VALUE (Node, old, replaced->nodes)
         state_touch(state, old);
-    state->live->tree = frozen->tree;
-    frozen->tree = replaced;
+    state->live->tree = loaded->tree;
+    loaded->tree = replaced;
     FOR_EACH_VALUE (Node, restored, state->live->tree->nodes)
         state_touch(state, restored);
 
@@ -440,17 +476,18 @@ static int restore(State *state, const Change *change, Node *node)
     root->mode = replaced->root->mode;
     root->uid = replaced->root->uid;
     root->gid = replaced->root->gid;
-    if (dropped_has_exchanged(state)) // counts that others hold may be back
+    // The snapshot may bring back counts that other stores hold.
+    if (dropped_has_exchanged(state))
         dropped_count_exchange(state);
     leave_origin(state);
     return 0;
 }
 
-typedef enum { NO_NODE, ANY_NODE, AN_OBJECT, A_FILE } Subject;
+typedef enum { NO_NODE, ANY_NODE, AN_OBJECT, A_FILE } NodeNeeded;
 
 static const struct {
     Handler *handle;
-    Subject subject;
+    NodeNeeded needs;
 } handlers[OP_COUNT] = {
     [OP_MAKE] = {make, NO_NODE},
     [OP_REMOVE] = {remove_node, ANY_NODE},
@@ -461,7 +498,7 @@ static const struct {
     [OP_DUMP] = {add_dump, AN_OBJECT},
     [OP_DROP] = {drop, AN_OBJECT},
     [OP_DROP_BUILD] = {drop, AN_OBJECT},
-    [OP_SETTLE] = {settle, AN_OBJECT},
+    [OP_MARK_WRITTEN] = {mark_written, AN_OBJECT},
     [OP_NOTES] = {link_notes, AN_OBJECT},
     [OP_ADOPT_NOTES] = {adopt_notes, AN_OBJECT},
     [OP_SETTINGS] = {set_settings, NO_NODE},
@@ -479,10 +516,10 @@ static const struct {
 
 int state_apply(State *state, const Change *change)
 {
-    const Subject subject = handlers[change->op].subject;
-    Node *node = subject == NO_NODE ? NULL : tree_node(state->live->tree, change->node);
-    if (subject != NO_NODE &&
-        (!node || (subject == AN_OBJECT && !node->object) || (subject == A_FILE && !node->content)))
+    const NodeNeeded needs = handlers[change->op].needs;
+    Node *node = needs == NO_NODE ? NULL : tree_node(state->live->tree, change->node);
+    if (needs != NO_NODE &&
+        (!node || (needs == AN_OBJECT && !node->object) || (needs == A_FILE && !node->content)))
         return -EINVAL;
     return handlers[change->op].handle(state, change, node);
 }

@@ -36,7 +36,7 @@ void edit_drop_counts(Engine *engine, const Writer *writer, Node *node, EventKin
 // As `rm x.gcda` and `rm x.gcno`. An object that is left with nothing to show is removed.
 void edit_reset(Engine *engine, const Writer *writer, Node *node, uint64_t flags);
 void edit_remove_notes(Engine *engine, Node *node);
-void edit_remove_if_blank(Engine *engine, const Node *node);
+void edit_remove_if_empty(Engine *engine, const Node *node);
 
 // Resets every object, or one label in all of them. `objects` is how many had such counts.
 int edit_reset_all(Engine *engine, const Writer *writer, const char *label, uint64_t *objects);
@@ -45,9 +45,8 @@ int edit_reset_all(Engine *engine, const Writer *writer, const char *label, uint
 int edit_reset_labels(Engine *engine, const Writer *writer, const GPtrArray *labels,
                       uint64_t *objects);
 
-// Drops a label from all objects, for a dump that takes its place. The caller has seen to a
-// snapshot.
-void edit_drop_label(Engine *engine, LabelId label);
+// Drops a label from all objects, or with NULL every label. The caller has seen to a snapshot.
+void edit_drop_label(Engine *engine, Writer writer, const char *label);
 
 // Whether a directory holds only what the user did not put there: notes that we found, and builds
 // that are not shown. Those do not stand in the way of rmdir.

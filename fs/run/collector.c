@@ -40,14 +40,19 @@ static void note_loss(void *context, const Node *node)
 {
     Collector *collector = context;
     g_autofree char *path = collector->mounted ? NULL : node_path(node);
-    if (path)
+    if (path && state_has_written(engine_state(collector->engine), path))
         lagging_add(collector->lagging, path);
+}
+
+static bool note_left_out(void *context, const char *path, uint32_t version)
+{
+    return sessions_note_left_out(((Collector *)context)->sessions, path, version);
 }
 
 static void become_source(Collector *collector)
 {
     engine_set_source(collector->engine,
-                      (DumpSource){take_waiting, count_dump, note_loss, collector});
+                      (DumpSource){take_waiting, count_dump, note_loss, note_left_out, collector});
 }
 
 static bool is_same_file(int fd, const char *path)

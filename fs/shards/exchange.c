@@ -58,7 +58,11 @@ int answer_import(const Request *request)
     engine_step_in(engine);
     TRY(loaded);
 
-    const ImportPlan plan = {name, map, plain, json_origin_at(request->arguments, "origin"),
+    const ImportPlan plan = {name,
+                             map,
+                             plain,
+                             json_origin_at(request->arguments, "origin"),
+                             json_flag_at(request->arguments, "final"),
                              json_flag_at(request->arguments, "revive")};
     ImportOutcome outcome = {0};
     TRY(import_archive(engine, request->writer, archive, &plan, &outcome));
@@ -73,7 +77,7 @@ static bool has_counts_out_of_view(const View *view, const Node *node)
 {
     const Choice choice = view_choose_unbalanced(view, node, NO_LABEL);
     FOR_EACH (const Build, build, node->object->builds)
-        if (!choice_includes(&choice, build))
+        if (!choice_includes(&choice, build) && !build_only_marks_labels(build))
             return true;
     return false;
 }

@@ -19,9 +19,8 @@ def workloads(tmp_path):
 
 def sections(program, view):
     """Compiles with a view's profile. Returns the temperature that each function was given."""
-    assembly = run(program.compiler.cc, "-O2", f"-fprofile-use={view}", "-Werror",
-                   "-Wmissing-profile", "-ffunction-sections", "-S", "workloads.c",
-                   "-o", "workloads.s", cwd=program.directory)
+    assembly = run(program.compiler.cc, "-O2", *program.use_flags(view), "-ffunction-sections", "-S",
+                   "workloads.c", "-o", "workloads.s", cwd=program.directory)
     assert assembly.stderr == ""
     found, section = {}, None
     for line in (program.directory / "workloads.s").read_text().splitlines():

@@ -10,6 +10,7 @@ fuzz_targets = [
   'object_file',
   'record',
   'released_spool',
+  'stream',
 ]
 
 foreach name : fuzz_targets

@@ -5,10 +5,10 @@ import random
 import re
 import shutil
 import statistics
-from pathlib import Path
 
 import pytest
 
+from conftest import FIGURES
 from reports import counted, gcc_files, unequal, with_notes
 from support import COVERAGE, GCC, GCDAFS, gcdafs, run
 from test_projects import DETERMINISTIC
@@ -24,7 +24,7 @@ void __real___gcov_init(void *); void __wrap___gcov_init(void *o) { __real___gco
 """
 # The edit tells by itself which tests run it: each makes a directory.
 HEADERS = "#include <stdlib.h>\n#include <sys/stat.h>\n"
-EDIT = 'if (getenv("{0}")) {{\n mkdir(getenv("{0}"), 0700);\n unsetenv("{0}");\n}}\n'
+EDIT = 'static int seen_{0};\nif (!seen_{0}++)\n    mkdir(getenv("EDIT_{0}"), 0700);\n'
 
 
 class Jq:
@@ -105,15 +105,16 @@ def session(request, tmp_path_factory):
     with overlaid(tree, tmp_path_factory.mktemp("edits")):
         session = Session(request.param)
         yield session
-    print(f"\n{session.name}: over {len(session.shares)} edits, a median of "
-          f"{statistics.median(session.shares):.1%} of {len(session.tests)} tests had to run")
+    if session.shares:
+        FIGURES.append(f"{session.name}: over {len(session.shares)} edits, a median of "
+                       f"{statistics.median(session.shares):.1%} of {len(session.tests)} tests had to run")
 
 
 @pytest.mark.parametrize("number", range(EDITS))
 def test_an_edit_reruns_the_tests_that_ran_the_function(session, number):
     source, brace, name = session.choose_function()
     lines = source.read_text().splitlines(keepends=True)
-    lines.insert(brace, EDIT.format(f"EDIT_{number}"))
+    lines.insert(brace, EDIT.format(number))
     source.write_text(HEADERS + "".join(lines))
     session.make()
 
@@ -124,7 +125,7 @@ def test_an_edit_reruns_the_tests_that_ran_the_function(session, number):
     stale = set(gcdafs("stale", TREE).stdout.splitlines())
     session.run(sorted(stale), GCDAFS, "run", TREE, "--replace", "--")
     session.shares.append(len(stale) / len(session.tests))
-    print(f"\n{Path(source).name}, {name[:60]}: {len(ran)} ran it, {len(stale)} stale")
+    print(f"\n{source.name}, {name[:60]}: {len(ran)} ran it, {len(stale)} stale")
 
     clean = session.counted(with_notes(session.objects, CLEAN))
     exact = re.compile(DETERMINISTIC[session.name])

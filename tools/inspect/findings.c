@@ -15,6 +15,9 @@ static const struct {
 } sorts[FINDING_SORTS] = {
     [FINDING_DAMAGED] = {"damaged", "Remove the file and run the programs again. Through 'gcdafs "
                                     "run' or a mount, a killed program cannot damage one."},
+    [FINDING_UNKNOWN_VERSION] = {"unknown-version",
+                                 "The file may well be sound, but was not checked. Read it with "
+                                 "the gcov of its own compiler, or with a newer gcdafs."},
     [FINDING_HIDDEN_COUNTS] =
         {"hidden-counts",
          "Run the current build, or show the other: 'gcdafs set DIR --match OBJECT build=busiest'.",
@@ -65,6 +68,8 @@ static const struct {
                           "-fprofile-update=atomic stops threads from losing updates."},
     [FINDING_NOT_FOUND] = {"not-found",
                            "Fine if no trained program links it. Otherwise train one."},
+    [FINDING_STALE_LABELS] =
+        {"stale-labels", "Rerun the labels that 'gcdafs stale' lists with 'gcdafs run --replace'."},
     [FINDING_RECOMPILED] =
         {"recompiled", "The counts are of an earlier build. Run the current one.",
          "The profile is of an earlier build. Train the current one, or use 'gcdafs carry'."},

@@ -6,6 +6,8 @@
 
 #define WAIT_STEP_NS 2000000
 #define LIFE_CHECK_NS 100000000
+#define LOCK_STEP_NS 100000
+#define LOCK_PATIENCE_NS 2000000000
 
 enum { TRIES_BEFORE_WAITING = 64 };
 
@@ -23,13 +25,29 @@ static int open_in_spool(const char *name, int flags)
 
 static bool is_locked(int fd)
 {
-    struct flock lock = {.l_type = F_RDLCK};
-#ifdef SYS_fcntl64
-    const long status = SYSTEM_CALL(fcntl64, fd, F_GETLK64, &lock);
-#else
-    const long status = SYSTEM_CALL(fcntl, fd, F_GETLK, &lock);
-#endif
-    return status < 0 || lock.l_type != F_UNLCK;
+    struct flock lock = {.l_type = F_RDLCK, .l_len = SPOOL_LIFE_LOCK_SIZE};
+    return system_lock(fd, F_GETLK, &lock) < 0 || lock.l_type != F_UNLCK;
+}
+
+int post_lock(const SpoolName *name)
+{
+    const int fd = open_in_spool(SPOOL_FILE, O_RDWR);
+    struct flock lock = {
+        .l_type = F_WRLCK, .l_start = (const char *)name - (const char *)mapped, .l_len = 1};
+    const int64_t start = system_coarse_time();
+    while (fd >= 0 && system_lock(fd, F_OFD_SETLK, &lock) == -EAGAIN &&
+           !(name->flags & NAME_IS_READABLE) &&
+           (uint64_t)(system_coarse_time() - start) < LOCK_PATIENCE_NS)
+        if (!system_confined)
+            SYSTEM_CALL(nanosleep, &((struct timespec){.tv_nsec = LOCK_STEP_NS}));
+    return fd;
+}
+
+// A child that was forked meanwhile would keep the lock past a mere close.
+void post_unlock(int fd)
+{
+    system_lock(fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
+    SYSTEM_CALL(close, fd);
 }
 
 // If the file cannot be opened, as after a change of root, only the header can tell.
