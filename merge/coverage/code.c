@@ -48,7 +48,8 @@ void code_encode(const Code *code, GByteArray *out)
                              code->notes_are_older};
     for (size_t i = 0; i < G_N_ELEMENTS(head); i++)
         wire_batch_put(&batch, head[i]);
-    for (const CodeFunction *f = code->functions; f && f < code->functions + code->function_count; f++) {
+    for (const CodeFunction *f = code->functions; f && f < code->functions + code->function_count;
+         f++) {
         const uint64_t fields[] = {f->name,     f->key,   f->line_checksum, f->cfg_checksum,
                                    f->counters, f->graph, f->text,          f->machine};
         for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
@@ -98,7 +99,8 @@ Code *code_decode(Wire *in)
     }
     for (uint32_t i = 0; i < code->source_count; i++)
         code->sources[i] = wire_get(in);
-    if (!code->dialect || !code->dialect->format->notes || functions > FUNCTIONS_MAX || counters > COUNTERS_MAX)
+    if (!code->dialect || !code->dialect->format->notes || functions > FUNCTIONS_MAX ||
+        counters > COUNTERS_MAX)
         wire_fail(in);
     if (in->failed)
         return NULL;

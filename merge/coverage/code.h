@@ -54,7 +54,8 @@ static inline bool codes_are_comparable(const Code *a, const Code *b)
     return a && b && a->whole && b->whole;
 }
 
-// Whether some variable is gone or starts with other content. That can change any function's course.
+// Whether some variable is gone or starts with other content. That can change any function's
+// course.
 bool code_data_changed(const Code *before, const Code *after);
 
 #define FUNCTION_CHANGED UINT32_MAX

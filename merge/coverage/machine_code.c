@@ -529,15 +529,18 @@ static bool holds_data(const Section *section)
 
 static void erase(uint8_t *copy, uint64_t offset, size_t size)
 {
-    if (copy && size)
+    if (copy && size) // Only data has a copy.
         memset(copy + offset, 0, size);
 }
 
 uint64_t machine_code_hash_rest(const MachineCode *code)
 {
     g_autoptr(GPtrArray) copies = g_ptr_array_new_with_free_func(g_free);
-    for (const Section *s = code->sections; s && s < code->sections + code->section_count; s++)
-        g_ptr_array_add(copies, holds_data(s) ? g_memdup2(s->bytes.data, s->bytes.size) : NULL);
+    for (size_t i = 0; i < code->section_count; i++) {
+        const Span bytes = code->sections[i].bytes;
+        g_ptr_array_add(copies,
+                        holds_data(&code->sections[i]) ? g_memdup2(bytes.data, bytes.size) : NULL);
+    }
     for (guint i = 0; i < code->pieces->len; i++) {
         const Piece *piece = &g_array_index(code->pieces, Piece, i);
         erase(copies->pdata[piece->section], piece->offset, piece->bytes.size);

@@ -100,7 +100,8 @@ const GArray *succession_spoiled_labels(const Build *build, Compilation to)
     if (succession->change == CHANGE_FUNCTIONS && !has_changed_function(succession, build->layout))
         return spoiled;
     FOR_EACH (const StoredTally, stored, build->tallies) {
-        const bool is_listed = spoiled->len && g_array_index(spoiled, LabelId, spoiled->len - 1) == stored->key.label;
+        const bool is_listed =
+            spoiled->len && g_array_index(spoiled, LabelId, spoiled->len - 1) == stored->key.label;
         if (!is_listed && is_spoiled(succession, build, stored))
             g_array_append_val(spoiled, stored->key.label);
     }
@@ -114,7 +115,8 @@ static int by_label(gconstpointer a, gconstpointer b)
 
 bool succession_spoils(const Build *build, Compilation to, LabelId label)
 {
-    return g_array_binary_search((GArray *)succession_spoiled_labels(build, to), &label, by_label, NULL);
+    return g_array_binary_search((GArray *)succession_spoiled_labels(build, to), &label, by_label,
+                                 NULL);
 }
 
 ChangeKind succession_explain(const Build *build, Compilation to, LabelId label, GArray *keys)
@@ -138,7 +140,8 @@ static void carry_records(const Tally *counts, RecordRange from, Tally *sum, Rec
     for (uint32_t r = from.first; r < from.first + from.count; r++) {
         const Record record = counts->layout->records[r];
         const uint32_t place = layout_find_record(sum->layout, to, (Kind)record.kind);
-        if (counts->blocks[r].counters && place != NO_RECORD && sum->layout->records[place].size == record.size)
+        if (counts->blocks[r].counters && place != NO_RECORD &&
+            sum->layout->records[place].size == record.size)
             tally_add_block(sum, place, counts->blocks[r], 1);
     }
 }
@@ -154,9 +157,12 @@ void succession_carry(const Build *build, Compilation to, const Tally *counts, T
     carry_records(counts, layout_own_records(counts->layout), sum, layout_own_records(sum->layout));
     for (uint32_t f = 0; f < build->layout->function_count; f++) {
         const uint32_t index = succession->indexes[f];
-        const Function *target = index == FUNCTION_CHANGED ? NULL : g_hash_table_lookup(by_key, &to.code->functions[index].key);
+        const Function *target = index == FUNCTION_CHANGED
+                                     ? NULL
+                                     : g_hash_table_lookup(by_key, &to.code->functions[index].key);
         if (target)
-            carry_records(counts, function_records(&build->layout->functions[f]), sum, function_records(target));
+            carry_records(counts, function_records(&build->layout->functions[f]), sum,
+                          function_records(target));
     }
 }
 
@@ -179,10 +185,13 @@ Layout *succession_expected_layout(const Build *build, Compilation to)
         if (!function->counters)
             continue;
         const uint16_t records = earlier[f] ? earlier[f]->record_count : 1;
-        layout->functions[layout->function_count++] = (Function){
-            function->key, function->line_checksum, function->cfg_checksum, layout->record_count, records};
+        layout->functions[layout->function_count++] =
+            (Function){function->key, function->line_checksum, function->cfg_checksum,
+                       layout->record_count, records};
         for (uint32_t r = 0; r < records; r++)
-            layout->records[layout->record_count++] = earlier[f] ? old->records[earlier[f]->first_record + r] : (Record){KIND_ARCS, function->counters};
+            layout->records[layout->record_count++] =
+                earlier[f] ? old->records[earlier[f]->first_record + r]
+                           : (Record){KIND_ARCS, function->counters};
     }
     layout->checksum = layout->dialect->format->notes->layout_checksum(layout);
     return layout;

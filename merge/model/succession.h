@@ -1,6 +1,7 @@
-// What is left of a build's counts after its object was compiled again from other code or in another
-// place. The counts of an unchanged function move to that function in the new build. A tally in which
-// a changed function ran is *spoiled*: nothing of it can be trusted, since the run may now go otherwise.
+// What is left of a build's counts after its object was compiled again from other code or in
+// another place. The counts of an unchanged function move to that function in the new build. A
+// tally in which a changed function ran is *spoiled*: nothing of it can be trusted, since the run
+// may now go otherwise.
 //
 // The answers are remembered in the build, so only one thread at a time may ask about an object.
 #pragma once

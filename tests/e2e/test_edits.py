@@ -47,6 +47,11 @@ HIDDEN = {
             const long table[] = {3, 1, 4, 1, 5, 9 + V, 2, 6};
             return table[(long)argc - 1] - 3;
         }"""),
+    "function that never returns": ("x.c", [GCC], [], """
+        #include <stdlib.h>
+        void leave(int x) { exit(0); }
+        int choose(int x) { leave(V); if (x) return 3; return 4; }
+        int main(int argc, char **argv) { return choose(argc); }"""),
     "target of an alias": ("x.c", [GCC], [], """
         int one(void) { return 1; }
         int two(void) { return 2; }
@@ -74,8 +79,8 @@ HIDDEN = {
 }
 
 
-@pytest.mark.parametrize("case, compiler", [(case, compiler) for case in HIDDEN for compiler in HIDDEN[case][1]],
-                         ids=str)
+@pytest.mark.parametrize("case, compiler", ids=str,
+                         argvalues=[(case, each) for case in HIDDEN for each in HIDDEN[case][1]])
 def test_a_change_outside_the_text_of_functions_is_noticed(tmp_path, case, compiler):
     name, _, flags, text = HIDDEN[case]
     (tmp_path / name).write_text(text + "\n")

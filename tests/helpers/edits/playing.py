@@ -2,11 +2,12 @@
 
 import re
 import shutil
+from pathlib import Path
 
 import gcda
 from edits.project import TESTS, Project
 from reports import counted, unequal, with_notes
-from support import GCDAFS, gcdafs, run
+from support import gcdafs, run
 
 LABELS = [str(number) for number in range(TESTS)]
 EACH_TEST = ("sh", "-ec", "for test; do GCDAFS_LABEL=$test ./program $test; done", "sh")
@@ -21,9 +22,11 @@ def layout(path):
 
 
 class Trial:
-    def __init__(self, directory, compiler, level, seed):
+    """Collects in the build tree, or else on `mount`."""
+
+    def __init__(self, directory, compiler, level, seed, mount=None):
         self.tree, self.clean = directory / "tree", directory / "clean"
-        self.compiler, self.level = compiler, level
+        self.compiler, self.level, self.mount = compiler, level, mount
         # Even at -O0, GCC aligns the stack by whether it has compiled the callee yet. Then a moved
         # function really is other code.
         self.flags = [level, "--coverage", *([] if compiler.is_clang else ["-fno-ipa-stack-alignment"])]
@@ -54,10 +57,14 @@ class Trial:
         return [(self.tree / name).with_suffix(".gcda") for name in rebuilt]
 
     def stale(self):
-        return gcdafs("stale", self.tree).stdout.split()
+        return gcdafs("stale", self.mount or self.tree).stdout.split()
 
     def rerun(self, labels):
-        run(GCDAFS, "run", self.tree, "--replace", "--", *EACH_TEST, *labels, cwd=self.tree)
+        gcdafs("run", self.mount or self.tree, "--replace", "--", *EACH_TEST, *labels, cwd=self.tree,
+               env=self.mount and {"GCOV_PREFIX": self.mount})
+
+    def shown(self, objects):
+        return [Path(f"{self.mount or ''}{path}") for path in objects]
 
     def counted(self, objects):
         return counted(self.compiler, objects, cwd=self.tree)
@@ -75,22 +82,20 @@ class Trial:
         stale = self.stale()
         print(edits, "stale:", *stale)
         self.rerun([])
-        shown = [path for path in rebuilt if path.exists()]
+        shown = {path: dumped[own] for own, path in zip(rebuilt, self.shown(rebuilt)) if path.exists()}
         assert [place for place, count in self.counted(shown).items() if count > clean[place]] == []
-        for path in shown:
-            assert layout(path) == layout(dumped[path])
+        assert [layout(path) for path in shown] == [layout(path) for path in shown.values()]
         if self.level == "-O0" and set(edits) <= {"comment", "move"}:
             assert stale == []
 
         if stale:
             self.rerun(stale)
             assert self.stale() == []
-        assert unequal(self.counted(self.objects), clean) == {}
-        return stale
+        assert unequal(self.counted(self.shown(self.objects)), clean) == {}
 
     def switch_and_back(self):
         """Builds another branch, on which something is stale, and then the first again."""
-        first, before = self.project.state, self.counted(self.objects)
+        first, before = self.project.state, self.counted(self.shown(self.objects))
         self.project.state = Project("another branch").state
         self.make()
         self.rerun([])
@@ -99,4 +104,4 @@ class Trial:
         self.make()
         assert self.stale() == []
         self.rerun([])
-        assert unequal(self.counted(self.objects), before) == {}
+        assert unequal(self.counted(self.shown(self.objects)), before) == {}

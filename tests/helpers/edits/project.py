@@ -68,6 +68,9 @@ class Function:
     def head(self):
         return f"{HEADS[self.kind]} {self.name}(unsigned x)"
 
+    def is_called_in(self, statement):
+        return f" {self.name}(" in statement or f" {self.name}<" in statement
+
     def may_call(self, other):
         if other.kind == "static":
             return self.file == other.file
@@ -190,7 +193,7 @@ class Project:
         functions.remove(gone)
         self.state.order.remove(gone.name)
         for function in functions:
-            function.body = [text for text in function.body if f" {gone.name}(" not in text]
+            function.body = [text for text in function.body if not gone.is_called_in(text)]
 
     def edit_table(self):
         source = self.random.choice(SOURCES)
@@ -217,7 +220,7 @@ class Project:
         users = [function for function in self.state.functions if function.file == "c.cc"]
         before = [user.body for user in users]
         for user in users:
-            user.body = [text for text in user.body if not (f" {callee.name}(" in text or f" {callee.name}<" in text)]
+            user.body = [text for text in user.body if not callee.is_called_in(text)]
         if before == [user.body for user in users]:
             self.random.choice(users).body.append(self.call(callee))
 
@@ -239,10 +242,11 @@ class Project:
                                   names=", ".join(f"test{number}" for number in range(TESTS))),
         }
         for name in SOURCES:
+            numbers = ", ".join(map(str, state.numbers[name]))
             words = ", ".join(f'"{word}"' for word in state.words[name])
             files[name] = (
                 f'#include "{"inline.h" if name.endswith(".cc") else "helpers.h"}"\n'
-                f"__attribute__((used)) static const unsigned numbers[4] = {{{str(state.numbers[name])[1:-1]}}};\n"
+                f"__attribute__((used)) static const unsigned numbers[4] = {{{numbers}}};\n"
                 f"__attribute__((used)) static const char *const words[2] = {{{words}}};\n" +
                 self.text_of(name))
         return files
