@@ -6,7 +6,8 @@
 #include <gelf.h>
 
 enum {
-    FIELD_SIZE = 4,     // of a displacement, and of the largest operand that can follow one
+    FIELD_SIZE = 4, // of a displacement, and of the largest operand that can follow one
+    X86_LEA = 0x8d,
     DEPTH_MAX = 2,      // of unnamed data that points to unnamed data
     UNNAMED_MAX = 65536 // bytes that count for a piece, since each reference reads them again
 };
@@ -397,6 +398,32 @@ static bool is_relative_jump(const Spelling *spelling, const Reference *referenc
            (spelling->code->machine != EM_X86_64 || reference->type != R_X86_64_64);
 }
 
+// The end of an array is also the start of whatever follows. Code that takes the address of such a
+// place, and that of the array, is taken to mean the array. NULL if that is not so.
+static const Piece *array_ended_by(const Spelling *spelling, const Reference *reference, int depth)
+{
+    const MachineCode *code = spelling->code;
+    const Piece *own = spelling->piece;
+    const uint64_t at = reference->offset - own->offset;
+    if (depth > 0 || code->machine != EM_X86_64 || !own->is_code || reference->name || at < 2 ||
+        at > own->bytes.size || own->bytes.data[at - 2] != X86_LEA ||
+        !(code->sections[reference->section].flags & SHF_WRITE))
+        return NULL;
+    const uint64_t target = (uint64_t)reference->target;
+    const Piece *array = piece_before(code, reference->section, target - 1);
+    if (!array || array->offset + array->size != target)
+        return NULL;
+    GArray *references = code->sections[own->section].references;
+    for (guint i = seek_offset(references, own->offset); i < references->len; i++) {
+        const Reference *other = &g_array_index(references, Reference, i);
+        if (other->offset - own->offset >= own->size)
+            break;
+        if (other->section == array->section && (uint64_t)other->target == array->offset)
+            return array;
+    }
+    return NULL;
+}
+
 static void put_references(const Spelling *spelling, const Section *section, uint64_t start,
                            uint64_t size, int depth)
 {
@@ -410,7 +437,8 @@ static void put_references(const Spelling *spelling, const Section *section, uin
         wire_put(spelling->out, (uint64_t)reference->addend);
         const Piece *piece = is_relative_jump(spelling, reference, depth)
                                  ? spelling->piece
-                                 : piece_meant(spelling->code, reference);
+                                 : array_ended_by(spelling, reference, depth);
+        piece = piece ? piece : piece_meant(spelling->code, reference);
         if (reference->name) {
             put_name(spelling->out, reference->name);
         } else if (piece) {
@@ -438,9 +466,9 @@ static Operand x86_operand(const uint8_t *bytes, size_t at)
     const uint32_t word = GUINT32_FROM_LE(load_u32(bytes + at));
     if ((before & 0xf8) == 0xb8) // mov
         return (Operand){HOLDS_NUMBER, word};
-    if ((before & 0xfe) == 0xe8 ||                      // call, jmp
-        (earlier == 0x0f && (before & 0xf0) == 0x80) || // a conditional jump
-        (earlier == 0x8d && (before & 0xc7) == 0x05))   // lea
+    if ((before & 0xfe) == 0xe8 ||                       // call, jmp
+        (earlier == 0x0f && (before & 0xf0) == 0x80) ||  // a conditional jump
+        (earlier == X86_LEA && (before & 0xc7) == 0x05)) // lea
         return (Operand){HOLDS_TARGET, at + FIELD_SIZE + (uint64_t)(int32_t)word};
     return (Operand){HOLDS_NOTHING};
 }

@@ -113,9 +113,9 @@ static const Build *expected_build(const Choice *choice)
     FOR_EACH (const Build, build, choice->object->builds)
         if (!choice_adds(choice, build) && can_carry(choice, build))
             model = prefer(BUILD_CURRENT, model, build);
-    if (!model)
-        return NULL;
     const Compilation to = choice_compilation(choice);
+    if (!model || !to.code)
+        return NULL;
     Build **expected = (Build **)&choice->object->expected;
     if (!*expected || (*expected)->code->id != to.code->id ||
         !notes_id_equal(&(*expected)->notes, to.notes)) {

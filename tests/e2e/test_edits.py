@@ -101,3 +101,22 @@ def test_a_source_of_data_is_compared_though_it_was_seen_half_compiled(tmp_path,
     under_run(tmp_path, "true")
     (tmp_path / "unfinished").rename(tmp_path / "data.o")
     assert gcdafs("stale", tmp_path).stdout == stale
+
+
+def test_the_end_of_an_array_is_not_taken_for_the_variable_behind_it(tmp_path):
+    (tmp_path / "x.cc").write_text("""
+        struct Item { long value; ~Item() {} };
+        static Item items[4];
+        int unused() {
+        #if V
+            static int calls;
+            calls++;
+        #endif
+            return 0;
+        }
+        int main() { return 0; }
+    """)
+    program = GCC.build(tmp_path, "x.cc", flags=["--coverage", "-DV=0"], link=["-lstdc++"])
+    under_run(tmp_path, program.path, options=["--label", "test"])
+    run(GCC.cc, "--coverage", "-DV=1", "-c", "x.cc", cwd=tmp_path)
+    assert gcdafs("stale", tmp_path).stdout == ""

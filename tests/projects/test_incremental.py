@@ -23,8 +23,11 @@ char *__real_getenv(const char *); char *__wrap_getenv(const char *n) { return _
 void __real___gcov_init(void *); void __wrap___gcov_init(void *o) { __real___gcov_init(o); }
 """
 # The edit tells by itself which tests run it: each makes a directory.
-HEADERS = "#include <stdlib.h>\n#include <sys/stat.h>\n"
-EDIT = 'static int seen_{0};\nif (!seen_{0}++)\n    mkdir(getenv("EDIT_{0}"), 0700);\n'
+DECLARATIONS = """\
+char *edit_getenv(const char *) __asm__("getenv");
+int edit_mkdir(const char *, unsigned) __asm__("mkdir");
+"""
+EDIT = 'static int seen_{0};\nif (!seen_{0}++)\n    edit_mkdir(edit_getenv("EDIT_{0}"), 0700);\n'
 
 
 class Jq:
@@ -115,7 +118,7 @@ def test_an_edit_reruns_the_tests_that_ran_the_function(session, number):
     source, brace, name = session.choose_function()
     lines = source.read_text().splitlines(keepends=True)
     lines.insert(brace, EDIT.format(number))
-    source.write_text(HEADERS + "".join(lines))
+    source.write_text(DECLARATIONS + "".join(lines))
     session.make()
 
     shutil.rmtree(CLEAN, ignore_errors=True)
