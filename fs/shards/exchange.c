@@ -89,7 +89,7 @@ int answer_end_import(const Request *request)
     uint64_t objects[IMPORTED_OUT_OF_VIEW + 1] = {0};
     g_autoptr(GPtrArray) nodes = tree_walk(engine_tree(engine)->root);
     FOR_EACH (const Node, node, nodes) {
-        if (!node_has_builds(node))
+        if (!node->object || node->object->builds->len == 0)
             continue;
         const Choice choice = view_choose_unbalanced(state->live, node, NO_LABEL);
         const ImportedCounts verdict = origins_judge(state->facts, node, &choice);

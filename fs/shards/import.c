@@ -28,6 +28,7 @@ typedef struct {
     GHashTable *by_path; // the same -> ArchivedObject
     LabelId *labels;     // the store's id for each of the archive's
     uint64_t unsaved_max;
+    Origin *offered; // for each label of the archive, an origin of counts that were not reset, or 0
 } Import;
 
 // What has happened to the object in hand.
@@ -206,6 +207,17 @@ static bool was_reset(const Build *build, const StoredTally *stored, const void 
            (dropped_includes(memory->dropped, stored) || dropped_with_label(memory->state, stored));
 }
 
+// `offered` is what is left of `build`, with the store's label ids.
+static void note_offered(const Import *import, const Build *build, const Build *offered)
+{
+    FOR_EACH (const StoredTally, stored, build->tallies) {
+        const TallyKey key = stored->key;
+        if (!import->offered[key.label] &&
+            build_sequence(offered, (TallyKey){key.origin, import->labels[key.label]}))
+            import->offered[key.label] = key.origin;
+    }
+}
+
 static int take_build(const Import *import, const Build *build, ImportProgress *progress)
 {
     Engine *engine = import->engine;
@@ -220,7 +232,10 @@ static int take_build(const Import *import, const Build *build, ImportProgress *
     if (!import->plan->revive &&
         object_drop(offer, was_reset, &(Memory){dropped, held, engine_state(engine)}))
         progress->left_out = true;
-    if (offer->builds->len == 0 || !build_gains_from(held, offer->builds->pdata[0]))
+    if (offer->builds->len == 0)
+        return 0;
+    note_offered(import, build, offer->builds->pdata[0]);
+    if (!build_gains_from(held, offer->builds->pdata[0]))
         return 0;
 
     const Build *offered = offer->builds->pdata[0];
@@ -263,6 +278,26 @@ static int take_newest_notes(const Import *import, const Object *theirs, ImportP
     return 0;
 }
 
+// No dump tells which labels ran with an object that has only data. If the shard's data is not the
+// store's, its labels are marked with it, so that those on the side that is not shown are stale.
+static void mark_other_data(const Import *import, Object *theirs, const char *path)
+{
+    const Object *ours = held_at(import, path);
+    if (!ours || !ours->code || !ours->code->whole || !theirs->code || !theirs->code->whole ||
+        code_has_counters(theirs->code) ||
+        !(code_data_changed(theirs->code, ours->code) ||
+          code_data_changed(ours->code, theirs->code)))
+        return;
+    const uint32_t count = labels_count(import->archive->labels);
+    g_autofree bool *used = g_new(bool, count);
+    Origin origin = 0;
+    for (LabelId label = 0; label < count; label++) {
+        used[label] = import->offered[label] != 0;
+        origin = MAX(origin, import->offered[label]);
+    }
+    object_mark_labels(theirs, origin, used, count, theirs->on_disk.compiled);
+}
+
 static int take_object(const Import *import, const ArchivedObject *archived, const char *path)
 {
     engine_step_out(import->engine);
@@ -273,6 +308,7 @@ static int take_object(const Import *import, const ArchivedObject *archived, con
     const Viewpoint exported = {import->archive->settings, import->archive->labels, NULL, NO_LABEL};
     const Choice shown = policy_choose(&exported, theirs, archived->path);
     TRY(origins_remember(import->engine, &shown));
+    mark_other_data(import, theirs, path);
     ImportProgress progress = {path};
     FOR_EACH (const Build, build, theirs->builds)
         TRY(take_build(import, build, &progress));
@@ -280,6 +316,20 @@ static int take_object(const Import *import, const ArchivedObject *archived, con
     import->outcome->objects++;
     import->outcome->changed += progress.changed;
     import->outcome->left_out += progress.left_out;
+    return 0;
+}
+
+static int take_objects(const Import *import, bool with_counts)
+{
+    for (guint i = 0; i < import->paths->len; i++) {
+        const ArchivedObject *archived = import->archive->objects->pdata[i];
+        const char *path = import->paths->pdata[i];
+        const int status =
+            archived->has_counts == with_counts ? take_object(import, archived, path) : 0;
+        if (status < 0)
+            return fail(-status, "only a part of %s was imported: %s: %s; import it again",
+                        import->plan->name, path, strerror(-status));
+    }
     return 0;
 }
 
@@ -291,13 +341,8 @@ static int take_all(Import *import)
     TRY(take_labels(import));
     if (import->plan->plain)
         TRY(replace_plain(import));
-    for (guint i = 0; i < import->paths->len; i++) {
-        const char *path = import->paths->pdata[i];
-        const int status = take_object(import, import->archive->objects->pdata[i], path);
-        if (status < 0)
-            return fail(-status, "only a part of %s was imported: %s: %s; import it again",
-                        import->plan->name, path, strerror(-status));
-    }
+    TRY(take_objects(import, true));
+    TRY(take_objects(import, false)); // By now it is known which labels to mark.
     if (import->outcome->changed)
         engine_log(import->engine, EVENT_IMPORT, import->writer, import->plan->name,
                    import->outcome->changed);
@@ -310,11 +355,12 @@ int import_archive(Engine *engine, const Writer *writer, const Archive *archive,
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) by_path = g_hash_table_new(g_str_hash, g_str_equal);
     g_autofree LabelId *labels = g_new(LabelId, labels_count(archive->labels));
+    g_autofree Origin *offered = g_new0(Origin, labels_count(archive->labels));
     const uint64_t unsaved_max =
         MAX(UNSAVED_LEAST, disk_space_used(engine_home(engine)) / UNSAVED_PER_STORED);
     engine_hold_labels(engine);
-    const int status = take_all(
-        &(Import){engine, writer, archive, plan, outcome, paths, by_path, labels, unsaved_max});
+    const int status = take_all(&(Import){engine, writer, archive, plan, outcome, paths, by_path,
+                                          labels, unsaved_max, offered});
     engine_release_labels(engine);
     return status;
 }

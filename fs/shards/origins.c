@@ -1,6 +1,7 @@
 #include "fs/shards/origins.h"
 
 #include "merge/model/staleness.h"
+#include "merge/model/succession.h"
 
 #include <inttypes.h>
 
@@ -69,21 +70,47 @@ static bool has_run_here_again(GHashTable *facts, const Choice *choice, LabelId 
     return false;
 }
 
+// Marks are never shown. They stand for the label's counts in other objects.
+static bool is_left_out(const Choice *choice, const Build *build, LabelId label)
+{
+    return build_only_marks_labels(build)
+               ? choice_follows_code(choice) &&
+                     succession_spoils(build, choice_compilation(choice), label)
+               : !choice_shows_label(choice, build, label);
+}
+
+// 0 if no shard has come with other data for this object than the store had.
+static int64_t when_other_data_came(GHashTable *facts, const Object *object)
+{
+    FOR_EACH (const Build, build, object->builds) {
+        if (!build_only_marks_labels(build))
+            continue;
+        FOR_EACH (const StoredTally, stored, build->tallies) {
+            const int64_t imported = time_at(facts, imported_key(stored->key.origin));
+            if (imported && !time_at(facts, outdated_key(stored->key.origin, build)))
+                return imported;
+        }
+    }
+    return 0;
+}
+
 ImportedCounts origins_judge(GHashTable *facts, const Node *node, const Choice *choice)
 {
     Choice by_own_code = *choice; // Another object answers for the labels that it makes stale.
     by_own_code.viewpoint.staleness = NULL;
     const bool compiled_here = node->notes.path != NULL;
+    // The labels that were here when a shard brought newer data have marks of this store's origin.
+    const int64_t disputed = compiled_here ? 0 : when_other_data_came(facts, node->object);
     ImportedCounts worst = IMPORTED_SHOWN;
     FOR_EACH (const Build, build, node->object->builds) {
         FOR_EACH (const StoredTally, stored, build->tallies) {
             const TallyKey key = stored->key;
-            if (choice_shows_label(&by_own_code, build, key.label))
+            if (!is_left_out(&by_own_code, build, key.label))
                 continue;
-            const int64_t imported = time_at(facts, imported_key(key.origin));
+            const int64_t imported = disputed ? disputed : time_at(facts, imported_key(key.origin));
             if (!imported || time_at(facts, outdated_key(key.origin, build)) ||
                 (compiled_here && node->object->on_disk.compiled > imported) ||
-                !build_tally_totals(build, stored).arcs ||
+                (!build_only_marks_labels(build) && !build_tally_totals(build, stored).arcs) ||
                 has_run_here_again(facts, &by_own_code, key.label))
                 continue;
             if (!compiled_here || key.label == DEFAULT_LABEL ||

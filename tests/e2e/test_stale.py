@@ -324,6 +324,37 @@ def test_changed_data_is_stale_until_a_label_runs_again(either):
     assert set(either.stale()) - {"two"} == {"one"}  # "two" has counts from both tables
 
 
+def shard_with_other_data(suite, tmp_path):
+    """Exports `suite`, and a checkout with a newer table in which only "new" ran."""
+    other = Suite(GCC, tmp_path / "other")
+    other.rebuild(NEW_DATA)
+    other.run({"new": "3"}, "--fresh")
+    archives = tmp_path / "old.gcdafs", tmp_path / "new.gcdafs"
+    for shard, archive in zip((suite, other), archives):
+        gcdafs("export", shard.profile, "-o", archive)
+    return other, archives
+
+
+def test_an_import_into_a_build_with_other_data_is_stale(gcc_suite, tmp_path):
+    other, (old, _) = shard_with_other_data(gcc_suite, tmp_path)
+    assert "gcdafs stale" in gcdafs("import", other.profile, old).stderr
+    assert other.stale() == sorted(TESTS)
+    other.run(TESTS, "--replace")
+    gcdafs("import", other.profile, old, status=None)
+    assert other.stale() == []
+    gcdafs("check", other.profile)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_shards_with_different_data_are_not_added_in_silence(gcc_suite, tmp_path, order):
+    _, archives = shard_with_other_data(gcc_suite, tmp_path)
+    total = tmp_path / "all"
+    assert "table.gcda" in gcdafs("import", total, *archives[::order], status=1).stderr
+    assert stale(total) == sorted(TESTS)
+    assert calls(total, "three", status=3) == {"new": 1}
+    assert "table.gcda" in gcdafs("check", total, status=1).stdout
+
+
 def test_marks_of_changed_data_are_no_counts(mount, tmp_path):
     mounted = Suite(GCC, tmp_path / "build", mount)
     keys = ("objects", "builds", "labels", "runs", "never_ran", "outdated", "last_dump")
