@@ -324,6 +324,14 @@ def test_changed_data_is_stale_until_a_label_runs_again(either):
     assert set(either.stale()) - {"two"} == {"one"}  # "two" has counts from both tables
 
 
+def test_a_profile_whose_counts_are_all_stale_says_so(gcc_suite):
+    gcc_suite.edit("main.c", "int i = 1", "int i = 2")
+    for name in SOURCES:
+        gcc_suite.compile(name)
+    for command in ("check", "show"):
+        assert "no counts of the current code" in gcdafs(command, gcc_suite.profile, status=1).stderr
+
+
 def shard_with_other_data(suite, tmp_path):
     """Exports `suite`, and a checkout with a newer table in which only "new" ran."""
     other = Suite(GCC, tmp_path / "other")

@@ -4,6 +4,7 @@
 #include "fs/base/system.h"
 #include "fs/mirror/mirror.h"
 #include "merge/base/names.h"
+#include "merge/model/staleness.h"
 #include "tools/profile/profile_archive.h"
 #include "tools/profile/profile_store.h"
 #include "tools/profile/profile_stream.h"
@@ -287,6 +288,11 @@ int profile_require_counts(const Profile *profile)
 {
     if (profile_count_objects(profile))
         return 0;
+    if (staleness_count(profile->viewpoint.staleness))
+        return fail(
+            ENOENT,
+            "%s has no counts of the current code; rerun the labels that 'gcdafs stale' lists",
+            profile->name);
     return fail(ENOENT, "%s holds no .gcda files; has an instrumented program run and exited?",
                 profile->name);
 }
