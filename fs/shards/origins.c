@@ -79,6 +79,14 @@ static bool is_left_out(const Choice *choice, const Build *build, LabelId label)
                : !choice_shows_label(choice, build, label);
 }
 
+// A label that ran none of an object's code may still have read its data.
+static bool tally_matters(const Choice *choice, const Build *build, const StoredTally *stored)
+{
+    return build_tally_totals(build, stored).arcs ||
+           succession_explain(build, choice_compilation(choice), stored->key.label, NULL) ==
+               CHANGE_DATA;
+}
+
 // 0 if no shard has come with other data for this object than the store had.
 static int64_t when_other_data_came(GHashTable *facts, const Object *object)
 {
@@ -110,7 +118,7 @@ ImportedCounts origins_judge(GHashTable *facts, const Node *node, const Choice *
             const int64_t imported = disputed ? disputed : time_at(facts, imported_key(key.origin));
             if (!imported || time_at(facts, outdated_key(key.origin, build)) ||
                 (compiled_here && node->object->on_disk.compiled > imported) ||
-                (!build_only_marks_labels(build) && !build_tally_totals(build, stored).arcs) ||
+                !tally_matters(choice, build, stored) ||
                 has_run_here_again(facts, &by_own_code, key.label))
                 continue;
             if (!compiled_here || key.label == DEFAULT_LABEL ||

@@ -334,7 +334,7 @@ def test_a_profile_whose_counts_are_all_stale_says_so(gcc_suite):
 
 def shard_with_other_data(suite, tmp_path):
     """Exports `suite`, and a checkout with a newer table in which only "new" ran."""
-    other = Suite(GCC, tmp_path / "other")
+    other = Suite(suite.compiler, tmp_path / "other")
     other.rebuild(NEW_DATA)
     other.run({"new": "3"}, "--fresh")
     archives = tmp_path / "old.gcdafs", tmp_path / "new.gcdafs"
@@ -343,8 +343,8 @@ def shard_with_other_data(suite, tmp_path):
     return other, archives
 
 
-def test_an_import_into_a_build_with_other_data_is_stale(gcc_suite, tmp_path):
-    other, (old, _) = shard_with_other_data(gcc_suite, tmp_path)
+def test_an_import_into_a_build_with_other_data_is_stale(suite, tmp_path):
+    other, (old, _) = shard_with_other_data(suite, tmp_path)
     assert "gcdafs stale" in gcdafs("import", other.profile, old).stderr
     assert other.stale() == sorted(TESTS)
     other.run(TESTS, "--replace")
@@ -354,8 +354,8 @@ def test_an_import_into_a_build_with_other_data_is_stale(gcc_suite, tmp_path):
 
 
 @pytest.mark.parametrize("order", [1, -1])
-def test_shards_with_different_data_are_not_added_in_silence(gcc_suite, tmp_path, order):
-    _, archives = shard_with_other_data(gcc_suite, tmp_path)
+def test_shards_with_different_data_are_not_added_in_silence(suite, tmp_path, order):
+    _, archives = shard_with_other_data(suite, tmp_path)
     total = tmp_path / "all"
     assert "table.gcda" in gcdafs("import", total, *archives[::order], status=1).stderr
     assert stale(total) == sorted(TESTS)
