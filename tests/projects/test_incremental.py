@@ -23,9 +23,10 @@ char *__real_getenv(const char *); char *__wrap_getenv(const char *n) { return _
 void __real___gcov_init(void *); void __wrap___gcov_init(void *o) { __real___gcov_init(o); }
 """
 # The edit tells by itself which tests run it: each makes a directory.
+# If it could throw, that would change the flow graphs of its callers too.
 DECLARATIONS = """\
-char *edit_getenv(const char *) __asm__("getenv");
-int edit_mkdir(const char *, unsigned) __asm__("mkdir");
+__attribute__((nothrow)) char *edit_getenv(const char *) __asm__("getenv");
+__attribute__((nothrow)) int edit_mkdir(const char *, unsigned) __asm__("mkdir");
 """
 EDIT = 'static int seen_{0};\nif (!seen_{0}++)\n    edit_mkdir(edit_getenv("EDIT_{0}"), 0700);\n'
 
