@@ -45,7 +45,7 @@ static void show_build(Choice *choice, const Build *build)
 // A build that ran on another machine saw its notes with other times, or did not see them.
 static bool was_compiled_with(const Build *build, const NotesId *notes)
 {
-    return notes_id_equal(&build->notes, notes) ||
+    return notes_id_of_same_compilation(&build->notes, notes) ||
            (build->stamp == notes->stamp && layout_stamp_is_unique(build->layout, build->stamp) &&
             (!build->notes.size || digest_equal(&build->notes.file, &notes->file)));
 }
@@ -80,7 +80,11 @@ bool choice_adds(const Choice *choice, const Build *build)
 
 static bool can_carry(const Choice *choice, const Build *build)
 {
-    return choice_follows_code(choice) && !build_only_marks_labels(build) &&
+    // `add` shows no less of the same code under another path than the default does.
+    const bool adds_same_code = choice->rules.rebuild == REBUILD_ADD && !choice->alone &&
+                                codes_are_comparable(build->code, choice->code) &&
+                                build->code->whole == choice->code->whole;
+    return (choice_follows_code(choice) || adds_same_code) && !build_only_marks_labels(build) &&
            succession_is_possible(build, choice_compilation(choice));
 }
 

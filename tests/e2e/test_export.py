@@ -102,7 +102,7 @@ def unsound_archives(good):
     yield "not a gcdafs archive", b""
     yield "cut short", good[:-1]
     yield "checksum", good[:100] + bytes([good[100] ^ 1]) + good[101:]
-    yield "newer gcdafs", archive.assemble(sound, version=2)
+    yield "newer gcdafs", archive.assemble(sound, version=archive.FORMAT + 1)
     yield "past the limit", archive.assemble(sound, claimed_size=1 << 40)
     yield "decompressed", archive.assemble(sound, claimed_size=5)
     for parts in (sound, [(head[0], os.urandom(200_000))]):  # A long stream is read in pieces.
@@ -124,7 +124,9 @@ def unsound_archives(good):
 
 
 def test_an_unsound_archive_is_named_and_adds_nothing(mount, program, tmp_path):
-    good = export(collect(tmp_path / "shard", program, 10), tmp_path / "good").read_bytes()
+    program.run(10, into=tmp_path / "shard")
+    (program.directory / "branches.o").unlink()  # Then the object's record ends with its counts.
+    good = export(tmp_path / "shard", tmp_path / "good").read_bytes()
     bad = tmp_path / "bad.gcdafs"
     for cause, content in unsound_archives(good):
         bad.write_bytes(content)
