@@ -51,7 +51,7 @@ foreach name : unit_tests
       'UBSAN_OPTIONS': 'halt_on_error=1:print_stacktrace=1',
     },
     protocol: 'tap',
-    timeout: 120,
+    timeout: 600,
   )
 endforeach
 

@@ -57,7 +57,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Object, object_free)
 Build *object_add_build(Object *object, const Layout *layout, uint32_t stamp, const NotesId *notes);
 
 Build *build_new(const Layout *layout, uint32_t stamp, const NotesId *notes);
-void build_free(void *build);
+void build_free(void *data);
 
 // Each takes a reference to `code`, which may be NULL.
 void build_set_code(Build *build, const Code *code);

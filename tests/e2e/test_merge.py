@@ -136,9 +136,13 @@ def test_stores_that_saw_other_sources_do_not_add(mounts, tmp_path, compiler):
         source = f"int main(int argc, char **argv) {{ return argc > {limit} ? 1 : 0; }}\n"
         shard = mounts(f"shard-{limit}").start()
         build(tmp_path / "build", {"limit.c": source}, compiler).run(into=shard)
+        shard.snapshot("ran")
         shard.unmount()
-    result = gcdafs("merge", "-o", "out", "shard-1", "shard-100", cwd=tmp_path, status=1)
+    result = gcdafs("merge", "-o", "out", "shard-1/.snapshots/ran", "shard-100", cwd=tmp_path, status=1)
     assert "cannot be added" in result.stderr
+    # The live view follows the build, which was edited since.
+    assert "shard-1 has stale labels" in gcdafs("merge", "-o", "out", "shard-1", "shard-100",
+                                                cwd=tmp_path).stderr
 
 
 @pytest.mark.parametrize("mangled", [True, False])

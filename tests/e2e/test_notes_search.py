@@ -113,7 +113,9 @@ def test_a_build_tree_elsewhere_follows_the_notes_beside_it(each_runtime, tmp_pa
     build_main(original, each_runtime, edited=True)
     compile_in(original, "later")
     for _ in range(2):
-        assert which(copy, "main") == {"a": 1}
+        # GCC's notes name the original's source, which has been edited.
+        answer = gcdafs_json("which", copy, "main", status=0 if each_runtime.is_clang else 3)
+        assert [(row["label"], row["count"]) for row in answer["labels"]] == [("a", 1)]
         assert gcdafs_json("status", copy)["notes_directories"] == [str(copy)]
         assert (copy / "main.gcda").exists()
         gcdafs("restore", copy, "early")

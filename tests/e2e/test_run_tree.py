@@ -116,11 +116,12 @@ def test_a_later_mount_has_the_labels(program, mounts):
 
 
 def test_a_rebuild_inside_the_command_starts_a_new_build(program, mount):
-    script = ('./branches 2; echo >>branches.c; "$1" --coverage -c branches.c; '
+    script = ('./branches 2; sed -i "s/sink += 1;/sink += 1; sink++;/" branches.c; '
+              '"$1" --coverage -c branches.c; '
               '"$1" --coverage branches.o -o branches; ./branches 4')
     shell_under_run(mount, script, GCC.cc, cwd=program.directory)
     builds = mount / ".builds" / program.gcda(mount).relative_to(mount)
-    assert program.lines(mount)[WORK] == 2
+    assert program.lines(mount)[f"{WORK} sink++;"] == 2
     assert len(os.listdir(builds)) == 2
 
 

@@ -6,6 +6,7 @@
 #include "merge/coverage/placement.h"
 #include "merge/model/balance.h"
 #include "merge/model/combine.h"
+#include "merge/model/staleness.h"
 #include "tools/cli/map_option.h"
 #include "tools/profile/plain_code.h"
 #include "tools/profile/reading.h"
@@ -288,6 +289,10 @@ static int merge_input(Merger *merger, bool show_progress)
     }
     merger->profile = profile;
     merger->outcome->inputs += !merger->weighing;
+    if (!merger->weighing && staleness_count(profile->viewpoint.staleness))
+        say("%s has stale labels, whose counts from before a rebuild are left out; see 'gcdafs "
+            "stale'",
+            profile->name);
     TRY(assign_entries(merger));
     parallel_each(show_progress ? "merging objects" : NULL, merger->touched->len, merge_target,
                   merger);
