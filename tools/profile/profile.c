@@ -308,6 +308,7 @@ int profile_open_counts(const char *name, Profile **profile)
 
 void profile_free(Profile *profile)
 {
+    g_clear_pointer(&profile->with_notes_file, g_hash_table_unref);
     if (profile->source.close)
         profile->source.close(profile->source.state);
     close_fd(&profile->directory_fd);
@@ -316,6 +317,28 @@ void profile_free(Profile *profile)
     g_free(profile->directory);
     g_free(profile->name);
     g_free(profile);
+}
+
+static GHashTable *index_notes_files(const Profile *profile)
+{
+    GHashTable *index =
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
+    FOR_EACH (ProfileEntry, entry, profile->entries) {
+        const char *name = last_component(entry->path);
+        if (entry->has_notes_file && !g_hash_table_contains(index, name))
+            g_hash_table_insert(index, (char *)name, g_ptr_array_new());
+        if (entry->has_notes_file)
+            g_ptr_array_add(g_hash_table_lookup(index, name), entry);
+    }
+    return index;
+}
+
+const GPtrArray *profile_entries_with_notes_file(const Profile *profile, const char *name)
+{
+    GHashTable **index = (GHashTable **)&profile->with_notes_file;
+    if (g_once_init_enter(index))
+        g_once_init_leave(index, index_notes_files(profile));
+    return g_hash_table_lookup(*index, name);
 }
 
 const ProfileEntry *profile_find(const Profile *profile, const char *path)

@@ -36,8 +36,9 @@ typedef struct {
     const char *prefix;   // what the paths lack of those in the store
     Viewpoint viewpoint;  // for entries with an object; all NULL if there are none
     ProfileSource source;
-    int64_t stream_time; // when it was written, if the profile is a stream
-    uint64_t stream_id;  // the fingerprint of that stream, or 0
+    GHashTable *with_notes_file; // see profile_entries_with_notes_file
+    int64_t stream_time;         // when it was written, if the profile is a stream
+    uint64_t stream_id;          // the fingerprint of that stream, or 0
 } Profile;
 
 // Returns 0, or says why not and returns -errno. A profile may have no entries.
@@ -67,6 +68,9 @@ void profile_add_image(Profile *profile, const char *path, GBytes *image);
 
 // What an entry with an object shows.
 Choice profile_choose(const Profile *profile, const ProfileEntry *entry);
+
+// The entries with `has_notes_file` whose paths end in this name, or NULL. Any thread may ask.
+const GPtrArray *profile_entries_with_notes_file(const Profile *profile, const char *name);
 
 // The entry with this path, or NULL.
 const ProfileEntry *profile_find(const Profile *profile, const char *path);

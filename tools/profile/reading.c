@@ -227,9 +227,9 @@ static bool search_profile(Reading *reading)
     if (!profile->real_directory || layout_is_for_pgo(&reading->counts.layout))
         return false;
     g_autofree char *origin = name_origin(reading->entry->path);
-    FOR_EACH (const ProfileEntry, entry, profile->entries) {
-        if (!entry->has_notes_file || !path_ends_with(entry->path, last_component(origin)))
-            continue;
+    const GPtrArray *entries = profile_entries_with_notes_file(profile, last_component(origin));
+    for (guint i = 0; entries && i < entries->len; i++) {
+        const ProfileEntry *entry = entries->pdata[i];
         g_autofree char *name = name_of_notes(entry->path);
         g_autofree char *path = g_build_filename(profile->real_directory, name, NULL);
         if (try_place(path, PLACE_GUESSED, reading))
