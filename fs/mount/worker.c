@@ -165,6 +165,6 @@ int worker_run(const Worker *worker)
         status = collector_start(service->mirror, NULL, &service->collector);
     if (status == 0)
         status = serve(&daemon);
-    const int stopped = service_stop(service, status == 0 ? finish : NULL);
+    const int stopped = service_stop(service, status == 0 ? finish : NULL, NULL);
     return status < 0 ? status : stopped;
 }

@@ -91,7 +91,8 @@ int client_call(Client *client, const char *verb, json_t *arguments, json_t **re
 int client_finish(Client *client)
 {
     close_fd(&client->socket);
-    const int status = service_stop(&client->service, client->only_looks ? NULL : mirror_catch_up);
+    const int status =
+        service_stop(&client->service, client->only_looks ? NULL : mirror_catch_up, NULL);
     close_fd(&client->home.lock);
     return status;
 }

@@ -206,7 +206,10 @@ static int run_host(Home *home, int *ready, void *context)
     Host host = {{home, host_verbs}, home,           directory,
                  linked_store,       .listener = -1, .controls = controls};
     const int served = serve(&host, ready);
-    const int closed = service_stop(&host.service, served == 0 ? mirror_catch_up : NULL);
+    // The last `run` waits for this process to end, and freeing a large tree would only delay that.
+    static View *left_to_exit;
+    const int closed =
+        service_stop(&host.service, served == 0 ? mirror_catch_up : NULL, &left_to_exit);
     g_bytes_unref(host.settings);
     close_fd(&home->lock); // before the last `run` sees its socket close
     return served < 0 ? served : closed;

@@ -29,7 +29,7 @@ int service_close(Service *service, View **live)
     return service->engine ? engine_close(g_steal_pointer(&service->engine), live) : 0;
 }
 
-int service_stop(Service *service, int (*finish)(Mirror *mirror))
+int service_stop(Service *service, int (*finish)(Mirror *mirror), View **live)
 {
     collector_stop(g_steal_pointer(&service->collector));
     int written = 0;
@@ -37,6 +37,6 @@ int service_stop(Service *service, int (*finish)(Mirror *mirror))
         engine_enter(service->engine);
         written = engine_leave(service->engine, finish(service->mirror));
     }
-    const int saved = service_close(service, NULL);
+    const int saved = service_close(service, live);
     return written < 0 ? written : saved;
 }

@@ -29,4 +29,4 @@ json_t *service_answer(Service *service, const json_t *request);
 // collector, lets `finish` write DIR out if that is not NULL, and closes the engine. `finish` has
 // the engine's lock.
 int service_close(Service *service, View **live);
-int service_stop(Service *service, int (*finish)(Mirror *mirror));
+int service_stop(Service *service, int (*finish)(Mirror *mirror), View **live);

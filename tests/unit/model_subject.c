@@ -26,7 +26,7 @@ int subject_open(Subject *subject)
 
 static int close_after(Subject *subject, int (*finish)(Mirror *mirror))
 {
-    const int status = service_stop(&subject->service, finish);
+    const int status = service_stop(&subject->service, finish, NULL);
     close_fd(&subject->home.lock);
     return status;
 }

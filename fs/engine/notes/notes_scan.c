@@ -400,9 +400,7 @@ static void scan(Engine *engine, bool with_home)
     g_autoptr(GHashTable) gone = refresh_all(engine);
     g_autoptr(GHashTable) known = remove_needless(engine, gone);
     g_autoptr(GHashTable) shared = path_set_new();
-    g_autoptr(GHashTable) lacking = notes_list_lacking(engine);
-    g_autoptr(GPtrArray) roots =
-        list_roots(engine, shared, with_home || g_hash_table_size(lacking));
+    g_autoptr(GPtrArray) roots = list_roots(engine, shared, with_home || notes_are_lacking(engine));
     if (roots->len == 0)
         return;
     engine_step_out(engine);
@@ -410,7 +408,10 @@ static void scan(Engine *engine, bool with_home)
         search_root(engine->home, root);
     engine_step_in(engine);
 
+    g_autoptr(GHashTable) lacking = NULL;
     FOR_EACH (const Root, root, roots) {
+        if (!lacking && root->found->len)
+            lacking = notes_list_lacking(engine);
         FOR_EACH (const char, notes, root->found)
             if (notes_offer(engine, lacking, root->reader, notes))
                 g_hash_table_add(known, g_strdup(notes));

@@ -194,6 +194,14 @@ static bool wants_notes(const Node *node)
     return false;
 }
 
+bool notes_are_lacking(const Engine *engine)
+{
+    FOR_EACH_VALUE (const Node, node, engine_tree(engine)->nodes)
+        if (wants_notes(node))
+            return true;
+    return false;
+}
+
 GHashTable *notes_list_lacking(const Engine *engine)
 {
     GHashTable *lacking =

@@ -23,6 +23,7 @@ void notes_adopt(Engine *engine, NodeId id, const Writer *writer);
 
 // The objects that have counts for coverage but no notes, by the file name that those would have.
 GHashTable *notes_list_lacking(const Engine *engine);
+bool notes_are_lacking(const Engine *engine);
 
 // Gives these notes to those of the objects that they fit, and returns whether there was one.
 // Waits.
