@@ -236,7 +236,7 @@ void object_mark_labels(Object *object, Origin origin, const bool *used, uint32_
         g_ptr_array_add(object->builds, build);
     build = object->builds->pdata[index];
     g_clear_pointer(&build->succession, succession_free);
-    g_autoptr(Tally) nothing = tally_new(build->layout);
+    g_autoptr(Tally) nothing = tally_new(&empty);
     g_autoptr(GByteArray) packed = g_byte_array_new();
     tally_pack(nothing, packed);
     for (LabelId label = 0; label < label_count; label++)

@@ -16,7 +16,7 @@ from support import CLANG, COMPILERS, GCC, GCCS, Mount
 @pytest.fixture(autouse=True)
 def clean_environment(tmp_path_factory, monkeypatch):
     """Hides the user's gcov settings, and fails a test in which any sanitizer reported."""
-    for name in ("GCOV_PREFIX", "GCOV_PREFIX_STRIP", "GCDAFS_LABEL"):
+    for name in ("GCOV_PREFIX", "GCOV_PREFIX_STRIP", "GCDAFS_LABEL", "CCACHE_DISABLE"):
         monkeypatch.delenv(name, raising=False)
     logs = tmp_path_factory.mktemp("sanitizer")
     # Beside ASan, GCC's UBSan ignores log_path, so it aborts and ASan logs that.
