@@ -203,7 +203,9 @@ static int mirror_notes_of(WritePass *pass, const char *path)
     if (!notes)
         return 0;
     g_autofree char *notes_path = name_of_notes(path);
-    return report(pass, notes_path, mirror_file(pass, node, notes_path, notes));
+    const int status = mirror_file(pass, node, notes_path, notes);
+    // Someone has put a file or a symlink in the place of its directory, and it is only a copy.
+    return report(pass, notes_path, status == -ENOTDIR || status == -ELOOP ? 0 : status);
 }
 
 static int mirror_node(WritePass *pass, const Node *node)

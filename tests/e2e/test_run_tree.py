@@ -125,6 +125,15 @@ def test_a_rebuild_inside_the_command_starts_a_new_build(program, mount):
     assert len(os.listdir(builds)) == 2
 
 
+def test_a_symlink_in_the_place_of_copied_notes_is_no_failure(program, tmp_path):
+    prof = tmp_path / "prof"
+    under_run(prof, program.path)
+    top = prof / program.directory.parts[1]
+    (tmp_path / "aside").mkdir()
+    shell_under_run(prof, 'rm -r "$1"; ln -s "$2" "$1"', top, tmp_path / "aside")
+    assert os.listdir(tmp_path / "aside") == []
+
+
 def meson_project(source, build):
     (source / "meson.build").write_text(
         "project('p', 'c')\ntest('t', executable('p', 'branches.c'), args: '4')\n")

@@ -102,7 +102,7 @@ labels() {
 
 # Removes every file of counts but the two that the program in the tree writes, and the baseline.
 remove_copies() {
-    rm -rf /top/copy /top/stash/* /top/tree/cov* /top/tree/keep/* /top/tree/merged
+    rm -rf /top/copy /top/stash/* /top/tree/cov* /top/baseline/cov* /top/tree/keep/* /top/tree/merged
     find /top/tree \( -name '*.old' -o -name '*.tar' -o -name '*.gcda' -type l \) -delete
 }
 

@@ -221,7 +221,8 @@ class Steps:
     def rebuild_last(self):
         """Only for the end of a `run`."""
         stem, edited, commands = self.recompiling()
-        return Step(f"{differences.BEFORE_A_REBUILD}; ./prog 1; {commands}; "
+        # The labels go stale, which would also hide their counts in an object that was rebuilt before.
+        return Step(f"{differences.BEFORE_A_REBUILD}; rm -f *.gcda obj/*.gcda; ./prog 1; {commands}; "
                     + differences.when_the_run_ends(stem, edited))
 
     # With DIR far from the tree
