@@ -10,6 +10,7 @@ unit_tests = [
   'joining',
   'mirror',
   'mount',
+  'patch',
   'paths',
   'policy',
   'retention',

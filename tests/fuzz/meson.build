@@ -8,6 +8,7 @@ fuzz_targets = [
   'handover',
   'journal',
   'object_file',
+  'patch',
   'record',
   'released_spool',
   'stream',
@@ -20,7 +21,7 @@ foreach name : fuzz_targets
     'support.c',
     c_args: '-DSAMPLES="@0@"'.format(meson.project_source_root() / 'tests/samples'),
     link_args: '-fsanitize=fuzzer',
-    dependencies: fs_dep,
+    dependencies: tools_dep,
     build_by_default: false,
   )
 endforeach
