@@ -1,0 +1,99 @@
+// The coverage of one source file, whatever format its counts came from. It is a list of *points*:
+// the things that can run, each with a count.
+#pragma once
+
+#include "merge/base/wire.h"
+
+typedef enum {
+    POINT_FUNCTION,  // Its count is that of its calls.
+    POINT_LINE,      // a line that has code
+    POINT_BRANCH,    // one way out of a decision
+    POINT_CONDITION, // one outcome of one term of a decision; only zero and not zero differ
+    POINT_KINDS,
+} PointKind;
+
+// How a line compares with a baseline.
+typedef enum { LINE_AS_BEFORE, LINE_GAINED, LINE_LOST, LINE_NEW } LineChange;
+
+#define NO_FUNCTION UINT32_MAX
+
+typedef struct {
+    uint64_t count;
+    uint32_t line;
+    // These two tell apart the branches, or conditions, of one line. `function` is an index into
+    // CoveredFile.functions, or NO_FUNCTION for code that was inlined elsewhere. An even `ordinal`
+    // of a condition is a term being true, and the next is that term being false.
+    uint32_t function, ordinal;
+    bool for_exception;
+    uint8_t change; // a LineChange
+} Point;
+
+typedef struct {
+    char *symbol; // of the first instance, in the order of strcmp
+    uint32_t last_line;
+    uint32_t instances; // the symbols that count as this function, such as those of a template
+} CoveredFunction;
+
+// What one label ran of a file. Read it with hits_next.
+typedef struct {
+    uint32_t label;
+    uint32_t size;
+    uint8_t *hits;
+} LabelRun;
+
+typedef struct {
+    Point *points;                   // by kind, and then by line; never NULL
+    uint32_t first[POINT_KINDS + 1]; // where each kind starts, and where the last ends
+    CoveredFunction *functions;      // one for each point of that kind, which comes first
+    LabelRun *runs;                  // by label, for those that ran anything here
+    uint32_t run_count;
+} CoveredFile;
+
+void covered_file_clear(CoveredFile *file);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CoveredFile, covered_file_clear)
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define FOR_EACH_POINT(point, file, kind)                     \
+    for (Point *point = (file)->points + (file)->first[kind]; \
+         point < (file)->points + (file)->first[(kind) + 1]; point++)
+// NOLINTEND(bugprone-macro-parentheses)
+
+// Indices into CoveredFile.points.
+typedef struct {
+    uint32_t first, end;
+} PointRange;
+
+PointRange covered_file_on_line(const CoveredFile *file, PointKind kind, uint32_t line);
+
+typedef struct {
+    uint64_t hit, found;
+} Share;
+
+typedef struct {
+    Share of[POINT_KINDS];
+} Shares;
+
+Shares covered_file_shares(const CoveredFile *file);
+Share covered_file_share_in(const CoveredFile *file, PointRange range);
+void shares_add(Shares *sum, const Shares *added);
+
+// The points that a label ran, in rising order, each with that label's own count.
+typedef struct {
+    Wire in;
+    uint32_t point;
+    uint64_t count;
+} Hits;
+
+static inline Hits hits_of(const LabelRun *run)
+{
+    return (Hits){wire_open((Span){run->hits, run->size})};
+}
+
+static inline bool hits_next(Hits *hits)
+{
+    if (!wire_left(&hits->in))
+        return false;
+    hits->point += (uint32_t)wire_get(&hits->in);
+    hits->count = wire_get(&hits->in);
+    return true;
+}

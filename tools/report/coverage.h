@@ -1,0 +1,67 @@
+// The coverage of a whole profile, source by source: what every kind of report is written from.
+#pragma once
+
+#include "merge/base/path_map.h"
+#include "merge/coverage/covered_file.h"
+#include "tools/profile/reading.h"
+
+typedef enum {
+    SOURCE_AS_COMPILED, // as far as anything tells
+    SOURCE_NEWER,       // Only its date speaks against it.
+    SOURCE_CHANGED,
+    SOURCE_UNREADABLE,
+} SourceState;
+
+typedef struct {
+    char *path;       // absolute
+    const char *name; // from the root, or `path` if it lies elsewhere
+    SourceState state;
+    int error; // why it is unreadable
+    CoveredFile covered;
+    Shares shares;
+
+    // Against the baseline. These are of the whole file, even where a patch limits `covered`.
+    GArray *gained, *lost; // of uint32_t, rising; NULL if there are none
+} Source;
+
+typedef struct {
+    char *root;
+    GPtrArray *sources; // of Source, by name
+    Shares shares;
+    GPtrArray *labels; // the names that LabelRun.label numbers, sorted; empty unless `by_label`
+
+    bool is_of_patch;       // Only the lines that a patch adds or changes are left.
+    bool has_baseline;      // The lines have their `change`.
+    Shares baseline_shares; // of all of the baseline
+
+    // Why the figures may be too low. Each is a sorted list of names.
+    GPtrArray *stale_labels, *objects_without_notes, *outdated_objects;
+    // Functions whose counters contradict each other.
+    GPtrArray *contradictions;
+    uint32_t outside_root; // sources that were left out, those of the system aside
+} Coverage;
+
+// Any pointer may be NULL.
+typedef struct {
+    const NotesIndex *notes;
+    const PathMap *map;
+    const char *root;
+    const GPtrArray *labels, *include, *exclude; // globs
+    bool by_label;                               // Fill CoveredFile.runs.
+    bool with_exceptions;
+    bool unfiltered; // Leave out nothing, and keep the instances of a template apart.
+} CoverageOptions;
+
+// Returns 0, or says why not and returns -errno.
+int coverage_load(const Profile *profile, const CoverageOptions *options, Coverage **coverage);
+void coverage_free(Coverage *coverage);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Coverage, coverage_free)
+
+// Sets all `shares` anew, and drops the sources that have no points left.
+void coverage_sum_up(Coverage *coverage);
+
+// Its text as it is now. Returns 0 or -errno, and says nothing.
+int source_read(const Source *source, GBytes **text);
+
+// As people write it. `index` is into `covered.functions`. The caller frees it.
+char *source_function_name(const Source *source, uint32_t index);
