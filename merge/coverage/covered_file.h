@@ -24,8 +24,8 @@ typedef struct {
     // CoveredFile.functions, or NO_FUNCTION for code that was inlined elsewhere. An even `ordinal`
     // of a condition is a term being true, and the next is that term being false.
     uint32_t function, ordinal;
-    bool for_exception;
-    uint8_t change; // a LineChange
+    bool for_exception, falls_through; // of a branch
+    uint8_t change;                    // a LineChange
 } Point;
 
 typedef struct {
@@ -51,6 +51,17 @@ typedef struct {
 
 void covered_file_clear(CoveredFile *file);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CoveredFile, covered_file_clear)
+
+// The name that all instances of a function share. The caller frees it.
+typedef char *InstanceNamer(const char *symbol);
+
+// Adds up what several objects have of one source, and empties them. The result does not depend on
+// their order. With `shared_name`, instances count as one function, and inlined branches as those
+// of the function itself.
+CoveredFile covered_file_merge(CoveredFile *pieces, uint32_t count, InstanceNamer *shared_name);
+
+// Drops the points whose flag is not set.
+void covered_file_keep(CoveredFile *file, const bool *kept);
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define FOR_EACH_POINT(point, file, kind)                     \
@@ -97,3 +108,25 @@ static inline bool hits_next(Hits *hits)
     hits->count = wire_get(&hits->in);
     return true;
 }
+
+// Makes the hits of one run after another. Start from {0}, and free `bytes`.
+typedef struct {
+    uint8_t *bytes;
+    size_t size, room;
+    uint32_t point;
+} HitWriter;
+
+// Points must rise.
+static inline void hits_put(HitWriter *writer, uint32_t point, uint64_t count)
+{
+    if (writer->size + (size_t)2 * WIRE_NUMBER_MAX > writer->room) {
+        writer->room = 2 * (writer->size + (size_t)2 * WIRE_NUMBER_MAX);
+        writer->bytes = g_realloc(writer->bytes, writer->room);
+    }
+    uint8_t *at = wire_encode(writer->bytes + writer->size, point - writer->point);
+    writer->size = (size_t)(wire_encode(at, count) - writer->bytes);
+    writer->point = point;
+}
+
+// Appends the hits so far as a run, unless there are none. Labels must rise.
+void covered_file_add_run(CoveredFile *file, uint32_t label, HitWriter *writer);

@@ -4,6 +4,7 @@ bool flow_build(Flow *flow, const Notes *notes, const NotesFunction *function)
 {
     if (!notes_read_graph(notes, function, &flow->graph))
         return false;
+    flow->is_inexact = !notes->dialect->flow_is_exact;
     if (flow->graph.block_count > flow->block_room) {
         flow->block_room = 2 * flow->graph.block_count;
         flow->blocks = g_renew(FlowBlock, flow->blocks, flow->block_room);
@@ -38,15 +39,42 @@ static void book_arc(Flow *flow, uint32_t index)
     flow->blocks[arc->from].count += count;
 }
 
+static FlowBlock *root_of(const Flow *flow, FlowBlock *block)
+{
+    while (block != &flow->blocks[block->towards_root]) {
+        block->towards_root = flow->blocks[block->towards_root].towards_root;
+        block = &flow->blocks[block->towards_root];
+    }
+    return block;
+}
+
+// Clang leaves out some arcs, so that those without counters may form several trees. The lowest
+// block of each is its root, and need not balance.
+static void find_roots(Flow *flow)
+{
+    for (uint32_t b = 0; b < flow->graph.block_count; b++)
+        flow->blocks[b].towards_root = b;
+    for (uint32_t i = 0; i < flow->graph.arc_count; i++) {
+        if (flow->graph.arcs[i].counted)
+            continue;
+        FlowBlock *from = root_of(flow, junction(flow, flow->graph.arcs[i].from));
+        FlowBlock *to = root_of(flow, junction(flow, flow->graph.arcs[i].to));
+        from->towards_root = to->towards_root = MIN(from->towards_root, to->towards_root);
+    }
+}
+
 // Takes leaves off the tree, starting at `block`, for as long as that makes a new leaf.
 static uint32_t peel(Flow *flow, FlowBlock *block)
 {
     uint32_t solved = 0;
-    for (; block != flow->blocks && block->unknown_count == 1; solved++) {
+    for (; block != &flow->blocks[block->towards_root] && block->unknown_count == 1; solved++) {
         const uint32_t index = block->unknown_arcs;
         const Arc *arc = &flow->graph.arcs[index];
         const bool leaves = junction(flow, arc->from) == block;
         flow->arc_counts[index] = leaves ? block->excess : -block->excess;
+        // llvm-cov ignores the sign.
+        if (flow->is_inexact && flow->arc_counts[index] < 0)
+            flow->arc_counts[index] = -flow->arc_counts[index];
         book_arc(flow, index);
         block->unknown_count = 0;
         block = junction(flow, leaves ? arc->to : arc->from);
@@ -59,8 +87,12 @@ static uint32_t peel(Flow *flow, FlowBlock *block)
 static bool derive_tree(Flow *flow)
 {
     memset(flow->blocks, 0, flow->graph.block_count * sizeof(FlowBlock));
+    if (flow->is_inexact)
+        find_roots(flow);
     for (uint32_t i = 0; i < flow->graph.arc_count; i++) {
         const Arc *arc = &flow->graph.arcs[i];
+        if (i == 0 || arc->from != arc[-1].from)
+            flow->blocks[arc->from].first_arc = i;
         if (arc->counted) {
             book_arc(flow, i);
             continue;

@@ -9,9 +9,12 @@
 typedef __int128 FlowCount;
 
 typedef struct {
-    FlowCount count;
+    FlowCount count;                       // how often it was left
+    FlowCount excess;                      // how much more often it was entered
+    uint32_t first_arc;                    // The others that leave it follow.
+    uint32_t place_on_line, times_on_line; // for lines.c, which leaves them zero
     // While solving.
-    FlowCount excess;
+    uint32_t towards_root;                // a lower block of the same tree, or the block itself
     uint32_t unknown_count, unknown_arcs; // The second is the XOR of their indices.
 } FlowBlock;
 
@@ -21,6 +24,7 @@ typedef struct {
     FlowCount *arc_counts;
     FlowBlock *blocks;
     uint32_t arc_room, block_room;
+    bool is_inexact; // See Dialect.flow_is_exact.
 } Flow;
 
 // False if the notes hold no graph for the function.
@@ -36,6 +40,12 @@ static inline uint64_t flow_clamp(FlowCount count)
 {
     return count < 0 ? 0 : (uint64_t)MIN(count, (FlowCount)COUNT_MAX);
 }
+
+// Loops over the indices of the arcs that leave a block of a solved graph.
+#define FOR_EACH_ARC_FROM(index, flow, block)                                            \
+    for (uint32_t index = (flow)->blocks[block].first_arc;                               \
+         (index) < (flow)->graph.arc_count && (flow)->graph.arcs[index].from == (block); \
+         (index)++)
 
 // These two need a solved graph.
 uint64_t flow_calls(const Flow *flow);

@@ -58,7 +58,6 @@ typedef struct {
 } InnerArc;
 
 typedef struct {
-    uint32_t times_listed;
     uint32_t first_arc;
     // During a search.
     uint32_t seen_in, next_arc, came_by;
@@ -101,45 +100,81 @@ static FlowCount take_loop(const LineBlock *blocks, InnerArc *arcs, uint32_t las
     return turns;
 }
 
-static uint64_t count_entries(const GArray *owned, const Flow *flow)
+// The blocks have their places on the line, which count from 1.
+static FlowCount count_turns(const Flow *flow, const uint32_t *listed, uint32_t count,
+                             uint32_t inner_count)
 {
-    g_autofree LineBlock *blocks = g_new(LineBlock, flow->graph.block_count);
-    for (uint32_t b = 0; b < flow->graph.block_count; b++)
-        blocks[b] = (LineBlock){.first_arc = NO_ARC};
-    for (guint i = 0; i < owned->len; i++)
-        if (g_array_index(owned, uint32_t, i) < flow->graph.block_count)
-            blocks[g_array_index(owned, uint32_t, i)].times_listed++;
-
-    FlowCount count = flow->blocks[ENTRY_BLOCK].count * blocks[ENTRY_BLOCK].times_listed;
-    g_autofree InnerArc *inner = g_new(InnerArc, flow->graph.arc_count + 1);
-    for (uint32_t i = flow->graph.arc_count; i-- > 0;) {
-        const Arc *arc = &flow->graph.arcs[i];
-        if (!blocks[arc->from].times_listed) {
-            count += flow->arc_counts[i] * blocks[arc->to].times_listed;
-        } else if (blocks[arc->to].times_listed) {
-            inner[i] =
-                (InnerArc){arc->from, arc->to, flow->arc_counts[i], blocks[arc->from].first_arc};
-            blocks[arc->from].first_arc = i;
+    g_autofree LineBlock *blocks = g_new0(LineBlock, count);
+    g_autofree InnerArc *inner = g_new(InnerArc, inner_count);
+    for (uint32_t from = 0, next = 0; from < count; from++) {
+        uint32_t *link = &blocks[from].first_arc;
+        FOR_EACH_ARC_FROM (i, flow, listed[from]) {
+            const uint32_t to = flow->blocks[flow->graph.arcs[i].to].place_on_line;
+            if (!to || flow->blocks[listed[from]].place_on_line != from + 1)
+                continue;
+            inner[next] = (InnerArc){from, to - 1, flow->arc_counts[i]};
+            *link = next;
+            link = &inner[next++].sibling;
         }
+        *link = NO_ARC;
     }
-    for (uint32_t start = 0, search = 0; start < flow->graph.block_count; start++)
+    FlowCount turns = 0;
+    for (uint32_t start = 0, search = 0; start < count; start++)
         for (uint32_t last; (last = find_loop(blocks, inner, start, ++search)) != NO_ARC;)
-            count += take_loop(blocks, inner, last);
-    return flow_clamp(count);
+            turns += take_loop(blocks, inner, last);
+    return turns;
 }
 
-static uint64_t count_blocks(const GArray *touching, const Flow *flow)
+uint64_t line_count_of_owners(const Flow *flow, const uint32_t *blocks, uint32_t count)
 {
-    FlowCount count = 0;
-    for (guint i = 0; i < touching->len; i++)
-        if (g_array_index(touching, uint32_t, i) < flow->graph.block_count)
-            count += flow->blocks[g_array_index(touching, uint32_t, i)].count;
-    return flow_clamp(count);
+    FlowCount total = 0;
+    for (uint32_t b = 0; b < count; b++) {
+        FlowBlock *block = &flow->blocks[blocks[b]];
+        total += block->count + (blocks[b] == ENTRY_BLOCK ? 0 : block->excess);
+        block->place_on_line = b + 1;
+        block->times_on_line++;
+    }
+    uint32_t inner_count = 0;
+    bool leads_back = false;
+    for (uint32_t b = 0; b < count; b++) {
+        if (flow->blocks[blocks[b]].place_on_line != b + 1)
+            continue;
+        FOR_EACH_ARC_FROM (i, flow, blocks[b]) {
+            const FlowBlock *to = &flow->blocks[flow->graph.arcs[i].to];
+            if (!to->place_on_line)
+                continue;
+            total -= flow->arc_counts[i] * to->times_on_line;
+            inner_count++;
+            leads_back |= to->place_on_line <= b + 1 && flow->arc_counts[i] > 0;
+        }
+    }
+    if (leads_back)
+        total += count_turns(flow, blocks, count, inner_count);
+    for (uint32_t b = 0; b < count; b++)
+        flow->blocks[blocks[b]].place_on_line = flow->blocks[blocks[b]].times_on_line = 0;
+    return flow_clamp(total);
+}
+
+uint64_t line_count_of_touching(const Flow *flow, const uint32_t *blocks, uint32_t count)
+{
+    FlowCount total = 0;
+    for (uint32_t b = 0; b < count; b++)
+        total += flow->blocks[blocks[b]].count;
+    return flow_clamp(total);
+}
+
+static uint64_t count_with(uint64_t (*count)(const Flow *, const uint32_t *, uint32_t),
+                           const GArray *blocks, const Flow *flow)
+{
+    for (guint i = 0; i < blocks->len; i++)
+        if (g_array_index(blocks, uint32_t, i) >= flow->graph.block_count)
+            return 0;
+    return count(flow, (const uint32_t *)blocks->data, blocks->len);
 }
 
 bool line_blocks_ran(const LineBlocks *blocks, const Flow *flow)
 {
-    return count_blocks(blocks->touching, flow) > 0;
+    return count_with(line_count_of_touching, blocks->touching, flow) > 0;
 }
 
 void line_count_add(LineCount *count, const LineBlocks *blocks, const Flow *flow, bool apart)
@@ -149,8 +184,8 @@ void line_count_add(LineCount *count, const LineBlocks *blocks, const Flow *flow
     if (!flow)
         return;
     uint64_t *sum = apart ? &count->apart : owns ? &count->entered : &count->touched;
-    *sum = count_add(*sum, owns ? count_entries(blocks->owned, flow)
-                                : count_blocks(blocks->touching, flow));
+    *sum = count_add(*sum, owns ? count_with(line_count_of_owners, blocks->owned, flow)
+                                : count_with(line_count_of_touching, blocks->touching, flow));
 }
 
 uint64_t line_count_total(const LineCount *count)

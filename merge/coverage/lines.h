@@ -4,6 +4,11 @@
 
 #include "merge/coverage/flow.h"
 
+// The count of a line in a solved graph, from the blocks that own it. If none does in any function,
+// it is the sum of those that touch it. A block may be listed twice.
+uint64_t line_count_of_owners(const Flow *flow, const uint32_t *blocks, uint32_t count);
+uint64_t line_count_of_touching(const Flow *flow, const uint32_t *blocks, uint32_t count);
+
 // The blocks of one function that have code on one line. A block may be listed twice.
 typedef struct {
     GArray *touching; // of uint32_t

@@ -17,6 +17,7 @@ ParseError notes_parse(Notes *notes, Span file)
 {
     *notes = (Notes){.functions = g_array_new(FALSE, FALSE, sizeof(NotesFunction)),
                      .sources = g_ptr_array_new(),
+                     .source_numbers = g_hash_table_new(g_str_hash, g_str_equal),
                      .by_key = g_hash_table_new(g_int64_hash, g_int64_equal)};
     const ParseError error = parse_any(notes, file);
     for (guint i = 0; i < notes->functions->len; i++) {
@@ -29,6 +30,7 @@ ParseError notes_parse(Notes *notes, Span file)
 void notes_clear(Notes *notes)
 {
     g_clear_pointer(&notes->by_key, g_hash_table_unref);
+    g_clear_pointer(&notes->source_numbers, g_hash_table_unref);
     g_clear_pointer(&notes->functions, g_array_unref);
     g_clear_pointer(&notes->sources, g_ptr_array_unref);
 }
@@ -61,8 +63,30 @@ bool notes_read_graph(const Notes *notes, const NotesFunction *function, Graph *
     return notes->dialect->format->notes->read_graph(notes, function, graph);
 }
 
+void notes_read_lines(const Notes *notes, const NotesFunction *function, BlockLines *lines)
+{
+    lines->line_count = lines->decision_count = 0;
+    notes->dialect->format->notes->read_lines(notes, function, lines);
+}
+
+void block_lines_clear(BlockLines *lines)
+{
+    g_free(lines->decisions);
+    g_free(lines->lines);
+    *lines = (BlockLines){0};
+}
+
 void notes_each_line(const Notes *notes, const NotesFunction *function, const char *source,
                      LineVisitor *visit, void *context)
 {
-    notes->dialect->format->notes->each_line(notes, function, source, visit, context);
+    const uint32_t wanted = notes_source_index(notes, source);
+    g_auto(BlockLines) lines = {0};
+    notes_read_lines(notes, function, &lines);
+    for (uint32_t i = 0; i < lines.line_count; i++) {
+        const BlockLine *at = &lines.lines[i];
+        if (at->source == wanted && at->touches)
+            visit(at->block, BLOCK_TOUCHES_LINE, at->line, context);
+        if (at->source == wanted && at->owns)
+            visit(at->block, BLOCK_OWNS_LINE, at->line, context);
+    }
 }

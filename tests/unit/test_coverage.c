@@ -22,19 +22,19 @@ static bool read_graph(G_GNUC_UNUSED const Notes *notes, G_GNUC_UNUSED const Not
     return true;
 }
 
-static void each_line(G_GNUC_UNUSED const Notes *notes, G_GNUC_UNUSED const NotesFunction *named,
-                      G_GNUC_UNUSED const char *source, LineVisitor *visit, void *context)
+static void read_lines(G_GNUC_UNUSED const Notes *notes, G_GNUC_UNUSED const NotesFunction *named,
+                       BlockLines *lines)
 {
-    for (uint32_t block = 2; block < G_N_ELEMENTS(line_of_block); block++) {
-        visit(block, BLOCK_TOUCHES_LINE, line_of_block[block], context);
-        visit(block, BLOCK_OWNS_LINE, line_of_block[block], context);
-    }
+    lines->lines = g_renew(BlockLine, lines->lines, G_N_ELEMENTS(line_of_block));
+    for (uint32_t block = 2; block < G_N_ELEMENTS(line_of_block); block++)
+        lines->lines[lines->line_count++] =
+            (BlockLine){block, 0, line_of_block[block], true, true, true};
 }
 
-static const NotesFormat notes_format = {.read_graph = read_graph, .each_line = each_line};
+static const NotesFormat notes_format = {.read_graph = read_graph, .read_lines = read_lines};
 static const Format format = {.notes = &notes_format};
-static const Dialect dialect = {&format};
-static const Notes notes = {&dialect};
+static const Dialect dialect = {&format, .flow_is_exact = true};
+static Notes notes = {&dialect};
 static const NotesFunction function = {.name = "f", .source = "f.c", .line = 10, .last_line = 14};
 
 static Flow solved(uint64_t calls, uint64_t steps, uint64_t warnings)
@@ -75,6 +75,9 @@ static uint64_t count_of_line(const Flow *flow, uint32_t line)
 static void a_line_counts_its_entries_and_the_turns_of_its_loops(G_GNUC_UNUSED void **state)
 {
     g_auto(Flow) flow = solved(5, 40, 0);
+    g_autoptr(GHashTable) numbers = notes.source_numbers =
+        g_hash_table_new(g_str_hash, g_str_equal);
+    g_hash_table_insert(numbers, (char *)function.source, GUINT_TO_POINTER(1));
     assert_int_equal(count_of_line(&flow, 10), 5);
     assert_int_equal(count_of_line(&flow, 11), 45); // Its blocks add up to 85.
     assert_int_equal(count_of_line(&flow, 13), 0);

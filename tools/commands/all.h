@@ -17,6 +17,7 @@
     X(prune) \
     X(verify) \
     X(log) \
+    X(report) \
     X(show) \
     X(diff) \
     X(check) \

@@ -151,7 +151,7 @@ static void check_flow(const Checking *checking, Reading *reading)
     }
     if (!first)
         return;
-    g_autofree char *name = symbol_demangle(first->name);
+    g_autofree char *name = symbol_demangle(first->name, first->source);
     // The compiler refuses such counts, but gcov reads them.
     findings_add(checking->findings,
                  layout_is_for_pgo(layout) ? FINDING_NEGATIVE_FLOW : FINDING_INEXACT_FLOW,

@@ -5,6 +5,7 @@
 #include "tools/commands/all.h"
 #include "tools/inspect/ranking.h"
 #include "tools/inspect/records.h"
+#include "tools/profile/by_products.h"
 
 #include <inttypes.h>
 
@@ -44,6 +45,8 @@ static void survey_entry(uint32_t index, uint32_t worker, void *context)
     Showing *showing = context;
     const ProfileEntry *entry = showing->profile->entries->pdata[index];
     Reading *reading = &showing->readings.of[worker];
+    if (!entry->has_counts && entry_is_by_product(showing->profile, entry))
+        return;
     if (!reading_load(reading, showing->profile, entry)) {
         reading_complain(reading);
         ++*(reading->is_of_unknown_version ? &showing->unknown : &showing->damaged);

@@ -102,7 +102,8 @@ static void add_matches(const LabelSearch *search, Candidate *candidate, const c
     const CodeQuery query = search->query;
     for (guint i = 0; i < notes->functions->len; i++) {
         const NotesFunction *named = &g_array_index(notes->functions, NotesFunction, i);
-        if (query.function ? !symbol_matches(&search->pattern, named->name) : named->artificial)
+        if (query.function ? !symbol_matches(&search->pattern, named->name, named->source)
+                           : named->artificial)
             continue;
         CodeMatch match = {named, NOT_DUMPED};
         match.blocks = source ? line_blocks_find(notes, named, source, query.line) : NULL;
@@ -304,8 +305,8 @@ static json_t *names_json(const LabelSearch *search)
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < search->profile->entries->len; i++) {
         for (guint s = 0; search->candidates[i] && s < search->candidates[i]->matches->len; s++) {
-            char *name = symbol_demangle(
-                ((const CodeMatch *)search->candidates[i]->matches->pdata[s])->named->name);
+            const CodeMatch *match = search->candidates[i]->matches->pdata[s];
+            char *name = symbol_demangle(match->named->name, match->named->source);
             if (g_hash_table_add(seen, name))
                 json_array_append_new(names, json_text(name));
         }

@@ -40,8 +40,8 @@ static void name_functions(Explanation *explanation, const Build *build)
     for (uint32_t f = 0; f < build->layout->function_count; f++) {
         const Function *function = &build->layout->functions[f];
         const NotesFunction *named = has_notes ? notes_find(&notes, function) : NULL;
-        g_autofree char *name =
-            named ? symbol_demangle(named->name) : g_strdup_printf("ident %" PRIu64, function->key);
+        g_autofree char *name = named ? symbol_demangle(named->name, named->source)
+                                      : g_strdup_printf("ident %" PRIu64, function->key);
         if (!function->placeholder)
             g_hash_table_insert(explanation->names, (void *)&function->key, json_text(name));
     }

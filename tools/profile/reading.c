@@ -4,6 +4,8 @@
 #include "merge/base/names.h"
 #include "merge/base/places.h"
 #include "merge/counts/tally_counts.h"
+#include "merge/coverage/sources.h"
+#include "tools/profile/profile_store.h"
 #include "tools/profile/symbols.h"
 
 #include <inttypes.h>
@@ -283,6 +285,41 @@ char *reading_notes_on_disk(const Reading *reading)
     return profile_notes_on_disk(reading->profile, reading->entry);
 }
 
+static int probe_file(const char *path, const void *context)
+{
+    (void)context;
+    return access(path, R_OK) < 0 ? -errno : 0;
+}
+
+static char *watched_notes(const Reading *reading)
+{
+    const StoredProfile *stored = profile_stored(reading->profile);
+    g_autofree char *name = stored ? g_strconcat(stored->prefix, reading->entry->path, NULL) : NULL;
+    const Node *node = name ? tree_find(stored->view->tree, name) : NULL;
+    return node ? g_strdup(node->notes.path) : NULL;
+}
+
+char *reading_sources_directory(const Reading *reading)
+{
+    const char *path = reading->entry->path;
+    const char *top = reading->profile->real_directory;
+    g_autofree char *on_disk = reading_notes_on_disk(reading);
+    g_autofree char *watched = watched_notes(reading);
+    g_autofree char *named = place_named(path);
+    g_autofree char *here = g_canonicalize_filename(path, top);
+    const char *const objects[] = {on_disk, watched, named, here};
+    for (size_t i = 0; i < G_N_ELEMENTS(objects); i++) {
+        char *found = objects[i] && *objects[i] == '/'
+                          ? sources_directory(&reading->notes, objects[i], probe_file, NULL)
+                          : NULL;
+        if (found)
+            return found;
+    }
+    if (reading->notes.compile_directory)
+        return g_strdup(reading->notes.compile_directory);
+    return g_path_get_dirname(on_disk ? on_disk : watched ? watched : top ? here : named);
+}
+
 const NotesFunction *reading_solve(Reading *reading, const Function *function)
 {
     const Notes *notes = reading_notes(reading);
@@ -295,8 +332,8 @@ const NotesFunction *reading_solve(Reading *reading, const Function *function)
 json_t *reading_function_json(Reading *reading, const Function *function)
 {
     const NotesFunction *named = reading_solve(reading, function);
-    g_autofree char *name =
-        named ? symbol_demangle(named->name) : g_strdup_printf("ident %" PRIu64, function->key);
+    g_autofree char *name = named ? symbol_demangle(named->name, named->source)
+                                  : g_strdup_printf("ident %" PRIu64, function->key);
     return json_pack("{so so so so sI so}", "function", json_text(name), "source",
                      json_text(named ? named->source : NULL), "line",
                      named ? json_count(named->line) : json_null(), "calls",

@@ -86,6 +86,9 @@ static inline const Notes *reading_notes(const Reading *reading)
 // The absolute path of the notes found, if they fit exactly and are a file. The caller frees it.
 char *reading_notes_on_disk(const Reading *reading);
 
+// Where the compiler ran, or the best guess at it. The reading has notes. The caller frees it.
+char *reading_sources_directory(const Reading *reading);
+
 // Solves `reading->flow` for a function, and returns its notes. NULL if there are none that fit.
 const NotesFunction *reading_solve(Reading *reading, const Function *function);
 

@@ -3,9 +3,46 @@
 #include <fnmatch.h>
 #include <libiberty/demangle.h>
 
-char *symbol_demangle(const char *symbol)
+static bool has_ending(const char *source, const char *const *endings)
+{
+    const char *dot = strrchr(last_component(source), '.');
+    for (; dot && *endings; endings++)
+        if (g_ascii_strcasecmp(dot + 1, *endings) == 0)
+            return true;
+    return false;
+}
+
+// gfortran writes __module_MOD_name, name_ outside modules, and name.N inside another procedure.
+static char *fortran_name(const char *symbol)
+{
+    const char *member = g_str_has_prefix(symbol, "__") ? strstr(symbol + 2, "_MOD_") : NULL;
+    if (member)
+        return g_strdup_printf("%.*s::%s", (int)(member - symbol - 2), symbol + 2,
+                               member + strlen("_MOD_"));
+    if (g_str_equal(symbol, "MAIN__"))
+        return g_strdup("MAIN");
+    const size_t length = strcspn(symbol, ".");
+    if (g_str_has_prefix(symbol, "master.")) // It holds the code of a procedure that has entries.
+        return g_strdup(symbol);
+    return g_strndup(symbol, length - (length > 1 && !symbol[length] && symbol[length - 1] == '_'));
+}
+
+// NULL for any other language. Only the file tells: C may have functions named a__b and c_.
+static char *name_in_fortran_or_ada(const char *symbol, const char *source)
+{
+    static const char *const fortran[] = {"f",   "for", "ftn", "fpp", "f77", "f90",
+                                          "f95", "f03", "f08", "f18", NULL};
+    static const char *const ada[] = {"adb", "ads", "ada", NULL};
+    if (has_ending(source, fortran))
+        return fortran_name(symbol);
+    g_autofree char *name = has_ending(source, ada) ? ada_demangle(symbol, 0) : NULL;
+    return name && *name != '<' ? g_steal_pointer(&name) : NULL;
+}
+
+char *symbol_demangle(const char *symbol, const char *source)
 {
     char *name = cplus_demangle_v3(symbol, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP);
+    name = name ? name : name_in_fortran_or_ada(symbol, source);
     return name ? name : g_strdup(symbol);
 }
 
@@ -79,6 +116,34 @@ static void drop_template_arguments(GString *name)
     g_string_truncate(name, kept);
 }
 
+char *symbol_shared_name(const char *symbol)
+{
+    g_autofree char *demangled = cplus_demangle_v3(symbol, DMGL_ANSI);
+    if (!demangled)
+        return g_strdup(symbol);
+    GString *name = g_string_new(demangled);
+    drop_template_arguments(name);
+    // A lambda's name holds its parameters, and those of the function around it.
+    size_t kept = 0;
+    unsigned depth = 0;
+    for (const char *at = name->str; *at; at++) {
+        depth -= depth && *at == ')';
+        if (!depth)
+            name->str[kept++] = *at;
+        depth += *at == '(' && !g_str_has_prefix(at, "(anonymous");
+    }
+    return g_string_free(g_string_truncate(name, kept), FALSE);
+}
+
+static bool matches_in_any_case(const SymbolPattern *pattern, const char *name)
+{
+    for (const char *at = name; *at; at++)
+        if ((at == name || at[-1] == ':' || at[-1] == '.') &&
+            fnmatch(pattern->glob, at, FNM_CASEFOLD) == 0)
+            return true;
+    return false;
+}
+
 // From the start or from any `::` outside brackets, so `string` finds no function that takes one.
 static bool ending_matches(const SymbolPattern *pattern, const char *name)
 {
@@ -94,12 +159,15 @@ static bool ending_matches(const SymbolPattern *pattern, const char *name)
     return false;
 }
 
-bool symbol_matches(const SymbolPattern *pattern, const char *symbol)
+bool symbol_matches(const SymbolPattern *pattern, const char *symbol, const char *source)
 {
+    g_autofree char *plain = name_in_fortran_or_ada(symbol, source);
+    if (plain && matches_in_any_case(pattern, plain))
+        return true;
     const bool with_parameters = strchr(pattern->glob, '(') != NULL;
     for (int parameters = 0; parameters <= with_parameters; parameters++) {
         g_autofree char *demangled =
-            parameters ? symbol_demangle(symbol) : cplus_demangle_v3(symbol, DMGL_ANSI);
+            parameters ? symbol_demangle(symbol, source) : cplus_demangle_v3(symbol, DMGL_ANSI);
         if (!demangled)
             return fnmatch(pattern->typed, symbol, 0) == 0 ||
                    (g_str_has_prefix(pattern->glob, symbol) &&

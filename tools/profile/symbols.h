@@ -3,11 +3,17 @@
 
 #include "merge/base/base.h"
 
-// The caller frees it. A name that is not mangled stays as it is.
-char *symbol_demangle(const char *symbol);
+// The name of a function of C++, Fortran or Ada, as in util::push(int), heat::step and stacks.push.
+// Any other stays as it is. `source` is the file that defines it. The caller frees it.
+char *symbol_demangle(const char *symbol, const char *source);
+
+// What the instances of a template, and the variants of a constructor or destructor, have in
+// common: the name without template arguments and parameters. The caller frees it.
+char *symbol_shared_name(const char *symbol);
 
 // A glob for functions. It matches a symbol, or a C++ name from any `::` on, with or without
-// template arguments and parameters. Spaces and `const` in parameters make no difference.
+// template arguments and parameters. Spaces and `const` in parameters make no difference. A
+// name of Fortran or Ada matches with or without its module or package, in any case.
 typedef struct {
     char *typed, *glob;
 } SymbolPattern;
@@ -16,4 +22,4 @@ SymbolPattern symbol_pattern(const char *typed);
 void symbol_pattern_clear(SymbolPattern *pattern);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SymbolPattern, symbol_pattern_clear)
 
-bool symbol_matches(const SymbolPattern *pattern, const char *symbol);
+bool symbol_matches(const SymbolPattern *pattern, const char *symbol, const char *source);

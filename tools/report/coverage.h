@@ -16,7 +16,8 @@ typedef struct {
     char *path;       // absolute
     const char *name; // from the root, or `path` if it lies elsewhere
     SourceState state;
-    int error; // why it is unreadable
+    int error;                // why it is unreadable
+    uint32_t unclosed_marker; // the line of a START that has no STOP, or 0
     CoveredFile covered;
     Shares shares;
 
@@ -38,6 +39,7 @@ typedef struct {
     GPtrArray *stale_labels, *objects_without_notes, *outdated_objects;
     // Functions whose counters contradict each other.
     GPtrArray *contradictions;
+    json_t *doubts;        // all of that and more, as lists of names; see doubts.h
     uint32_t outside_root; // sources that were left out, those of the system aside
 } Coverage;
 
@@ -49,7 +51,8 @@ typedef struct {
     const GPtrArray *labels, *include, *exclude; // globs
     bool by_label;                               // Fill CoveredFile.runs.
     bool with_exceptions;
-    bool unfiltered; // Leave out nothing, and keep the instances of a template apart.
+    bool is_baseline; // Its sources may lie outside the root, and may have changed since.
+    bool unfiltered;  // Leave out nothing, and keep the instances of a template apart.
 } CoverageOptions;
 
 // Returns 0, or says why not and returns -errno.
@@ -59,6 +62,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Coverage, coverage_free)
 
 // Sets all `shares` anew, and drops the sources that have no points left.
 void coverage_sum_up(Coverage *coverage);
+
+// The source with this name, or NULL.
+Source *coverage_find(const Coverage *coverage, const char *name);
+
+// Whether the options' globs let a source into the report.
+bool coverage_options_admit(const CoverageOptions *options, const char *path, const char *name);
 
 // Its text as it is now. Returns 0 or -errno, and says nothing.
 int source_read(const Source *source, GBytes **text);

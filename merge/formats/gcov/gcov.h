@@ -23,8 +23,7 @@ bool gcov_notes_recognise(Span start);
 ParseError gcov_notes_parse(Notes *notes, Span file);
 GBytes *gcov_rename_paths(const Notes *notes, Span file, PathRenamer *rename, void *context);
 bool gcov_read_graph(const Notes *notes, const NotesFunction *function, Graph *graph);
-void gcov_each_line(const Notes *notes, const NotesFunction *function, const char *source,
-                    LineVisitor *visit, void *context);
+void gcov_read_lines(const Notes *notes, const NotesFunction *function, BlockLines *lines);
 
 bool gcov_symbol_is_runtimes(const char *name);
 bool gcov_function_is_made_up(const char *name);

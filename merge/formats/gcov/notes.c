@@ -4,10 +4,17 @@
 
 enum { STAMP_END = 12 };
 
-static void list_source(Notes *notes, GHashTable *seen, const char *source)
+// Nearly every block names the same file as the one before.
+static void list_source(Notes *notes, const char **previous, const char *source)
 {
-    if (source && g_hash_table_add(seen, (char *)source))
-        g_ptr_array_add(notes->sources, (char *)source);
+    if (!source || (*previous && g_str_equal(*previous, source)))
+        return;
+    *previous = source;
+    if (notes_source_index(notes, source) != UINT32_MAX)
+        return;
+    g_ptr_array_add(notes->sources, (char *)source);
+    g_hash_table_insert(notes->source_numbers, (char *)source,
+                        GUINT_TO_POINTER(notes->sources->len));
 }
 
 static NotesFunction read_function(NotesReader *record, unsigned release)
@@ -33,7 +40,7 @@ static NotesFunction read_function(NotesReader *record, unsigned release)
 
 static ParseError read_records(Notes *notes, NotesReader *reader, Span file)
 {
-    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    const char *previous = NULL;
     const unsigned release = gcov_release(notes->version);
     uint32_t tag;
     NotesReader record;
@@ -42,7 +49,7 @@ static ParseError read_records(Notes *notes, NotesReader *reader, Span file)
         if (tag == TAG_FUNCTION) {
             const NotesFunction function = read_function(&record, release);
             g_array_append_val(notes->functions, function);
-            list_source(notes, seen, function.source);
+            list_source(notes, &previous, function.source);
         } else if (notes->functions->len) {
             Span *body =
                 &g_array_index(notes->functions, NotesFunction, notes->functions->len - 1).body;
@@ -52,7 +59,7 @@ static ParseError read_records(Notes *notes, NotesReader *reader, Span file)
             notes_read_word(&record);
             const char *source = NULL;
             for (uint32_t line; notes_read_line(&record, &source, &line); source = NULL)
-                list_source(notes, seen, source);
+                list_source(notes, &previous, source);
         }
         if (record.in.failed)
             return (ParseError){PARSE_BAD_RECORD, tag, offset};

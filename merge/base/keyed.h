@@ -1,0 +1,41 @@
+// Lists of small items, for sorting millions of them by a number.
+#pragma once
+
+#include "merge/base/base.h"
+
+typedef struct {
+    uint64_t key;
+    uint32_t owner, value; // whatever the user likes
+} Keyed;
+
+// Start from {0}, and free `items`.
+typedef struct {
+    Keyed *items;
+    uint32_t count, room;
+} KeyedList;
+
+static inline void keyed_add(KeyedList *list, Keyed item)
+{
+    if (G_UNLIKELY(list->count == list->room)) {
+        list->room = MAX(2 * list->room, 256);
+        list->items = g_renew(Keyed, list->items, list->room);
+    }
+    list->items[list->count++] = item;
+}
+
+static inline uint64_t key_of_pair(uint32_t high, uint32_t low)
+{
+    return (uint64_t)high << 32 | low;
+}
+
+// Items with equal keys stay in their order.
+void keyed_sort(Keyed *items, uint32_t count);
+
+// The end of the items from `first` on that have its key.
+static inline uint32_t keyed_run_end(const Keyed *items, uint32_t count, uint32_t first)
+{
+    uint32_t end = first + 1;
+    while (end < count && items[end].key == items[first].key)
+        end++;
+    return end;
+}

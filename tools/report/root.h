@@ -1,0 +1,14 @@
+// Which directory a report is about.
+#pragma once
+
+#include "merge/base/base.h"
+
+// Whether it is a header of the C library, a compiler or an installed package.
+bool path_is_the_systems(const char *path);
+
+// The top of a git work tree that holds some of the sources: the one around `near`, which may be
+// NULL, or the current one, or their own. Without one, the directory that they have in common. The
+// paths are absolute, and there is at least one. The caller frees it.
+char *root_of_sources(const GPtrArray *paths, const char *near);
+
+bool root_holds_any(const char *root, const GPtrArray *paths);
