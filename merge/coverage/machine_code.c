@@ -79,11 +79,13 @@ typedef struct {
     GElf_Sym entry;
     const char *name;
     size_t section; // 0 unless it lies in one that is loaded
+    bool is_made_up;
 } Symbol;
 
 typedef struct {
     Elf_Data *entries, *large_indexes;
     size_t names;
+    GArray *symbols; // as far as they can be read
 } SymbolTable;
 
 static bool read_symbol(const MachineCode *code, const SymbolTable *table, size_t index,
@@ -96,6 +98,7 @@ static bool read_symbol(const MachineCode *code, const SymbolTable *table, size_
     const size_t section = small == SHN_XINDEX ? large : small < SHN_LORESERVE ? small : 0;
     symbol->section = section < code->section_count && code->sections[section].starts ? section : 0;
     symbol->name = elf_strptr(code->elf, table->names, symbol->entry.st_name);
+    symbol->is_made_up = symbol->name && is_made_up(symbol->name);
     return symbol->name != NULL;
 }
 
@@ -106,7 +109,7 @@ static void add_piece(MachineCode *code, const Symbol *symbol)
     if (!symbol->section)
         return;
     g_array_append_val(section->starts, entry->st_value);
-    if (entry->st_size == 0 || is_made_up(symbol->name))
+    if (entry->st_size == 0 || symbol->is_made_up)
         return;
     const size_t start = MIN(entry->st_value, section->bytes.size);
     const size_t size = MIN(entry->st_size, section->bytes.size - start);
@@ -142,7 +145,7 @@ static Reference reference_of(const MachineCode *code, const Section *from, cons
 {
     Reference reference = {entry->r_offset, (uint32_t)GELF_R_TYPE(entry->r_info), symbol->name,
                            .addend = entry->r_addend};
-    if (!symbol->section || !is_made_up(symbol->name))
+    if (!symbol->section || !symbol->is_made_up)
         return reference;
     reference.name = NULL;
     reference.section = symbol->section;
@@ -162,17 +165,19 @@ static bool read_references(MachineCode *code, const SymbolTable *table, Elf_Scn
                             const Section *from)
 {
     Elf_Data *data = elf_getdata(list, NULL);
-    GElf_Rela entry;
-    for (int i = 0; data && gelf_getrela(data, i, &entry); i++) {
-        Symbol symbol;
-        if (!read_symbol(code, table, GELF_R_SYM(entry.r_info), &symbol))
+    if (!data)
+        return false;
+    const guint first = from->references->len;
+    const guint count = (guint)(data->d_size / gelf_fsize(code->elf, ELF_T_RELA, 1, EV_CURRENT));
+    g_array_set_size(from->references, first + count);
+    for (guint i = 0; i < count; i++) {
+        GElf_Rela entry;
+        if (!gelf_getrela(data, (int)i, &entry) || GELF_R_SYM(entry.r_info) >= table->symbols->len)
             return false;
-        const Reference reference = reference_of(code, from, &entry, &symbol);
-        g_array_append_val(from->references, reference);
-        if (!reference.name)
-            g_array_append_val(code->sections[reference.section].starts, reference.target);
+        g_array_index(from->references, Reference, first + i) = reference_of(
+            code, from, &entry, &g_array_index(table->symbols, Symbol, GELF_R_SYM(entry.r_info)));
     }
-    return data != NULL;
+    return true;
 }
 
 static bool read_sections(MachineCode *code, SymbolTable *table)
@@ -210,6 +215,28 @@ static int by_offset(gconstpointer a, gconstpointer b)
     return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
+// Assemblers write references in order, as a rule.
+static void sort_by_offset(GArray *items)
+{
+    const size_t width = g_array_get_element_size(items);
+    guint sorted = 1;
+    while (sorted < items->len &&
+           by_offset(items->data + (sorted - 1) * width, items->data + sorted * width) <= 0)
+        sorted++;
+    if (sorted < items->len)
+        g_array_sort(items, by_offset);
+}
+
+// Most references are to counters. Those have no bytes, so nobody asks where they start.
+static void list_targets(const MachineCode *code, const GArray *references)
+{
+    for (guint i = 0; i < references->len; i++) {
+        const Reference *reference = &g_array_index(references, Reference, i);
+        if (!reference->name && code->sections[reference->section].bytes.size)
+            g_array_append_val(code->sections[reference->section].starts, reference->target);
+    }
+}
+
 static int by_place(gconstpointer a, gconstpointer b)
 {
     const Piece *x = a;
@@ -238,12 +265,14 @@ static void attach_handlers(const MachineCode *code, const GArray *frames)
 
 static bool read_all_parts(MachineCode *code)
 {
-    SymbolTable table = {0};
+    g_autoptr(GArray) symbols = g_array_new(FALSE, FALSE, sizeof(Symbol));
+    SymbolTable table = {.symbols = symbols};
     if (!read_sections(code, &table))
         return false;
-    Symbol symbol;
-    for (size_t i = 1; read_symbol(code, &table, i, &symbol); i++)
+    for (Symbol symbol; read_symbol(code, &table, symbols->len, &symbol);) {
+        g_array_append_val(symbols, symbol);
         add_piece(code, &symbol);
+    }
     for (size_t i = 1; i < code->section_count; i++) {
         Elf_Scn *scn = elf_getscn(code->elf, i);
         GElf_Shdr header;
@@ -252,14 +281,17 @@ static bool read_all_parts(MachineCode *code)
             !read_references(code, &table, scn, &code->sections[header.sh_info]))
             return false;
     }
+    g_array_sort(code->pieces, by_place);
+    for (size_t i = 1; i < code->section_count; i++)
+        if (code->sections[i].starts)
+            list_targets(code, code->sections[i].references);
     for (size_t i = 1; i < code->section_count; i++)
         if (code->sections[i].starts && g_str_equal(code->sections[i].name, FRAMES))
             attach_handlers(code, code->sections[i].references);
-    g_array_sort(code->pieces, by_place);
     for (size_t i = 1; i < code->section_count; i++) {
         if (code->sections[i].starts) {
-            g_array_sort(code->sections[i].references, by_offset);
-            g_array_sort(code->sections[i].starts, by_offset);
+            sort_by_offset(code->sections[i].references);
+            sort_by_offset(code->sections[i].starts);
         }
     }
     return true;
@@ -428,26 +460,34 @@ static void put_references(const Spelling *spelling, const Section *section, uin
                            uint64_t size, int depth)
 {
     GArray *references = section->references;
+    WireBatch batch = {.out = spelling->out};
+    const Piece *last = NULL; // A function refers to its counters again and again.
+    uint64_t last_hash = 0;
     for (guint i = seek_offset(references, start); i < references->len; i++) {
         const Reference *reference = &g_array_index(references, Reference, i);
         if (reference->offset - start >= size)
             break;
-        wire_put(spelling->out, reference->offset - start);
-        wire_put(spelling->out, reference->type);
-        wire_put(spelling->out, (uint64_t)reference->addend);
+        wire_batch_put(&batch, reference->offset - start);
+        wire_batch_put(&batch, reference->type);
+        wire_batch_put(&batch, (uint64_t)reference->addend);
         const Piece *piece = is_relative_jump(spelling, reference, depth)
                                  ? spelling->piece
                                  : array_ended_by(spelling, reference, depth);
         piece = piece ? piece : piece_meant(spelling->code, reference);
-        if (reference->name) {
-            put_name(spelling->out, reference->name);
-        } else if (piece) {
-            wire_put(spelling->out, hash_target(spelling, piece));
-            wire_put(spelling->out, (uint64_t)reference->target - piece->offset);
-        } else {
-            put_unnamed(spelling, reference, depth);
+        if (!reference->name && piece) {
+            last_hash = piece == last ? last_hash : hash_target(spelling, piece);
+            last = piece;
+            wire_batch_put(&batch, last_hash);
+            wire_batch_put(&batch, (uint64_t)reference->target - piece->offset);
+            continue;
         }
+        wire_batch_flush(&batch);
+        if (reference->name)
+            put_name(spelling->out, reference->name);
+        else
+            put_unnamed(spelling, reference, depth);
     }
+    wire_batch_flush(&batch);
 }
 
 // What an instruction may hold: a number, or the distance from its piece's start to a function.
