@@ -40,6 +40,7 @@ fs_sources = files(
   'mirror/mirror_read.c',
   'mirror/mirror_repair.c',
   'mirror/mirror_write.c',
+  'mirror/written.c',
   'mount/access.c',
   'mount/attachment.c',
   'mount/attributes.c',

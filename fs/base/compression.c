@@ -2,6 +2,8 @@
 // it more than 1.5 times as fast as zlib at each job. It has no streams, so zlib does those.
 #include "fs/base/compression.h"
 
+#include "fs/base/system.h"
+
 #include <libdeflate.h>
 
 enum { AS_IS = 0, FASTEST = 1, DEFLATE_RATIO_MAX = 1032 };
@@ -27,15 +29,23 @@ void compressor_free(Compressor *compressor)
     g_free(compressor);
 }
 
-GBytes *compressor_run(Compressor *compressor, Span plain)
+static GBytes *pack(struct libdeflate_compressor *tables, Span plain)
 {
-    struct libdeflate_compressor *tables =
-        plain.size < WORTH_COMPRESSING ? compressor->as_is : compressor->fastest;
     const size_t room = libdeflate_zlib_compress_bound(tables, plain.size);
     uint8_t *packed = g_malloc(room);
     const size_t size = libdeflate_zlib_compress(tables, plain.size ? plain.data : packed,
                                                  plain.size, packed, room);
     return g_bytes_new_take(g_realloc(packed, size), size);
+}
+
+GBytes *compressor_run(Compressor *compressor, Span plain)
+{
+    return pack(plain.size < WORTH_COMPRESSING ? compressor->as_is : compressor->fastest, plain);
+}
+
+GBytes *compressor_wrap(Compressor *compressor, Span plain)
+{
+    return pack(compressor->as_is, plain);
 }
 
 static void free_tables(void *tables)
@@ -60,6 +70,8 @@ uint8_t *decompression_room(size_t packed_size, size_t size)
 GBytes *decompress(Span packed, size_t size)
 {
     g_autofree uint8_t *plain = decompression_room(packed.size, size);
+    if (plain)
+        prefer_large_pages(plain, size);
     struct libdeflate_decompressor *tables = tables_of_thread();
     const bool whole = plain && tables &&
                        libdeflate_zlib_decompress(tables, packed.data, packed.size, plain, size,

@@ -13,6 +13,9 @@ Compressor *compressor_new(void);
 void compressor_free(Compressor *compressor);
 GBytes *compressor_run(Compressor *compressor, Span plain);
 
+// A stream that holds the bytes as they are.
+GBytes *compressor_wrap(Compressor *compressor, Span plain);
+
 // NULL unless `packed` is whole and gives exactly `size` bytes.
 GBytes *decompress(Span packed, size_t size);
 

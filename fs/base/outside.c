@@ -143,9 +143,35 @@ int outside_open_directory(const Home *home, User user, const char *path, char *
     return steal_fd(&walk.fd);
 }
 
+// With no rights to check and no mount of ours to avoid, the kernel can walk the path.
+static bool needs_no_walk(const Home *home, User user, const char *path)
+{
+    outside_assert_allowed();
+    return is_trusted(user) && !home->device && *path == '/';
+}
+
+static int stat_regular(const char *path, struct stat *status)
+{
+    return stat(path, status) < 0 ? -errno : S_ISREG(status->st_mode) ? 0 : -EINVAL;
+}
+
+// Gives -EAGAIN if it takes a walk after all. It looks first, as opening a device can have effects.
+static int open_at_once(const char *path, struct stat *status)
+{
+    TRY(stat_regular(path, status));
+    auto_fd fd =
+        open_without_symlinks(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    return fd >= 0 && fstat(fd, status) == 0 && S_ISREG(status->st_mode) ? steal_fd(&fd) : -EAGAIN;
+}
+
 int outside_open(const Home *home, User user, const char *path, struct stat *status,
                  char **resolved)
 {
+    const int at_once = needs_no_walk(home, user, path) ? open_at_once(path, status) : -EAGAIN;
+    if (at_once >= 0 && resolved)
+        *resolved = g_canonicalize_filename(path + strspn(path, "/"), "/");
+    if (at_once != -EAGAIN)
+        return at_once;
     g_auto(PathWalk) walk = walk_start(path);
     struct statx last = {0};
     TRY(walk_path(home, user, &walk, &last));
@@ -160,19 +186,24 @@ int outside_open(const Home *home, User user, const char *path, struct stat *sta
     return steal_fd(&fd);
 }
 
+int outside_examine(const Home *home, User user, const char *path, struct stat *status)
+{
+    if (needs_no_walk(home, user, path))
+        return stat_regular(path, status);
+    auto_fd fd = outside_open(home, user, path, status, NULL);
+    return MIN(fd, 0);
+}
+
 uint64_t outside_signature(const Home *home, User user, const char *resolved)
 {
-    outside_assert_allowed();
     struct stat status;
-    if (is_trusted(user) && !home->device)
-        return stat(resolved, &status) == 0 && S_ISREG(status.st_mode) ? file_signature(&status)
-                                                                       : 0;
+    if (needs_no_walk(home, user, resolved))
+        return stat_regular(resolved, &status) == 0 ? file_signature(&status) : 0;
     if (is_trusted(user) && !path_below(resolved, home->path)) {
         // A directory on the way may have become a symlink since, and lead into our mount.
         auto_fd direct = open_without_symlinks(AT_FDCWD, resolved, O_PATH | O_CLOEXEC);
         if (direct >= 0 || direct == -ENOENT)
             return direct >= 0 && fstat(direct, &status) == 0 ? file_signature(&status) : 0;
     }
-    auto_fd fd = outside_open(home, user, resolved, &status, NULL);
-    return fd >= 0 ? file_signature(&status) : 0;
+    return outside_examine(home, user, resolved, &status) == 0 ? file_signature(&status) : 0;
 }

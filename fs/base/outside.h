@@ -19,7 +19,10 @@ void outside_assert_allowed(void);
 int outside_open(const Home *home, User user, const char *path, struct stat *status,
                  char **resolved);
 
-// The same for a directory. The descriptor is O_PATH.
+// The same, but it only fills `status`.
+int outside_examine(const Home *home, User user, const char *path, struct stat *status);
+
+// As outside_open, for a directory. The descriptor is O_PATH.
 int outside_open_directory(const Home *home, User user, const char *path, char **resolved);
 
 // The file_signature of a path that outside_open resolved, or 0 if it is gone.

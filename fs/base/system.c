@@ -1,7 +1,10 @@
 #include "fs/base/system.h"
 
+#include "merge/base/names.h"
+
 #include <dirent.h>
 #include <linux/openat2.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
 
@@ -48,6 +51,14 @@ uint64_t random_id(void)
     return id;
 }
 
+void prefer_large_pages(void *buffer, size_t size)
+{
+    if (size < 4 * MIB)
+        return;
+    const size_t lead = -(uintptr_t)buffer % (size_t)getpagesize();
+    madvise((char *)buffer + lead, size - lead, MADV_HUGEPAGE);
+}
+
 int read_all(int fd, size_t limit, GBytes **bytes)
 {
     struct stat status;
@@ -63,6 +74,7 @@ int read_all(int fd, size_t limit, GBytes **bytes)
         if (!larger)
             return -ENOMEM;
         data = larger;
+        prefer_large_pages(data, room);
         for (ssize_t got = 1; size < room; size += (size_t)got) {
             if (got == 0 || (size && size == (size_t)status.st_size)) {
                 data[size] = '\0';
@@ -177,4 +189,15 @@ int open_parent(int directory, const char *path, bool create)
         current = next;
     }
     return current < 0 ? -errno : steal_fd(&current);
+}
+
+int open_below(int directory, const char *path, int flags)
+{
+    const int at_once = flags & O_CREAT ? -1 : open_without_symlinks(directory, path, flags);
+    if (at_once >= 0)
+        return at_once;
+    auto_fd parent = open_parent(directory, path, flags & O_CREAT);
+    TRY(parent);
+    const int fd = openat(parent, last_component(path), flags | O_NOFOLLOW, 0666);
+    return fd < 0 ? -errno : fd;
 }

@@ -55,6 +55,9 @@ uint64_t file_signature(const struct stat *status);
 
 uint64_t random_id(void);
 
+// Asks for large pages under a large buffer that is about to be filled, which spares most faults.
+void prefer_large_pages(void *buffer, size_t size);
+
 // The whole file from offset 0, with a NUL after its end. -EFBIG if it is longer than `limit`.
 int read_all(int fd, size_t limit, GBytes **bytes);
 int read_file_at(int directory, const char *path, size_t limit, GBytes **bytes);
@@ -82,3 +85,6 @@ int open_without_symlinks(int directory, const char *path, int flags);
 // Opens the directory that holds a relative `path`, following no symlink on the way, and makes the
 // missing ones if asked. Returns the descriptor or -errno.
 int open_parent(int directory, const char *path, bool create);
+
+// The same for the file itself. With O_CREAT it makes the directories too.
+int open_below(int directory, const char *path, int flags);

@@ -76,6 +76,7 @@ static int move(State *state, const Change *change, Node *node)
     touch_at(state, node->parent, change);
     touch_at(state, parent, change);
     state_touch(state, node);
+    state->last_wide_change = state->progress.frame;
     tree_detach(state->live->tree, node);
     g_free(node->name);
     node->name = g_strdup(change->name);
@@ -262,7 +263,9 @@ static void keep_notes_file(State *state, const Change *change, const NotesId *n
 {
     if (change->data.size) {
         g_autoptr(GBytes) file = g_bytes_new(change->data.data, change->data.size);
-        blobs_add(state->blobs, &notes->file, file, state->progress.frame);
+        blobs_add(state->blobs, &notes->file,
+                  (UnsavedBlob){file, change->flags & COMPRESSED ? notes->size : 0},
+                  state->progress.frame);
     }
 }
 
@@ -381,6 +384,7 @@ static int set_settings(State *state, const Change *change, Node *node)
     state->live->settings = settings;
     state_touch(state, state->live->tree->root);
     view_node_changed(state->live, NULL);
+    state->last_wide_change = state->progress.frame;
     state_set_fact(state, FACT_SETTINGS, change->data);
     return 0;
 }

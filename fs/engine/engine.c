@@ -290,10 +290,21 @@ int engine_flush(Engine *engine)
     return status < 0 ? note_journal_result(engine, status) : 0;
 }
 
-int engine_save(Engine *engine)
+uint64_t engine_begin_saving(Engine *engine)
 {
     ASSERT_LOCKED(engine);
-    return saver_wait(engine->saver, saver_cut(engine->saver));
+    return saver_cut(engine->saver);
+}
+
+int engine_await_saved(Engine *engine, uint64_t frame)
+{
+    ASSERT_LOCKED(engine);
+    return saver_wait(engine->saver, frame);
+}
+
+int engine_save(Engine *engine)
+{
+    return engine_await_saved(engine, engine_begin_saving(engine));
 }
 
 static void prepare_to_wait(Engine *engine, WaitKind kind)

@@ -99,6 +99,10 @@ uint64_t engine_next_frame(const Engine *engine);
 // Waits until all changes so far are in the store, and so survive a power loss.
 int engine_save(Engine *engine);
 
+// The same in two steps. The first gives the frame for the second, and only the second waits.
+uint64_t engine_begin_saving(Engine *engine);
+int engine_await_saved(Engine *engine, uint64_t frame);
+
 // How much has been journaled since a checkpoint last began.
 uint64_t engine_unsaved_bytes(const Engine *engine);
 

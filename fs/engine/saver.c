@@ -136,7 +136,9 @@ static void prepare_rows(Saver *saver, const Batch *batch)
             continue;
         g_autoptr(GBytes) plain = row->record;
         row->plain_size = g_bytes_get_size(plain);
-        row->record = compressor_run(saver->compressor, span_of_bytes(plain));
+        row->record = (row->plain_size < RECORD_WORTH_COMPRESSING
+                           ? compressor_wrap
+                           : compressor_run)(saver->compressor, span_of_bytes(plain));
     }
 }
 

@@ -28,6 +28,7 @@ int state_load(State *state, const Home *home)
     TRY(store_load_labels(state->store, state->labels));
     TRY(store_load_facts(state->store, state->facts));
     TRY(progress_load(&state->progress, state->facts));
+    state->last_wide_change = state->progress.last_change;
     TRY(store_load_snapshots(state->store, &state->snapshots));
     return store_load_view(state->store, LIVE_GENERATION, state->labels,
                            labels_count(state->labels), &state->live);
@@ -59,14 +60,18 @@ void state_touch_quietly(State *state, Node *node)
 void state_touch(State *state, Node *node)
 {
     state_touch_quietly(state, node);
-    node->changed = state->progress.last_change = state->progress.frame;
+    node->touched = node->changed = state->progress.last_change = state->progress.frame;
     view_changed(state->live);
     view_node_changed(state->live, node);
 }
 
-static int by_id(gconstpointer a, gconstpointer b)
+bool state_shows_same_since(const State *state, const Node *node, uint64_t frame)
 {
-    return COMPARE(*(const NodeId *)a, *(const NodeId *)b);
+    if (state->progress.last_change <= frame)
+        return true;
+    // Stale labels and the balance come from other objects.
+    return node->touched <= frame && state->last_wide_change <= frame &&
+           !object_was_recompiled(node->object) && !settings_use_balance(state->live->settings);
 }
 
 Batch *state_cut(State *state)
@@ -76,7 +81,7 @@ Batch *state_cut(State *state)
     batch->frame = state->progress.frame;
     batch->label_count = labels_count(state->labels);
 
-    g_array_sort(state->dirty, by_id);
+    g_array_sort(state->dirty, node_id_compare);
     for (guint i = 0; i < state->dirty->len; i++) {
         const NodeId id = g_array_index(state->dirty, NodeId, i);
         if (i > 0 && id == g_array_index(state->dirty, NodeId, i - 1))

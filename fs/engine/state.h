@@ -20,6 +20,9 @@ typedef struct {
     StoreProgress progress;
     Store *store; // for reading
 
+    // The last frame that may have changed what untouched nodes show, as settings and moves do.
+    uint64_t last_wide_change;
+
     // What the next checkpoint will write.
     Batch *next;
     GArray *dirty;         // NodeIds
@@ -51,6 +54,9 @@ Batch *state_cut(State *state);
 void state_touch(State *state, Node *node);
 void state_touch_quietly(State *state, Node *node);
 void state_set_fact(State *state, const char *key, Span value);
+
+// Whether the live view is sure to show this object as it did after that frame, at the same path.
+bool state_shows_same_since(const State *state, const Node *node, uint64_t frame);
 
 // Empty if there is no such fact.
 Span state_fact(const State *state, const char *key);

@@ -49,7 +49,7 @@ int mirror_write_notes(Mirror *mirror);
 void mirror_note_empty_file(Mirror *mirror, const char *path);
 
 // The .gcda files that are known to be there, in no order. The caller frees the array.
-GPtrArray *mirror_counts_paths(const Engine *engine);
+GPtrArray *mirror_counts_paths(Mirror *mirror);
 
 // Whether a store with these facts has taken in all that the .gcda file held when last seen.
 bool mirror_knows_counts(GHashTable *facts, const char *path);

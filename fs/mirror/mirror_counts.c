@@ -77,7 +77,7 @@ static int take_valid_or_reject(Mirror *mirror, const char *path, Span image, Fi
                                 MirrorNews *news)
 {
     Engine *engine = mirror->engine;
-    const Written written = written_get(engine_state(engine)->facts, path);
+    const Written written = written_get(mirror->files, path);
     g_autoptr(GBytes) earlier = earlier_content(engine, path, written);
     const int grown = earlier ? intake_growth(engine, path, span_of_bytes(earlier), image, times)
                               : INTAKE_NOT_GROWN;
@@ -104,7 +104,7 @@ static void take_empty(Mirror *mirror, const char *path, Written written)
     Node *node = tree_find(engine_tree(engine), path);
     if (written.kind != WRITTEN_COUNTS || (written.has_base && written.base_size == 0))
         return;
-    written_set(engine, path, (Written){0});
+    written_set(mirror->files, path, (Written){0});
     if (!node || !node->object)
         return;
     edit_reset(engine, engine_self(engine), node, KEEP_UNWRITTEN);
@@ -115,17 +115,18 @@ static void take_empty(Mirror *mirror, const char *path, Written written)
 }
 
 // It takes the place of the counts that were written there, like any other file.
-static void leave_to_runtime(Engine *engine, const char *path, uint32_t version, Written found)
+static void leave_to_runtime(Mirror *mirror, const char *path, uint32_t version, Written found)
 {
+    Engine *engine = mirror->engine;
     Node *node = tree_find(engine_tree(engine), path);
-    const WrittenKind before = written_get(engine_state(engine)->facts, path).kind;
+    const WrittenKind before = written_get(mirror->files, path).kind;
     if (node && node->object) {
         edit_drop_counts(engine, engine_self(engine), node, EVENT_REPLACE, KEEP_UNWRITTEN);
         edit_remove_if_empty(engine, node);
     }
     if (before != WRITTEN_FILE)
         intake_leave_out(engine, engine_self(engine), path, version);
-    written_set(engine, path, found);
+    written_set(mirror->files, path, found);
 }
 
 static bool is_being_written(Span image)
@@ -136,7 +137,7 @@ static bool is_being_written(Span image)
 int mirror_take_counts(Mirror *mirror, const char *path, int fd, MirrorNews *news)
 {
     Engine *engine = mirror->engine;
-    Written written = written_get(engine_state(engine)->facts, path);
+    Written written = written_get(mirror->files, path);
     const Node *node = tree_find(engine_tree(engine), path);
     const bool damaged = node && node->damaged;
     const int64_t before = now();
@@ -145,6 +146,8 @@ int mirror_take_counts(Mirror *mirror, const char *path, int fd, MirrorNews *new
         return -errno;
     if (!S_ISREG(status.st_mode))
         return -EEXIST;
+    if (!damaged && written_is_as_left(written, &status))
+        return 0;
     g_autoptr(GBytes) bytes = NULL;
     TRY(read_all(fd, IMAGE_SIZE_MAX, &bytes));
     const Span image = span_of_bytes(bytes);
@@ -160,7 +163,7 @@ int mirror_take_counts(Mirror *mirror, const char *path, int fd, MirrorNews *new
         engine_apply(engine, (Change){.op = OP_REMOVE, .node = node->id});
     const ParseError unknown = unchanged ? NO_PARSE_ERROR : format_check_version(image);
     if (unknown.kind) {
-        leave_to_runtime(engine, path, unknown.word,
+        leave_to_runtime(mirror, path, unknown.word,
                          (Written){WRITTEN_UNKNOWN, signature, version});
         return 0;
     }
@@ -169,13 +172,13 @@ int mirror_take_counts(Mirror *mirror, const char *path, int fd, MirrorNews *new
         return 0;
     }
     if (unchanged && is_ours && !written.has_base) {
-        written_set_counts(mirror, path, image, version, signature);
+        written_set_counts(mirror->files, path, image, version, signature);
         return 0;
     }
     if (!unchanged && !(is_ours && is_being_written(image))) {
         const int taken = take_valid_or_reject(mirror, path, image, times_of(fd, &status), news);
         if (taken == 0)
-            written_set_counts(mirror, path, image, version, signature);
+            written_set_counts(mirror->files, path, image, version, signature);
         if (taken != -EINVAL)
             return taken;
         if (is_ours)
@@ -188,7 +191,7 @@ int mirror_take_counts(Mirror *mirror, const char *path, int fd, MirrorNews *new
         written.kind = is_ours ? WRITTEN_COUNTS : WRITTEN_UNREADABLE;
     written.signature = signature;
     written.version = version;
-    written_set(engine, path, written);
+    written_set(mirror->files, path, written);
     return 0;
 }
 
@@ -199,24 +202,35 @@ static int overwrite(Mirror *mirror, const char *path, int fd, Span image, uint6
 {
     Engine *engine = mirror->engine;
     static const uint8_t no_magic[MAGIC_SIZE];
-    struct stat status;
-    if (fstat(fd, &status) < 0)
+    const off_t old_size = lseek(fd, 0, SEEK_END);
+    if (old_size < 0)
         return -errno;
     TRY(engine_reserve(engine, image.size));
     TRY(write_all(fd, (Span){no_magic, MAGIC_SIZE}, 0));
-    written_set_counts(mirror, path, image, version, 0);
+    written_set_counts(mirror->files, path, image, version, 0);
     mirror_mark_written(engine, tree_find(engine_tree(engine), path));
     TRY(engine_flush(engine));
     TRY(write_all(fd, (Span){image.data + MAGIC_SIZE, image.size - MAGIC_SIZE}, MAGIC_SIZE));
-    if ((size_t)status.st_size > image.size && ftruncate(fd, (off_t)image.size) < 0)
+    if ((size_t)old_size > image.size && ftruncate(fd, (off_t)image.size) < 0)
         return -errno;
     return write_all(fd, (Span){image.data, MAGIC_SIZE}, 0);
 }
 
-static int open_counts(Engine *engine, const char *path, int flags)
+// A file that was just written could change again and keep its times, so the next look would have
+// to read it. Not so once it has a time that the clock has passed, if its filesystem keeps all
+// digits.
+static void remember_signature(Mirror *mirror, const char *path, int fd)
 {
-    auto_fd parent = open_parent(engine_home(engine)->directory, path, flags & O_CREAT);
-    return parent < 0 ? parent : mirror_open_locked(engine, parent, last_component(path), flags);
+    struct timespec clock;
+    clock_gettime(CLOCK_REALTIME_COARSE, &clock);
+    const int64_t time = time_of(clock) - 1;
+    struct stat status;
+    if (futimens(fd, (const struct timespec[]){{.tv_nsec = UTIME_OMIT}, timespec_of(time)}) < 0 ||
+        fstat(fd, &status) < 0 || time_of(status.st_mtim) != time)
+        return;
+    Written written = written_get(mirror->files, path);
+    written.signature = file_signature(&status);
+    written_set(mirror->files, path, written);
 }
 
 static bool changes_only_stamp(const Node *node, int fd, Span image)
@@ -234,10 +248,11 @@ static bool has_changed_since(const Engine *engine, uint64_t frame)
 }
 
 // A file whose last label has gone cannot be removed under a reader, so it gets zeros.
-static GBytes *render_for_reader(Engine *engine, const Node *node, const char *path)
+static GBytes *render_for_reader(Mirror *mirror, const Node *node, const char *path)
 {
+    Engine *engine = mirror->engine;
     const Choice choice = view_choose_unbalanced(engine_state(engine)->live, node, NO_LABEL);
-    const Written written = written_get(engine_state(engine)->facts, path);
+    const Written written = written_get(mirror->files, path);
     const bool is_emptied = !choice.build && !object_has_unwritten(node->object) &&
                             written.kind == WRITTEN_COUNTS && written.base_size;
     g_autoptr(GBytes) earlier = is_emptied ? decompress(written.base, written.base_size) : NULL;
@@ -249,20 +264,20 @@ static GBytes *render_for_reader(Engine *engine, const Node *node, const char *p
     return format_write(zeros, counts.stamp);
 }
 
-int mirror_put_counts(Mirror *mirror, const char *path, GBytes *rendered, bool for_reader,
-                      MirrorNews *news, int *written)
+int mirror_put_counts(Mirror *mirror, const char *path, GBytes *rendered, PutPurpose purpose,
+                      MirrorNews *news)
 {
     Engine *engine = mirror->engine;
     g_autoptr(GBytes) bytes = rendered;
     uint64_t rendered_at = engine_next_frame(engine);
-    auto_fd fd = open_counts(engine, path, O_RDWR);
+    auto_fd fd = mirror_open_locked(engine, path, O_RDWR);
     TRY(fd == -ENOENT ? mirror_take_missing_counts(mirror, path)
         : fd < 0      ? fd
                       : mirror_take_counts(mirror, path, fd, news));
     const Node *node = tree_find(engine_tree(engine), path);
     if (!node || !node->object || node->damaged)
         return 0;
-    if (written_get(engine_state(engine)->facts, path).kind == WRITTEN_UNKNOWN) {
+    if (written_get(mirror->files, path).kind == WRITTEN_UNKNOWN) {
         if (node_has_builds(node))
             say("%s/%s is of an unknown version and stays; only the store has the new counts",
                 engine_home(engine)->path, path);
@@ -272,37 +287,41 @@ int mirror_put_counts(Mirror *mirror, const char *path, GBytes *rendered, bool f
         TRY(engine_flush(engine));
         rendered_at = engine_next_frame(engine);
         g_bytes_unref(bytes);
-        bytes = for_reader ? render_for_reader(engine, node, path) : mirror_render(engine, node);
+        bytes = purpose == PUT_FOR_READER ? render_for_reader(mirror, node, path)
+                                          : mirror_render(engine, node);
     }
     const Span image = bytes ? span_of_bytes(bytes) : (Span){NULL, 0};
     const uint64_t version = bytes ? fingerprint_of(image) : 0;
-    if (!bytes || written_get(engine_state(engine)->facts, path).version == version) {
+    if (!bytes || written_get(mirror->files, path).version == version) {
         mirror_mark_written(engine, node);
         return 0;
     }
     if (fd < 0) {
-        fd = open_counts(engine, path, O_RDWR | O_CREAT);
+        fd = mirror_open_locked(engine, path, O_RDWR | O_CREAT);
         TRY(fd);
         // A runtime was quicker, or a dump came while this waited for the file.
         if (lseek(fd, 0, SEEK_END) > 0 || has_changed_since(engine, rendered_at)) {
             close_fd(&fd);
-            return mirror_put_counts(mirror, path, NULL, for_reader, news, written);
+            return mirror_put_counts(mirror, path, NULL, purpose, news);
         }
     }
     const bool restamps = changes_only_stamp(node, fd, image);
+    if (purpose == PUT_FOR_READER && mirror_is_settled(engine, node))
+        engine_set_fact_number(engine, FACT_WRITTEN_AT, 0);
     TRY(overwrite(mirror, path, fd, image, version));
     news->restamped += restamps;
-    *written = steal_fd(&fd);
+    if (purpose == PUT_AS_MOUNTED)
+        mirror_give_to_owner(fd, node);
+    if (purpose != PUT_FOR_READER)
+        remember_signature(mirror, path, fd);
     return 0;
 }
 
 int mirror_remove_counts(Mirror *mirror, const char *path, MirrorNews *news)
 {
     Engine *engine = mirror->engine;
-    const uint64_t known = written_get(engine_state(engine)->facts, path).version;
-    auto_fd parent = open_parent(engine_home(engine)->directory, path, false);
-    auto_fd fd =
-        parent < 0 ? parent : mirror_open_locked(engine, parent, last_component(path), O_RDONLY);
+    const uint64_t known = written_get(mirror->files, path).version;
+    auto_fd fd = mirror_open_locked(engine, path, O_RDONLY);
     if (fd == -ENOENT || fd == -ENOTDIR || fd == -ELOOP)
         return 0;
     g_autoptr(GBytes) bytes = NULL;
@@ -314,6 +333,8 @@ int mirror_remove_counts(Mirror *mirror, const char *path, MirrorNews *news)
     const Node *node = tree_find(engine_tree(engine), path);
     if (node && node->object && object_has_unwritten(node->object)) // It has had a dump meanwhile.
         return -ESTALE;
+    auto_fd parent = open_parent(engine_home(engine)->directory, path, false);
+    TRY(parent);
     if (unlinkat(parent, last_component(path), 0) < 0)
         return -errno;
     news->removed += node && node_has_builds(node);

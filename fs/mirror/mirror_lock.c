@@ -40,11 +40,10 @@ int mirror_lock(int fd, short type)
     return 0;
 }
 
-int mirror_open_locked(Engine *engine, int parent, const char *name, int flags)
+int mirror_open_locked(Engine *engine, const char *path, int flags)
 {
-    auto_fd fd = openat(parent, name, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0666);
-    if (fd < 0)
-        return -errno;
+    auto_fd fd = open_below(engine_home(engine)->directory, path, flags | O_NONBLOCK | O_CLOEXEC);
+    TRY(fd);
     const short type = (flags & O_ACCMODE) == O_RDONLY ? F_RDLCK : F_WRLCK;
     if (fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = type}) == 0 || errno != EAGAIN)
         return steal_fd(&fd);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fs/mirror/mirror.h"
+#include "fs/mirror/written.h"
 
 #define TEMPORARY_NAME ".gcdafs-writing"
 // Since when files are being written, and then WRITES_INVALIDATE_FIRST, which 0.1.0 left out.
@@ -11,62 +12,21 @@
 #define FACT_WRITTEN_AT "mirrored" // the last change that the directory has
 
 // How far a mirror has got with marking the directory as being written.
-typedef enum { MARK_NONE, MARK_JOURNALED, MARK_DURABLE } WritingMark;
+typedef enum { MARK_NONE, MARK_JOURNALED, MARK_IN_CHECKPOINT } WritingMark;
 
 // The engine's lock guards it.
 struct Mirror {
     Engine *engine;
+    WrittenFiles *files;
     bool is_busy;
     bool names_made_at_once;
     WritingMark writing_mark;
-    Compressor *compressor; // made when first needed
+    uint64_t mark_frame; // of that checkpoint
 };
-
-// The values are stored.
-typedef enum {
-    WRITTEN_NOTHING,
-    WRITTEN_COUNTS,
-    WRITTEN_NOTES,
-    WRITTEN_FILE, // or symlink
-    WRITTEN_DIRECTORY,
-    WRITTEN_UNREADABLE, // someone's .gcda file that we rejected, and leave alone
-    WRITTEN_UNKNOWN,    // the same, for one of an unknown version
-} WrittenKind;
-
-typedef struct {
-    WrittenKind kind;
-    uint64_t signature; // of the file on disk; 0 if only its content can tell
-    uint64_t version;   // of the content: a fingerprint, or for an ordinary file Node.changed
-
-    // For counts: the last valid bytes, compressed. They last until the record changes.
-    bool has_base; // 0.1.0 kept none
-    size_t base_size;
-    Span base;
-} Written;
-
-Written written_get(GHashTable *facts, const char *path);
-void written_set(Engine *engine, const char *path, Written written);
-
-void written_set_counts(Mirror *mirror, const char *path, Span image, uint64_t version,
-                        uint64_t signature);
-
-// 0 for a file that is so young at the time `before` that it could change and keep its times.
-uint64_t written_trusted_signature(const struct stat *status, int64_t before);
-
-// What Written.signature holds.
-uint64_t written_signature(WrittenKind kind, const struct stat *status);
-
-// The paths that have a record and pass the filter, if there is one. They are sorted, so each
-// directory comes before its entries. The caller frees the array.
-typedef bool WrittenFilter(const char *path, WrittenKind kind, const void *context);
-GPtrArray *written_paths(const Engine *engine, WrittenFilter *wanted, const void *context);
-
-// Its context is a set of paths.
-WrittenFilter written_is_not_among;
 
 // Opens a .gcda file and takes the lock that the runtimes take. Returns the descriptor or -errno.
 // Waits if a program holds that lock.
-int mirror_open_locked(Engine *engine, int parent, const char *name, int flags);
+int mirror_open_locked(Engine *engine, const char *path, int flags);
 
 // What a pass over the directory has done that users must hear of.
 typedef struct {
@@ -81,11 +41,21 @@ int mirror_take_counts(Mirror *mirror, const char *path, int fd, MirrorNews *new
 // Resets the object, if the file was known to be there.
 int mirror_take_missing_counts(Mirror *mirror, const char *path);
 
+typedef enum {
+    PUT_FOR_READER, // A program is about to use the file, so it must stay.
+    PUT_TO_REST,    // It will probably lie untouched until the next command looks at it.
+    PUT_AS_MOUNTED, // The same, with the owner and the mode that it has in the view.
+} PutPurpose;
+
 // Brings a .gcda file up to date, and marks its tallies as written. Takes `rendered`, which is NULL
-// or what was rendered just before. Gives the file's descriptor in `written`, or -1 if nothing was
-// left to write.
-int mirror_put_counts(Mirror *mirror, const char *path, GBytes *rendered, bool for_reader,
-                      MirrorNews *news, int *written);
+// or what was rendered just before.
+int mirror_put_counts(Mirror *mirror, const char *path, GBytes *rendered, PutPurpose purpose,
+                      MirrorNews *news);
+
+// Whether the last whole write-out has left nothing to do for this object.
+bool mirror_is_settled(const Engine *engine, const Node *node);
+
+void mirror_give_to_owner(int fd, const Node *node);
 
 // Removes a .gcda file whose object shows no counts, unless someone has changed it.
 int mirror_remove_counts(Mirror *mirror, const char *path, MirrorNews *news);

@@ -18,11 +18,10 @@ typedef int FileVisitor(ReadPass *pass, int parent, const DirectoryEntry *entry,
 
 struct ReadPass {
     const Home *home;
-    GHashTable *facts;
+    GHashTable *facts; // only where there is no mirror
     MirrorScope scope;
     FileVisitor *visit;
     Mirror *mirror;
-    GHashTable *present;                 // paths
     bool (*is_wanted)(const char *name); // NULL if any file may matter
     MirrorNews news;
     View *unfinished; // what an interrupted write-out was writing, and may not have recorded
@@ -71,7 +70,7 @@ static bool is_profile_file(const DirectoryEntry *entry)
 static int refuse_foreign(ReadPass *pass, int parent, const DirectoryEntry *entry, const char *path)
 {
     (void)parent;
-    const bool ours = (written_get(pass->facts, path).kind == WRITTEN_FILE ||
+    const bool ours = (written_in_facts(pass->facts, path).kind == WRITTEN_FILE ||
                        (pass->unfinished && tree_find(pass->unfinished->tree, path))) &&
                       (entry->type == DT_REG || entry->type == DT_LNK);
     if (!name_is_reserved(path) && (entry->type == DT_DIR || ours || is_profile_file(entry)))
@@ -123,8 +122,9 @@ static int copy_file_in(Engine *engine, int parent, const char *name, NodeId id)
     }
 }
 
-static int take_ordinary(Engine *engine, int parent, const char *path, const struct stat *status)
+static int take_ordinary(Mirror *mirror, int parent, const char *path, const struct stat *status)
 {
+    Engine *engine = mirror->engine;
     const char *name = last_component(path);
     const Writer owner = {.uid = status->st_uid, .gid = status->st_gid};
     Node *node = tree_find(engine_tree(engine), path);
@@ -147,18 +147,19 @@ static int take_ordinary(Engine *engine, int parent, const char *path, const str
         return -ENOENT;
     edit_set_attributes(engine, node, status->st_mode, owner.uid, owner.gid,
                         time_of(status->st_mtim));
-    written_set(engine, path,
+    written_set(mirror->files, path,
                 (Written){WRITTEN_FILE, written_signature(WRITTEN_FILE, status), node->changed});
     return 0;
 }
 
-static int take_directory(Engine *engine, const char *path, const struct stat *status)
+static int take_directory(Mirror *mirror, const char *path, const struct stat *status)
 {
+    Engine *engine = mirror->engine;
     TRY(engine_reserve(engine, 0));
     Node *node = NULL;
     TRY(edit_node_at(engine, engine_self(engine), path, NODE_DIRECTORY, &node));
     edit_set_attributes(engine, node, status->st_mode, status->st_uid, status->st_gid, node->mtime);
-    written_set(engine, path, (Written){.kind = WRITTEN_DIRECTORY});
+    written_set(mirror->files, path, (Written){.kind = WRITTEN_DIRECTORY});
     return 0;
 }
 
@@ -170,17 +171,16 @@ static int take_changed_notes(ReadPass *pass, int parent, const char *path,
     TRY(read_file_at(parent, last_component(path), IMAGE_SIZE_MAX, &bytes));
     written.signature = file_signature(status);
     const bool same = fingerprint_of(span_of_bytes(bytes)) == written.version;
-    written_set(pass->mirror->engine, path, same ? written : (Written){0});
-    return same || pass->scope == MIRROR_COUNTS
-               ? 0
-               : take_ordinary(pass->mirror->engine, parent, path, status);
+    written_set(pass->mirror->files, path, same ? written : (Written){0});
+    return same || pass->scope == MIRROR_COUNTS ? 0
+                                                : take_ordinary(pass->mirror, parent, path, status);
 }
 
 // A mount shows a file of an unknown version as an ordinary one.
 static int show_if_unknown(ReadPass *pass, int parent, const char *path, const struct stat *status)
 {
     Engine *engine = pass->mirror->engine;
-    if (pass->scope != MIRROR_ALL || written_get(pass->facts, path).kind != WRITTEN_UNKNOWN)
+    if (pass->scope != MIRROR_ALL || written_get(pass->mirror->files, path).kind != WRITTEN_UNKNOWN)
         return 0;
     Node *node = tree_find(engine_tree(engine), path);
     TRY(engine_reserve(engine, 0));
@@ -188,13 +188,13 @@ static int show_if_unknown(ReadPass *pass, int parent, const char *path, const s
         edit_drop_counts(engine, engine_self(engine), node, EVENT_REPLACE, 0);
         engine_apply(engine, (Change){.op = OP_REMOVE, .node = node->id});
     }
-    return take_ordinary(engine, parent, path, status);
+    return take_ordinary(pass->mirror, parent, path, status);
 }
 
 static int take_file(ReadPass *pass, int parent, const DirectoryEntry *entry, const char *path)
 {
     Engine *engine = pass->mirror->engine;
-    const Written written = written_get(pass->facts, path);
+    const Written written = written_get(pass->mirror->files, path);
     // In a build tree, a gmon.out that we did not write is not ours to touch.
     const bool mergeable = written.kind || pass->scope == MIRROR_ALL
                                ? name_is_object(path)
@@ -205,24 +205,28 @@ static int take_file(ReadPass *pass, int parent, const DirectoryEntry *entry, co
     struct stat status;
     if (fstatat(parent, entry->name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return errno == ENOENT ? 0 : -errno;
-    g_hash_table_add(pass->present, g_strdup(path));
+    if (!counts)
+        written_meet(pass->mirror->files, path);
     if (S_ISDIR(status.st_mode))
-        return written.kind ? 0 : take_directory(engine, path, &status);
+        return written.kind ? 0 : take_directory(pass->mirror, path, &status);
 
     const Node *node = tree_find(engine_tree(engine), path);
-    if (written_signature(written.kind, &status) == written.signature && !(node && node->damaged))
+    if (written_is_as_left(written, &status) && !(node && node->damaged)) {
+        written_meet(pass->mirror->files, path);
         return show_if_unknown(pass, parent, path, &status);
+    }
     if (counts) {
-        auto_fd fd = mirror_open_locked(engine, parent, entry->name, O_RDONLY);
-        if (fd == -ENOENT)
-            g_hash_table_remove(pass->present, path);
+        auto_fd fd = mirror_open_locked(engine, path, O_RDONLY);
+        if (fd != -ENOENT)
+            written_meet(pass->mirror->files, path);
         TRY(fd < 0 ? fd : mirror_take_counts(pass->mirror, path, fd, &pass->news));
         return show_if_unknown(pass, parent, path, &status);
     }
     if (written.kind == WRITTEN_NOTES && S_ISREG(status.st_mode))
         return take_changed_notes(pass, parent, path, &status, written);
     const bool ordinary = S_ISREG(status.st_mode) || S_ISLNK(status.st_mode);
-    return ordinary && !(node && node->object) ? take_ordinary(engine, parent, path, &status) : 0;
+    return ordinary && !(node && node->object) ? take_ordinary(pass->mirror, parent, path, &status)
+                                               : 0;
 }
 
 static int take_file_or_say(ReadPass *pass, int parent, const DirectoryEntry *entry,
@@ -257,7 +261,7 @@ static void take_removal(Mirror *mirror, const char *path, Written written)
     Engine *engine = mirror->engine;
     g_autofree char *counts = written.kind == WRITTEN_NOTES ? name_of_counts(path) : NULL;
     Node *node = tree_find(engine_tree(engine), counts ? counts : path);
-    written_set(engine, path, (Written){0});
+    written_set(mirror->files, path, (Written){0});
     if (!node)
         return;
     if (written.kind == WRITTEN_COUNTS && node->object) {
@@ -275,7 +279,7 @@ static void take_removal(Mirror *mirror, const char *path, Written written)
 
 int mirror_take_missing_counts(Mirror *mirror, const char *path)
 {
-    const Written written = written_get(engine_state(mirror->engine)->facts, path);
+    const Written written = written_get(mirror->files, path);
     if (written.kind) {
         TRY(engine_reserve(mirror->engine, 0));
         take_removal(mirror, path, written);
@@ -291,9 +295,7 @@ int mirror_read_one(Mirror *mirror, const char *path)
         return -ENOENT;
     }
     MirrorNews news = {0};
-    auto_fd parent = open_parent(engine_home(engine)->directory, path, false);
-    auto_fd fd =
-        parent < 0 ? parent : mirror_open_locked(engine, parent, last_component(path), O_RDONLY);
+    auto_fd fd = mirror_open_locked(engine, path, O_RDONLY);
     const int status = fd < 0 ? -EAGAIN : mirror_take_counts(mirror, path, fd, &news);
     mirror_report(engine, &news);
     return status;
@@ -302,14 +304,14 @@ int mirror_read_one(Mirror *mirror, const char *path)
 static int take_removals(ReadPass *pass)
 {
     Engine *engine = pass->mirror->engine;
-    g_autoptr(GPtrArray) paths = written_paths(engine, written_is_not_among, pass->present);
+    g_autoptr(GPtrArray) paths = written_paths_not_met(pass->mirror->files);
+    g_ptr_array_sort(paths, by_text);
     uint64_t resets = 0;
     // Counts first: their snapshot then has everything, and notes left alone can go after them.
     for (int counts = 1; counts >= 0; counts--) {
         for (guint i = paths->len; i-- > 0;) {
-            const Written written = written_get(pass->facts, paths->pdata[i]);
+            const Written written = written_get(pass->mirror->files, paths->pdata[i]);
             if (!written.kind || (written.kind == WRITTEN_COUNTS) != counts ||
-
                 !is_gone(engine, paths->pdata[i], written.kind))
                 continue;
             TRY(engine_reserve(engine, 0));
@@ -326,17 +328,18 @@ static int take_removals(ReadPass *pass)
 }
 
 // A store that moves to a new directory takes its files along; it does not find them deleted.
-static void follow_store(Engine *engine)
+static void follow_store(Mirror *mirror)
 {
+    Engine *engine = mirror->engine;
     const Span path = span_of_text(engine_home(engine)->path);
     const Span last = state_fact(engine_state(engine), FACT_DIRECTORY);
     if (engine_home(engine)->newly_linked &&
         (last.size != path.size || memcmp(last.data, path.data, path.size) != 0)) {
-        g_autoptr(GPtrArray) paths = written_paths(engine, NULL, NULL);
+        g_autoptr(GPtrArray) paths = written_paths(mirror->files, NULL, NULL);
         FOR_EACH (const char, written, paths)
-            if (written_get(engine_state(engine)->facts, written).kind != WRITTEN_COUNTS ||
+            if (written_get(mirror->files, written).kind != WRITTEN_COUNTS ||
                 is_gone(engine, written, WRITTEN_COUNTS))
-                written_set(engine, written, (Written){0});
+                written_set(mirror->files, written, (Written){0});
     }
     g_autofree char *old_path = last.size ? g_strndup((const char *)last.data, last.size) : NULL;
     if (old_path && !g_str_equal(old_path, engine_home(engine)->path))
@@ -344,16 +347,10 @@ static void follow_store(Engine *engine)
     engine_set_fact(engine, FACT_DIRECTORY, path);
 }
 
-static bool is_other_file(const char *path, WrittenKind kind, const void *context)
-{
-    (void)context;
-    return kind != WRITTEN_DIRECTORY && !name_is_updated_in_place(path);
-}
-
 int mirror_read_directory(Mirror *mirror, MirrorScope scope)
 {
     Engine *engine = mirror->engine;
-    follow_store(engine);
+    follow_store(mirror);
     const int repaired = mirror->writing_mark == MARK_NONE ? mirror_repair(mirror) : 0;
     if (repaired < 0)
         return fail(-repaired, "cannot read %s: %s", engine_home(engine)->path,
@@ -362,11 +359,9 @@ int mirror_read_directory(Mirror *mirror, MirrorScope scope)
     const Node *root = engine_tree(engine)->root;
     if (fstat(engine_home(engine)->directory, &top) == 0)
         edit_set_attributes(engine, root, top.st_mode, top.st_uid, top.st_gid, root->mtime);
-    g_autoptr(GHashTable) present = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    ReadPass pass = {
-        engine_home(engine), engine_state(engine)->facts, scope, take_file_or_say, mirror, present};
-    g_autoptr(GPtrArray) others = written_paths(engine, is_other_file, NULL);
-    if (scope == MIRROR_COUNTS && others->len == 0)
+    ReadPass pass = {engine_home(engine), NULL, scope, take_file_or_say, mirror};
+    written_begin_pass(mirror->files);
+    if (scope == MIRROR_COUNTS && !written_has_other_files(mirror->files))
         pass.is_wanted = name_is_updated_in_place;
     TRY(read_below(&pass, engine_home(engine)->directory, ""));
     mirror_report(engine, &pass.news);

@@ -20,7 +20,7 @@ static bool find_file(const Repair *repair, const char *path, bool shown, struct
                 AT_SYMLINK_NOFOLLOW) == 0)
         return true;
     if (repair->reboot || !shown)
-        written_set(repair->mirror->engine, path, (Written){0});
+        written_set(repair->mirror->files, path, (Written){0});
     return false;
 }
 
@@ -28,7 +28,7 @@ static int repair_counts(const Repair *repair, const Node *node, const char *pat
 {
     Engine *engine = repair->mirror->engine;
     g_autoptr(GBytes) rendered = node->damaged ? NULL : mirror_render(engine, node);
-    const Written written = written_get(engine_state(engine)->facts, path);
+    const Written written = written_get(repair->mirror->files, path);
     struct stat status;
     if (!find_file(repair, path, rendered != NULL, &status) || !rendered ||
         !S_ISREG(status.st_mode) || repair->journal_knows_counts)
@@ -44,7 +44,7 @@ static int repair_counts(const Repair *repair, const Node *node, const char *pat
         mirror_mark_written(engine, node);
     g_auto(Counts) counts = {0};
     if (finished || from_before || format_parse_dump(&counts, span_of_bytes(bytes)).kind)
-        written_set_counts(repair->mirror, path, span_of_bytes(bytes),
+        written_set_counts(repair->mirror->files, path, span_of_bytes(bytes),
                            fingerprint_of(span_of_bytes(bytes)), 0);
     return 0;
 }
@@ -55,13 +55,11 @@ static void repair_file(const Repair *repair, const char *path, WrittenKind kind
     struct stat status;
     if (!find_file(repair, path, true, &status) || S_ISDIR(status.st_mode))
         return;
-    const bool may_be_ours =
-        written_get(engine_state(repair->mirror->engine)->facts, path).kind || status.st_size == 0;
+    const bool may_be_ours = written_get(repair->mirror->files, path).kind || status.st_size == 0;
     if (time_of(status.st_mtim) == mtime ||
         (may_be_ours && time_of(status.st_mtim) < repair->reboot))
         // With no version, the next write-out replaces it.
-        written_set(repair->mirror->engine, path,
-                    (Written){kind, written_signature(kind, &status)});
+        written_set(repair->mirror->files, path, (Written){kind, written_signature(kind, &status)});
 }
 
 static int repair_node(const Repair *repair, const Node *node)

@@ -9,13 +9,12 @@
 typedef struct {
     Mirror *mirror;
     MirrorScope scope;
-    bool dry;          // stop at the first file that would be written, with -EAGAIN
-    GHashTable *shown; // paths
+    bool dry; // stop at the first file that would be written, with -EAGAIN
     MirrorNews news;
     int error;
 } WritePass;
 
-static void give_to_owner(int fd, const Node *node)
+void mirror_give_to_owner(int fd, const Node *node)
 {
     // Only root can give a file away. Any other daemon keeps its files.
     if (geteuid() == 0 && fchown(fd, node->uid, node->gid) < 0)
@@ -53,37 +52,36 @@ const NotesId *mirror_notes(const Engine *engine, const Node *node)
     return view_notes(node, &choice);
 }
 
-static int record(Engine *engine, const char *path, int fd, WrittenKind kind, uint64_t version)
+static int record(Mirror *mirror, const char *path, int fd, WrittenKind kind, uint64_t version)
 {
     struct stat status;
     if (fstat(fd, &status) < 0)
         return -errno;
-    written_set(engine, path, (Written){kind, written_signature(kind, &status), version});
+    written_set(mirror->files, path, (Written){kind, written_signature(kind, &status), version});
     return 0;
 }
 
 static int mirror_counts(WritePass *pass, const Node *node, const char *path)
 {
     Engine *engine = pass->mirror->engine;
-    if (pass->dry && object_has_unwritten(node->object))
+    const bool has_unwritten = object_has_unwritten(node->object);
+    if (pass->dry && has_unwritten)
         return -EAGAIN;
-    g_autoptr(GBytes) bytes = node->damaged ? NULL : mirror_render(engine, node);
-    if (bytes || node->damaged)
-        g_hash_table_add(pass->shown, g_strdup(path));
-    if (!bytes || written_get(engine_state(engine)->facts, path).version ==
-                      fingerprint_of(span_of_bytes(bytes))) {
+    const Written written = written_get(pass->mirror->files, path);
+    const bool stays = node->damaged || (written.kind == WRITTEN_COUNTS && written.base_size &&
+                                         mirror_is_settled(engine, node));
+    g_autoptr(GBytes) bytes = stays ? NULL : mirror_render(engine, node);
+    if (bytes || stays)
+        written_meet(pass->mirror->files, path);
+    if (!bytes || (!has_unwritten && written.version == fingerprint_of(span_of_bytes(bytes)))) {
         if (!pass->dry)
             mirror_mark_written(engine, node);
         return 0;
     }
     if (pass->dry)
         return -EAGAIN;
-    auto_fd written = -1;
-    TRY(mirror_put_counts(pass->mirror, path, g_steal_pointer(&bytes), false, &pass->news,
-                          &written));
-    if (written >= 0 && pass->scope == MIRROR_ALL)
-        give_to_owner(written, tree_find(engine_tree(engine), path));
-    return 0;
+    return mirror_put_counts(pass->mirror, path, g_steal_pointer(&bytes),
+                             pass->scope == MIRROR_ALL ? PUT_AS_MOUNTED : PUT_TO_REST, &pass->news);
 }
 
 static int fill(Engine *engine, int fd, const Node *node, const NotesId *notes)
@@ -104,35 +102,36 @@ static int fill(Engine *engine, int fd, const Node *node, const NotesId *notes)
     return ftruncate(fd, (off_t)size) < 0 ? -errno : 0;
 }
 
-// Makes the file in the store, so that an interruption leaves nothing in DIR; where the store is on
-// another disk, beside its place.
+// Returns a descriptor of it, or -errno.
 static int make_temporary(Engine *engine, int where, const Node *node, const NotesId *notes)
 {
-    unlinkat(where, TEMPORARY_NAME, 0);
-    if (node->target) {
-        if (symlinkat(node->target, where, TEMPORARY_NAME) < 0)
-            return -errno;
-    } else {
-        auto_fd fd = openat(where, TEMPORARY_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-        if (fd < 0)
-            return -errno;
+    if (node->target && symlinkat(node->target, where, TEMPORARY_NAME) < 0)
+        return -errno;
+    const int flags = node->target ? O_PATH | O_NOFOLLOW : O_WRONLY | O_CREAT | O_EXCL;
+    auto_fd fd = openat(where, TEMPORARY_NAME, flags | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return -errno;
+    if (!node->target) {
         TRY(fill(engine, fd, node, notes));
-        give_to_owner(fd, node);
+        mirror_give_to_owner(fd, node);
     }
     const struct timespec time = timespec_of(notes ? notes->compiled : node->mtime);
     utimensat(where, TEMPORARY_NAME, (const struct timespec[]){time, time}, AT_SYMLINK_NOFOLLOW);
-    return 0;
+    return steal_fd(&fd);
 }
 
+// Makes the file in the store, so that an interruption leaves nothing in DIR; where the store is on
+// another disk, beside its place. Returns a descriptor of it, or -errno.
 static int place_file(Engine *engine, int where, int parent, const char *name, const Node *node,
                       const NotesId *notes)
 {
-    int status = make_temporary(engine, where, node, notes);
-    if (status == 0 && renameat(where, TEMPORARY_NAME, parent, name) < 0)
-        status = -errno;
+    auto_fd fd = make_temporary(engine, where, node, notes);
+    if (fd == -EEXIST && unlinkat(where, TEMPORARY_NAME, 0) == 0)
+        fd = make_temporary(engine, where, node, notes);
+    const int status = fd < 0 ? fd : renameat(where, TEMPORARY_NAME, parent, name) < 0 ? -errno : 0;
     if (status < 0)
         unlinkat(where, TEMPORARY_NAME, 0);
-    return status;
+    return status < 0 ? status : steal_fd(&fd);
 }
 
 // An ordinary file or symlink, or with `notes` the notes of an object.
@@ -142,8 +141,8 @@ static int mirror_file(WritePass *pass, const Node *node, const char *path, cons
     const Home *home = engine_home(engine);
     const Written wanted = {notes ? WRITTEN_NOTES : WRITTEN_FILE, 0,
                             notes ? digest_fingerprint(&notes->file) : node->changed};
-    const Written written = written_get(engine_state(engine)->facts, path);
-    g_hash_table_add(pass->shown, g_strdup(path));
+    const Written written = written_get(pass->mirror->files, path);
+    written_meet(pass->mirror->files, path);
     if ((written.kind == wanted.kind && written.version == wanted.version) ||
         (!notes && node->damaged))
         return 0;
@@ -156,16 +155,16 @@ static int mirror_file(WritePass *pass, const Node *node, const char *path, cons
     const char *name = last_component(path);
     auto_fd parent = open_parent(home->directory, path, true);
     TRY(parent);
-    const int status = place_file(engine, home->store, parent, name, node, notes);
-    TRY(status == -EXDEV ? place_file(engine, parent, parent, name, node, notes) : status);
-    auto_fd fd = openat(parent, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-    return fd < 0 ? -errno : record(engine, path, fd, wanted.kind, wanted.version);
+    auto_fd fd = place_file(engine, home->store, parent, name, node, notes);
+    if (fd == -EXDEV)
+        fd = place_file(engine, parent, parent, name, node, notes);
+    return fd < 0 ? fd : record(pass->mirror, path, fd, wanted.kind, wanted.version);
 }
 
 static int mirror_directory(WritePass *pass, const Node *node, const char *path)
 {
     Engine *engine = pass->mirror->engine;
-    g_hash_table_add(pass->shown, g_strdup(path));
+    written_meet(pass->mirror->files, path);
     if (pass->scope != MIRROR_ALL || pass->dry)
         return 0;
     auto_fd parent = open_parent(engine_home(engine)->directory, path, true);
@@ -178,8 +177,8 @@ static int mirror_directory(WritePass *pass, const Node *node, const char *path)
     // The owner must be able to write the directory, since its entries come next.
     Node writable = *node;
     writable.mode |= S_IRWXU;
-    give_to_owner(fd, &writable);
-    written_set(engine, path, (Written){.kind = WRITTEN_DIRECTORY});
+    mirror_give_to_owner(fd, &writable);
+    written_set(pass->mirror->files, path, (Written){.kind = WRITTEN_DIRECTORY});
     return 0;
 }
 
@@ -245,14 +244,16 @@ static bool is_of_other_kind(const char *path, WrittenKind kind, const void *tre
     return node ? (kind == WRITTEN_DIRECTORY) != (node->children != NULL) : kind != WRITTEN_NOTES;
 }
 
-static int remove_stale(WritePass *pass, WrittenFilter *is_stale, const void *context)
+// Takes `stale`.
+static int remove_stale(WritePass *pass, GPtrArray *stale)
 {
     Engine *engine = pass->mirror->engine;
-    g_autoptr(GPtrArray) paths = written_paths(engine, is_stale, context);
+    g_autoptr(GPtrArray) paths = stale;
+    g_ptr_array_sort(paths, by_text); // so that a directory goes after its entries
     g_autoptr(GPtrArray) removed = g_ptr_array_new();
     for (guint i = paths->len; i-- > 0;) {
         const char *path = paths->pdata[i];
-        const Written written = written_get(engine_state(engine)->facts, path);
+        const Written written = written_get(pass->mirror->files, path);
         if (written.kind == WRITTEN_UNREADABLE || written.kind == WRITTEN_UNKNOWN)
             continue;
         const int status = pass->dry ? -EAGAIN : remove_written(pass, path, written);
@@ -266,7 +267,7 @@ static int remove_stale(WritePass *pass, WrittenFilter *is_stale, const void *co
     if (removed->len && pass->scope == MIRROR_ALL && syncfs(engine_home(engine)->directory) < 0)
         return -errno;
     FOR_EACH (const char, path, removed)
-        written_set(engine, path, (Written){0});
+        written_set(pass->mirror->files, path, (Written){0});
     return 0;
 }
 
@@ -291,16 +292,17 @@ static const Node *next_node(Engine *engine, NodeId id)
 
 static int run_pass(WritePass *pass)
 {
-    g_autoptr(GHashTable) shown = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    pass->shown = shown;
-    TRY(remove_stale(pass, is_of_other_kind, engine_tree(pass->mirror->engine)));
+    WrittenFiles *files = pass->mirror->files;
+    TRY(remove_stale(pass,
+                     written_paths(files, is_of_other_kind, engine_tree(pass->mirror->engine))));
+    written_begin_pass(files);
     g_autoptr(GArray) ids = list_nodes(pass->mirror->engine);
     for (guint i = 0; i < ids->len; i++) {
         const Node *node = next_node(pass->mirror->engine, g_array_index(ids, NodeId, i));
         if (node)
             TRY(mirror_node(pass, node));
     }
-    return remove_stale(pass, written_is_not_among, shown);
+    return remove_stale(pass, written_paths_not_met(files));
 }
 
 int mirror_write_directory(Mirror *mirror, MirrorScope scope)
@@ -310,9 +312,9 @@ int mirror_write_directory(Mirror *mirror, MirrorScope scope)
     TRY(engine_flush(engine));
     const uint64_t last_change = engine_state(engine)->progress.last_change;
     // A mount goes by the saved tree to tell which ordinary files are ours.
-    if (scope == MIRROR_ALL && mirror->writing_mark == MARK_DURABLE)
+    if (scope == MIRROR_ALL && mirror->writing_mark == MARK_IN_CHECKPOINT)
         mirror->writing_mark = MARK_JOURNALED;
-    if (mirror->writing_mark != MARK_DURABLE &&
+    if (mirror->writing_mark == MARK_IN_CHECKPOINT ||
         run_pass(&(WritePass){.mirror = mirror, .scope = scope, .dry = true}) < 0)
         TRY(mirror_begin_writing(mirror));
     WritePass pass = {.mirror = mirror, .scope = scope};
@@ -336,11 +338,9 @@ int mirror_write_directory(Mirror *mirror, MirrorScope scope)
 
 int mirror_write_one(Mirror *mirror, const char *path)
 {
-    g_autoptr(GHashTable) shown = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    WritePass pass = {.mirror = mirror, .scope = MIRROR_COUNTS, .shown = shown};
+    WritePass pass = {.mirror = mirror, .scope = MIRROR_COUNTS};
     TRY(mirror_begin_writing(mirror));
-    auto_fd written = -1;
-    const int status = mirror_put_counts(mirror, path, NULL, true, &pass.news, &written);
+    const int status = mirror_put_counts(mirror, path, NULL, PUT_FOR_READER, &pass.news);
     TRY(report(&pass, path, status));
     TRY(mirror_notes_of(&pass, path));
     mirror_report(mirror->engine, &pass.news);
@@ -349,8 +349,7 @@ int mirror_write_one(Mirror *mirror, const char *path)
 
 int mirror_write_all_notes(Mirror *mirror)
 {
-    g_autoptr(GHashTable) shown = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    WritePass pass = {.mirror = mirror, .scope = MIRROR_COUNTS, .shown = shown};
+    WritePass pass = {.mirror = mirror, .scope = MIRROR_COUNTS};
     TRY(mirror_begin_writing(mirror));
     g_autoptr(GArray) ids = list_nodes(mirror->engine);
     for (guint i = 0; i < ids->len; i++) {

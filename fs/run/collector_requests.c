@@ -45,7 +45,7 @@ static void reset_moved(Collector *collector, const char *path)
 
 static void look_below(Collector *collector, const char *directory)
 {
-    g_autoptr(GPtrArray) paths = mirror_counts_paths(collector->engine);
+    g_autoptr(GPtrArray) paths = mirror_counts_paths(collector->mirror);
     FOR_EACH (const char, path, paths)
         if (directory && path_below(path, directory))
             look(collector, path);

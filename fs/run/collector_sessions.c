@@ -152,7 +152,12 @@ int collector_end_command(Collector *collector, Mirror *mirror, const Request *r
         stand_ins_remove_all(engine);
     else if (!sessions_have_commands(collector->sessions))
         remove_stand_ins(collector);
-    return drained < 0 ? drained : written;
+    TRY(drained < 0 ? drained : written);
+    // A host that ends saves in any case.
+    const bool host_stays =
+        collector && !mounted &&
+        (sessions_have_commands(collector->sessions) || end_in(request->arguments).left_orphans);
+    return host_stays ? engine_save(engine) : 0;
 }
 
 json_t *collector_answer_without_store(Collector *collector, const json_t *request)

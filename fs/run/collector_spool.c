@@ -38,7 +38,7 @@ void collector_follow_directory(Collector *collector)
 {
     if (collector->mounted || !collector->spool)
         return;
-    g_autoptr(GPtrArray) paths = mirror_counts_paths(collector->engine);
+    g_autoptr(GPtrArray) paths = mirror_counts_paths(collector->mirror);
     FOR_EACH (const char, path, paths)
         spool_set_has_counts(collector->spool, path, true);
     lagging_find_anew(collector->lagging, collector->engine);

@@ -19,7 +19,7 @@
 #define ABANDONED_AFTER (2 * NS_PER_SECOND)
 #define LEFT_OVER_AFTER (3600 * NS_PER_SECOND)
 
-enum { FIRST_RINGS = 2 };
+enum { FIRST_RINGS = 1 };
 
 // Every user can reach these, whatever TMPDIR is, and no other host can.
 static const char *const homes[] = {"/dev/shm", "/tmp"};

@@ -44,29 +44,59 @@ void stand_ins_add(Engine *engine, const char *outside, const char *place, uint3
     set(engine, outside, (StandIn){place, 0, MAX(directories, before)});
 }
 
-// Returns it locked, -ESTALE if it holds what someone else wrote, or another error. Call it without
-// the engine's lock.
-static int open_own(const Engine *engine, const char *outside, StandIn stand_in)
+// The directory of the stand-in that was opened last. Start from NO_PARENT.
+typedef struct {
+    char *path;
+    int fd;
+} Parent;
+
+#define NO_PARENT ((Parent){NULL, -1})
+
+static void parent_clear(Parent *parent)
 {
-    struct stat status;
+    g_free(parent->path);
+    close_fd(&parent->fd);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Parent, parent_clear)
+
+static int move_above(Parent *parent, const Engine *engine, const char *outside)
+{
+    g_autofree char *path = g_path_get_dirname(outside);
+    if (g_strcmp0(path, parent->path) == 0)
+        return 0;
     g_autofree char *resolved = NULL;
-    auto_fd found = outside_open(engine_home(engine),
-                                 (User){engine_self(engine)->uid, engine_self(engine)->gid},
-                                 outside, &status, &resolved);
-    TRY(found);
-    if (!g_str_equal(resolved, outside))
+    auto_fd fd = outside_open_directory(engine_home(engine),
+                                        (User){engine_self(engine)->uid, engine_self(engine)->gid},
+                                        path, &resolved);
+    TRY(fd);
+    if (!g_str_equal(resolved, path))
         return -ELOOP;
-    g_autofree char *again = g_strdup_printf("/proc/self/fd/%d", found);
-    auto_fd fd = open(again, O_RDWR | O_CLOEXEC);
+    parent_clear(parent);
+    *parent = (Parent){g_steal_pointer(&path), steal_fd(&fd)};
+    return 0;
+}
+
+// Returns it locked, -ESTALE if it holds something other than `content`, or another error. Call it
+// without the engine's lock.
+static int open_own(const Engine *engine, Parent *parent, const char *outside, uint64_t content)
+{
+    TRY(move_above(parent, engine, outside));
+    auto_fd fd = openat(parent->fd, last_component(outside),
+                        O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (fd < 0)
         return -errno;
     TRY(mirror_lock(fd, F_WRLCK));
+    struct stat status;
+    if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
+        return -EINVAL;
+    if (status.st_size == 0)
+        return steal_fd(&fd);
     g_autoptr(GBytes) bytes = NULL;
     TRY(read_all(fd, IMAGE_SIZE_MAX, &bytes));
-    const Span content = span_of_bytes(bytes);
-    if (format_check_version(content).kind) // `run` names those with the others of their kind
+    const Span found = span_of_bytes(bytes);
+    if (format_check_version(found).kind) // `run` names those with the others of their kind
         return -EEXIST;
-    return content.size && fingerprint_of(content) != stand_in.content ? -ESTALE : steal_fd(&fd);
+    return fingerprint_of(found) != content ? -ESTALE : steal_fd(&fd);
 }
 
 void stand_ins_fill(Engine *engine, const char *outside)
@@ -75,7 +105,8 @@ void stand_ins_fill(Engine *engine, const char *outside)
     if (!stand_in.place)
         return;
     engine_step_out_briefly(engine);
-    auto_fd fd = open_own(engine, outside, stand_in);
+    g_auto(Parent) parent = NO_PARENT;
+    auto_fd fd = open_own(engine, &parent, outside, stand_in.content);
     engine_step_in(engine);
     stand_in = get(engine, outside);
     if (!stand_in.place)
@@ -109,12 +140,12 @@ void stand_ins_fill_below(Engine *engine, const char *directory)
             stand_ins_fill(engine, outside);
 }
 
-static void remove_entry(const Engine *engine, const char *path, int flags)
+static void remove_directory(const Engine *engine, const char *path)
 {
     auto_fd root = open("/", O_PATH | O_CLOEXEC);
     auto_fd parent =
         path_below(path, engine_home(engine)->path) ? -1 : open_parent(root, path + 1, false);
-    unlinkat(parent, last_component(path), flags);
+    unlinkat(parent, last_component(path), AT_REMOVEDIR);
 }
 
 static void list_directories(GPtrArray *directories, const char *outside, uint32_t count)
@@ -132,12 +163,13 @@ void stand_ins_remove_all(Engine *engine)
     g_autoptr(GPtrArray) directories = g_ptr_array_new_with_free_func(g_free);
     const char *example = NULL;
     uint64_t taken_over = 0;
+    g_auto(Parent) parent = NO_PARENT;
     FOR_EACH (const char, outside, all) {
         const StandIn stand_in = get(engine, outside);
         engine_step_out_briefly(engine);
-        int fd = open_own(engine, outside, stand_in);
-        if (fd >= 0)
-            remove_entry(engine, outside, 0);
+        int fd = open_own(engine, &parent, outside, stand_in.content);
+        if (fd >= 0 && !path_below(outside, engine_home(engine)->path))
+            unlinkat(parent.fd, last_component(outside), 0);
         if (fd == -ESTALE && taken_over++ == 0)
             example = outside;
         close_fd(&fd);
@@ -148,7 +180,7 @@ void stand_ins_remove_all(Engine *engine)
     g_ptr_array_sort(directories, by_text);
     engine_step_out_briefly(engine);
     for (guint i = directories->len; i-- > 0;)
-        remove_entry(engine, directories->pdata[i], AT_REMOVEDIR);
+        remove_directory(engine, directories->pdata[i]);
     engine_step_in(engine);
     if (taken_over)
         say("%" PRIu64 " .gcda file%s outside %s, such as %s, got counts without the library; "

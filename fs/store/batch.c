@@ -38,7 +38,7 @@ void event_free(Event *event)
 
 static void reference_clear(void *data)
 {
-    g_bytes_unref(((Reference *)data)->bytes);
+    g_bytes_unref(((Reference *)data)->blob.bytes);
 }
 
 void row_capture(Row *row, Blobs *blobs)

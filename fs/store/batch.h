@@ -56,8 +56,11 @@ char *rejection_path(const Event *event, const char **cause);
 
 typedef struct {
     Digest digest;
-    GBytes *bytes; // NULL if an earlier checkpoint stored it
+    UnsavedBlob blob; // It has no bytes if an earlier checkpoint stored it.
 } Reference;
+
+// A small record is mostly hashes, and is unpacked by every command.
+enum { RECORD_WORTH_COMPRESSING = 2048 };
 
 // One node as the checkpoint saw it. Encoding is put off until the saver gets to the row, or until
 // the node is about to change, whichever comes first; so cutting a batch is cheap.

@@ -21,7 +21,7 @@ typedef enum {
     OP_MARK_WRITTEN,  // node
     OP_NOTES,         // node, uid, gid; name: path; detail: scan root; signature;
                       // extra: NotesId, and its Code unless the object knows that;
-                      // data: the file, unless the store has it; WITHDRAWN
+                      // data: the file, unless the store has it; WITHDRAWN, COMPRESSED
     OP_ADOPT_NOTES,   // node, build, extra, data
     OP_SETTINGS,      // data
     OP_FACT,          // name; data: empty to delete it
@@ -50,6 +50,7 @@ enum {
     SEALING = 1 << 8,     // the counts so far are about to be exported
     EVERYWHERE = 1 << 9,  // the label is dropped from all objects
     ONLY_MARKS = 1 << 10, // see object_mark_labels
+    COMPRESSED = 1 << 15, // the data is a zlib stream
 };
 
 typedef struct {

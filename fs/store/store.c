@@ -5,14 +5,15 @@
 
 #include <inttypes.h>
 #include <libdeflate.h>
+#include <stdio.h>
 
 #define DATABASE_NAME "store.db"
+#define NEW_DATABASE_NAME "store.new"
 #define APPLICATION_ID 1734567009 // "gcda"
 
 // docs/store-format.md describes it.
 static const char schema[] =
     "PRAGMA auto_vacuum = INCREMENTAL;"
-    "PRAGMA journal_mode = WAL;"
     "BEGIN;"
     "CREATE TABLE node (version INTEGER PRIMARY KEY, id INTEGER NOT NULL, born INTEGER NOT NULL,"
     "  died INTEGER NOT NULL, parent INTEGER NOT NULL, kind INTEGER NOT NULL, name TEXT NOT NULL);"
@@ -34,10 +35,11 @@ static const char schema[] =
     "CREATE TABLE event (id INTEGER PRIMARY KEY, kind INTEGER NOT NULL, key INTEGER NOT NULL,"
     "  time INTEGER NOT NULL, pid INTEGER NOT NULL, command TEXT, label TEXT, detail TEXT,"
     "  objects INTEGER NOT NULL, rejected INTEGER NOT NULL, UNIQUE (kind, key));"
-    "PRAGMA application_id = " G_STRINGIFY(APPLICATION_ID) ";"
-                                                           "PRAGMA user_version = " G_STRINGIFY(
-                                                               STORE_FORMAT) ";"
-                                                                             "COMMIT;";
+    "PRAGMA application_id = " G_STRINGIFY(
+        APPLICATION_ID) ";"
+                        "PRAGMA user_version = " G_STRINGIFY(
+                            STORE_FORMAT) ";"
+                                          "COMMIT; PRAGMA journal_mode = WAL";
 
 int store_result(Store *store, const char *verb)
 {
@@ -59,7 +61,6 @@ static int check_format(Store *store, StoreAccess access)
                     "use a newer gcdafs",
                     store->home->path, format, STORE_FORMAT);
     if (format == 0 && access == STORE_WRITE) {
-        fsync(store->home->directory); // SQLite syncs only the store's own
         sql_script(sql, schema);
     } else if (application != APPLICATION_ID) {
         return fail(EINVAL, "%s/" STORE_NAME "/" DATABASE_NAME " is not a gcdafs store",
@@ -85,6 +86,28 @@ static SqlMode mode_for(const Home *home, StoreAccess access)
     return home->lock >= 0 && !has_log ? SQL_UNCHANGING : SQL_READ_ONLY;
 }
 
+// SQLite would sync ten times to make it in place. If this fails, it does, and tells what is wrong.
+static void make_database(const Home *home)
+{
+    fsync(home->directory); // SQLite syncs only the store's own
+    unlinkat(home->store, NEW_DATABASE_NAME, 0);
+    Sql sql;
+    sql_open(&sql, home->store, NEW_DATABASE_NAME, SQL_CREATE);
+    sql_script(&sql, "PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF");
+    sql_script(&sql, schema);
+    const bool is_made = !sql.error;
+    sql_close(&sql);
+    auto_fd fd = is_made ? openat(home->store, NEW_DATABASE_NAME, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd < 0 || fdatasync(fd) < 0 ||
+        renameat(home->store, NEW_DATABASE_NAME, home->store, DATABASE_NAME) < 0)
+        unlinkat(home->store, NEW_DATABASE_NAME, 0);
+}
+
+static bool lacks(const Home *home, const char *name)
+{
+    return faccessat(home->store, name, F_OK, AT_SYMLINK_NOFOLLOW) < 0 && errno == ENOENT;
+}
+
 // The first read makes the index of the write-ahead log, and so needs room.
 static int connect_to(Store *store, StoreAccess access)
 {
@@ -97,6 +120,8 @@ int store_open(const Home *home, StoreAccess access, Store **store)
 {
     g_autoptr(Store) opened = g_new0(Store, 1);
     opened->home = home;
+    if (access == STORE_WRITE && lacks(home, DATABASE_NAME) && lacks(home, DATABASE_NAME "-wal"))
+        make_database(home);
     if (connect_to(opened, access) == -ENOSPC && access != STORE_INSPECT &&
         disk_space_release(home)) {
         sql_close(&opened->sql);

@@ -13,22 +13,70 @@ static void write_references(Sql *sql, const Row *row, uint64_t version, Compres
         const Reference *reference = &g_array_index(row->references, Reference, i);
         const Span digest = {reference->digest.bytes, sizeof(Digest)};
         sql_run(sql, "INSERT OR IGNORE INTO reference VALUES (?, ?)", "is", version, digest);
-        if (!reference->bytes)
+        const UnsavedBlob *blob = &reference->blob;
+        if (!blob->bytes)
             continue;
         // A blob is written even if the store has it, since that mends a damaged copy.
-        const Span plain = span_of_bytes(reference->bytes);
-        g_autoptr(GByteArray) packed = g_bytes_unref_to_array(compressor_run(compressor, plain));
+        const Span held = span_of_bytes(blob->bytes);
+        g_autoptr(GByteArray) packed =
+            g_bytes_unref_to_array(blob->plain_size ? g_bytes_new(held.data, held.size)
+                                                    : compressor_run(compressor, held));
         const uint32_t checksum = blob_checksum(&reference->digest, span_of(packed));
         wire_put_raw(packed, &checksum, sizeof checksum);
         sql_run(sql,
                 "INSERT INTO blob VALUES (?, ?, ?) ON CONFLICT DO UPDATE"
                 " SET size = excluded.size, data = excluded.data WHERE data != excluded.data",
-                "sis", digest, (uint64_t)plain.size, span_of(packed));
+                "sis", digest, (uint64_t)(blob->plain_size ? blob->plain_size : held.size),
+                span_of(packed));
     }
 }
 
-static void write_row(Sql *sql, const Row *row, Compressor *compressor)
+static bool has_reference(const Row *row, Span digest)
 {
+    for (guint i = 0; digest.size == sizeof(Digest) && i < row->references->len; i++)
+        if (digest_equal(&g_array_index(row->references, Reference, i).digest, digest.data))
+            return true;
+    return false;
+}
+
+static bool keeps_references(Sql *sql, const Row *row, uint64_t version)
+{
+    for (guint i = 0; i < row->references->len; i++)
+        if (g_array_index(row->references, Reference, i).blob.bytes)
+            return false;
+    g_auto(Query) query =
+        sql_query(sql, "SELECT digest FROM reference WHERE version = ?", "i", version);
+    guint count = 0;
+    for (; query_next(&query); count++)
+        if (!has_reference(row, query_span(&query, 0)))
+            return false;
+    return count == row->references->len;
+}
+
+// Most checkpoints only add counts. A version that no snapshot holds can take those in place.
+static bool update_in_place(Sql *sql, const Row *row, uint64_t last_snapshot, uint64_t checksum)
+{
+    if (!row->exists || row->kind != NODE_OBJECT)
+        return false;
+    const uint64_t version =
+        sql_run(sql,
+                "SELECT version FROM node WHERE died = " ALIVE
+                " AND id = ? AND born > ? AND parent = ? AND kind = ? AND name = ?",
+                "iiiit", row->id, last_snapshot, row->parent, (uint64_t)row->kind, row->name);
+    if (!version || !keeps_references(sql, row, version))
+        return false;
+    sql_run(sql, "UPDATE record SET size = ?, checksum = ?, data = ? WHERE version = ?", "iisi",
+            (uint64_t)row->plain_size, checksum, span_of_bytes(row->record), version);
+    return sqlite3_changes(sql->db) == 1;
+}
+
+static void write_row(Sql *sql, const Row *row, uint64_t last_snapshot, Compressor *compressor)
+{
+    const NodeRow stored = {0, row->id, row->parent, row->kind, row->name};
+    const uint64_t checksum =
+        row->exists ? record_checksum(&stored, row->plain_size, span_of_bytes(row->record)) : 0;
+    if (update_in_place(sql, row, last_snapshot, checksum))
+        return;
     sql_run(sql, "UPDATE node SET died = ? WHERE died = " ALIVE " AND id = ?", "ii", row->frame,
             row->id);
     if (!row->exists)
@@ -36,10 +84,8 @@ static void write_row(Sql *sql, const Row *row, Compressor *compressor)
     sql_run(sql, "INSERT INTO node VALUES (NULL, ?, ?, " ALIVE ", ?, ?, ?)", "iiiit", row->id,
             row->frame, row->parent, (uint64_t)row->kind, row->name);
     const uint64_t version = (uint64_t)sqlite3_last_insert_rowid(sql->db);
-    const Span record = span_of_bytes(row->record);
-    const NodeRow stored = {version, row->id, row->parent, row->kind, row->name};
     sql_run(sql, "INSERT INTO record VALUES (?, ?, ?, ?)", "iiis", version,
-            (uint64_t)row->plain_size, record_checksum(&stored, row->plain_size, record), record);
+            (uint64_t)row->plain_size, checksum, span_of_bytes(row->record));
     write_references(sql, row, version, compressor);
 }
 
@@ -147,8 +193,9 @@ int store_write(Store *store, const Batch *batch, Compressor *compressor)
     // All that is valid in format 1 is valid in this one, so the number is the whole migration.
     if (sql_run(sql, "PRAGMA user_version", "") < STORE_FORMAT)
         sql_script(sql, "PRAGMA user_version = " G_STRINGIFY(STORE_FORMAT));
+    const uint64_t last_snapshot = sql_run(sql, "SELECT max(generation) FROM snapshot", "");
     FOR_EACH (const Row, row, batch->rows)
-        write_row(sql, row, compressor);
+        write_row(sql, row, last_snapshot, compressor);
     collect(sql, batch->frame - 1, batch->frame);
     drop_snapshots(sql, batch);
     if (batch->snapshot)

@@ -1,10 +1,12 @@
 #include "fs/tree/blobs.h"
 
+#include "fs/base/compression.h"
 #include "fs/base/system.h"
 
 typedef struct {
     Digest digest;
     GBytes *bytes;
+    size_t plain_size; // as in UnsavedBlob
     uint64_t frame;
 } Held;
 
@@ -38,12 +40,12 @@ void blobs_free(Blobs *blobs)
     g_free(blobs);
 }
 
-void blobs_add(Blobs *blobs, const Digest *digest, GBytes *bytes, uint64_t frame)
+void blobs_add(Blobs *blobs, const Digest *digest, UnsavedBlob blob, uint64_t frame)
 {
     Held *held = g_hash_table_lookup(blobs->unsaved, digest);
     if (!held) {
         held = g_new(Held, 1);
-        *held = (Held){*digest, g_bytes_ref(bytes), 0};
+        *held = (Held){*digest, g_bytes_ref(blob.bytes), blob.plain_size};
         g_hash_table_insert(blobs->unsaved, &held->digest, held);
     }
     held->frame = MAX(held->frame, frame);
@@ -60,22 +62,29 @@ void blobs_forget_saved(Blobs *blobs, uint64_t frame)
     g_hash_table_foreach_remove(blobs->unsaved, is_saved, &frame);
 }
 
-GBytes *blobs_unsaved(const Blobs *blobs, const Digest *digest)
+UnsavedBlob blobs_unsaved(const Blobs *blobs, const Digest *digest)
 {
     const Held *held = g_hash_table_lookup(blobs->unsaved, digest);
-    return held ? g_bytes_ref(held->bytes) : NULL;
+    return held ? (UnsavedBlob){g_bytes_ref(held->bytes), held->plain_size} : (UnsavedBlob){0};
+}
+
+static int read_anew(const Blobs *blobs, const Digest *digest, GBytes **bytes)
+{
+    const Held *held = g_hash_table_lookup(blobs->unsaved, digest);
+    if (!held)
+        return blobs->read_stored(blobs->context, digest, bytes);
+    *bytes = held->plain_size ? decompress(span_of_bytes(held->bytes), held->plain_size)
+                              : g_bytes_ref(held->bytes);
+    return *bytes ? 0 : -EIO;
 }
 
 int blobs_read(Blobs *blobs, const Digest *digest, GBytes **bytes)
 {
-    *bytes = blobs_unsaved(blobs, digest);
-    if (*bytes)
-        return 0;
     Held *last = &blobs->last_read;
     if (!last->bytes || !digest_equal(&last->digest, digest)) {
         g_clear_pointer(&last->bytes, g_bytes_unref);
         last->digest = *digest;
-        TRY(blobs->read_stored(blobs->context, digest, &last->bytes));
+        TRY(read_anew(blobs, digest, &last->bytes));
     }
     *bytes = g_bytes_ref(last->bytes);
     return 0;

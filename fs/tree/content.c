@@ -144,7 +144,7 @@ void content_seal(Content *content, Blobs *blobs, uint64_t frame)
         g_autoptr(GBytes) bytes = g_byte_array_free_to_bytes(g_steal_pointer(&chunk->written));
         chunk->digest = digest_of(span_of_bytes(bytes));
         chunk->sealed = true;
-        blobs_add(blobs, &chunk->digest, bytes, frame);
+        blobs_add(blobs, &chunk->digest, (UnsavedBlob){bytes}, frame);
     }
 }
 

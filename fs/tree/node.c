@@ -6,6 +6,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+int node_id_compare(gconstpointer a, gconstpointer b)
+{
+    return COMPARE(*(const NodeId *)a, *(const NodeId *)b);
+}
+
 static void clear_body(Node *node)
 {
     g_clear_pointer(&node->children, g_hash_table_unref);
@@ -147,9 +152,10 @@ void node_decode(Node *node, Span record, uint32_t label_count)
     }
 }
 
+// Those of a build are usually those on disk, which come first.
 static void list_notes(const NotesId *notes, GArray *digests)
 {
-    if (notes->size)
+    if (notes->size && !(digests->len && digest_equal(digests->data, &notes->file)))
         g_array_append_val(digests, notes->file);
 }
 

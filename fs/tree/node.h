@@ -8,6 +8,8 @@
 
 typedef uint64_t NodeId; // never reused
 
+int node_id_compare(gconstpointer a, gconstpointer b); // for sorting NodeIds
+
 enum { ROOT_ID = 1, NODE_ID_BITS = 36, NODE_NAME_MAX = 1024 };
 
 // The values are stored.
@@ -47,6 +49,7 @@ struct Node {
     char *target;     // of a symlink
 
     int64_t notes_checked; // when the notes on disk were last looked at
+    uint64_t touched;      // the frame of the last change that a view may show; 0 as loaded
     bool dirty;            // changed since the last checkpoint
     Row *awaited;          // a checkpoint still needs the node as it is now
 };

@@ -32,10 +32,10 @@ Node *tree_find(const Tree *tree, const char *path)
     Node *node = g_hash_table_lookup(tree->by_path, path);
     if (node)
         return node;
-    g_auto(GStrv) names = g_strsplit(path, "/", -1);
+    g_autofree char *names = g_strdup(path);
     node = tree->root;
-    for (char **name = names; node && *name; name++)
-        node = node_child(node, *name);
+    for (char *rest = *names ? names : NULL; node && rest;)
+        node = node_child(node, strsep(&rest, "/"));
     if (node)
         g_hash_table_insert(tree->by_path, g_strdup(path), node);
     return node;

@@ -22,7 +22,7 @@ char *name_mangle(const char *path)
 
 char *name_unmangle(const char *name)
 {
-    return respell(name, "#/", "^", "/", "..");
+    return !strpbrk(name, "#^") ? g_strdup(name) : respell(name, "#/", "^", "/", "..");
 }
 
 char *name_origin(const char *name)

@@ -47,7 +47,8 @@ static bool guess_by_tails(const PlaceSearch *search, const char *named)
     for (const char *tail = path; tail && *tail; tail = strchr(tail + 1, '/'))
         if ((dropped++ <= PREFIX_DEPTH_MAX && guess_near_program(search, tail)) ||
             guess(search, search->clues->chosen, tail) ||
-            (search->clues->top_may_be_tree && guess(search, search->clues->top, tail)) ||
+            (search->clues->top_may_be_tree && !g_str_equal(tail, name) &&
+             guess(search, search->clues->top, tail)) ||
             (tail != path && guess(search, "/", tail)))
             return true;
     return false;

@@ -91,7 +91,7 @@ static void only_the_named_place_and_the_build_tree_are_certain(G_GNUC_UNUSED vo
     assert_places((PlaceClues){"unit/b/x", .quick = true}, "/unit/b/x");
     assert_places((PlaceClues){"unit/b/x"}, "/unit/b/x /b/x? /x?");
     assert_places((PlaceClues){"#b#x"}, "/b/x /#b#x? /x?");
-    assert_places((PlaceClues){"x", "/prefix/b", true}, "/x /prefix/b/x /prefix/b/x? /b/x?");
+    assert_places((PlaceClues){"x", "/prefix/b", true}, "/x /prefix/b/x /b/x?");
     assert_places((PlaceClues){"x", .directory = "/cwd", .program = "/b/bin/p", .chosen = "/c"},
                   "/x /cwd/x? /b/bin/x? /b/x? /c/x?");
     assert_places((PlaceClues){"proc/self/cwd/x", .quick = true}, "/proc/self/cwd/x?");

@@ -15,7 +15,11 @@ typedef struct {
     GBytes *bytes;
     Notes notes;
     uint64_t signature; // see notes_signature
-    Code *code;         // NULL until it is described
+
+    // Each is NULL until a function here has worked it out.
+    char *directory; // of the compilation
+    Code *code;
+    GBytes *packed; // `bytes` as a zlib stream
 } NotesFile;
 
 // Changes with the notes, and with the object file beside them. It is 0 if the notes are gone.
@@ -29,15 +33,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(NotesFile, notes_file_clear)
 // Whether they were written by the compilation that dumps this layout and stamp.
 bool notes_file_fits(const NotesFile *file, const Layout *layout, uint32_t stamp);
 
-// The sources_directory, or else that of the file itself. The caller frees it.
-char *notes_file_compile_directory(const NotesFile *file, const Home *home);
-
 // The top of the build tree. A recursive make compiles in many directories, and in some of them
 // nothing may ever run. The caller frees it.
-char *notes_file_build_directory(const NotesFile *file, const Home *home);
+char *notes_file_build_directory(NotesFile *file, const Home *home);
 
-// Reads and hashes the sources, unless the file has no path.
-NotesId notes_file_identify(const NotesFile *file, const Engine *engine);
-
-// Sets `code`, from the object file and the sources.
-void notes_file_describe(NotesFile *file, const Engine *engine);
+// Sets `code`, from the object file and the sources. If the file is large and `will_be_stored`,
+// it sets `packed` too.
+NotesId notes_file_study(NotesFile *file, const Engine *engine, bool will_be_stored);

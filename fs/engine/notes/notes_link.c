@@ -19,25 +19,27 @@ static void apply_with_id(Engine *engine, Change change, const NotesId *id, cons
         engine_apply(engine, change);
 }
 
-static void set_compilation(Engine *engine, const Node *node, NotesLink link, const NotesId *id,
-                            Span file, const Code *code)
+static Change change_of_link(const Node *node, NotesLink link)
 {
-    apply_with_id(engine,
-                  (Change){.op = OP_NOTES,
-                           .node = node->id,
-                           .name = link.path,
-                           .detail = link.scan_root,
-                           .signature = link.signature,
-                           .uid = link.uid,
-                           .gid = link.gid,
-                           .flags = link.withdrawn ? WITHDRAWN : 0,
-                           .data = file},
-                  id, code);
+    return (Change){.op = OP_NOTES,
+                    .node = node->id,
+                    .name = link.path,
+                    .detail = link.scan_root,
+                    .signature = link.signature,
+                    .uid = link.uid,
+                    .gid = link.gid,
+                    .flags = link.withdrawn ? WITHDRAWN : 0};
+}
+
+static void set_compilation(Engine *engine, const Node *node, NotesLink link, const NotesId *id,
+                            const Code *code)
+{
+    apply_with_id(engine, change_of_link(node, link), id, code);
 }
 
 static void set_link(Engine *engine, const Node *node, NotesLink link, const NotesId *id)
 {
-    set_compilation(engine, node, link, id, (Span){NULL, 0}, NULL);
+    set_compilation(engine, node, link, id, NULL);
 }
 
 static bool identifies(const NotesId *id, const NotesFile *file)
@@ -73,13 +75,14 @@ NotesId notes_identify_file(const Engine *engine, const KnownNotes *known, Notes
     const NotesId *on_disk = &known->on_disk;
     if (on_disk->size && known->signature == file->signature)
         return *on_disk;
-    notes_file_describe(file, engine);
+    const bool seems_stored =
+        on_disk->stamp == file->notes.stamp && on_disk->size == g_bytes_get_size(file->bytes);
+    const NotesId id = notes_file_study(file, engine, !seems_stored);
     for (guint i = 0; i < known->count; i++)
-        if (identifies(&known->of_builds[i], file))
+        if (digest_equal(&known->of_builds[i].file, &id.file))
             return known->of_builds[i];
-    return on_disk->compiled == time_of(file->status.st_mtim) && identifies(on_disk, file)
-               ? *on_disk
-               : notes_file_identify(file, engine);
+    return on_disk->compiled == id.compiled && digest_equal(&on_disk->file, &id.file) ? *on_disk
+                                                                                      : id;
 }
 
 static bool has_copy(const Object *object, const NotesId *id)
@@ -109,9 +112,12 @@ void notes_link(Engine *engine, Node *node, const NotesFile *file, const NotesId
     const Code *code = file->code;
     const bool knew_more = code && !code->whole && !code->notes_are_older && node->object->code &&
                            notes_id_equal(id, &node->object->on_disk);
-    set_compilation(engine, node, link, id,
-                    has_copy(node->object, id) ? (Span){NULL, 0} : span_of_bytes(file->bytes),
-                    knew_more ? NULL : code);
+    Change change = change_of_link(node, link);
+    if (!has_copy(node->object, id)) {
+        change.data = span_of_bytes(file->packed ? file->packed : file->bytes);
+        change.flags |= file->packed ? COMPRESSED : 0;
+    }
+    apply_with_id(engine, change, id, knew_more ? NULL : code);
 
     // A compiler cache can bring back the notes of a build that first ran without them.
     for (guint i = 0; i < node->object->builds->len; i++) {
@@ -134,7 +140,9 @@ void notes_unlink(Engine *engine, Node *node, const NotesId *notes)
 
 void notes_keep(Engine *engine, Node *node, const NotesId *notes, Span file, const Code *code)
 {
-    set_compilation(engine, node, (NotesLink){0}, notes, file, code);
+    Change change = change_of_link(node, (NotesLink){0});
+    change.data = file;
+    apply_with_id(engine, change, notes, code);
 }
 
 void notes_withdraw(Engine *engine, Node *node)
@@ -204,13 +212,13 @@ void notes_recognise_copy(Engine *engine, NodeId id)
     g_auto(NotesLook) look = {0};
     begin_look(engine, node, &look);
     if (look.is_read && lacks_code)
-        notes_file_describe(&look.file, engine);
+        notes_file_study(&look.file, engine, false);
     node = end_look(engine, id, &look);
     if (!node || !look.is_read || !identifies(&node->object->on_disk, &look.file))
         return;
     NotesLink link = node->notes;
     link.signature = look.file.signature;
-    set_compilation(engine, node, link, &node->object->on_disk, (Span){NULL, 0}, look.file.code);
+    set_compilation(engine, node, link, &node->object->on_disk, look.file.code);
 }
 
 NotesPresence notes_refresh(Engine *engine, NodeId id)

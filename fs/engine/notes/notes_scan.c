@@ -335,6 +335,7 @@ static GHashTable *refresh_all(Engine *engine)
         if (node->notes.path)
             g_array_append_val(ids, node->id);
     }
+    g_array_sort(ids, node_id_compare); // Neighbours on the disk then follow each other.
     GHashTable *gone = path_set_new();
     for (guint i = 0; i < ids->len; i++) {
         const NodeId id = g_array_index(ids, NodeId, i);

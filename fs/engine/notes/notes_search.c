@@ -140,7 +140,7 @@ void notes_adopt_beside(Engine *engine, Node *node)
         g_auto(NotesFile) file = {0};
         if (lacks_notes(build) && read_file_beside(engine, node, &file) &&
             notes_file_fits(&file, build->layout, build->stamp)) {
-            const NotesId id = notes_file_identify(&file, engine);
+            const NotesId id = notes_identify(&file.notes, span_of_bytes(file.bytes));
             notes_give_to_build(engine, node, i, &id, span_of_bytes(file.bytes));
         }
     }

@@ -1,7 +1,6 @@
 #include "fs/engine/notes/source_hashes.h"
 
 #include "merge/base/digest.h"
-#include "merge/formats/format.h"
 
 #include <pthread.h>
 
@@ -32,8 +31,9 @@ void source_hashes_free(SourceHashes *hashes)
     g_free(hashes);
 }
 
-static uint64_t recall(SourceHashes *hashes, uint64_t signature)
+uint64_t source_hashes_recall(SourceHashes *hashes, const struct stat *status)
 {
+    const uint64_t signature = file_signature(status);
     pthread_mutex_lock(&hashes->lock);
     const SourceHash *known = g_hash_table_lookup(hashes->known, &signature);
     const uint64_t hash = known ? known->hash : 0;
@@ -50,16 +50,11 @@ static void remember(SourceHashes *hashes, SourceHash hashed)
     pthread_mutex_unlock(&hashes->lock);
 }
 
-uint64_t source_hashes_get(SourceHashes *hashes, int fd, const struct stat *status)
+uint64_t source_hashes_add(SourceHashes *hashes, const struct stat *status, Span text)
 {
-    const uint64_t signature = file_signature(status);
-    const uint64_t known = recall(hashes, signature);
-    g_autoptr(GBytes) text = NULL;
-    if (known || read_all(fd, IMAGE_SIZE_MAX, &text) < 0)
-        return known;
-    const uint64_t hash = fingerprint_of(span_of_bytes(text));
+    const uint64_t hash = fingerprint_of(text);
     // Timestamps are coarse: a file this young can change again and keep its signature.
     if (now() - time_of(status->st_ctim) > NS_PER_SECOND / 10)
-        remember(hashes, (SourceHash){signature, hash});
+        remember(hashes, (SourceHash){file_signature(status), hash});
     return hash;
 }

@@ -9,5 +9,8 @@ typedef struct SourceHashes SourceHashes;
 SourceHashes *source_hashes_new(void);
 void source_hashes_free(SourceHashes *hashes);
 
-// 0 if the file cannot be read.
-uint64_t source_hashes_get(SourceHashes *hashes, int fd, const struct stat *status);
+// That of the file with this status, or 0 if it is not remembered.
+uint64_t source_hashes_recall(SourceHashes *hashes, const struct stat *status);
+
+// Returns the hash of `text`, which was read from that file.
+uint64_t source_hashes_add(SourceHashes *hashes, const struct stat *status, Span text);
