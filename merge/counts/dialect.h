@@ -33,6 +33,7 @@ typedef struct {
     bool keys_are_positions; // Functions are numbered in order, so keys shift with an edit.
     bool counts_other_arcs;  // In the same flow graph, its counters are not where later ones are.
     bool flow_is_exact;      // What enters a block of a function always leaves it.
+    bool counts_as_written;  // Its counters are placed before any optimisation.
     bool adds_across_stamps; // Its runtime adds to the file of an earlier compilation.
     bool adds_by_position;   // Its runtime adds to any file, record by record.
 } Dialect;

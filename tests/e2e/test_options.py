@@ -5,7 +5,7 @@ import re
 from support import gcdafs
 
 ADDING = {"--set", "--config", "--map", "--notes", "--options", "reset --label",
-          "report --label", "--include", "--exclude"}
+          "report --label", "which --file", "--include", "--exclude"}
 
 
 def test_no_second_value_takes_the_place_of_the_first(tmp_path):

@@ -1,10 +1,12 @@
 """The recipes of docs/recipes.md, run as they are printed, and the helpers that they use."""
 
 import re
+import shutil
 
 import pytest
 
-from installing import WITHOUT_SYS_ADMIN, Project, isolated, private_devices, recipe
+from installing import (BUILD_FILES, WITHOUT_SYS_ADMIN, Project, isolated, job_script, private_devices, recipe,
+                        recipe_blocks)
 from support import gcdafs_json, run
 
 
@@ -39,6 +41,13 @@ def test_html_for_one_test(project, mounts):
     assert functions_hit(project / "negate.info") == {"negate"}
     assert "33.3" in next((project / "html").rglob("calc.c.gcov.html")).read_text()
     assert "33.3" in next((project / "html").glob("gcovr.calc.c*.html")).read_text()
+
+
+def test_automake(project):
+    (project / "configure.ac").write_text("AC_INIT([calc], [1])\nAM_INIT_AUTOMAKE([foreign no-dependencies])\n"
+                                          "AC_PROG_CC\nAC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n")
+    assert project.follow("automake").stdout.split()[-2:] == ["1", "test_negate"]
+    assert callers(project.path, "twice") == {"test_twice": 1}
 
 
 def test_cmake(project):
@@ -109,6 +118,40 @@ def test_meson_wrapper_tells_similar_tests_apart(project):
         "odd:x:same||one more", "odd:y:same||two more", "with words||a b more"]
     outside = project.shell("gcdafs-meson-label sh -c 'exit 7'", status=7)
     assert "not a test that 'meson test' started" in outside.stderr
+
+
+AFFECTED = "Only the affected tests, "
+# The recipe with the build file, how a test that has passed shows, and those that call twice().
+RUNNERS = {"CTest": ("CMake and CTest", "cmake", r"Test +#\d+: (\S+) .*Passed", {"twice", "Calc.Twice"}),
+           "meson": ("meson", "meson", r"\d/\d (\w+) +OK", {"twice"}),
+           "GoogleTest": ("make", "make", r"OK \] (\S+)", {"Calc.Twice"})}
+
+
+@pytest.mark.parametrize("runner", RUNNERS)
+def test_only_the_affected_tests(project, runner, tmp_path):
+    title, language, passed, callers_of_twice = RUNNERS[runner]
+    collect, select = (text for _, text in recipe_blocks(f"{AFFECTED}with {runner}"))
+    (project / BUILD_FILES[language]).write_text(recipe(title)[language])
+    project.commit()
+    every_test = set(re.findall(passed, project.shell(collect).stdout))
+    if runner == "CTest":  # As in CI, the change comes in another checkout, and the profile from a cache.
+        project.shell("git clone . ../clone; tar c prof | tar x -C ../clone")
+        shutil.rmtree(project.path)
+        project.path = tmp_path / "clone"
+
+    project.shell("sed -i 's/2 \\* number/number + number/' calc.c")
+    assert set(re.findall(passed, project.shell(select).stdout)) == callers_of_twice < every_test
+    if runner == "meson":
+        project.shell("""echo "test('new', find_program('true'))" >>meson.build""")
+        assert set(re.findall(passed, project.shell(select).stdout)) == {"new", *every_test}
+    if runner == "CTest":
+        assert set(re.findall(passed, project.shell("rm -r prof\n" + select).stdout)) == every_test
+
+
+@pytest.mark.parametrize("service", ["GitHub Actions", "GitLab CI"])
+def test_the_pipelines_have_the_commands_that_are_tested(service):
+    assert [job_script(f"{AFFECTED}in {service}", job) for job in ("collect", "affected")] == [
+        text for _, text in recipe_blocks(f"{AFFECTED}with CTest")]
 
 
 def cold_functions(path):

@@ -166,3 +166,21 @@ def test_code_that_is_missing_or_never_ran(tmp_path, program):
     moved = program.directory.rename(tmp_path / "moved")
     assert "-ftest-coverage" in gcdafs("which", profile, "main", status=1).stderr
     assert which(profile, "main", "--notes", moved) == {"default": 1}
+
+
+def test_ranges_and_several_queries_add_up(mount, tmp_path):
+    program = build(tmp_path / "build", {"awkward.c": AWKWARD, "inline.h": INLINE})
+    for label, argument in {"two": 2, "seven": 7, "line\nbreak": 0}.items():
+        program.run(argument, into=mount, label=label)
+    counts = {label: gcov_lines(GCC, program.gcda(mount / ".labels" / label), "awkward.c", program.directory)
+              for label in ("two", "seven")}
+    found = which(mount, "awkward.c:1-12")
+    assert {label: found[label] for label in counts} == {
+        label: sum(count for line, count in counts[label].items() if line <= 12) for label in counts}
+    assert which(mount, "awkward.c:18", "one") == {"two": 2, "seven": 2}
+    assert which(mount, "--file", "inline.h", "--file", "awkward.c").keys() == found.keys()
+    assert mount.command("which", "one", "--plain").stdout == "seven\ntwo\n"
+    assert mount.command("which", "main", "--null").stdout == "line\nbreak\0seven\0two\0"
+    assert "no code at awkward.c:1-4" in mount.command("which", "main", "awkward.c:1-4", status=1).stderr
+    for wrong in (["awkward.c:5-4"], ["awkward.c:5-"], ["main", "--diff=-"], ["main", "--unaffected"]):
+        mount.command("which", *wrong, status=2)

@@ -11,6 +11,7 @@ fuzz_targets = [
   'patch',
   'record',
   'released_spool',
+  'source',
   'stream',
 ]
 

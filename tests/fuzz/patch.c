@@ -1,4 +1,4 @@
-// A patch: whatever is accepted has named files and ordered edits, and applies in both directions.
+// A patch: whatever is accepted has named files and ordered edits, and can be tried on a text.
 #include "tools/patch/patch.h"
 #include "fs/base/log.h"
 #include "tests/fuzz/support.h"
@@ -35,8 +35,7 @@ static void check_file(const PatchFile *file)
     g_assert(!patch_adds_line(file, end));
     for (int backwards = 0; backwards < 2; backwards++) {
         g_autoptr(GBytes) other = patch_apply(file, span_of_text(old_text), backwards);
-        g_assert(!other || !g_bytes_get_size(other) ||
-                 span_of_bytes(other).data[g_bytes_get_size(other) - 1] == '\n');
+        g_assert(other || file->hunks->len);
     }
 }
 

@@ -8,11 +8,14 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+import yaml
+
 from support import GCDAFS, PROGRAMS, TESTS, run
 
 SOURCE = TESTS.parent
 BUILD = GCDAFS.parent.parent
-BUILD_FILES = {"make": "Makefile", "cmake": "CMakeLists.txt", "meson": "meson.build"}
+BUILD_FILES = {"make": "Makefile", "cmake": "CMakeLists.txt", "meson": "meson.build",
+               "automake": "Makefile.am"}
 
 NOBODY = 65534
 AS_NOBODY = ("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups")
@@ -49,11 +52,22 @@ def public_directory():
         yield Path(directory)
 
 
-def recipe(title):
-    """The code blocks of a section of docs/recipes.md, by language."""
+def recipe_blocks(title):
+    """The code blocks of a section of docs/recipes.md, each with its language."""
     page = (SOURCE / "docs/recipes.md").read_text()
     sections = dict(re.findall(r"^## (.*?)\n(.*?)(?=^## |\Z)", page, re.M | re.S))
-    return dict(re.findall(r"^```(\w+)\n(.*?)^```", sections[title], re.M | re.S))
+    return re.findall(r"^```(\w+)\n(.*?)^```", sections[title], re.M | re.S)
+
+
+def recipe(title):
+    return dict(recipe_blocks(title))
+
+
+def job_script(title, name):
+    """The commands of one job in a section's GitHub Actions or GitLab CI file."""
+    pipeline = yaml.safe_load(recipe(title)["yaml"])
+    job = pipeline.get("jobs", pipeline)[name]
+    return "".join(job.get("script") or [step.get("run", "") for step in job["steps"]])
 
 
 class Project:
@@ -67,8 +81,12 @@ class Project:
     def __truediv__(self, name):
         return self.path / name
 
+    def commit(self):
+        """Makes a git repository of it, in which $BASE is this commit."""
+        self.shell("git init; git add .; git -c user.name=x -c user.email=x@example.org commit -m Start; git tag base")
+
     def shell(self, script, wrapper=(), **options):
-        env = {"PATH": f"{self.prefix}/bin:{os.environ['PATH']}", "CCACHE_DIR": self / "ccache"}
+        env = {"PATH": f"{self.prefix}/bin:{os.environ['PATH']}", "CCACHE_DIR": self / "ccache", "BASE": "base"}
         unmount = "trap 'fusermount3 -uqz prof 2>/dev/null || :' EXIT\n"
         return run(*wrapper, "sh", "-ec", unmount + script, cwd=self.path, env=env, **options)
 

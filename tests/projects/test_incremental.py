@@ -10,18 +10,14 @@ import pytest
 
 from conftest import FIGURES
 from reports import counted, gcc_files, unequal, with_notes
-from support import COVERAGE, GCC, GCDAFS, gcdafs, run
+from single_tests import CLEAN, RECIPES, link_without_witness, make
+from support import GCC, GCDAFS, gcdafs, run
 from test_projects import DETERMINISTIC
 from trees import STAGE, TREE, built, overlaid
 
 EDITS = 20
 CHEAP = 300_000  # bytes of an object file that is quick to compile
 RAN = STAGE / "ran"
-CLEAN = STAGE / "clean"
-NO_WITNESS = """
-char *__real_getenv(const char *); char *__wrap_getenv(const char *n) { return __real_getenv(n); }
-void __real___gcov_init(void *); void __wrap___gcov_init(void *o) { __real___gcov_init(o); }
-"""
 # The edit tells by itself which tests run it: each makes a directory.
 # If it could throw, that would change the flow graphs of its callers too.
 DECLARATIONS = """\
@@ -31,52 +27,17 @@ __attribute__((nothrow)) int edit_mkdir(const char *, unsigned) __asm__("mkdir")
 EDIT = 'static int seen_{0};\nif (!seen_{0}++)\n    edit_mkdir(edit_getenv("EDIT_{0}"), 0700);\n'
 
 
-class Jq:
-    make = ("make", f"CFLAGS={' '.join(COVERAGE)}", "jq",
-            f"LDFLAGS=--coverage -Wl,{TREE}/witness.o,--wrap=__gcov_init,--wrap=getenv")
-    linked = ("libjq.la", "jq")
-
-    @staticmethod
-    def tests():
-        for path in sorted(TREE.glob("tests/*.test")):
-            text = re.sub(rb"(?m)^[ \t]*#.*\n", b"", path.read_bytes())
-            for number, case in enumerate(re.split(rb"\n\s*\n", text.strip())):
-                file = STAGE / f"{path.stem}-{number}"
-                file.write_bytes(case + b"\n")
-                yield file.name, f"LD_LIBRARY_PATH=.libs .libs/jq -L tests/modules --run-tests {file}"
-
-
-class YamlCpp:
-    make = ("make", "-C", "build", "yaml-cpp/fast", "yaml-cpp-tests/fast")
-    linked = ("build/test/yaml-cpp-tests",)
-
-    @classmethod
-    def tests(cls):
-        listed = run(TREE / cls.linked[0], "--gtest_list_tests", env={"GCOV_PREFIX": CLEAN}).stdout
-        for suite, cases in re.findall(r"(?m)^(\S+\.)\n((?:  .*\n)+)", listed):
-            for case in cases.split():
-                if not case.startswith("DISABLED"):
-                    yield suite + case, f"{cls.linked[0]} --gtest_filter={suite}{case}"
-
-
 class Session:
     """A tree whose tests have all run, and the edits to it so far."""
 
     def __init__(self, name):
-        self.name, self.recipe = name, {"jq": Jq, "yaml-cpp": YamlCpp}[name]
+        self.name, self.recipe = name, RECIPES[name]
         self.random = random.Random(1)
         self.shares = []
-        run(GCC.cc, "-fPIC", "-fvisibility=hidden", "-c", "-xc", "-", "-o", TREE / "witness.o",
-            input=NO_WITNESS)
-        for path in self.recipe.linked:
-            (TREE / path).unlink()
-        self.make()
+        link_without_witness(self.recipe)
         self.tests = dict(self.recipe.tests())
         self.objects = [notes.with_suffix(".gcda") for notes in sorted(TREE.rglob("*.gcno"))]
         self.run(self.tests, GCDAFS, "run", TREE, "--")
-
-    def make(self):
-        run(*self.recipe.make, cwd=TREE, env={"GCOV_PREFIX": CLEAN})
 
     def run(self, labels, *wrapper, env=None):
         lines = "".join(" ".join([*(f"EDIT_{n}={RAN}/{n}/{label}" for n in range(EDITS)),
@@ -120,7 +81,7 @@ def test_an_edit_reruns_the_tests_that_ran_the_function(session, number):
     lines = source.read_text().splitlines(keepends=True)
     lines.insert(brace, EDIT.format(number))
     source.write_text(DECLARATIONS + "".join(lines))
-    session.make()
+    make(session.recipe)
 
     shutil.rmtree(CLEAN, ignore_errors=True)
     (RAN / str(number)).mkdir(parents=True)

@@ -114,9 +114,9 @@ static void a_patch_applies_both_ways_and_only_where_it_fits(G_GNUC_UNUSED void 
     g_autoptr(Patch) patch = parse(NAMES HUNK, NULL);
     const PatchFile *file = patch->files->pdata[0];
     g_autoptr(GBytes) after = patch_apply(file, span_of_text("one\r\ntwo\r\n\r\nfour\r\n5"), false);
-    assert_string_equal(g_bytes_get_data(after, NULL), "one\n2\n2b\n\n5\n");
+    assert_string_equal(g_bytes_get_data(after, NULL), "one\r\n2\r\n2b\r\n\r\n5");
     g_autoptr(GBytes) before = patch_apply(file, span_of_bytes(after), true);
-    assert_string_equal(g_bytes_get_data(before, NULL), "one\ntwo\n\nfour\n5\n");
+    assert_string_equal(g_bytes_get_data(before, NULL), "one\r\ntwo\r\n\r\nfour\r\n5");
     assert_null(patch_apply(file, span_of_bytes(after), false));
     assert_null(patch_apply(file, span_of_text("one\ntwo\n"), false));
     for (uint32_t line = 1; line < 7; line++)

@@ -1,23 +1,7 @@
+#include "tools/cli/label_lines.h"
 #include "tools/cli/output.h"
 #include "tools/commands/all.h"
 #include "tools/inspect/stale_labels.h"
-
-#include <stdio.h>
-
-// A script would rerun a label of another name, so it is told.
-static int print_lines(const GPtrArray *labels)
-{
-    uint32_t escaped = 0;
-    FOR_EACH (const char, label, labels) {
-        g_autofree char *shown = printable(label);
-        escaped += !g_str_equal(shown, label);
-        puts(shown);
-    }
-    if (escaped)
-        say("%u label%s printed with escapes; --null prints the exact bytes", escaped,
-            escaped == 1 ? " is" : "s are");
-    return EXIT_FINE;
-}
 
 static int run(const Arguments *arguments)
 {
@@ -37,10 +21,7 @@ static int run(const Arguments *arguments)
         return EXIT_FINE;
     }
     g_autoptr(GPtrArray) labels = stale_labels(profile);
-    if (!option_given(arguments, "null"))
-        return print_lines(labels);
-    FOR_EACH (const char, label, labels)
-        fwrite(label, 1, strlen(label) + 1, stdout);
+    print_labels(arguments, labels);
     return EXIT_FINE;
 }
 
@@ -57,9 +38,6 @@ const Command stale_command = {
         "It prints one label per line, sorted, with control characters escaped. --json adds why: "
         "the object, the kind of change, and the changed functions that the label ran. The exit "
         "status is 0 whether or not any is stale.",
-    .options =
-        (const Option[]){{"null", '0', NULL, "print exact bytes, with a NUL after each label"},
-                         JSON_OPTION,
-                         {0}},
+    .options = (const Option[]){NULL_OPTION, JSON_OPTION, {0}},
     .run = run,
 };

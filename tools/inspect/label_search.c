@@ -6,6 +6,7 @@
 #include "merge/coverage/lines.h"
 #include "merge/coverage/sources.h"
 #include "tools/inspect/edited_sources.h"
+#include "tools/inspect/label_tallies.h"
 #include "tools/profile/symbols.h"
 
 // Notes say where the code is. Only the objects that have some are then read label by label.
@@ -13,29 +14,35 @@ typedef struct {
     const NotesFunction *named;
     uint32_t function; // its index in the layout, or NOT_DUMPED
     char *file;        // for a query by file: as exactly as the notes tell
+    uint32_t query, line;
     LineBlocks *blocks;
     bool apart;
 } CodeMatch;
 
-#define NOT_DUMPED UINT32_MAX
-
 typedef struct {
     Reading reading;
-    GPtrArray *matches;
+    GPtrArray *matches; // by query and line
 } Candidate;
 
 typedef struct {
     const char *name;
     uint64_t count, functions;
+    bool entered; // It ran a function or a file that was asked for, if with no call to count.
 } Hit;
+
+typedef struct {
+    CodeQuery asked;
+    SymbolPattern pattern;
+    char *file, *absolute_file; // without "." and ".."
+} Query;
 
 typedef struct {
     const Profile *profile;
     const NotesIndex *notes;
-    CodeQuery query;
-    SymbolPattern pattern;
-    char *file, *absolute_file; // the query's, without "." and ".."
-    Candidate **candidates;     // for each entry, or NULL
+    Query *queries;
+    uint32_t query_count;
+    Fit fit_needed;
+    Candidate **candidates; // for each entry, or NULL
     uint32_t label_count;
     Hit *hits[WORKERS_MAX]; // for each label
     _Atomic uint32_t damaged, without_notes;
@@ -64,9 +71,12 @@ static void search_clear(LabelSearch *search)
     for (uint32_t worker = 0; worker < WORKERS_MAX; worker++)
         g_free(search->hits[worker]);
     g_free(search->candidates);
-    g_free(search->absolute_file);
-    g_free(search->file);
-    symbol_pattern_clear(&search->pattern);
+    for (Query *query = search->queries; query < search->queries + search->query_count; query++) {
+        g_free(query->absolute_file);
+        g_free(query->file);
+        symbol_pattern_clear(&query->pattern);
+    }
+    g_free(search->queries);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(LabelSearch, search_clear)
 
@@ -90,28 +100,52 @@ static char *locate_source(const char *directory, const char *source)
     return tidy_path(path ? path : source);
 }
 
-static bool is_file_meant(const LabelSearch *search, const char *file)
+static bool is_file_meant(const Query *query, const char *file)
 {
-    return path_ends_with(file, search->file) || path_ends_with(search->absolute_file, file);
+    return path_ends_with(file, query->file) || path_ends_with(query->absolute_file, file);
 }
 
-static void add_matches(const LabelSearch *search, Candidate *candidate, const char *source,
-                        const char *file)
+static void collect_line(uint32_t block, LineRelation relation, uint32_t line, void *lines)
+{
+    (void)block, (void)relation;
+    g_hash_table_add(lines, GUINT_TO_POINTER(line));
+}
+
+// `source` is NULL for a query by function alone.
+static void add_match(Candidate *candidate, CodeMatch match, const char *source, const char *file)
 {
     const Notes *notes = &candidate->reading.notes;
-    const CodeQuery query = search->query;
+    match.blocks = source ? line_blocks_find(notes, match.named, source, match.line) : NULL;
+    if (source && !match.blocks)
+        return;
+    match.file = g_strdup(file);
+    match.apart = match.line && line_is_counted_apart(notes, match.named, match.blocks, match.line);
+    g_ptr_array_add(candidate->matches, g_memdup2(&match, sizeof match));
+}
+
+static void add_matches(const LabelSearch *search, uint32_t index, Candidate *candidate,
+                        const char *source, const char *file)
+{
+    const Notes *notes = &candidate->reading.notes;
+    const Query *query = &search->queries[index];
+    g_autoptr(GHashTable) lines = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < notes->functions->len; i++) {
         const NotesFunction *named = &g_array_index(notes->functions, NotesFunction, i);
-        if (query.function ? !symbol_matches(&search->pattern, named->name, named->source)
-                           : named->artificial)
+        if (query->asked.function ? !symbol_matches(&query->pattern, named->name, named->source)
+                                  : named->artificial)
             continue;
-        CodeMatch match = {named, NOT_DUMPED};
-        match.blocks = source ? line_blocks_find(notes, named, source, query.line) : NULL;
-        if (source && !match.blocks)
+        CodeMatch match = {named, NOT_DUMPED, NULL, index, query->asked.line};
+        if (query->asked.line == query->asked.last_line) {
+            add_match(candidate, match, source, file);
             continue;
-        match.file = g_strdup(file);
-        match.apart = query.line && line_is_counted_apart(notes, named, match.blocks, query.line);
-        g_ptr_array_add(candidate->matches, g_memdup2(&match, sizeof match));
+        }
+        g_hash_table_remove_all(lines);
+        notes_each_line(notes, named, source, collect_line, lines);
+        FOR_EACH_VALUE (const void, line, lines) {
+            match.line = GPOINTER_TO_UINT(line);
+            if (match.line >= query->asked.line && match.line <= query->asked.last_line)
+                add_match(candidate, match, source, file);
+        }
     }
 }
 
@@ -122,28 +156,36 @@ static void add_matches_by_file(const LabelSearch *search, Candidate *candidate)
     const Notes *notes = &reading->notes;
     g_autofree char *object = place_named(reading->entry->path);
     g_autofree char *found = sources_directory(notes, object, probe_file, NULL);
+    const bool moved =
+        found && notes->compile_directory && !g_str_equal(found, notes->compile_directory);
     FOR_EACH (const char, source, notes->sources) {
         g_autofree char *file = locate_source(found ? found : notes->compile_directory, source);
-        if (!is_file_meant(search, file) && found && notes->compile_directory &&
-            !g_str_equal(found, notes->compile_directory)) {
-            g_free(file);
-            file = locate_source(notes->compile_directory, source);
+        g_autofree char *old = moved ? locate_source(notes->compile_directory, source) : NULL;
+        for (uint32_t i = 0; i < search->query_count; i++) {
+            const Query *query = &search->queries[i];
+            if (query->file && is_file_meant(query, file))
+                add_matches(search, i, candidate, source, file);
+            else if (query->file && old && is_file_meant(query, old))
+                add_matches(search, i, candidate, source, old);
         }
-        if (is_file_meant(search, file))
-            add_matches(search, candidate, source, file);
     }
+}
+
+static int by_query_and_line(gconstpointer a, gconstpointer b)
+{
+    const CodeMatch *x = *(const CodeMatch *const *)a;
+    const CodeMatch *y = *(const CodeMatch *const *)b;
+    return x->query != y->query ? COMPARE(x->query, y->query) : COMPARE(x->line, y->line);
 }
 
 static void locate_counters(Candidate *candidate)
 {
     const Reading *reading = &candidate->reading;
-    g_autoptr(GHashTable) indices = g_hash_table_new(NULL, NULL);
-    for (uint32_t f = 0; f < reading->counts.layout.function_count; f++)
-        g_hash_table_insert(
-            indices, (void *)notes_find(&reading->notes, &reading->counts.layout.functions[f]),
-            GUINT_TO_POINTER(f + 1));
+    g_autofree uint32_t *indices = reading_locate_functions(reading);
     FOR_EACH (CodeMatch, match, candidate->matches)
-        match->function = GPOINTER_TO_UINT(g_hash_table_lookup(indices, match->named)) - 1;
+        match->function =
+            indices[match->named - (const NotesFunction *)reading->notes.functions->data];
+    g_ptr_array_sort(candidate->matches, by_query_and_line);
 }
 
 static void find_matches(uint32_t index, uint32_t worker, void *context)
@@ -159,111 +201,121 @@ static void find_matches(uint32_t index, uint32_t worker, void *context)
         return;
     }
     reading_find_notes(reading, search->notes);
-    // Lines may move between two compilations without any checksum changing.
-    if (reading->fit < (search->query.line ? FIT_EXACT : FIT_OTHER_STAMP)) {
+    if (reading->fit < search->fit_needed) {
         search->without_notes += reading->has_layout;
         return;
     }
-    if (search->file)
+    bool by_file = false;
+    for (uint32_t i = 0; i < search->query_count; i++) {
+        by_file |= search->queries[i].file != NULL;
+        if (!search->queries[i].file)
+            add_matches(search, i, candidate, NULL, NULL);
+    }
+    if (by_file)
         add_matches_by_file(search, candidate);
-    else
-        add_matches(search, candidate, NULL, NULL);
     if (candidate->matches->len) {
         locate_counters(candidate);
         search->candidates[index] = g_steal_pointer(&candidate);
     }
 }
 
-// An ending such as util.c may fit several files. One that is so named from here on is the one.
-static int choose_file(const LabelSearch *search)
+static int refuse(const LabelSearch *search, CodeQuery query)
 {
-    const char *first = NULL;
+    const char *name = search->profile->name;
+    if (query.line < query.last_line)
+        return fail(ENOENT, "%s has no code at %s:%u-%u", name, query.file, query.line,
+                    query.last_line);
+    if (query.line)
+        return fail(ENOENT, "%s has no code at %s:%u", name, query.file, query.line);
+    if (!query.function)
+        return fail(ENOENT, "%s has no code from %s", name, query.file);
+    return fail(ENOENT, "%s has no function %s%s%s", name, query.function, query.file ? " in " : "",
+                query.file ? query.file : "");
+}
+
+// An ending such as util.c may fit several files. One that is so named from here on is the one.
+static int settle_query(const LabelSearch *search, uint32_t index)
+{
+    const Query *query = &search->queries[index];
+    const CodeMatch *first = NULL;
     const char *second = NULL;
     bool exact = false;
     for (guint i = 0; i < search->profile->entries->len; i++) {
         for (guint s = 0; search->candidates[i] && s < search->candidates[i]->matches->len; s++) {
-            const char *file = ((const CodeMatch *)search->candidates[i]->matches->pdata[s])->file;
-            exact |= g_str_equal(file, search->absolute_file);
-            first = first ? first : file;
-            if (!path_ends_with(first, file) && !path_ends_with(file, first))
-                second = file;
+            const CodeMatch *match = search->candidates[i]->matches->pdata[s];
+            first = first || match->query != index ? first : match;
+            if (match->query != index || !query->file)
+                continue;
+            exact |= g_str_equal(match->file, query->absolute_file);
+            if (!path_ends_with(first->file, match->file) &&
+                !path_ends_with(match->file, first->file))
+                second = match->file;
         }
     }
+    if (!first)
+        return refuse(search, query->asked);
     if (second && !exact)
-        return fail(EINVAL, "%s could be %s or %s; give more of its path", search->query.file,
-                    first, second);
+        return fail(EINVAL, "%s could be %s or %s; give more of its path", query->asked.file,
+                    first->file, second);
     for (guint i = 0; second && i < search->profile->entries->len; i++) {
         GPtrArray *matches = search->candidates[i] ? search->candidates[i]->matches : NULL;
-        for (guint s = matches ? matches->len : 0; s-- > 0;)
-            if (!g_str_equal(((const CodeMatch *)matches->pdata[s])->file, search->absolute_file))
+        for (guint s = matches ? matches->len : 0; s-- > 0;) {
+            const CodeMatch *match = matches->pdata[s];
+            if (match->query == index && !g_str_equal(match->file, query->absolute_file))
                 g_ptr_array_remove_index(matches, s);
+        }
     }
     return 0;
 }
 
-static const Flow *solve_match(Reading *reading, const CodeMatch *match, const Tally *tally)
-{
-    if (match->function == NOT_DUMPED || !tally_function_arcs(tally, match->function))
-        return NULL;
-    const uint32_t record = tally->layout->functions[match->function].first_record;
-    const bool solved = flow_build(&reading->flow, &reading->notes, match->named) &&
-                        flow_solve_tallied(&reading->flow, tally->blocks[record].counters,
-                                           tally->layout->records[record].size);
-    return solved ? &reading->flow : NULL;
-}
+typedef struct {
+    Candidate *candidate;
+    Hit *hits; // for each label
+} Counting;
 
-static void count_label(const LabelSearch *search, Candidate *candidate, const Tally *tally,
-                        Hit *hit)
+static void count_label(LabelId label, const Tally *tally, void *context)
 {
+    const Counting *counting = context;
+    Reading *reading = &counting->candidate->reading;
+    Hit *hit = &counting->hits[label];
+    g_autofree bool *ran = g_new0(bool, tally->layout->function_count);
+    const CodeMatch *last = NULL;
+    const Flow *flow = NULL;
     LineCount line = {0};
-    FOR_EACH (const CodeMatch, match, candidate->matches) {
-        const Flow *flow = solve_match(&candidate->reading, match, tally);
-        if (search->query.line)
+    FOR_EACH (const CodeMatch, match, counting->candidate->matches) {
+        if (last && by_query_and_line(&last, &match)) {
+            hit->count = count_add(hit->count, line_count_total(&line));
+            line = (LineCount){0};
+        }
+        if (!last || last->named != match->named)
+            flow = match->function != NOT_DUMPED && tally_function_arcs(tally, match->function) &&
+                           reading_solve_tallied(reading, match->named, tally, match->function)
+                       ? &reading->flow
+                       : NULL;
+        last = match;
+        if (match->line)
             line_count_add(&line, match->blocks, flow, match->apart);
         if (!flow || (match->blocks && !line_blocks_ran(match->blocks, flow)))
             continue;
-        hit->functions++;
-        if (!search->query.line)
+        hit->functions += !ran[match->function];
+        hit->entered |= !match->line;
+        ran[match->function] = true;
+        if (!match->line)
             hit->count = count_add(hit->count, flow_calls(flow));
     }
     hit->count = count_add(hit->count, line_count_total(&line));
-}
-
-static void mark_label(const Build *build, const StoredTally *stored, uint64_t weight,
-                       void *present)
-{
-    (void)build, (void)weight;
-    ((bool *)present)[stored->key.label] = true;
 }
 
 static void count_labels(uint32_t index, uint32_t worker, void *context)
 {
     LabelSearch *search = context;
     Candidate *candidate = search->candidates[index];
-    if (!candidate || !candidate->reading.has_layout)
+    if (!candidate)
         return;
     if (!search->hits[worker])
         search->hits[worker] = g_new0(Hit, search->label_count);
-    const ProfileEntry *entry = candidate->reading.entry;
-    if (!entry->object) {
-        g_autoptr(Tally) tally = tally_new(&candidate->reading.counts.layout);
-        tally_add_counts(tally, &candidate->reading.counts);
-        count_label(search, candidate, tally, &search->hits[worker][DEFAULT_LABEL]);
-        return;
-    }
-    // As in .labels, each label counts alone, whatever the policy and the weights.
-    Choice choice = profile_choose(search->profile, entry);
-    choice.rules.policy = POLICY_SUM;
-    choice.rules.weighted_sections = 0;
-    g_autofree bool *present = g_new0(bool, search->label_count);
-    choice_each_tally(&choice, mark_label, present);
-    for (LabelId label = 0; label < search->label_count; label++) {
-        if (!present[label])
-            continue;
-        choice.viewpoint.only_label = label;
-        g_auto(Merged) merged = choice_merge(&choice);
-        count_label(search, candidate, merged.tally, &search->hits[worker][label]);
-    }
+    reading_each_label(&candidate->reading, count_label,
+                       &(Counting){candidate, search->hits[worker]});
 }
 
 static int largest_first(const void *a, const void *b)
@@ -273,25 +325,26 @@ static int largest_first(const void *a, const void *b)
     return x->count != y->count ? COMPARE(y->count, x->count) : strcmp(x->name, y->name);
 }
 
-static json_t *hits_json(const LabelSearch *search)
+static json_t *hits_json(const LabelSearch *search, GPtrArray *names)
 {
-    const Labels *labels = search->profile->viewpoint.labels;
     g_autoptr(GArray) hits = g_array_new(FALSE, FALSE, sizeof(Hit));
     for (LabelId label = 0; label < search->label_count; label++) {
-        Hit hit = {labels ? labels_name(labels, label) : "default"};
+        Hit hit = {profile_label_name(search->profile, label)};
         for (uint32_t worker = 0; worker < WORKERS_MAX; worker++) {
             if (search->hits[worker]) {
                 hit.count = count_add(hit.count, search->hits[worker][label].count);
                 hit.functions += search->hits[worker][label].functions;
+                hit.entered |= search->hits[worker][label].entered;
             }
         }
-        if (search->query.line ? hit.count : hit.functions)
+        if (hit.count || hit.entered)
             g_array_append_val(hits, hit);
     }
     g_array_sort(hits, largest_first);
     json_t *json = json_array();
     for (guint i = 0; i < hits->len; i++) {
         const Hit *hit = &g_array_index(hits, Hit, i);
+        g_ptr_array_add(names, (char *)hit->name);
         json_array_append_new(json, json_pack("{so so so}", "label", json_text(hit->name), "count",
                                               json_count(hit->count), "functions",
                                               json_count(hit->functions)));
@@ -330,30 +383,25 @@ static json_t *edited_json(const LabelSearch *search)
     return paths;
 }
 
-static int refuse(const LabelSearch *search)
-{
-    const CodeQuery query = search->query;
-    const char *name = search->profile->name;
-    if (query.line)
-        return fail(ENOENT, "%s has no code at %s:%u", name, query.file, query.line);
-    if (!query.function)
-        return fail(ENOENT, "%s has no code from %s", name, query.file);
-    return fail(ENOENT, "%s has no function %s%s%s", name, query.function, query.file ? " in " : "",
-                query.file ? query.file : "");
-}
-
-int label_search(const Profile *profile, const NotesIndex *notes, CodeQuery query, json_t **answer)
+int label_search(const Profile *profile, const NotesIndex *notes, const GArray *queries,
+                 json_t **answer, GPtrArray *names)
 {
     const uint32_t count = profile->entries->len;
-    g_auto(LabelSearch) search = {
-        profile,
-        notes,
-        query,
-        symbol_pattern(query.function ? query.function : ""),
-        query.file ? tidy_path(query.file) : NULL,
-        query.file ? g_canonicalize_filename(query.file, NULL) : NULL,
-        g_new0(Candidate *, count + 1),
-        profile->viewpoint.labels ? labels_count(profile->viewpoint.labels) : 1};
+    g_auto(LabelSearch) search = {profile,
+                                  notes,
+                                  g_new(Query, queries->len),
+                                  queries->len,
+                                  FIT_OTHER_STAMP,
+                                  g_new0(Candidate *, count + 1),
+                                  profile_label_count(profile)};
+    for (guint i = 0; i < queries->len; i++) {
+        const CodeQuery asked = g_array_index(queries, CodeQuery, i);
+        search.queries[i] = (Query){asked, symbol_pattern(asked.function ? asked.function : ""),
+                                    asked.file ? tidy_path(asked.file) : NULL,
+                                    asked.file ? g_canonicalize_filename(asked.file, NULL) : NULL};
+        // Lines may move between two compilations without any checksum changing.
+        search.fit_needed = asked.line ? FIT_EXACT : search.fit_needed;
+    }
     parallel_each("reading notes", count, find_matches, &search);
     if (search.damaged)
         return -EINVAL;
@@ -361,13 +409,10 @@ int label_search(const Profile *profile, const NotesIndex *notes, CodeQuery quer
         say("%u of %u objects were not searched, for want of their .gcno files (-ftest-coverage, "
             "--notes)",
             search.without_notes, count);
-    if (query.file)
-        TRY(choose_file(&search));
-    g_autoptr(json_t) names = names_json(&search);
-    if (json_array_size(names) == 0)
-        return refuse(&search);
+    for (uint32_t i = 0; i < search.query_count; i++)
+        TRY(settle_query(&search, i));
     parallel_each("reading labels", count, count_labels, &search);
-    *answer = json_pack("{sO so so}", "functions", names, "labels", hits_json(&search),
-                        "edited_sources", edited_json(&search));
+    *answer = json_pack("{so so so}", "functions", names_json(&search), "labels",
+                        hits_json(&search, names), "edited_sources", edited_json(&search));
     return 0;
 }

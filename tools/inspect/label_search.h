@@ -1,16 +1,18 @@
-// Finds the labels that ran a function, a source file or one line of it.
+// Finds the labels that ran a function, a source file or some lines of it.
 #pragma once
 
 #include "tools/profile/reading.h"
 
 // Either `function` or `file` is set, or both for the functions of that name in that file.
 typedef struct {
-    const char *function; // see SymbolPattern
-    const char *file;     // a path, or its last components
-    uint32_t line;        // or ANY_LINE
+    const char *function;     // see SymbolPattern
+    const char *file;         // a path, or its last components
+    uint32_t line, last_line; // or both ANY_LINE
 } CodeQuery;
 
-// Sets `answer` to {"functions": names that matched, "labels": [{"label", "count", "functions"}],
-// "edited_sources": those of the objects that matched}, largest count first. Says so and returns
-// -errno if the profile has no such code.
-int label_search(const Profile *profile, const NotesIndex *notes, CodeQuery query, json_t **answer);
+// `queries` are CodeQuery. Sets `answer` to {"functions": names that matched, "labels": [{"label",
+// "count", "functions"}], "edited_sources": those of the objects that matched}, largest count
+// first. Counts add up over lines and queries. It adds the labels' exact names to `names`, in the
+// same order. Says so and returns -errno if the profile has no code for some query.
+int label_search(const Profile *profile, const NotesIndex *notes, const GArray *queries,
+                 json_t **answer, GPtrArray *names);

@@ -50,38 +50,54 @@ bool patch_adds_line(const PatchFile *file, uint32_t line)
                                        sizeof(PatchEdit), compare_with_added);
 }
 
-static void put_line(GString *out, Span line)
+static void put(GString *out, Span text)
 {
-    g_string_append_len(out, (const char *)line.data, (gssize)line.size);
-    g_string_append_c(out, '\n');
+    g_string_append_len(out, (const char *)text.data, (gssize)text.size);
+}
+
+static void copy_line(GString *out, Span *text)
+{
+    const Span before = *text;
+    take_line(text);
+    put(out, (Span){before.data, before.size - text->size});
+}
+
+static bool apply_hunk(Span body, uint8_t coming, const char *line_end, Span *text, GString *out)
+{
+    while (body.size) {
+        const Span marked = take_line(&body);
+        const uint8_t mark = marked.size ? marked.data[0] : ' ';
+        const Span line = span_from(marked, marked.size > 0);
+        Span rest = *text;
+        if (mark == coming) {
+            put(out, line);
+            g_string_append(out, span_starts_with(body, "\\") ? "" : line_end);
+        } else if (mark != '\\' && (!rest.size || !spans_equal(take_line(&rest), line))) {
+            return false;
+        }
+        if (mark == ' ')
+            copy_line(out, text);
+        *text = rest;
+    }
+    return true;
 }
 
 GBytes *patch_apply(const PatchFile *file, Span text, bool backwards)
 {
-    const uint8_t coming = backwards ? '-' : '+';
+    const size_t first_size = take_line(&(Span){text.data, text.size}).size;
+    const char *line_end = span_starts_with(span_from(text, first_size), "\r") ? "\r\n" : "\n";
     g_autoptr(GString) out = g_string_sized_new(text.size);
     uint32_t next = 1; // the number of the first line of `text`
     for (guint i = 0; i < file->hunks->len; i++) {
         const PatchHunk *hunk = &g_array_index(file->hunks, PatchHunk, i);
-        for (; next < (backwards ? hunk->after : hunk->before).first; next++) {
-            if (!text.size)
-                return NULL;
-            put_line(out, take_line(&text));
-        }
-        for (Span body = hunk->body; body.size;) {
-            const Span marked = take_line(&body);
-            const uint8_t mark = marked.size ? marked.data[0] : ' ';
-            const Span line = span_from(marked, marked.size > 0);
-            if (mark == '\\')
-                continue;
-            if (mark != coming && (!text.size || !spans_equal(take_line(&text), line)))
-                return NULL;
-            next += mark != coming;
-            if (mark == ' ' || mark == coming)
-                put_line(out, line);
-        }
+        const PatchLines lines = backwards ? hunk->after : hunk->before;
+        for (; next < lines.first && text.size; next++)
+            copy_line(out, &text);
+        if (next < lines.first ||
+            !apply_hunk(hunk->body, backwards ? '-' : '+', line_end, &text, out))
+            return NULL;
+        next += lines.count;
     }
-    while (text.size)
-        put_line(out, take_line(&text));
+    put(out, text);
     return g_string_free_to_bytes(g_steal_pointer(&out));
 }

@@ -55,6 +55,6 @@ const char *patch_file_name(const PatchFile *file);
 // Whether the patch adds or rewrites this line of the new text.
 bool patch_adds_line(const PatchFile *file, uint32_t line);
 
-// The new text from the old, or with `backwards` the old from the new, each line ending in LF. NULL
-// if `text` does not have the patch's lines at their numbers. CRLF counts as LF.
+// The new text from the old, or with `backwards` the old from the new. NULL if `text` does not have
+// the patch's lines at their numbers. CRLF matches LF, and new lines end as the text's first does.
 GBytes *patch_apply(const PatchFile *file, Span text, bool backwards);

@@ -132,10 +132,10 @@ static int parse_hunk(Parser *parser, PatchFile *file)
             break;
     }
     const bool overran = old_line > end_of(hunk.before) || new_line > end_of(hunk.after);
+    if (!overran && span_starts_with(parser->rest, "\\"))
+        advance(parser);
     hunk.body.size -= parser->rest.size;
     if (!overran)
-        advance(parser);
-    if (!overran && at(parser, "\\"))
         advance(parser);
     if (overran || at(parser, "+") || (at(parser, " ") && span_trim_end(parser->line).size) ||
         (at(parser, "-") && !at_file_names(parser) && !at_signature(parser)))

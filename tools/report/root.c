@@ -33,7 +33,7 @@ static void go_up(char **directory)
     *directory = g_path_get_dirname(below);
 }
 
-static char *git_top_level(const char *start)
+char *git_top_level(const char *start)
 {
     g_autofree char *directory = g_strdup(start);
     for (; strlen(directory) > 1; go_up(&directory)) {

@@ -40,6 +40,7 @@
          .sum_max_limit = (limit),                   \
          .names_functions = (names),                 \
          .stamp_is_a_hash = true,                    \
+         .counts_as_written = true,                  \
          .adds_by_position = true,                   \
          .keys_are_positions = true},                \
             0, 4, KIND_ARCS + 1, false, false, true  \

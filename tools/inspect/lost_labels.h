@@ -1,0 +1,8 @@
+// Tells which labels had a process whose counts never arrived, as far as the log remembers.
+#pragma once
+
+#include "tools/profile/profile.h"
+
+// Adds their names to a set that owns its keys. Only a gcdafs directory has a log. Says why it
+// fails.
+int lost_labels_find(const Profile *profile, GHashTable *names);
