@@ -79,6 +79,9 @@ tools_sources = files(
   'report/coverage.c',
   'report/doubts.c',
   'report/gathering.c',
+  'report/html.c',
+  'report/html_data.c',
+  'report/html_directory.c',
   'report/json_report.c',
   'report/patch_lines.c',
   'report/root.c',
@@ -92,6 +95,7 @@ tools_sources = files(
 
 preload_directory = get_option('libdir') / 'gcdafs'
 subdir('preload')
+subdir('report/html')
 
 # Relative where it can be, so that an installed tree may be moved.
 preload_from_bin = get_option('prefix') / preload_directory
@@ -112,6 +116,7 @@ tools_dep = declare_dependency(
   link_with: static_library(
     'tools',
     tools_sources,
+    html_assets,
     c_args: '-DPRELOAD_FROM_BIN="@0@"'.format(preload_from_bin),
     dependencies: tools_needs,
   ),

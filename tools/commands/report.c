@@ -3,6 +3,7 @@
 #include "tools/report/baseline.h"
 #include "tools/report/doubts.h"
 #include "tools/report/formats.h"
+#include "tools/report/html.h"
 #include "tools/report/patch_lines.h"
 #include "tools/report/summary.h"
 
@@ -45,6 +46,8 @@ static int write_outputs(const ReportRequest *request, const Coverage *coverage)
                    option_given(arguments, "per-label") ? tracefile_write_by_label
                                                         : tracefile_write));
     TRY(write_file(coverage, option_value(arguments, "cobertura"), cobertura_write));
+    if (option_given(arguments, "html"))
+        TRY(html_write(coverage, option_value(arguments, "html")));
     TRY(write_file(coverage, option_given(arguments, "json") ? "-" : NULL, json_report_write));
     if (count_writers_to_stdout(arguments) == 0)
         summary_print(coverage, request->rows);
@@ -133,16 +136,17 @@ static int run(const Arguments *arguments)
     g_autoptr(GPtrArray) labels = globs_of(arguments, "label");
     g_autoptr(GPtrArray) include = globs_of(arguments, "include");
     g_autoptr(GPtrArray) exclude = globs_of(arguments, "exclude");
-    ReportRequest request = {arguments,
-                             {.map = map,
-                              .root = option_value(arguments, "root"),
-                              .labels = labels,
-                              .include = include,
-                              .exclude = exclude,
-                              .by_label = option_given(arguments, "per-label"),
-                              .with_exceptions = option_given(arguments, "exception-branches"),
-                              .unfiltered = option_given(arguments, "unfiltered")},
-                             .least = -1};
+    ReportRequest request = {
+        arguments,
+        {.map = map,
+         .root = option_value(arguments, "root"),
+         .labels = labels,
+         .include = include,
+         .exclude = exclude,
+         .by_label = option_given(arguments, "per-label") || option_given(arguments, "html"),
+         .with_exceptions = option_given(arguments, "exception-branches"),
+         .unfiltered = option_given(arguments, "unfiltered")},
+        .least = -1};
     const char *least = option_value(arguments, "fail-under");
     if (least && !read_percent(least, &request.least))
         return usage_error(command,
@@ -188,6 +192,7 @@ const Command report_command = {
             {"lcov", 0, "FILE", "write an lcov tracefile"},
             {"per-label", 0, NULL, "give the tracefile a section for each label"},
             {"cobertura", 0, "FILE", "write Cobertura XML"},
+            {"html", 0, "DIR", "write pages for a browser, in place of earlier ones"},
             JSON_OPTION,
             {"diff", 0, "FILE", "only the lines that this patch adds or changes"},
             {"baseline", 0, "PROFILE", "list the lines gained and lost since this profile"},

@@ -75,6 +75,14 @@ void doubts_add_unbuilt(Coverage *coverage, const char *name)
                           json_text(name));
 }
 
+const char *doubts_meaning(const char *key)
+{
+    Doubt doubt = 0;
+    while (doubt < DOUBTS - 1 && !g_str_equal(meanings[doubt].key, key))
+        doubt++;
+    return meanings[doubt].text;
+}
+
 bool doubts_tell(const Coverage *coverage, const char *prefix)
 {
     bool is_grave = false;
