@@ -99,6 +99,14 @@ def searching(scratch, program):
         assert called == [f"test-{n}" for n in range(GCOV_LABELS) if f"test-{n}" in found] != []
         yield compare(f"`which {query}`, {LABELS} labels", f"gcov on {GCOV_LABELS} labels",
                       timed(GCDAFS, "which", store, query), lambda: gcov, faster=10)
+    patch = scratch / "patch"
+    patch.write_text(run("diff", "-u", "--label=a/object7.c", "--label=b/object7.c", "object7.c", "-", status=1,
+                         input=(program.directory / "object7.c").read_text().replace("sum--", "sum++", 1),
+                         cwd=program.directory).stdout)
+    assert set(gcdafs("which", store, "--diff", patch).stdout.split()) == found
+    yield compare(f"`which --diff`, {LABELS} labels", f"gcov on {GCOV_LABELS} labels",
+                  timed(GCDAFS, "which", store, "--diff", patch, stderr=subprocess.DEVNULL), lambda: gcov,
+                  faster=10)
 
 
 def rows(scratch):

@@ -8,7 +8,7 @@ import pytest
 
 from edits.patching import unified_diff
 from edits.shop import shop
-from support import CLANG, GCC, gcdafs, gcdafs_json, run
+from support import CLANG, GCC, GCCS, gcdafs, gcdafs_json, run
 
 HELPER = "static int more(int value)\n{\n    return value + 1;\n}\n\n"
 # The file, pairs of old and new text, how far that reaches, and globs for the labels.
@@ -20,6 +20,7 @@ C_CASES = {
     "a callee": ("shop.c", "(void)\n{\n    return 2", "(void)\n{\n    return 4", "line", "grade20"),
     "a new line": ("shop.c", "score -= 5;", "score -= 5;\nscore++;", "line", "grade7 where1"),
     "a line that takes another's condition": ("shop.c", "        value++;", "value--; value++;", "line", "check?"),
+    "a macro that outlasts its condition": ("shop.c", "value++;", "BOTH(value);", "line", "check?"),
     "a dropped break": ("shop.c", "rates[0];\n        break;", "rates[0];\n", "line", "price0"),
     "a case": ("shop.c", "case 2:", "case 3:", "line", "price?"),
     "a case in a macro": ("shop.c", "ON(1)", "ON(2)", "function", "code?"),
@@ -92,6 +93,13 @@ def test_random_patches(tmp_path, compiler, level):
     assert any(each.changed and each.named != each.tried for each in verdicts)
 
 
+@pytest.mark.parametrize("gcc", [GCCS[0], GCCS[-1]], ids=str)
+def test_lines_are_trusted_only_without_optimisation(tmp_path, gcc):
+    for level, reach in (("-O0", "line"), ("-Og", "file")):
+        suite = shop(tmp_path / level, gcc, level)
+        assert [row["reach"] for row in suite.ask(patch_for(suite, *GRADE7))["reasons"]] == [reach]
+
+
 def test_a_function_that_the_optimiser_has_folded_away(tmp_path):
     suite = shop(tmp_path, level="-O2")
     verdict = suite.judge(edited(suite, *C_CASES["a callee"][:3]))
@@ -130,7 +138,7 @@ def test_patches_as_git_and_diff_write_them(tmp_path):
     assert [named(suite, patch)[0] for patch in patches] == [{"grade7"}] * len(patches)
     assert named(suite, patches[0], cwd=tmp_path)[0] == {"grade7"}
     assert named(suite, patches[0], "--unaffected")[0] == suite.tests.keys() - {"grade7"}
-    assert named(suite, "") == (set(), f"gcdafs: the patch can affect 0 of {len(suite.tests)} labels\n")
+    assert named(suite, "") == (set(), "gcdafs: the patch is empty\n")
 
     git("mv", "shop.c", "läden.c")
     labels, said = named(suite, git("diff", "HEAD~"))

@@ -19,7 +19,7 @@ static void check_function(const ChangedDefinition *changed, SourceKind kind)
 {
     const Definition *compiled = &changed->compiled;
     const uint32_t first = compiled->head->line;
-    const uint32_t count = compiled->body[compiled->body->width].line - first + 1;
+    const uint32_t count = definition_statements(compiled).end->line - first + 1;
     g_autofree bool *has_code = g_new(bool, count);
     g_autofree bool *picked = g_new0(bool, count);
     g_autofree bool *may_call = g_new0(bool, count);
@@ -27,7 +27,8 @@ static void check_function(const ChangedDefinition *changed, SourceKind kind)
         has_code[i] = (first + i) % 3;
     FunctionLines lines = {first, count, has_code, picked, may_call};
     statements_find_calls(compiled, kind, &lines);
-    g_assert(!statements_pick_lines(changed, kind, &lines) || memchr(picked, true, count));
+    g_assert(!statements_pick_lines(changed, kind, &lines) || memchr(picked, true, count) ||
+             tokens_equal(definition_statements(compiled), definition_statements(&changed->other)));
 }
 
 void fuzz_one(Span input)
@@ -40,7 +41,7 @@ void fuzz_one(Span input)
     g_autoptr(GArray) after = tokens_read(span_from(input, size + 1));
     static SourceTree *tree;
     tree = tree ? tree : source_tree_scan(fuzz_home()->path);
-    source_tree_mark_traits(tree, before);
+    source_tree_mark_traits(tree, "x.c", before);
     if (tokens_pair_brackets(before) || tokens_pair_brackets(after))
         return;
     const SourceKind kind = size % 2 ? C_SOURCE : CXX_SOURCE;

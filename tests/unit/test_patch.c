@@ -48,7 +48,7 @@ static void edits_are_the_same_however_the_patch_was_saved(G_GNUC_UNUSED void **
     static const char *const forms[] = {
         NAMES HUNK,
         "diff --git a/x.c b/x.c\nindex 1..2 100644\n" NAMES HUNK,
-        "diff --git x.c x.c\n--- x.c\n+++ x.c\n" HUNK,
+        "diff --git x.c x.c \n--- x.c \n+++ x.c\n" HUNK,
         "diff --git i/x.c w/x.c\n--- i/x.c\n+++ w/x.c\n" HUNK,
         "diff -ru v1/x.c /v/2/x.c\n--- v1/x.c\t2031-01-01\n+++ /v/2/x.c\t2031-01-02\n" HUNK,
         "From 1\nSubject: x\n\n--- so\n---\n x.c | 2\n\ndiff --git a/x.c b/x.c\n" NAMES HUNK

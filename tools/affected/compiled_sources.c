@@ -14,33 +14,33 @@ typedef struct {
     _Atomic bool damaged;
 } Loading;
 
-// Whether a block that only returns follows straight on another, which any optimiser would join.
+// Whether the last block returns and follows straight on another, which an optimiser would join.
 static bool has_loose_return(const Graph *graph)
 {
-    g_autofree uint32_t *entering = g_new0(uint32_t, graph->block_count);
-    g_autofree uint32_t *leaving = g_new0(uint32_t, graph->block_count);
-    g_autofree bool *returns = g_new0(bool, graph->block_count);
-    const Arc *end = graph->arcs + graph->arc_count;
-    for (const Arc *arc = graph->arcs; arc < end; arc++) {
-        entering[arc->to]++;
-        leaving[arc->from]++;
-        returns[arc->from] |= arc->to == EXIT_BLOCK && !arc->fake;
+    const uint32_t last = graph->block_count - 1;
+    uint32_t straight = 0;
+    for (const Arc *arc = graph->arcs; arc < graph->arcs + graph->arc_count; arc++) {
+        const bool is_straight = (arc->from == last - 1 && arc->to == last) ||
+                                 (arc->from == last && arc->to == EXIT_BLOCK);
+        if ((arc->from >= last - 1 || arc->to == last) && (!is_straight || arc->fake))
+            return false;
+        straight += is_straight;
     }
-    for (const Arc *arc = graph->arcs; arc < end; arc++)
-        if (arc->from != ENTRY_BLOCK && !arc->fake && returns[arc->to] && leaving[arc->from] == 1 &&
-            entering[arc->to] == 1 && leaving[arc->to] == 1)
-            return true;
-    return false;
+    return straight == 2 && last - 1 > EXIT_BLOCK;
 }
 
-// Notes do not say, but at -O0 GCC leaves such a block in each function with one `return VALUE`.
+// Notes do not say, but at -O0 GCC so ends each function that has one `return VALUE`. A few in
+// many would prove too little.
 static bool may_be_optimised(Reading *reading)
 {
+    enum { FUNCTIONS_PER_PROOF = 20 };
     const Notes *notes = &reading->notes;
-    for (guint i = 0; i < notes->functions->len && !notes->dialect->counts_as_written; i++) {
+    for (guint i = 0, proofs = 0; i < notes->functions->len && !notes->dialect->counts_as_written;
+         i++) {
         const NotesFunction *function = &g_array_index(notes->functions, NotesFunction, i);
-        if (!function->artificial && flow_build(&reading->flow, notes, function) &&
-            has_loose_return(&reading->flow.graph))
+        proofs +=
+            flow_build(&reading->flow, notes, function) && has_loose_return(&reading->flow.graph);
+        if (proofs * FUNCTIONS_PER_PROOF >= notes->functions->len)
             return false;
     }
     return !notes->dialect->counts_as_written;

@@ -47,8 +47,9 @@ static bool parse_definition(const Token *head, Definition *definition)
     if (!only_qualifiers || !token_is(definition->body, "{"))
         return false;
     const Tokens start = {head, definition->parameters};
-    definition->is_static = tokens_find(start, "static");
-    return !(tokens_find(start, CLASS_KEYS) && token_is(token_skip(definition->body), ";"));
+    const bool may_be_data = token_is(token_skip(definition->body), ";");
+    definition->is_static = tokens_find(start, "static") && !may_be_data;
+    return !(may_be_data && tokens_find(start, CLASS_KEYS));
 }
 
 typedef struct {

@@ -12,6 +12,12 @@ typedef struct {
     bool is_static;          // Nothing outside its file can name it.
 } Definition;
 
+// What is between its braces.
+static inline Tokens definition_statements(const Definition *definition)
+{
+    return (Tokens){definition->body + 1, definition->body + definition->body->width};
+}
+
 typedef struct {
     Definition compiled, other;
 } ChangedDefinition;

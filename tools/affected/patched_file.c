@@ -202,20 +202,19 @@ static const Token *find_disguise(Tokens tokens)
         const Tokens words = inside ? tokens_all(inside) : (Tokens){0};
         if (inside ? token_is(words.first, "line") || words.first->kind == TOKEN_LITERAL ||
                          (token_is(words.first, "pragma") && tokens_find(words, "optimize"))
-                   : token_is(at, "optimize __optimize__") && token_is(at - 1, "( ::") &&
-                         token_is(at - 2, "( gnu") && token_is(at + 1, "("))
+                   : token_is_attribute(at, "optimize __optimize__"))
             return at;
     }
     return NULL;
 }
 
-static void compare_as_c(Revision *revision, SourceTree *tree, Reach *reach)
+static void compare_as_c(Revision *revision, const SourceTree *tree, const char *path, Reach *reach)
 {
     revision->changed = g_array_new(FALSE, FALSE, sizeof(ChangedDefinition));
     revision->tokens = tokens_read(span_of_bytes(revision->compiled));
     revision->other_tokens = tokens_read(span_of_bytes(revision->other));
-    source_tree_mark_traits(tree, revision->tokens);
-    source_tree_mark_traits(tree, revision->other_tokens);
+    source_tree_mark_traits(tree, path, revision->tokens);
+    source_tree_mark_traits(tree, path, revision->other_tokens);
     const Tokens compiled = tokens_all(revision->tokens);
     const Tokens other = tokens_all(revision->other_tokens);
     if (tokens_equal(compiled, other))
@@ -232,7 +231,7 @@ static void compare_as_c(Revision *revision, SourceTree *tree, Reach *reach)
         definitions_compare(compiled, other, revision->kind, revision->changed, reach);
 }
 
-void patched_file_compare(PatchedFile *patched, Revision *revision, SourceTree *tree)
+void patched_file_compare(PatchedFile *patched, Revision *revision, const SourceTree *tree)
 {
     const PatchFile *file = patched->file;
     const char *path = ((const CompiledSource *)revision->sources->pdata[0])->path;
@@ -243,7 +242,7 @@ void patched_file_compare(PatchedFile *patched, Revision *revision, SourceTree *
     if (file->renamed)
         reach_widen(&reach, REACH_FILE, 0, "it is renamed");
     if (revision->kind != NOT_C) {
-        compare_as_c(revision, tree, &reach);
+        compare_as_c(revision, tree, path, &reach);
     } else {
         revision->changed = g_array_new(FALSE, FALSE, sizeof(PatchLines));
         for (guint i = 0; i < file->edits->len; i++) {

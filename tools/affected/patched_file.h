@@ -36,4 +36,4 @@ PatchedFile *patched_file_new(const PatchFile *file, const CompiledSources *sour
 void patched_file_free(void *data);
 
 // Finds what differs. `tree` is the one around the revision's directory.
-void patched_file_compare(PatchedFile *patched, Revision *revision, SourceTree *tree);
+void patched_file_compare(PatchedFile *patched, Revision *revision, const SourceTree *tree);

@@ -9,14 +9,19 @@
 typedef struct {
     char *path;
     GPtrArray *included; // the last component of each name
-    GPtrArray *macros;   // by turns a name, and its definition from the name on
+    GPtrArray *macros;   // of Macro
 } TreeFile;
+
+typedef struct {
+    const char *path;
+    const char *definition; // from the name on; it lies behind the name
+    char name[];
+} Macro;
 
 struct SourceTree {
     GPtrArray *files;
     GHashTable *includers; // a file's last component -> array of paths
-    GHashTable *macros;    // a name -> array of definitions
-    GHashTable *traits;    // a word -> its traits, once they are known
+    GHashTable *macros;    // a name -> array of Macro
 };
 
 SourceKind source_kind(const char *path)
@@ -90,8 +95,12 @@ static void add_macro(TreeFile *file, const char *name)
     // Most macros are bare numbers, which do nothing.
     if (g_ascii_isdigit(*body) && *skip_blanks(body + strcspn(body, " \t\n")) == '\n')
         return;
-    g_ptr_array_add(file->macros, g_strndup(name, length));
-    g_ptr_array_add(file->macros, g_strndup(name, (size_t)(end - name)));
+    const size_t size = (size_t)(end - name);
+    Macro *macro = g_malloc0(sizeof(Macro) + length + size + 2);
+    macro->path = file->path;
+    macro->definition = memcpy(macro->name + length + 1, name, size);
+    memcpy(macro->name, name, length);
+    g_ptr_array_add(file->macros, macro);
 }
 
 // It heeds neither comments nor conditions, so it finds too much rather than too little.
@@ -117,7 +126,7 @@ static GHashTable *lists_new(void)
     return g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
 }
 
-static void lists_add(GHashTable *lists, char *key, char *item)
+static void lists_add(GHashTable *lists, char *key, void *item)
 {
     GPtrArray *list = g_hash_table_lookup(lists, key);
     if (!list)
@@ -127,22 +136,20 @@ static void lists_add(GHashTable *lists, char *key, char *item)
 
 SourceTree *source_tree_scan(const char *root)
 {
-    const SourceTree tree = {g_ptr_array_new_with_free_func(file_free), lists_new(), lists_new(),
-                             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    const SourceTree tree = {g_ptr_array_new_with_free_func(file_free), lists_new(), lists_new()};
     list_files(root, tree.files);
     parallel_each("reading sources", tree.files->len, scan_file, tree.files);
     FOR_EACH (const TreeFile, file, tree.files) {
         FOR_EACH (char, name, file->included)
             lists_add(tree.includers, name, file->path);
-        for (guint i = 0; i < file->macros->len; i += 2)
-            lists_add(tree.macros, file->macros->pdata[i], file->macros->pdata[i + 1]);
+        FOR_EACH (Macro, macro, file->macros)
+            lists_add(tree.macros, macro->name, macro);
     }
     return g_memdup2(&tree, sizeof tree);
 }
 
 void source_tree_free(SourceTree *tree)
 {
-    g_hash_table_unref(tree->traits);
     g_hash_table_unref(tree->macros);
     g_hash_table_unref(tree->includers);
     g_ptr_array_unref(tree->files);
@@ -166,38 +173,56 @@ static unsigned traits_of_keyword(const Token *word)
 {
     if (token_is(word, "__LINE__ __builtin_LINE source_location"))
         return TRAIT_LINE_NUMBER;
-    // The last is for the macros of libraries that stand for constexpr.
-    if (token_is(word, "constexpr consteval __COUNTER__ asm __asm __asm__ __section__ "
-                       "__constructor__ __destructor__") ||
-        (token_is(word, "section constructor destructor") && token_is(word - 1, "( , ::") &&
-         (token_is(word + 1, "(") || token_is(word - 2, "( gnu"))) ||
-        memmem(word->text.data, word->text.size, "CONSTEXPR", strlen("CONSTEXPR")))
-        return token_is(word - 1, "if") ? 0 : TRAIT_FAR_REACH;
+    const bool reaches_far =
+        (token_is(word, "constexpr consteval") && !token_is(word - 1, "if")) ||
+        token_is(word, "__COUNTER__ asm __asm __asm__") ||
+        token_is_attribute(
+            word, "section __section__ constructor __constructor__ destructor __destructor__") ||
+        // A library's macro for constexpr may be defined outside the tree.
+        memmem(word->text.data, word->text.size, "CONSTEXPR", strlen("CONSTEXPR"));
+    return reaches_far ? TRAIT_FAR_REACH : 0;
+}
+
+static unsigned traits_of_shape(GArray *definition)
+{
+    const Tokens all = tokens_all(definition);
+    if (tokens_pair_brackets(definition) ||
+        (tokens_find(all, "case :") && !tokens_find(all, "switch ? for asm __asm __asm__ class")))
+        return TRAIT_STRUCTURE;
+    for (const Token *at = all.first; at + 1 < all.end; at = token_skip(at))
+        if (token_is(at, ";"))
+            return TRAIT_STATEMENTS;
     return 0;
 }
 
-static bool hides_structure(GArray *definition)
+// Any header may come in by an option of the compiler. A source that nothing includes has its
+// macros to itself, and to what it includes.
+static bool is_in_sight(const SourceTree *tree, const Macro *macro, const char *path,
+                        GPtrArray *includers)
 {
-    const Tokens all = tokens_all(definition);
-    return tokens_pair_brackets(definition) ||
-           (tokens_find(all, "case :") &&
-            !tokens_find(all, "switch ? for asm __asm __asm__ class"));
+    const char *name = last_component(macro->path);
+    return source_kind(name) == C_HEADER || g_str_equal(name, last_component(path)) ||
+           g_hash_table_contains(tree->includers, name) ||
+           g_ptr_array_find(includers, macro->path, NULL);
 }
 
 // Macros may refer to each other in a ring, so each word gets a walk of its own.
-static unsigned traits_of_macro(const SourceTree *tree, const char *name)
+static unsigned traits_of_macro(const SourceTree *tree, const char *name, const char *path,
+                                GPtrArray *includers)
 {
     unsigned traits = 0;
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) pending = g_ptr_array_new();
     g_ptr_array_add(pending, g_hash_table_lookup(tree->macros, name));
     while (pending->len) {
-        GPtrArray *definitions = g_ptr_array_steal_index(pending, pending->len - 1);
-        if (!definitions || !g_hash_table_add(seen, definitions))
+        GPtrArray *macros = g_ptr_array_steal_index(pending, pending->len - 1);
+        if (!macros || !g_hash_table_add(seen, macros))
             continue;
-        FOR_EACH (const char, definition, definitions) {
-            g_autoptr(GArray) tokens = tokens_read(span_of_text(definition));
-            traits |= hides_structure(tokens) ? TRAIT_STRUCTURE : 0;
+        FOR_EACH (const Macro, macro, macros) {
+            if (!is_in_sight(tree, macro, path, includers))
+                continue;
+            g_autoptr(GArray) tokens = tokens_read(span_of_text(macro->definition));
+            traits |= traits_of_shape(tokens);
             for (const Token *at = tokens_all(tokens).first; at->kind != TOKEN_END; at++) {
                 if (at->kind != TOKEN_WORD)
                     continue;
@@ -210,16 +235,18 @@ static unsigned traits_of_macro(const SourceTree *tree, const char *name)
     return traits;
 }
 
-void source_tree_mark_traits(SourceTree *tree, GArray *tokens)
+void source_tree_mark_traits(const SourceTree *tree, const char *path, GArray *tokens)
 {
+    g_autoptr(GPtrArray) includers = source_tree_includers(tree, path);
+    g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (Token *at = &g_array_index(tokens, Token, 1); at->kind != TOKEN_END; at++) {
         if (at->kind != TOKEN_WORD)
             continue;
         g_autofree char *word = g_strndup((const char *)at->text.data, at->text.size);
         void *traits = NULL;
-        if (!g_hash_table_lookup_extended(tree->traits, word, NULL, &traits)) {
-            traits = GUINT_TO_POINTER(traits_of_macro(tree, word));
-            g_hash_table_insert(tree->traits, g_steal_pointer(&word), traits);
+        if (!g_hash_table_lookup_extended(known, word, NULL, &traits)) {
+            traits = GUINT_TO_POINTER(traits_of_macro(tree, word, path, includers));
+            g_hash_table_insert(known, g_steal_pointer(&word), traits);
         }
         at->traits = traits_of_keyword(at) | GPOINTER_TO_UINT(traits);
     }

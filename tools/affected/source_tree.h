@@ -21,5 +21,6 @@ void source_tree_free(SourceTree *tree);
 // caller frees the array.
 GPtrArray *source_tree_includers(const SourceTree *tree, const char *path);
 
-// Sets the traits of each word. A macro has those of all its definitions.
-void source_tree_mark_traits(SourceTree *tree, GArray *tokens);
+// Sets the traits of each word in the file of this name. A macro has those of all the definitions
+// that the file may see.
+void source_tree_mark_traits(const SourceTree *tree, const char *path, GArray *tokens);

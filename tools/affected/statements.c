@@ -182,7 +182,10 @@ static bool pick_replaced(const Picker *picker, const GArray *list, const Token 
                           guint first, guint end, Tokens other)
 {
     const Tokens replaced = tokens_of(list, first, end, list_end);
+    const bool in_braces = token_is(tokens_of(list, 0, 0, list_end).first - 1, "{");
     if (has_label(replaced) || has_label(other) ||
+        (!in_braces && (tokens_have_trait(replaced, TRAIT_STATEMENTS) ||
+                        tokens_have_trait(other, TRAIT_STATEMENTS))) ||
         (picker->returns_matter &&
          (tokens_find(replaced, "return") || tokens_find(other, "return"))))
         return false;
@@ -245,11 +248,6 @@ static bool pick_in_list(const Picker *picker, Tokens compiled, Tokens other, in
                          tokens_of(other_list, first, b_end, other.end));
 }
 
-static Tokens body_of(const Definition *function)
-{
-    return (Tokens){function->body + 1, function->body + function->body->width};
-}
-
 // C++ builds a local object in the place of the result only if all of the function's returns agree.
 static bool may_return_in_place(const Definition *function)
 {
@@ -257,7 +255,8 @@ static bool may_return_in_place(const Definition *function)
     if (tokens_find(start, "void bool char short int long unsigned float double size_t * &") &&
         !tokens_find(start, "< ("))
         return false;
-    for (const Token *at = body_of(function).first; at < body_of(function).end; at++)
+    for (const Token *at = definition_statements(function).first;
+         at < definition_statements(function).end; at++)
         if (token_is(at, "return") &&
             (token_is(at + 1, "(") || (at[1].kind == TOKEN_WORD && token_is(at + 2, ";"))))
             return true;
@@ -271,16 +270,17 @@ bool statements_pick_lines(const ChangedDefinition *function, SourceKind kind, F
     const Picker picker = {lines,
                            kind != C_SOURCE && (may_return_in_place(a) || may_return_in_place(b))};
     return tokens_equal((Tokens){a->head, a->body}, (Tokens){b->head, b->body}) &&
-           !tokens_have_trait(body_of(a), TRAIT_STRUCTURE) &&
-           !tokens_have_trait(body_of(b), TRAIT_STRUCTURE) &&
-           pick_in_list(&picker, body_of(a), body_of(b), 0);
+           !tokens_have_trait(definition_statements(a), TRAIT_STRUCTURE) &&
+           !tokens_have_trait(definition_statements(b), TRAIT_STRUCTURE) &&
+           pick_in_list(&picker, definition_statements(a), definition_statements(b), 0);
 }
 
 void statements_find_calls(const Definition *function, SourceKind kind, FunctionLines *lines)
 {
     // In C++ any operator or declaration may be a call.
     memset(lines->may_call, kind != C_SOURCE, lines->count);
-    for (const Token *at = body_of(function).first; at < body_of(function).end; at++)
+    for (const Token *at = definition_statements(function).first;
+         at < definition_statements(function).end; at++)
         if (token_is(at, "(") && !token_is(at - 1, CONTROL " return sizeof") &&
             (at[-1].kind == TOKEN_WORD || token_is(at - 1, ") ]")))
             lines->may_call[at[-1].line - lines->first] = lines->may_call[at->line - lines->first] =

@@ -176,6 +176,18 @@ bool token_is(const Token *token, const char *words)
     return false;
 }
 
+bool token_is_attribute(const Token *token, const char *words)
+{
+    enum { LIST_MAX = 32 }; // tokens
+    if (!token_is(token, words) || !token_is(token - 1, "( , ::"))
+        return false;
+    const Token *at = token - 1;
+    while (token - at < LIST_MAX && at->kind != TOKEN_END &&
+           !token_is(at, "; { } __attribute__ __attribute gnu"))
+        at--;
+    return token_is(at, "__attribute__ __attribute gnu");
+}
+
 const Token *tokens_find(Tokens tokens, const char *words)
 {
     for (const Token *token = tokens.first; token < tokens.end; token++)

@@ -16,6 +16,7 @@ typedef enum {
     TRAIT_LINE_NUMBER = 1, // Its value depends on its line.
     TRAIT_STRUCTURE = 2,   // It hides a label, or half of a block.
     TRAIT_FAR_REACH = 4,   // It may act where it is not run: in the compiler or the linker.
+    TRAIT_STATEMENTS = 8,  // It is more than one statement.
 } Trait;
 
 typedef struct {
@@ -47,6 +48,9 @@ static inline const Token *token_skip(const Token *token)
 
 // `words` has spaces between them.
 bool token_is(const Token *token, const char *words);
+
+// The same, for a word within __attribute__((...)) or after gnu::.
+bool token_is_attribute(const Token *token, const char *words);
 
 // These look inside brackets too. The first gives NULL if there is none.
 const Token *tokens_find(Tokens tokens, const char *words);

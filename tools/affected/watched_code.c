@@ -94,7 +94,7 @@ static bool watch_copy(const WatchedCode *code, const Copy *copy, const ChangedD
 {
     const Definition *definition = &changed->compiled;
     const uint32_t first = definition->head->line;
-    const uint32_t count = definition->body[definition->body->width].line - first + 1;
+    const uint32_t count = definition_statements(definition).end->line - first + 1;
     g_autofree bool *flags = g_new0(bool, 3 * (size_t)count);
     FunctionLines lines = {first, count, flags, flags + count, flags + 2 * (size_t)count};
     for (guint i = 0; i < copy->touches->len; i++)
@@ -118,7 +118,7 @@ static void add_copy(const WatchedCode *code, const Copy *copy, Revision *revisi
     for (guint i = 0; i < revision->changed->len; i++) {
         const ChangedDefinition *changed = &g_array_index(revision->changed, ChangedDefinition, i);
         const Token *body = changed->compiled.body;
-        const uint32_t end = body[body->width].line;
+        const uint32_t end = definition_statements(&changed->compiled).end->line;
         const uint32_t last = copy->named->last_line;
         const bool is_own = copy->start >= changed->compiled.head->line &&
                             copy->start <= body->line && (!last || last >= end);

@@ -126,7 +126,10 @@ static int answer_patch(const Arguments *arguments)
     }
     print_labels(arguments,
                  option_given(arguments, "unaffected") ? labels.unaffected : labels.affected);
-    say_reasons(&labels);
+    if (patch->files->len)
+        say_reasons(&labels);
+    else
+        say("the patch is empty");
     return 0;
 }
 

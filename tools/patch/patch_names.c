@@ -9,6 +9,7 @@ enum { QUOTED_NAME_MAX = 4 * PATH_MAX }; // An escaped byte takes four.
 char *patch_name_parse(Span text)
 {
     const bool quoted = span_skip(&text, "\"");
+    text = span_trim_end(text);
     size_t size = 0;
     while (size < text.size && text.data[size] != (quoted ? '"' : '\t'))
         size += quoted && text.data[size] == '\\' ? 2 : 1;

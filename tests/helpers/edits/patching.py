@@ -108,7 +108,9 @@ class Suite:
         was, now = self.lines(old_images, self.notes), self.lines(new_images, notes)
         kept = {(path, moves[path].get(line) if path in moves else line): count
                 for (path, line), count in was.items()}
-        return any(count != kept[place] for place, count in now.items() if place in kept)
+        # GCC may put an edited function's return on another line, which then counts twice.
+        return any(bool(count) != bool(kept[place]) if place[0] in moves else count != kept[place]
+                   for place, count in now.items() if place in kept)
 
     def ask(self, patch):
         return json.loads(gcdafs("which", f"{self.scratch}/labels@base", "--diff", "-", "--json",

@@ -3,6 +3,9 @@
 
 #define LIMIT 10
 #define HERE() printf("%d\n", __LINE__)
+#define BOTH(x) \
+    (x)++;      \
+    (x) *= 2
 #define ON(number) case number:
 
 int grade(int score);
