@@ -25,6 +25,7 @@ merge_sources = files(
   'coverage/flow.c',
   'coverage/lines.c',
   'coverage/machine_code.c',
+  'coverage/machine_hash.c',
   'coverage/mentions.c',
   'coverage/moved_lines.c',
   'coverage/object_points.c',

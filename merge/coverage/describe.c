@@ -1,7 +1,7 @@
 #include "merge/coverage/describe.h"
 
 #include "merge/base/digest.h"
-#include "merge/coverage/machine_code.h"
+#include "merge/coverage/machine_hash.h"
 #include "merge/coverage/source_text.h"
 
 // Editing these is rare, and the object file would still tell.
