@@ -4,6 +4,7 @@
 
 #include <dirent.h>
 #include <linux/openat2.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -165,7 +166,12 @@ void empty_directory(int directory)
 int open_without_symlinks(int directory, const char *path, int flags)
 {
     const struct open_how how = {.flags = (unsigned)flags, .resolve = RESOLVE_NO_SYMLINKS};
+    static atomic_bool is_missing;
+    if (is_missing)
+        return -ENOSYS;
     const int fd = (int)syscall(SYS_openat2, directory, path, &how, sizeof how);
+    if (fd < 0 && errno == ENOSYS)
+        is_missing = true;
     return fd < 0 ? -errno : fd;
 }
 

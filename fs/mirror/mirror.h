@@ -20,6 +20,10 @@ Engine *mirror_engine(const Mirror *mirror);
 // and the user is not told of that reset.
 void mirror_expect_names_at_once(Mirror *mirror);
 
+// Marks the directory as being written, until the next sync has ended. Unless it is so marked
+// already, this saves all changes so far. Waits.
+int mirror_begin_writing(Mirror *mirror);
+
 // Whether another thread is reading or writing the directory.
 bool mirror_is_busy(const Mirror *mirror);
 

@@ -60,8 +60,6 @@ void mirror_give_to_owner(int fd, const Node *node);
 // Removes a .gcda file whose object shows no counts, unless someone has changed it.
 int mirror_remove_counts(Mirror *mirror, const char *path, MirrorNews *news);
 
-// The first waits until a power loss would leave the mark behind.
-int mirror_begin_writing(Mirror *mirror);
 void mirror_end_writing(Mirror *mirror);
 
 // Marks all tallies of an object as written.

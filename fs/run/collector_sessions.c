@@ -153,11 +153,12 @@ int collector_end_command(Collector *collector, Mirror *mirror, const Request *r
     else if (!sessions_have_commands(collector->sessions))
         remove_stand_ins(collector);
     TRY(drained < 0 ? drained : written);
-    // A host that ends saves in any case.
+    // A host that ends saves in any case. For one that stays, one checkpoint serves for these
+    // counts and for the next write-out.
     const bool host_stays =
         collector && !mounted &&
         (sessions_have_commands(collector->sessions) || end_in(request->arguments).left_orphans);
-    return host_stays ? engine_save(engine) : 0;
+    return host_stays ? mirror_begin_writing(mirror) : 0;
 }
 
 json_t *collector_answer_without_store(Collector *collector, const json_t *request)
