@@ -5,37 +5,41 @@
 
 struct SourceText {
     GBytes *bytes;
-    GArray *starts; // of size_t: the offset of each line, and then the size
+    size_t line_count;
+    size_t *starts; // the offset of each line, and then the size
 };
 
 SourceText *source_text_new(GBytes *bytes)
 {
     const Span all = span_of_bytes(bytes);
-    GArray *starts = g_array_new(FALSE, FALSE, sizeof(size_t));
-    for (size_t at = 0; at < all.size;) {
-        g_array_append_val(starts, at);
+    SourceText text = {bytes};
+    for (size_t at = 0, room = 0;; text.line_count++) {
+        if (text.line_count == room) {
+            room = 2 * room + 256;
+            text.starts = g_renew(size_t, text.starts, room);
+        }
+        text.starts[text.line_count] = at;
+        if (at == all.size)
+            return g_memdup2(&text, sizeof text);
         const uint8_t *end = memchr(all.data + at, '\n', all.size - at);
         at = end ? (size_t)(end - all.data) + 1 : all.size;
     }
-    g_array_append_val(starts, all.size);
-    return g_memdup2(&(SourceText){bytes, starts}, sizeof(SourceText));
 }
 
 void source_text_free(SourceText *text)
 {
     g_bytes_unref(text->bytes);
-    g_array_unref(text->starts);
+    g_free(text->starts);
     g_free(text);
 }
 
 static Span lines_of(const SourceText *text, uint32_t first, uint32_t last)
 {
-    const guint count = text->starts->len - 1;
+    const size_t count = text->line_count;
     if (first == 0 || first > MIN(last, count))
         return span_of_text("");
-    const size_t start = g_array_index(text->starts, size_t, first - 1);
-    return (Span){span_of_bytes(text->bytes).data + start,
-                  g_array_index(text->starts, size_t, MIN(last, count)) - start};
+    const size_t start = text->starts[first - 1];
+    return (Span){span_of_bytes(text->bytes).data + start, text->starts[MIN(last, count)] - start};
 }
 
 // The offset behind the next `mark`, or the end.
@@ -61,14 +65,18 @@ uint64_t source_text_hash(const SourceText *text, uint32_t first, uint32_t last)
     size_t length = 0;
     for (size_t at = 0; at < lines.size;) {
         const uint8_t byte = lines.data[at];
+        if (byte != '/' && byte != '"' && byte != '\'') {
+            kept[length] = byte; // Spaces come at random, so a branch on them would be slow.
+            length += !g_ascii_isspace(byte);
+            at++;
+            continue;
+        }
         const uint8_t next = at + 1 < lines.size ? lines.data[at + 1] : 0;
         if (byte == '/' && (next == '/' || next == '*')) {
             at = past(lines, at + 2, next == '/' ? "\n" : "*/");
             continue;
         }
-        const size_t end = byte == '"' || byte == '\'' ? past_literal(lines, at) : at + 1;
-        if (g_ascii_isspace(byte))
-            at++;
+        const size_t end = byte == '/' ? at + 1 : past_literal(lines, at);
         while (at < end)
             kept[length++] = lines.data[at++];
     }

@@ -227,12 +227,16 @@ NotesPresence notes_refresh(Engine *engine, NodeId id)
     if (!node || !node->notes.path)
         return NOTES_UNKNOWN;
     const int64_t began = now();
-    g_autoptr(KnownNotes) known = notes_known(node);
     g_auto(NotesLook) look = {0};
     begin_look(engine, node, &look);
-    const NotesId notes =
-        look.is_read ? notes_identify_file(engine, known, &look.file) : (NotesId){0};
     node = end_look(engine, id, &look);
+    NotesId notes = {0};
+    if (node && look.is_read) {
+        g_autoptr(KnownNotes) known = notes_known(node);
+        engine_step_out_briefly(engine);
+        notes = notes_identify_file(engine, known, &look.file);
+        node = end_look(engine, id, &look);
+    }
     if (!node) // What the other thread linked may be older than what this one saw.
         return notes_refresh(engine, id);
 
