@@ -1,4 +1,4 @@
-"""Cases that have no target, to show where gcdafs gains less or loses."""
+"""Where gcdafs gains less or loses: other shapes of large objects, and a `run` around one process."""
 
 import shutil
 from dataclasses import replace
@@ -6,8 +6,10 @@ from dataclasses import replace
 from bench_mount import beside_null
 from bench_run import beside_plain
 from measure import compare, cost
-from support import GCDAFS, run
+from support import CACHE, GCDAFS, TESTS, run
 from workloads import HELPERS, check_counts, other_large_objects, three_programs
+
+RELEASE, RELEASE_COMMIT = "0.1.0", "265943c"
 
 
 def limit(scratch, workload):
@@ -19,27 +21,51 @@ def limit(scratch, workload):
     return compare("", "", timed(wrapper=wrapper), timed(into=scratch), faster=1).result
 
 
-def single_run(scratch, workload, first):
+def released_gcdafs():
+    """Builds the last release from this repository's history, the first time."""
+    tree = CACHE / f"release-{RELEASE}"
+    if not (tree / "build/tools/gcdafs").exists():
+        shutil.rmtree(tree, ignore_errors=True)
+        tree.mkdir(parents=True)
+        run("git", "archive", "-o", tree / "source.tar", RELEASE_COMMIT, cwd=TESTS.parent)
+        run("tar", "xf", "source.tar", cwd=tree)
+        run("meson", "setup", "build", cwd=tree)
+        run("ninja", "-C", "build", "tools/gcdafs", cwd=tree)
+    return tree / "build/tools/gcdafs"
+
+
+def single_runs(scratch, workload):
     """One process under a `run` of its own. The first into a directory also stores the notes."""
-    one_run, peaks = workload.one_run(scratch / "one"), []
+    one_run, peaks, release = workload.one_run(scratch / "one"), [], released_gcdafs()
 
-    def timed(directory, action):
-        if first:
-            shutil.rmtree(directory, ignore_errors=True)
-        return cost(action)
-
-    def through_run():
+    def ours():
         result = run("time", "-f%M", GCDAFS, "run", scratch / "ours", "--", *workload.command)
         peaks.append(int(result.stderr.split()[-1]) * 1024 / 1e6)
 
     def plain():
-        run("time", *workload.command, env={"GCOV_PREFIX": scratch / "theirs"})
+        run("time", *workload.command, env={"GCOV_PREFIX": scratch / "plain"})
 
-    row = compare(f"a `run` for {'the first' if first else 'each'} process, {workload.name}",
-                  "plain directory", lambda: timed(scratch / "ours", through_run),
-                  lambda: timed(scratch / "theirs", plain))
-    check_counts(scratch / "ours", one_run, 1 if first else len(peaks))
-    return replace(row, result=f"{row.result}, peak {max(peaks):.0f} MB") if first else row
+    def released():
+        run("time", release, "run", scratch / "released", "--", *workload.command)
+
+    def empty():
+        run("time", GCDAFS, "run", scratch / "empty", "--", "true")
+
+    def first(action):
+        shutil.rmtree(scratch / action.__name__, ignore_errors=True)
+        return cost(action)
+
+    work = f"a `run` for the first process, {workload.name}"
+    yield compare(work, f"gcdafs {RELEASE}", lambda: first(ours), lambda: first(released), faster=3, cpu=True)
+    row = compare(work, "plain directory", lambda: first(ours), lambda: first(plain))
+    check_counts(scratch / "ours", one_run, 1)
+    yield replace(row, result=f"{row.result}, peak {max(peaks):.0f} MB")
+    peaks.clear()
+    row = compare(f"a `run` for each process, {workload.name}", "plain directory",
+                  lambda: cost(ours), lambda: cost(plain), at_most=2, cpu=True)
+    check_counts(scratch / "ours", one_run, 1 + len(peaks))
+    least = compare("", "", lambda: cost(empty), lambda: cost(plain)).result
+    yield replace(row, result=f"{row.result}; a `run` of `true` {least}")
 
 
 def rows(scratch):
@@ -50,5 +76,4 @@ def rows(scratch):
         for row in beside_null(scratch, f"mount-{number}", workload, [2]):
             yield replace(row, target="", met=True)
     for number, workload in enumerate(three_programs()):
-        for first in (True, False):
-            yield single_run(scratch / f"single-{number}-{first}", workload, first)
+        yield from single_runs(scratch / f"single-{number}", workload)

@@ -46,6 +46,12 @@ class Trees:
             check_counts(self.ours / str(program), one_run, self.runs[program])
         return row
 
+    def fixed_cost(self):
+        """Any `run` has to look at each file of the tree, as `du` does."""
+        return compare(f"a `run` of `true` among {sum(self.one_run):,} objects", "`du`",
+                       lambda: cost(lambda: run(GCDAFS, "run", self.ours, "--", "true")),
+                       lambda: cost(lambda: run("du", "-s", self.theirs)), cpu=True)
+
 
 def rows(scratch):
     small = Trees(scratch / "small", FEW)
@@ -55,6 +61,7 @@ def rows(scratch):
     large = Trees(scratch / "large", MANY)
     for look in LOOKS:
         yield large.row(MANY, look, at_most=1)
+    yield large.fixed_cost()
     for objects, target in ((FEW, {"at_most": 1}), (1, {})):
         large.add(objects)
         for look in LOOKS:
