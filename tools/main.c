@@ -1,4 +1,6 @@
 #include "fs/base/system.h"
+#include "fs/run/takers.h"
+#include "tools/capture/taker.h"
 #include "tools/cli/help.h"
 #include "tools/launch/preloading.h"
 
@@ -21,6 +23,8 @@ static int dispatch(int argc, char **argv)
         puts("gcdafs " GCDAFS_VERSION);
         return EXIT_FINE;
     }
+    if (g_str_equal(argv[1], TAKER_COMMAND))
+        return taker_main(argc - 2, argv + 2);
     const bool wants_help =
         g_strv_contains((const char *[]){"--help", "-h", "help", NULL}, argv[1]);
     if (wants_help && argc == 2) {

@@ -1,6 +1,8 @@
 // On whose behalf something happens.
 #pragma once
 
+#include "merge/model/ending.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -17,4 +19,5 @@ typedef struct {
     // Its working directory and executable, or NULL if only /proc can tell.
     const char *directory, *program;
     uint64_t started_in; // the session of a process that dumps without the library, if it is known
+    Ending ending;
 } Writer;

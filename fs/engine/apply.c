@@ -135,14 +135,41 @@ static LabelId take_label(State *state, const char *name, LabelMark mark)
     return id;
 }
 
+// Gives the key of the tally that the change adds to.
+static int prepare_for_counts(State *state, const Change *change, Node *node, TallyKey *key)
+{
+    if (change->kind >= ENDING_COUNT)
+        return -EINVAL;
+    *key = (TallyKey){origin_for_ending(state->progress.origin, (Ending)change->kind),
+                      take_label(state, change->label, LABEL_SEEN), !(change->flags & WRITTEN_OUT),
+                      (uint8_t)change->kind};
+    if (key->label == NO_LABEL)
+        return -EINVAL;
+    touch_at(state, node, change);
+    node->notes.withdrawn = false;
+    return 0;
+}
+
+static int add_chunks(State *state, const Change *change, Node *node)
+{
+    Build *build = build_of(node, change);
+    TallyKey key;
+    TRY(build ? prepare_for_counts(state, change, node, &key) : -EINVAL);
+    Wire in = wire_open(change->extra);
+    Totals totals = {.runs = wire_get_up_to(&in, COUNT_MAX)};
+    totals.sum_max = wire_get_up_to(&in, COUNT_MAX);
+    const uint32_t dumps = (uint32_t)change->objects;
+    state->progress.dumps += dumps;
+    return build_add_chunks(build, key, totals, change->data, dumps, (int64_t)change->time)
+               ? 0
+               : -EINVAL;
+}
+
 static int add_counts(State *state, const Change *change, Node *node, Build *build,
                       const Counts *counts)
 {
-    const TallyKey key = {state->progress.origin, take_label(state, change->label, LABEL_SEEN),
-                          !(change->flags & WRITTEN_OUT)};
-    if (key.label == NO_LABEL)
-        return -EINVAL;
-    touch_at(state, node, change);
+    TallyKey key;
+    TRY(prepare_for_counts(state, change, node, &key));
     if (!build) {
         const bool with_notes = change->flags & WITH_NOTES;
         build = object_add_build(node->object, &counts->layout, counts->stamp,
@@ -150,7 +177,6 @@ static int add_counts(State *state, const Change *change, Node *node, Build *bui
         build_set_code(build, with_notes ? node->object->code : NULL);
     }
     build_add_counts(build, key, counts, (int64_t)(change->ran_at ? change->ran_at : change->time));
-    node->notes.withdrawn = false;
     if (!(change->flags & UNLOGGED)) {
         state->progress.dumps++;
         event_of(state, EVENT_RUN, change)->objects++;
@@ -210,7 +236,7 @@ typedef struct {
 static void note_lost_tally(const StoredTally *stored, uint64_t sequence, void *context)
 {
     LabelLoss *loss = context;
-    loss->has_own_origin |= stored->key.origin == loss->state->progress.origin;
+    loss->has_own_origin |= tally_key_is_from(stored->key, loss->state->progress.origin);
     if (loss->label)
         dropped_remember_label(loss->state, loss->label, stored->key.origin, sequence);
 }
@@ -516,6 +542,7 @@ static const struct {
     [OP_IMPORT] = {import_build, AN_OBJECT},
     [OP_IMPORT_AFTER_SWEEP] = {import_build, AN_OBJECT},
     [OP_FREE_LABELS] = {free_labels, NO_NODE},
+    [OP_ADD_CHUNKS] = {add_chunks, AN_OBJECT},
 };
 
 int state_apply(State *state, const Change *change)

@@ -100,6 +100,7 @@ typedef struct {
     const IntakeGate *gate; // may be NULL
     NotesSearch *search;    // NULL until there has been one
     bool has_waited;
+    IntakeTarget *target; // If it is not NULL, it gets where the counts went.
 } Arrival;
 
 static void arrival_clear(Arrival *arrival)
@@ -188,14 +189,19 @@ static Node *object_at(const Arrival *arrival)
     return node && node->object ? node : NULL;
 }
 
-// Gives the object, or NULL if there is none yet. Waits if the program may be from a compilation
-// that only newer notes would show.
+// Whether the program may be from a compilation that only newer notes would show.
+static bool may_be_newer_than_notes(const Arrival *arrival, const Node *node)
+{
+    return node->notes.path && arrival->writer->linked >= node->notes_checked &&
+           !layout_stamp_is_unique(&arrival->counts->layout, arrival->counts->stamp);
+}
+
+// Gives the object, or NULL if there is none yet. Waits, if its notes may be out of date.
 static int find_with_current_notes(Arrival *arrival, Node **node)
 {
     const Counts *counts = arrival->counts;
     *node = object_at(arrival);
-    if (!*node || !(*node)->notes.path || arrival->writer->linked < (*node)->notes_checked ||
-        layout_stamp_is_unique(&counts->layout, counts->stamp))
+    if (!*node || !may_be_newer_than_notes(arrival, *node))
         return 0;
     TRY(prepare_to_wait(arrival));
     notes_refresh(arrival->engine, (*node)->id);
@@ -250,12 +256,16 @@ static int merge(const Arrival *arrival, Node *node, BuildMatch match, Change ch
     change.parsed = arrival->counts;
     change.node = node->id;
     change.build = match.index;
+    change.kind = arrival->writer->ending;
     change.flags |= match.with_notes ? WITH_NOTES : 0;
     g_autoptr(GBytes) made G_GNUC_UNUSED = set_journal_data(engine, node, &change);
     if (engine->source.count)
         engine->source.count(engine->source.context, arrival->writer, arrival->path);
     const bool lacks_notes = match.index == node->object->builds->len && !match.with_notes;
     TRY(engine_try(engine, change));
+    if (arrival->target)
+        *arrival->target =
+            (IntakeTarget){node->id, match.index, node->object->builds->pdata[match.index]};
     if (lacks_notes)
         notes_adopt_beside(engine, node); // It may have been compiled inside the mount.
     return 0;
@@ -290,11 +300,16 @@ static int find_or_make_object(const Arrival *arrival, Node **node)
                      : NO_PATH_OF_AN_OBJECT);
 }
 
+static bool has_room_for_label(const Engine *engine, const char *label)
+{
+    const Labels *labels = engine->state.labels;
+    return !label || (labels_taken(labels) < LABELS_MAX && strlen(label) <= LABEL_SIZE_MAX) ||
+           labels_find(labels, label) != NO_LABEL;
+}
+
 static int check_label(const Arrival *arrival, const char *label)
 {
-    const Labels *labels = arrival->engine->state.labels;
-    if (!label || labels_find(labels, label) != NO_LABEL ||
-        (labels_taken(labels) < LABELS_MAX && strlen(label) <= LABEL_SIZE_MAX))
+    if (has_room_for_label(arrival->engine, label))
         return 0;
     g_autofree char *cause = g_strdup_printf("its label is past the limit of %u bytes or %u labels",
                                              LABEL_SIZE_MAX, LABELS_MAX);
@@ -355,6 +370,62 @@ int intake_dump_through(Engine *engine, const Writer *writer, const char *path, 
     }
     engine->parsed = counts;
     return status;
+}
+
+bool intake_find_target(Engine *engine, const Writer *writer, const char *path, const Counts *zeros,
+                        IntakeTarget *target)
+{
+    const Arrival arrival = {engine, writer, path, zeros};
+    Node *node = target->build ? tree_node(engine_tree(engine), target->node) : object_at(&arrival);
+    if (!node || !node->object || !has_room_for_label(engine, writer->label))
+        return false;
+    GPtrArray *builds = node->object->builds;
+    if (!g_ptr_array_find(builds, target->build, &target->index) ||
+        !is_candidate(target->build, zeros)) {
+        const BuildMatch match = find_build(&arrival, node);
+        if (match.needs_search || match.index == builds->len ||
+            may_be_newer_than_notes(&arrival, node))
+            return false;
+        target->index = match.index;
+    }
+    target->node = node->id;
+    target->build = builds->pdata[target->index];
+    return layout_is_same(target->build->layout, &zeros->layout);
+}
+
+int intake_make_target(Engine *engine, const Writer *writer, const char *path, const Counts *zeros,
+                       const IntakeGate *gate, IntakeTarget *target)
+{
+    TRY(engine_reserve(engine, counts_size(zeros)));
+    g_auto(Arrival) arrival = {engine, writer, path, zeros, gate, .target = target};
+    return add_to_object(&arrival, (Change){.label = writer->label, .flags = UNLOGGED});
+}
+
+int intake_add_chunks(Engine *engine, const Writer *writer, const char *path, IntakeTarget target,
+                      const IntakeChunks *dumps)
+{
+    uint8_t totals[2 * WIRE_NUMBER_MAX];
+    const uint8_t *end =
+        wire_encode(wire_encode(totals, dumps->totals.runs), dumps->totals.sum_max);
+    if (engine_try(engine, (Change){.op = OP_ADD_CHUNKS,
+                                    .node = target.node,
+                                    .build = target.index,
+                                    .label = writer->label,
+                                    .kind = writer->ending,
+                                    .objects = dumps->count,
+                                    .data = dumps->chunks,
+                                    .extra = {totals, (size_t)(end - totals)}}) < 0)
+        return intake_reject(engine, writer, path, (Span){NULL, 0},
+                             "there is no room for its label");
+    if (engine->source.count)
+        engine->source.count(engine->source.context, writer, path);
+    return 0;
+}
+
+void intake_log_run(Engine *engine, const Writer *writer, uint64_t objects)
+{
+    if (has_room_for_label(engine, writer->label))
+        engine_log(engine, EVENT_RUN, writer, NULL, objects);
 }
 
 int intake_admit_file(Engine *engine, const Writer *writer, const char *path, Span image,

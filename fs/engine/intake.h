@@ -29,6 +29,33 @@ typedef struct {
 int intake_dump_through(Engine *engine, const Writer *writer, const char *path, Span image,
                         const IntakeGate *gate);
 
+// Dumps without an image, in the form of chunks.h, take two steps, so that those of many objects
+// can share one frame. `zeros` are counts with their layout and stamp.
+typedef struct {
+    NodeId node;
+    guint index;
+    const Build *build;
+} IntakeTarget;
+
+typedef struct {
+    Span chunks;
+    Totals totals; // without the arcs
+    uint32_t count;
+} IntakeChunks;
+
+// Finds their build, and prefers the one in `target`, which starts as {0}. The result holds until
+// the engine's lock is let go. If it returns false, call the second, and then this again. That one
+// waits, and adds the zeros; its errors are those of intake_dump_through.
+bool intake_find_target(Engine *engine, const Writer *writer, const char *path, const Counts *zeros,
+                        IntakeTarget *target);
+int intake_make_target(Engine *engine, const Writer *writer, const char *path, const Counts *zeros,
+                       const IntakeGate *gate, IntakeTarget *target);
+
+// The caller has reserved room, and called rerun_prepare. The second puts a process into the log.
+int intake_add_chunks(Engine *engine, const Writer *writer, const char *path, IntakeTarget target,
+                      const IntakeChunks *dumps);
+void intake_log_run(Engine *engine, const Writer *writer, uint64_t objects);
+
 // Makes the image the object's only tally. With `from_disk`, it takes the place only of what was
 // last written out, and `time` is the file's; otherwise `time` is 0.
 int intake_replace(Engine *engine, const Writer *writer, const char *path, Span image,

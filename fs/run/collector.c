@@ -26,6 +26,13 @@ void collector_leave(Collector *collector)
         pthread_mutex_unlock(&collector->lock_without_engine);
 }
 
+Ending collector_last_ending(const Collector *collector)
+{
+    return collector->engine
+               ? settings_rules(engine_state(collector->engine)->live->settings, "").last_ending
+               : ENDING_IN_CALLS;
+}
+
 static void take_waiting(void *collector)
 {
     collector_drain(collector);

@@ -46,13 +46,17 @@ json_t *collector_answer_without_store(Collector *collector, const json_t *reque
 // After the whole directory was read or written.
 void collector_follow_directory(Collector *collector);
 
-// In these two, `collector` is NULL for an engine that takes no dumps.
+// In these three, `collector` is NULL for an engine that takes no dumps.
 
 // {"session", "parent"}: hexadecimal ids. With {"fresh"}, it resets all, or all {"below"} a
 // directory. For {"replace"}, see rerun.h. The session lasts as long as the connection. Gives
 // {"mounted", "spool", "replaces"}, where the last tells that the engine knows how, or
 // fails with EAGAIN if the engine is ending.
 int collector_begin_session(Collector *collector, const Request *request);
+
+// {"label"}, which is optional. Takes the counts of the running processes, and waits. Gives
+// {"flushed": how many, "missed": [{"pid", "command", "cause"}]}.
+int collector_flush(Collector *collector, const Request *request);
 
 // {"session", "command", "signal", "orphans"}, as in CommandEnd. Writes out, and gives {"mounted"}
 // with what sessions_end_command gives.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fs/run/collector.h"
+#include "fs/run/descriptions.h"
 #include "fs/run/lagging.h"
 #include "fs/run/sessions.h"
 #include "fs/run/spool.h"
@@ -11,7 +12,10 @@ typedef struct {
     RecordKind kind;
     char *path, *outside;
     uint32_t ring;
-    uint64_t end; // of its record
+    uint64_t end;     // of its record
+    ProcessId sender; // This and the next two are for a kill.
+    pid_t target;
+    uint32_t ticket;
 } LibraryRequest;
 
 // The engine's lock guards it, or `lock_without_engine` while there is none.
@@ -24,7 +28,8 @@ struct Collector {
     bool mounted;
     pthread_t thread;
 
-    Spool *spool;        // a mount has none between runs; only the thread takes it away
+    Spool *spool;               // a mount has none between runs; only the thread takes it away
+    Descriptions *descriptions; // of the spool; NULL until they are needed
     bool awaits_session; // the spool was adopted, so processes of unknown sessions may use it
     bool stopping;
     bool stuck;        // the journal cannot be written, so the library is turned away
@@ -51,6 +56,12 @@ struct Collector {
 
 void collector_enter(Collector *collector);
 void collector_leave(Collector *collector);
+
+// The last Ending that views show. It needs the lock.
+Ending collector_last_ending(const Collector *collector);
+
+// In collector_flush.c. It needs the lock.
+void collector_prepare_kill(Collector *collector, const LibraryRequest *request);
 
 // In collector_spool.c. All need the lock.
 

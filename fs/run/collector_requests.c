@@ -107,6 +107,8 @@ bool collector_answer_request(Collector *collector)
         return false;
     if (request->kind == REQUEST_MORE_NAMES)
         spool_add_names(collector->spool);
+    else if (request->kind == REQUEST_BEFORE_KILL)
+        collector_prepare_kill(collector, request);
     else if (engine)
         answer(collector, request);
     collector_publish_lag(collector);

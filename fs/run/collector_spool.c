@@ -5,6 +5,7 @@
 #include "fs/engine/intake.h"
 #include "fs/engine/rerun.h"
 #include "fs/mirror/mirror.h"
+#include "fs/run/gathering.h"
 #include "fs/run/stand_ins.h"
 
 #define FACT_SPOOL "handover"   // its name
@@ -52,6 +53,7 @@ int collector_open_spool(Collector *collector)
     if (!collector->spool)
         TRY(spool_create(&collector->spool));
     spool_set_home(collector->spool, engine_home(engine)->directory, engine_home(engine)->store);
+    spool_name_tracer(collector->spool);
     note_spool(engine, collector->spool);
     TRY(engine_flush(engine));
     collector_follow_directory(collector);
@@ -88,6 +90,7 @@ void collector_close_spool(Collector *collector, bool keep_file)
     while (collector->requests.length)
         collector_finish_request(collector);
     spool_announce_progress(collector->spool);
+    g_clear_pointer(&collector->descriptions, descriptions_free);
     (keep_file ? spool_close : spool_destroy)(g_steal_pointer(&collector->spool));
     g_free(g_byte_array_steal(collector->image, NULL));
     if (!keep_file && collector->engine) {
@@ -122,11 +125,11 @@ static void note_cursor(Collector *collector, uint32_t ring)
                            collector->spool->rings[ring].cursor);
 }
 
-// One dump, in case it has to wait for its notes.
+// One dump or one gathering, in case it has to wait for its notes.
 typedef struct {
     Collector *collector;
     uint32_t ring;
-    Writer *writer;
+    Writer *writer; // NULL for a gathering, which has copies
     char *directory, *program;
 } WaitingDump;
 
@@ -134,13 +137,18 @@ static bool begin_waiting(void *context)
 {
     WaitingDump *dump = context;
     Collector *collector = dump->collector;
+    if (collector->waiting_since) { // for another object of the same gathering
+        collector->waiting_since = now();
+        return true;
+    }
     if (collector->may_not_wait)
         return false;
     // Waiting ends the frame that has the dumps before this one.
     note_cursor(collector, dump->ring);
-    // Its session may end meanwhile.
-    dump->writer->directory = dump->directory = g_strdup(dump->writer->directory);
-    dump->writer->program = dump->program = g_strdup(dump->writer->program);
+    if (dump->writer) { // Its session may end meanwhile.
+        dump->writer->directory = dump->directory = g_strdup(dump->writer->directory);
+        dump->writer->program = dump->program = g_strdup(dump->writer->program);
+    }
     collector->spool->header->state |= SPOOL_NEWS;
     collector->waiting_since = now();
     return true;
@@ -158,40 +166,96 @@ static void end_waiting(WaitingDump *dump)
     engine_wake_waiters(collector->engine);
 }
 
-static int take_dump(Collector *collector, const Handover *dump, uint32_t ring)
+// The caller frees `unescaped`.
+static Writer writer_of(Collector *collector, const Handover *dump, char **unescaped)
 {
-    Engine *engine = collector->engine;
-    const char *path = dump->texts[TEXT_PATH];
     Writer writer = sessions_writer(collector->sessions, dump);
     // Whatever user a process has become, it works for the one whose command it is.
-    writer.uid = engine_self(engine)->uid;
-    writer.gid = engine_self(engine)->gid;
-    g_autofree char *unescaped = writer.label && (dump->record.number & RECORD_ESCAPED_LABEL)
-                                     ? g_uri_unescape_string(writer.label, NULL)
-                                     : NULL;
-    writer.label = unescaped ? unescaped : writer.label;
+    writer.uid = engine_self(collector->engine)->uid;
+    writer.gid = engine_self(collector->engine)->gid;
+    writer.ending = (Ending)dump->record.ending;
+    *unescaped = writer.label && (dump->record.number & RECORD_ESCAPED_LABEL)
+                     ? g_uri_unescape_string(writer.label, NULL)
+                     : NULL;
+    writer.label = *unescaped ? *unescaped : writer.label;
+    return writer;
+}
+
+static void note_new_counts(const char *place, bool is_new_file, void *context)
+{
+    Collector *collector = context;
+    if (collector->mounted)
+        return;
+    if (is_new_file)
+        mirror_note_empty_file(collector->mirror, place);
+    if (lagging_add(collector->lagging, place))
+        spool_set_has_counts(collector->spool, place, true);
+}
+
+static int take_dump(Collector *collector, const Handover *dump, uint32_t ring)
+{
+    const char *path = dump->texts[TEXT_PATH];
+    g_autofree char *unescaped = NULL;
+    Writer writer = writer_of(collector, dump, &unescaped);
     const Span image = handover_image(dump, collector->image);
     if (is_left_out(collector, &writer, path, image))
         return 0;
     WaitingDump waiting = {collector, ring, &writer};
-    const int status =
-        intake_dump_through(engine, &writer, path, image, &(IntakeGate){begin_waiting, &waiting});
+    const int status = intake_dump_through(collector->engine, &writer, path, image,
+                                           &(IntakeGate){begin_waiting, &waiting});
     end_waiting(&waiting);
     TRY(status == -EINVAL ? 0 : status);
-    if (collector->mounted)
-        return 0;
-    if (dump->record.number & RECORD_MADE_FILE)
-        mirror_note_empty_file(collector->mirror, path);
-    if (lagging_add(collector->lagging, path))
-        spool_set_has_counts(collector->spool, path, true);
+    note_new_counts(path, dump->record.number & RECORD_MADE_FILE, collector);
     return 0;
+}
+
+// Taking such a record may fail or end the frame.
+static bool changes_engine(uint32_t kind)
+{
+    return kind == RECORD_DUMP || kind == RECORD_STAND_IN || kind == RECORD_LEFT_OUT;
+}
+
+// Adds the counts of all records up to the next that changes the engine otherwise, and gives where
+// that is. The caller must move the cursor there before the frame ends.
+static int take_counts(Collector *collector, uint32_t ring, Span rest, uint64_t *end)
+{
+    if (!collector->engine)
+        return -EAGAIN;
+    if (!collector->descriptions)
+        collector->descriptions = descriptions_new(collector->spool);
+    g_autoptr(Gathering) gathering = gathering_new(collector->descriptions);
+    *end = collector->spool->rings[ring].cursor;
+    for (Handover handover; handover_parse(rest, *end, &handover) == HANDOVER_WHOLE &&
+                            !changes_engine(handover.record.kind);) {
+        if (handover.record.kind == RECORD_STARTED) // Its counts do not repeat who it is.
+            sessions_writer(collector->sessions, &handover);
+        if (handover.record.kind == RECORD_COUNTS) {
+            g_autofree char *unescaped = NULL;
+            const Writer writer = writer_of(collector, &handover, &unescaped);
+            gathering_add(gathering, &handover, &writer);
+        }
+        *end += handover.size;
+        rest = (Span){rest.data + handover.size, rest.size - handover.size};
+    }
+    WaitingDump waiting = {collector, ring};
+    const int status =
+        gathering_spread(gathering, collector->engine, &(IntakeGate){begin_waiting, &waiting},
+                         note_new_counts, collector);
+    end_waiting(&waiting);
+    return status;
 }
 
 static void queue_request(Collector *collector, const Handover *handover, uint32_t ring)
 {
-    const LibraryRequest request = {
-        (RecordKind)handover->record.kind, g_strdup(handover->texts[TEXT_PATH]),
-        g_strdup(handover->texts[TEXT_OUTSIDE]), ring, handover->record.position + handover->size};
+    const SpoolRecord *record = &handover->record;
+    const LibraryRequest request = {.kind = (RecordKind)record->kind,
+                                    .path = g_strdup(handover->texts[TEXT_PATH]),
+                                    .outside = g_strdup(handover->texts[TEXT_OUTSIDE]),
+                                    .ring = ring,
+                                    .end = record->position + handover->size,
+                                    .sender = {record->namespace, (pid_t)record->pid},
+                                    .target = (pid_t)record->number,
+                                    .ticket = record->ticket};
     g_queue_push_tail(&collector->requests, g_memdup2(&request, sizeof request));
 }
 
@@ -217,7 +281,9 @@ static int take_record(Collector *collector, const Handover *handover, uint32_t 
         const Writer writer = sessions_writer(collector->sessions, handover);
         intake_leave_out(collector->engine, &writer, path, handover->record.number);
     }
-    sessions_note(collector->sessions, handover);
+    const bool is_hidden = record_has_counts(&handover->record) && handover->record.ending &&
+                           handover->record.ending > collector_last_ending(collector);
+    sessions_note(collector->sessions, handover, is_hidden);
     return 0;
 }
 
@@ -225,10 +291,14 @@ static int take_record(Collector *collector, const Handover *handover, uint32_t 
 static int take_batch(Collector *collector, uint32_t ring, Span rest)
 {
     RingReader *reader = &collector->spool->rings[ring];
+    uint64_t counted = reader->cursor; // The engine has the RECORD_COUNTS before this.
     for (Handover handover; handover_parse(rest, reader->cursor, &handover) == HANDOVER_WHOLE;) {
+        if (handover.record.kind == RECORD_COUNTS && reader->cursor >= counted)
+            TRY(take_counts(collector, ring, rest, &counted));
         TRY(take_record(collector, &handover, ring));
         reader->cursor += handover.size;
-        if (collector->engine && engine_has_notes_due(collector->engine))
+        if (reader->cursor >= counted && collector->engine &&
+            engine_has_notes_due(collector->engine))
             return -EINPROGRESS;
         rest = (Span){rest.data + handover.size, rest.size - handover.size};
     }

@@ -4,6 +4,7 @@
 
 #include "fs/base/json.h"
 #include "fs/engine/engine.h"
+#include "fs/run/live_processes.h"
 #include "fs/run/spool_record.h"
 
 typedef struct Processes Processes;
@@ -13,7 +14,11 @@ void processes_free(Processes *processes);
 
 // See the functions of the same names in sessions.h.
 Writer processes_writer(Processes *processes, const Handover *dump);
-void processes_note(Processes *processes, const Handover *handover);
+// It returns whether these were the first counts of their process.
+bool processes_note(Processes *processes, const Handover *handover, bool is_hidden);
+
+// Appends a LiveProcess for each that has not been seen to end.
+void processes_list_live(const Processes *processes, GArray *live);
 
 // `signal` may be 0.
 void processes_note_death(Processes *processes, pid_t pid, int signal);

@@ -1,7 +1,5 @@
 #include "fs/run/sessions.h"
 
-#include "fs/run/processes.h"
-
 enum { MESSAGES_MAX = 20 };
 
 typedef struct {
@@ -103,9 +101,22 @@ Writer sessions_writer(Sessions *sessions, const Handover *dump)
     return processes_writer(processes_of(sessions, dump), dump);
 }
 
-void sessions_note(Sessions *sessions, const Handover *handover)
+void sessions_note(Sessions *sessions, const Handover *handover, bool is_hidden)
 {
-    processes_note(processes_of(sessions, handover), handover);
+    const bool starts_run = processes_note(processes_of(sessions, handover), handover, is_hidden);
+    for (Session *at = find(sessions, handover->record.session); at && starts_run;
+         at = find(sessions, at->parent))
+        at->runs++;
+}
+
+GArray *sessions_live_processes(const Sessions *sessions)
+{
+    GArray *live = g_array_new(FALSE, FALSE, sizeof(LiveProcess));
+    FOR_EACH (const Session, session, sessions->all)
+        processes_list_live(session->processes, live);
+    processes_list_live(sessions->unknown->processes, live);
+    live_processes_locate(live);
+    return live;
 }
 
 static void add_path(GHashTable *paths, const char *path)
@@ -116,7 +127,7 @@ static void add_path(GHashTable *paths, const char *path)
 
 static void count(Session *session, const Writer *writer, const char *path)
 {
-    session->runs += writer->starts_run;
+    session->runs += !writer->session && writer->starts_run;
     session->rejected += !path;
     add_path(session->objects, path);
     add_path(session->direct, writer->session ? NULL : path);

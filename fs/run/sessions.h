@@ -3,7 +3,7 @@
 
 #include "fs/base/json.h"
 #include "fs/engine/engine.h"
-#include "fs/run/spool_record.h"
+#include "fs/run/processes.h"
 
 typedef struct Sessions Sessions;
 
@@ -22,7 +22,11 @@ bool sessions_have_commands(const Sessions *sessions);
 Writer sessions_writer(Sessions *sessions, const Handover *dump);
 
 // Takes a record that is about a process. For a dump, call it once that is accepted or rejected.
-void sessions_note(Sessions *sessions, const Handover *handover);
+// `is_hidden` tells that views do not show its counts.
+void sessions_note(Sessions *sessions, const Handover *handover, bool is_hidden);
+
+// The LiveProcess of every session. The caller frees the array.
+GArray *sessions_live_processes(const Sessions *sessions);
 
 // Counts an accepted image, or with `path` NULL a rejected one. One that came without the library
 // counts for every session.

@@ -2,6 +2,7 @@
 
 #include "fs/base/log.h"
 #include "fs/base/system.h"
+#include "fs/run/live_processes.h"
 #include "fs/run/spool_record.h"
 #include "merge/formats/format.h"
 
@@ -66,7 +67,7 @@ static int open_file(Spool *spool, int flags)
          ftruncate(spool->fd, (off_t)spool_ring_offset(SPOOL_RINGS_MAX)) < 0) ||
         fstat(spool->fd, &status) < 0)
         return -errno;
-    if (status.st_uid != geteuid() || (size_t)status.st_size != spool_ring_offset(SPOOL_RINGS_MAX))
+    if (status.st_uid != geteuid() || (size_t)status.st_size < spool_ring_offset(SPOOL_RINGS_MAX))
         return -EINVAL;
     void *header =
         mmap(NULL, spool_ring_offset(0), PROT_READ | PROT_WRITE, MAP_SHARED, spool->fd, 0);
@@ -356,10 +357,58 @@ void spool_set_left_out(Spool *spool, const char *place, bool left_out)
                  left_out ? NAME_IS_READABLE : NAME_IS_LEFT_OUT);
 }
 
+void spool_set_described(Spool *spool, const char *place, uint64_t key)
+{
+    SpoolName *name = spool_name(spool->header, spool_name_key(place, strlen(place)), true);
+    if (name)
+        name->described = key;
+}
+
+int spool_save_descriptions(Spool *spool, Span bytes)
+{
+    const uint64_t size = spool->header->descriptions_size;
+    if (size > G_MAXINT - bytes.size)
+        return -EFBIG;
+    TRY(write_all(spool->fd, bytes, (off_t)(spool_ring_offset(SPOOL_RINGS_MAX) + size)));
+    spool->header->descriptions_size = size + bytes.size;
+    return 0;
+}
+
+GByteArray *spool_read_descriptions(const Spool *spool)
+{
+    const off_t start = (off_t)spool_ring_offset(SPOOL_RINGS_MAX);
+    const off_t held = CLAMP(lseek(spool->fd, 0, SEEK_END) - start, 0, G_MAXINT);
+    const guint size = (guint)MIN(spool->header->descriptions_size, (uint64_t)held);
+    GByteArray *bytes = g_byte_array_set_size(g_byte_array_new(), size);
+    const ssize_t got = pread(spool->fd, bytes->data, size, start);
+    return g_byte_array_set_size(bytes, (guint)MAX(got, 0));
+}
+
+void spool_name_tracer(Spool *spool)
+{
+    g_autofree char *scope = NULL;
+    if (!g_file_get_contents("/proc/sys/kernel/yama/ptrace_scope", &scope, NULL, NULL) ||
+        *scope != '1')
+        return;
+    spool->header->tracer_namespace = own_pid_namespace();
+    spool->header->tracer = (uint32_t)getpid();
+}
+
+static void announce_progress(SpoolHeader *header)
+{
+    header->progress++;
+    syscall(SYS_futex, &header->progress, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+}
+
 void spool_announce_progress(Spool *spool)
 {
-    spool->header->progress++;
-    syscall(SYS_futex, &spool->header->progress, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+    announce_progress(spool->header);
+}
+
+void spool_finish_ticket(SpoolHeader *header, uint32_t ticket)
+{
+    header->finished_tickets[ticket % SPOOL_TICKETS] = ticket;
+    announce_progress(header);
 }
 
 void spool_wake(Spool *spool, uint32_t bits)

@@ -56,8 +56,17 @@ void spool_set_has_counts(Spool *spool, const char *place, bool has_counts);
 // The verdict on a dump of a version that the engine is not sure of. Its process waits for it.
 void spool_set_left_out(Spool *spool, const char *place, bool left_out);
 
-// Wakes the processes that wait for room or for an answer.
+// For descriptions.h. The second appends, and the third gives all that was saved.
+void spool_set_described(Spool *spool, const char *place, uint64_t key);
+int spool_save_descriptions(Spool *spool, Span bytes);
+GByteArray *spool_read_descriptions(const Spool *spool);
+
+// Tells the library whom to let trace its process, where that takes a permission.
+void spool_name_tracer(Spool *spool);
+
+// Wakes the processes that wait for room or for an answer. The second answers a killer first.
 void spool_announce_progress(Spool *spool);
+void spool_finish_ticket(SpoolHeader *header, uint32_t ticket);
 
 // The engine's thread sleeps in the second until the time is up, or SPOOL_URGENT or SPOOL_CLOSING
 // is set by the library or by the first.

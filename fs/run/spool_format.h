@@ -5,8 +5,9 @@
 // outlives both sides. Its path is a secret that only the command's processes know: any of them may
 // use it whatever user it has become, and no other process, on this host or another, can find it.
 //
-// The file holds a header, the table of names (spool_names.h) and some rings of records. A process
-// takes a ring only while it copies one record into it. Positions in a ring only ever rise:
+// The file holds a header, the table of names (spool_names.h) and some rings of records. After
+// them the engine keeps the descriptions of objects (descriptions.h). A process takes a ring only
+// while it copies one record into it. Positions in a ring only ever rise:
 //
 //     tail <= head <= tail + SPOOL_RING_SIZE
 //
@@ -14,12 +15,14 @@
 // larger than a ring is streamed through it, and its writer waits until it is journaled.
 #pragma once
 
+#include "merge/model/ending.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-#define SPOOL_VERSION 4U
+#define SPOOL_VERSION 5U
 
 // What follows SPOOL, below, in the names of the file and of an empty one beside it.
 #define SPOOL_FILE ".spool"
@@ -40,6 +43,7 @@ enum {
     SPOOL_RING_SIZE = 2 << 20,
     SPOOL_TEXT_MAX = 4098, // with the NUL; holds a label just past the limit, to be refused
     SPOOL_IMAGE_MAX = 256 << 20,
+    SPOOL_TICKETS = 64,
     SPOOL_VERSION_STARTS = 'Z' - '0' + 1, // A compiler's version is one of these, and two digits.
 };
 
@@ -73,6 +77,12 @@ typedef struct {
     SpoolFileId directory, store;             // all zero while the command has the store removed
     SpoolRing rings[SPOOL_RINGS_MAX];
     uint16_t sure_versions[SPOOL_VERSION_STARTS][10]; // a bit for each last digit
+
+    // Whoever is about to send SIGKILL draws a ticket, and waits until its place here shows it.
+    _Atomic uint32_t last_ticket, finished_tickets[SPOOL_TICKETS];
+    // Where Yama lets only ancestors trace a process: the engine, and its PID namespace. Else 0.
+    _Atomic uint32_t tracer, tracer_namespace;
+    _Atomic uint64_t descriptions_size;
 } SpoolHeader;
 
 _Static_assert(sizeof(SpoolHeader) <= SPOOL_HEADER_SIZE, "the header must fit");
@@ -92,14 +102,16 @@ static inline bool spool_version_is_sure(const SpoolHeader *spool, uint32_t vers
 
 // A place is a path relative to the engine's directory.
 typedef enum {
-    RECORD_DUMP,      // path: its place; then the image. It has RECORD_* flags in `number`.
-    RECORD_OPENED,    // the runtime has begun to write a dump
-    RECORD_STARTED,   // an instrumented process
-    RECORD_ENDED,     // number: a ProcessEnd
-    RECORD_KILLED,    // a parent has seen `pid` die; number: the signal
-    RECORD_UNWATCHED, // a program starts without the library; path: its GCOV_PREFIX
-    RECORD_STAND_IN,  // path: a place; outside: the file made for it; number: directories made
-    RECORD_LEFT_OUT,  // path: a place, whose dump went the plain way; number: the file's version
+    RECORD_DUMP,         // path: its place; then the image. It has RECORD_* flags in `number`.
+    RECORD_COUNTS,       // a SpoolCounts in the place of an image; the same flags
+    RECORD_OPENED,       // the runtime has begun to write a dump
+    RECORD_STARTED,      // an instrumented process; it sets `address`
+    RECORD_ENDED,        // number: a ProcessEnd
+    RECORD_LAST_CAPTURE, // of a process that ends without a dump; number: 1 if it was complete
+    RECORD_KILLED,       // a parent has seen `pid` die; number: the signal
+    RECORD_UNWATCHED,    // a program starts without the library; path: its GCOV_PREFIX
+    RECORD_STAND_IN,     // path: a place; outside: the file made for it; number: directories made
+    RECORD_LEFT_OUT,     // path: a place, whose dump went the plain way; number: the file's version
 
     // From here on they are requests: the process waits until all dumps so far are taken in, and
     // the request is done.
@@ -111,12 +123,16 @@ typedef enum {
     REQUEST_MORE_NAMES,
     REQUEST_REMOVE_STORE,
     REQUEST_FIND_DIRECTORY, // DIR is not the one in the header
+    REQUEST_BEFORE_KILL,    // number: the first argument of kill; it sets `ticket`
     RECORD_KINDS,
 } RecordKind;
 
 enum {
     RECORD_MADE_FILE = 1 << 0,     // the library has just made the file at that place
     RECORD_ESCAPED_LABEL = 1 << 1, // the label is spelled as in .labels
+    RECORD_WAS_OPENED = 1 << 2,    // a RECORD_OPENED came before it
+    RECORD_IS_FLUSH = 1 << 3,      // the process goes on counting
+    RECORD_FROM_TAKER = 1 << 4,    // another process has read them
 };
 
 typedef enum {
@@ -125,6 +141,8 @@ typedef enum {
     END_EXEC,
     END_SPAWN, // the exec of a child that was forked, or the parent's end in daemon()
     END_WENT_PLAIN,
+    END_AFTER_FAILED_FLUSH,
+    END_SIGNAL,
     END_KINDS,
 } ProcessEnd;
 
@@ -144,14 +162,53 @@ typedef enum {
 typedef struct {
     uint64_t position; // so that bytes from an earlier round never pass for a record
     uint64_t session, run;
-    int64_t linked;
+    union {
+        int64_t linked;
+        uint64_t address; // of what the library shows to a taker: see tools/preload/exposed.h
+    };
     uint32_t kind, pid, number;
-    uint32_t dumps; // in RECORD_ENDED, how many the process has handed over
+    union {
+        uint32_t dumps;  // in RECORD_ENDED, how many the process has handed over
+        uint32_t ending; // in a dump, an Ending
+        uint32_t ticket;
+    };
+    uint32_t namespace; // of `pid`, in RECORD_STARTED and REQUEST_BEFORE_KILL; 0 if it is not known
     uint32_t stored_size;
     uint32_t image_size;             // with its gaps filled
     uint32_t first_gap;              // an offset in the stored image, or 0 if there is none
     uint16_t text_sizes[TEXT_COUNT]; // 0 for a text that is absent
 } SpoolRecord;
+
+// The counts of a program's or library's objects. A SpoolObject for each follows, and then each
+// one's dump in the form of merge/counts/chunks.h.
+typedef struct {
+    uint64_t sum_max;
+    uint32_t runs, objects;
+} SpoolCounts;
+
+// It is followed by the description, unless the table of names shows that the engine has it. That
+// is the object's place with a NUL, and then what its format's parse_description reads.
+typedef struct {
+    uint64_t key; // stands for the description
+    uint32_t description_size;
+    uint32_t is_new_file;
+} SpoolObject;
+
+// What became of an attempt to take the counts of another process.
+typedef enum {
+    TAKER_TAKEN,
+    TAKER_GONE,
+    TAKER_FAILED,
+    TAKER_FORBIDDEN,
+    TAKER_BUSY,
+    TAKER_NOT_READABLE,
+    TAKER_RESULTS,
+} TakerResult;
+
+static inline bool record_has_counts(const SpoolRecord *record)
+{
+    return record->kind == RECORD_DUMP || record->kind == RECORD_COUNTS;
+}
 
 // Stands in a stored image for a stretch of zero bytes.
 typedef struct {

@@ -22,7 +22,8 @@ enum {
 typedef struct {
     _Atomic uint64_t key;
     _Atomic uint32_t flags;
-    _Atomic uint32_t seen_in; // the signature of its directory when the file was last there, or 0
+    _Atomic uint32_t seen_in;   // the signature of its directory when the file was last there, or 0
+    _Atomic uint64_t described; // the key of a description that the engine has for this place
 } SpoolName;
 
 static inline size_t spool_level_offset(uint32_t level)

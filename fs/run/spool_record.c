@@ -18,6 +18,11 @@ static bool take_texts(Handover *handover, const char *at)
     return true;
 }
 
+bool handover_place_is_valid(const char *place)
+{
+    return place && path_is_plain(place) && name_is_updated_in_place(place);
+}
+
 static bool paths_suit_kind(const Handover *handover)
 {
     const char *path = handover->texts[TEXT_PATH];
@@ -26,7 +31,7 @@ static bool paths_suit_kind(const Handover *handover)
     if (kind != RECORD_DUMP && kind != RECORD_STAND_IN && kind != RECORD_LEFT_OUT &&
         kind != REQUEST_WRITE && kind != REQUEST_LOOK)
         return kind < RECORD_KINDS;
-    if (!path || !path_is_plain(path) || !name_is_updated_in_place(path))
+    if (!handover_place_is_valid(path))
         return false;
     return outside
                ? *outside == '/' && path_is_plain(outside + 1) && name_is_updated_in_place(outside)
@@ -75,7 +80,8 @@ HandoverState handover_parse(Span bytes, uint64_t position, Handover *handover)
 
     handover->stored = (Span){bytes.data + spool_image_offset(record), record->stored_size};
     const bool valid = take_texts(handover, (const char *)bytes.data + sizeof *record) &&
-                       paths_suit_kind(handover) && handover_gaps_fit(handover);
+                       paths_suit_kind(handover) && handover_gaps_fit(handover) &&
+                       (!record_has_counts(record) || record->ending < ENDING_COUNT);
     return valid ? HANDOVER_WHOLE : HANDOVER_INVALID;
 }
 

@@ -22,6 +22,9 @@ typedef struct {
 // of bytes that it takes to get further.
 HandoverState handover_parse(Span bytes, uint64_t position, Handover *handover);
 
+// Whether an object can have this place, which may be NULL.
+bool handover_place_is_valid(const char *place);
+
 // Whether the gaps are in order and make up the image's size. That holds for a whole record.
 bool handover_gaps_fit(const Handover *handover);
 

@@ -212,7 +212,14 @@ static int answer_run_end(const Request *request)
     return collector_end_command(service->collector, service->mirror, request);
 }
 
+static int answer_flush(const Request *request)
+{
+    const Service *service = request->context;
+    return collector_flush(service->collector, request);
+}
+
 static const Verb verbs[] = {
+    {"flush", answer_flush, VERB_EDITS},
     {"import", answer_import, VERB_EDITS},
     {"out-of-view", answer_end_import, VERB_EDITS},
     {"prune", answer_prune, VERB_EDITS},

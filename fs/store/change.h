@@ -7,17 +7,17 @@
 
 // The values are stored. Each names the fields it uses, besides `time`.
 typedef enum {
-    OP_MAKE,          // parent, name, kind, mode, uid, gid; detail: a symlink's target
-    OP_REMOVE,        // node, which has no children; KEEP_OPEN
-    OP_MOVE,          // node, parent, name, which is free; kind: it is emptied if that differs
-    OP_ATTRIBUTES,    // node, mode, uid, gid, mtime
-    OP_WRITE,         // node, data, offset
-    OP_RESIZE,        // node, size
-    OP_DUMP,          // node, data, label, run, pid, command; build: past the last for a new one;
-                      // ran_at, if not now; WITH_NOTES, WRITTEN_OUT, UNLOGGED, PACKED
-    OP_DROP,          // node; label: NULL for all; origin: 0 for all; KEEP_UNWRITTEN
-                      // with a label, EVERYWHERE or ONLY_MARKS
-    OP_DROP_BUILD,    // node, build
+    OP_MAKE,       // parent, name, kind, mode, uid, gid; detail: a symlink's target
+    OP_REMOVE,     // node, which has no children; KEEP_OPEN
+    OP_MOVE,       // node, parent, name, which is free; kind: it is emptied if that differs
+    OP_ATTRIBUTES, // node, mode, uid, gid, mtime
+    OP_WRITE,      // node, data, offset
+    OP_RESIZE,     // node, size
+    OP_DUMP,       // node, data, label, run, pid, command; build: past the last for a new one;
+                   // kind: an Ending; ran_at, if not now; WITH_NOTES, WRITTEN_OUT, UNLOGGED, PACKED
+    OP_DROP,       // node; label: NULL for all; origin: 0 for all; KEEP_UNWRITTEN
+                   // with a label, EVERYWHERE or ONLY_MARKS
+    OP_DROP_BUILD, // node, build
     OP_MARK_WRITTEN,  // node
     OP_NOTES,         // node, uid, gid; name: path; detail: scan root; signature;
                       // extra: NotesId, and its Code unless the object knows that;
@@ -35,6 +35,8 @@ typedef enum {
                       // has them
     OP_FREE_LABELS,   // data: their numbers
     OP_IMPORT_AFTER_SWEEP, // as OP_IMPORT
+    OP_ADD_CHUNKS,         // node, build, label; kind: an Ending; objects: the number of dumps;
+                           // data: as in chunks.h; extra: their runs and sum_max
     OP_COUNT,
 } Op;
 

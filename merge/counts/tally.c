@@ -80,7 +80,7 @@ __attribute__((noinline)) static void add_summary(Tally *tally, uint32_t index,
     tally_add_block(tally, index, (Block){added}, 1);
 }
 
-static void add_payload(Tally *tally, uint32_t index, const uint8_t *restrict payload)
+void tally_add_payload(Tally *tally, uint32_t index, const uint8_t *restrict payload)
 {
     const Record record = tally->layout->records[index];
     const MergeRule rule = kinds[record.kind].rule;
@@ -107,15 +107,15 @@ void tally_add_counts(Tally *tally, const Counts *counts)
     const uint32_t records = counts->layout.record_count;
     if (records == tally->layout->record_count) { // No placeholder has shifted them.
         for (uint32_t r = 0; (r = counts_next_payload(counts, r)) < records; r++)
-            add_payload(tally, r, counts->payloads[r]);
+            tally_add_payload(tally, r, counts->payloads[r]);
         return;
     }
     for (uint32_t part = 0; part < layout_part_count(&counts->layout); part++) {
         const RecordRange from = layout_part(&counts->layout, part);
         for (uint32_t r = 0; r < from.count; r++)
             if (counts->payloads[from.first + r])
-                add_payload(tally, layout_part(tally->layout, part).first + r,
-                            counts->payloads[from.first + r]);
+                tally_add_payload(tally, layout_part(tally->layout, part).first + r,
+                                  counts->payloads[from.first + r]);
     }
 }
 

@@ -32,6 +32,9 @@ void tally_add_counts(Tally *tally, const Counts *counts);
 void tally_add(Tally *tally, const Tally *other, uint64_t weight);
 void totals_add(Totals *totals, Totals other, uint64_t weight);
 
+// Adds the counters of one record, as they lie in a file. It leaves the totals alone.
+void tally_add_payload(Tally *tally, uint32_t index, const uint8_t *restrict payload);
+
 // Adds one record of another tally, whatever its layout, to a record of the same kind and size.
 void tally_add_block(Tally *tally, uint32_t record, Block block, uint64_t weight);
 

@@ -48,6 +48,10 @@ struct Format {
     GBytes *(*write)(const Tally *tally, uint32_t stamp);
     bool (*can_hold)(const Layout *layout);
 
+    // For a format that is updated in place: fills `counts`, which is {0}, with the zeros of an
+    // object that the preload library has described. False if the description is malformed.
+    bool (*parse_description)(Counts *counts, Span description);
+
     // These may be NULL. Most have a function of the same name below.
     bool (*is_sure_of)(uint32_t version); // The version is the second word of an image.
     bool (*is_spelled_out)(Span text);    // It holds an image or a stream, encoded as text.

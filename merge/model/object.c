@@ -1,5 +1,6 @@
 #include "merge/model/object.h"
 
+#include "merge/counts/chunks.h"
 #include "merge/counts/packing.h"
 #include "merge/model/layout_codec.h"
 #include "merge/model/succession.h"
@@ -190,15 +191,28 @@ static void fill_placeholders(Build *build, const Layout *from)
     build->layout = full;
 }
 
-void build_add_counts(Build *build, TallyKey key, const Counts *counts, int64_t time)
+static Tally *tally_for_dumps(Build *build, TallyKey key, uint64_t dumps, int64_t time)
 {
     g_clear_pointer(&build->succession, succession_free);
-    fill_placeholders(build, &counts->layout);
     unpack(build, key);
-    tally_add_counts(build->unpacked, counts);
-    build->unpacked_from->sequence++;
+    build->unpacked_from->sequence += dumps;
     build->first_dump = build->first_dump ? MIN(build->first_dump, time) : time;
     build->last_dump = MAX(build->last_dump, time);
+    return build->unpacked;
+}
+
+void build_add_counts(Build *build, TallyKey key, const Counts *counts, int64_t time)
+{
+    fill_placeholders(build, &counts->layout);
+    tally_add_counts(tally_for_dumps(build, key, 1, time), counts);
+}
+
+bool build_add_chunks(Build *build, TallyKey key, Totals totals, Span chunks, uint64_t dumps,
+                      int64_t time)
+{
+    Tally *tally = tally_for_dumps(build, key, dumps, time);
+    totals_add(&tally->totals, totals, 1);
+    return tally_add_chunks(tally, chunks);
 }
 
 void build_put_tally(Build *build, TallyKey key, uint64_t sequence, const Layout *layout,

@@ -4,6 +4,7 @@
 
 #include "merge/counts/tally.h"
 #include "merge/coverage/code.h"
+#include "merge/model/ending.h"
 #include "merge/model/labels.h"
 #include "merge/model/notes_id.h"
 
@@ -15,7 +16,19 @@ typedef struct {
     Origin origin;
     LabelId label;
     bool unwritten; // The plain directory does not have these counts yet.
+    uint8_t ending; // an Ending
 } TallyKey;
+
+// Each ending is collected under an origin of its own, so it takes no part in comparing keys.
+static inline Origin origin_for_ending(Origin origin, Ending ending)
+{
+    return origin + ending;
+}
+
+static inline bool tally_key_is_from(TallyKey key, Origin origin)
+{
+    return key.origin == origin_for_ending(origin, key.ending);
+}
 
 int tally_key_compare(TallyKey a, TallyKey b);
 
@@ -96,6 +109,11 @@ bool object_mark_written(Object *object);
 
 // The layout of the dump must match the build's.
 void build_add_counts(Build *build, TallyKey key, const Counts *counts, int64_t time);
+
+// The same for `dumps` dumps in the form of chunks.h, which have the very layout of the build.
+// False if they do not fit it.
+bool build_add_chunks(Build *build, TallyKey key, Totals totals, Span chunks, uint64_t dumps,
+                      int64_t time);
 
 // Sets the tally with this key, whatever it held. `packed` has the given, matching layout.
 void build_put_tally(Build *build, TallyKey key, uint64_t sequence, const Layout *layout,

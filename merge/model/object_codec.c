@@ -5,6 +5,9 @@
 // A tally that has the origin of the one before it does not repeat it.
 enum { FLAG_UNWRITTEN = 1, FLAG_NEW_ORIGIN = 2, FLAG_BITS = 2 };
 
+// The ending lies above the bits of the label.
+enum { ENDING_SHIFT = FLAG_BITS + 32 };
+
 void notes_id_encode(const NotesId *id, GByteArray *out)
 {
     wire_put(out, id->size);
@@ -45,7 +48,8 @@ static void encode_build(const Build *build, GByteArray *out)
     TallyKey previous = {0};
     FOR_EACH (const StoredTally, stored, build->tallies) {
         const bool new_origin = stored->key.origin != previous.origin;
-        wire_put(out, (uint64_t)(stored->key.label - previous.label) << FLAG_BITS |
+        wire_put(out, (uint64_t)stored->key.ending << ENDING_SHIFT |
+                          (uint64_t)(stored->key.label - previous.label) << FLAG_BITS |
                           (new_origin ? FLAG_NEW_ORIGIN : 0) |
                           (stored->key.unwritten ? FLAG_UNWRITTEN : 0));
         if (new_origin)
@@ -108,14 +112,16 @@ static void decode_tallies(Wire *in, Build *build, uint32_t label_count)
     TallyKey key = {0};
     for (uint32_t left = wire_get_length(in); left > 0 && !in->failed; left--) {
         const uint64_t head = wire_get(in);
-        const uint64_t label = key.label + (head >> FLAG_BITS);
+        const uint64_t label = key.label + (head >> FLAG_BITS & UINT32_MAX);
+        key.ending = (uint8_t)(head >> ENDING_SHIFT);
         key.label = (LabelId)label;
         key.unwritten = head & FLAG_UNWRITTEN;
         if (head & FLAG_NEW_ORIGIN)
             key.origin = wire_get(in);
         const uint64_t sequence = wire_get(in);
         const Span packed = wire_get_span(in);
-        if (label >= label_count || build_seek(build, key) != build->tallies->len)
+        if (label >= label_count || head >> ENDING_SHIFT >= ENDING_COUNT ||
+            build_seek(build, key) != build->tallies->len)
             wire_fail(in);
         else
             build_put_tally(build, key, sequence, build->layout, packed);

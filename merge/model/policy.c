@@ -191,7 +191,8 @@ Choice policy_choose_build(const Viewpoint *viewpoint, const Object *object, con
 {
     Choice choice = {.object = object,
                      .viewpoint = *viewpoint,
-                     .rules = {.settings = viewpoint->settings},
+                     .rules = {.settings = viewpoint->settings,
+                               .last_ending = settings_rules(viewpoint->settings, "").last_ending},
                      .alone = true};
     show_build(&choice, build);
     return choice;
@@ -199,6 +200,8 @@ Choice policy_choose_build(const Viewpoint *viewpoint, const Object *object, con
 
 static uint64_t weight_of(const Choice *choice, const StoredTally *stored)
 {
+    if (stored->key.ending > choice->rules.last_ending)
+        return 0;
     if (!choice->rules.weighted_sections)
         return 1;
     return rules_weight(&choice->rules, labels_name(choice->viewpoint.labels, stored->key.label));
@@ -339,6 +342,9 @@ Merged choice_merge(const Choice *choice)
         add_tallies(&agreed, merged.tally);
     if (choice->rules.reproducible)
         tally_make_reproducible(merged.tally);
+    // A process counts as a run at its first flush only, and GCC ignores a profile without runs.
+    if (merged.tally->totals.sum_max)
+        merged.tally->totals.runs = MAX(merged.tally->totals.runs, 1);
     return merged;
 }
 

@@ -9,6 +9,7 @@ typedef enum {
     KEY_BUILD,
     KEY_REBUILD,
     KEY_REPRODUCIBLE,
+    KEY_UNFINISHED,
     KEY_NOTES,
     KEY_SNAPSHOT_EVERY,
     KEY_SNAPSHOT_KEEP,
@@ -26,6 +27,7 @@ static const struct {
     [KEY_BUILD] = {"build", TYPE_CHOICE, {"current", "oldest", "busiest"}},
     [KEY_REBUILD] = {"rebuild", TYPE_CHOICE, {"auto", "fresh", "add"}},
     [KEY_REPRODUCIBLE] = {"reproducible", TYPE_CHOICE, {"no", "yes"}},
+    [KEY_UNFINISHED] = {"unfinished", TYPE_CHOICE, {"exact", "all", "none"}},
     [KEY_NOTES] = {"notes", TYPE_DIRECTORY, {""}},
     [KEY_SNAPSHOT_EVERY] = {"snapshot-every", TYPE_DURATION, {"5m"}},
     [KEY_SNAPSHOT_KEEP] = {"snapshot-keep", TYPE_NUMBER, {"24"}},
@@ -231,6 +233,8 @@ Rules settings_rules(const Settings *settings, const char *path)
     rules.build = (BuildChoice)chosen[KEY_BUILD];
     rules.rebuild = (Rebuild)chosen[KEY_REBUILD];
     rules.reproducible = chosen[KEY_REPRODUCIBLE];
+    static const Ending last_endings[] = {ENDING_IN_CALLS, ENDING_INTERRUPTED, ENDING_DUMPED};
+    rules.last_ending = last_endings[chosen[KEY_UNFINISHED]];
     return rules;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "merge/base/wire.h"
+#include "merge/model/ending.h"
 
 typedef enum { POLICY_SUM, POLICY_BALANCED, POLICY_PEAK } Policy;
 typedef enum { BUILD_CURRENT, BUILD_OLDEST, BUILD_BUSIEST } BuildChoice;
@@ -19,6 +20,7 @@ typedef struct {
     BuildChoice build;
     Rebuild rebuild;
     bool reproducible;
+    Ending last_ending; // This one is shown, and those before it.
     const Settings *settings;
     uint64_t weighted_sections; // a bit for each matching section that sets weights
 } Rules;

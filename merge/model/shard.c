@@ -160,7 +160,8 @@ void object_join(Object *object, const Build *other)
     FOR_EACH (const StoredTally, stored, other->tallies) {
         if (stored->sequence <= build_sequence(build, stored->key))
             continue;
-        const TallyKey key = {stored->key.origin, stored->key.label, true};
+        TallyKey key = stored->key;
+        key.unwritten = true;
         build_put_tally(build, key, stored->sequence, other->layout,
                         build_tally_packed(other, stored, scratch));
         const StoredTally *included = find_tally(build, key, false);

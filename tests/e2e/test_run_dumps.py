@@ -9,7 +9,7 @@ import pytest
 import gcda
 from running import (WORK, build_habits, host_of, runs_by_label, shell_under_run, spool_of,
                      started_run, summary, under_run)
-from support import COVERAGE, GCC, PGO, gcdafs_json, profiles, run, run_all
+from support import CLANG, COVERAGE, GCC, PGO, gcdafs_json, profiles, run, run_all
 
 FIRST_HEAD = 72  # the offset of rings[0].head in a SpoolHeader
 
@@ -74,8 +74,9 @@ def test_the_mount_shows_a_dump_while_its_process_lives(habits, mount):
     assert (habits.lines(early)[WORK], habits.lines(mount)[WORK]) == (1, 2)
 
 
-def test_a_writer_killed_in_mid_dump_is_rejected(program, directory):
-    run(GCC.cc, "--coverage", "branches.o", "-xc", "-", "-Wl,--wrap=fclose", "-o", "dies",
+def test_a_writer_killed_in_mid_dump_is_rejected(directory, tmp_path):
+    program = CLANG.build(tmp_path / "build", "branches.c")  # GCC's runtime writes no files here.
+    run(CLANG.cc, "--coverage", "branches.o", "-xc", "-", "-Wl,--wrap=fclose", "-o", "dies",
         cwd=program.directory, input="int raise(int); int __wrap_fclose() { return raise(9); }")
     result = shell_under_run(directory, '"$1" 2; "$2" 2 || "$1" 2; "$2" 2 || :', program.path,
                              program.directory / "dies", options=["--strict"], status=125)
@@ -138,8 +139,9 @@ def test_the_label_is_that_of_the_last_exec(habits, mount):
     assert runs_by_label(mount) == {"given": 2, "own": 1}
 
 
-def test_a_label_past_the_limit_is_rejected(habits, tmp_path):
-    result = under_run(tmp_path / "prof", "env", "GCDAFS_LABEL=" + "x" * 5000, habits.path)
+def test_a_label_past_the_limit_is_rejected(each_runtime, tmp_path):
+    program = each_runtime.build(tmp_path / "build", "branches.c")
+    result = under_run(tmp_path / "prof", "env", "GCDAFS_LABEL=" + "x" * 5000, program.path)
     assert summary(result)[1:3] == (0, 1)
     assert gcdafs_json("status", tmp_path / "prof")["rejected"] == 1
 

@@ -9,26 +9,24 @@ import pytest
 
 import gcda
 from running import WORK, host_of, runs_by_label, runs_in, shell_under_run, under_run
-from support import COVERAGE, GCC, GCDAFS, gcdafs, run
+from support import CLANG, COVERAGE, GCC, GCDAFS, gcdafs, run
 
 ENDINGS = {
-    "raise(SIGTERM)": "was killed by signal 15",
-    "raise(SIGKILL)": "was killed by signal 9",
-    "_exit(0)": "ended by _exit",
-    "if (fork()) wait(0); else _exit(0)": "ended by _exit",
-    "if (fork()) wait(0); else raise(SIGKILL)": "was killed by signal 9",
-    "syscall(SYS_exit_group, 0)": "ended by a signal, or by an exit that does not dump",
+    "raise(SIGRTMIN)": f"was killed by signal {signal.SIGRTMIN:d}",
+    "*(volatile int *)0 = 0": "was killed by signal 11 (Segmentation fault); its counts may show",
+    "syscall(SYS_exit, 0)": "ended by a signal, or by an exit that does not dump",
+    "if (fork()) wait(0); else syscall(SYS_tkill, getpid(), SIGKILL)": "was killed by signal 9",
 }
 
 
-def build_quitter(directory, statements):
+def build_quitter(directory, statements, compiler=GCC, link=()):
     """A program that runs the statement whose number it is given."""
     headers = ("signal", "stdio", "stdlib", "sys/syscall", "sys/wait", "unistd")
     (directory / "quitter.c").write_text(
         "".join(f"#include <{name}.h>\n" for name in headers) + "int main(int argc, char **argv) {\n"
         + "".join(f"if (atoi(argv[1]) == {number}) {{ {statement}; }}\n"
                   for number, statement in enumerate(statements)) + "}\n")
-    return GCC.build(directory, "quitter.c", flags=(*COVERAGE, "-fno-builtin"))
+    return compiler.build(directory, "quitter.c", flags=(*COVERAGE, "-fno-builtin"), link=link)
 
 
 def losses(result):
@@ -48,13 +46,13 @@ def test_each_is_named_with_its_label_and_cause(tmp_path, request, where):
     for number, cause in enumerate(ENDINGS.values()):
         count, said = found[f"test{number}"]
         assert count == (2 if number == 2 else 1) and said.startswith(cause)
-        assert len(re.findall(f"test{number} .*{cause}", log)) == count, log
+        assert len(re.findall(f"test{number} .*{re.escape(cause)}", log)) == count, log
 
 
 def test_the_command_itself_is_named_and_keeps_its_status(tmp_path):
     program = build_quitter(tmp_path, ENDINGS)
-    result = under_run(tmp_path, program.path, 0, options=["--strict"], status=-signal.SIGTERM)
-    assert losses(result) == {"default": (1, "was killed by signal 15 (Terminated)")}
+    result = under_run(tmp_path, program.path, 0, options=["--strict"], status=-signal.SIGRTMIN)
+    assert losses(result)["default"][1].startswith(ENDINGS["raise(SIGRTMIN)"])
     assert losses(under_run(tmp_path, program.path, 2)).keys() == {"default"}
 
 
@@ -87,9 +85,10 @@ def test_a_process_that_is_still_running(tmp_path):
 
 
 def test_a_long_list_ends_in_the_log(tmp_path):
-    program = build_quitter(tmp_path, ["_exit(0)"])
+    program = build_quitter(tmp_path, ["_exit(0)"], CLANG, link=["-s"])
     result = shell_under_run(tmp_path, 'for n in $(seq 25); do GCDAFS_LABEL=t$n "$1" 0; done',
                              program.path)
+    assert losses(result)["t1"] == (1, "ended by _exit, and its counters were out of reach")
     assert len(losses(result)) == 10 and "and from 15 more" in result.stderr
     assert gcdafs("log", tmp_path, "--kind", "lost").stdout.count("_exit") == 25
 
@@ -119,10 +118,10 @@ def test_a_writer_that_keeps_its_lock_holds_nothing_up(program):
 
 
 def test_a_stopped_process_holds_up_no_other(tmp_path):
-    program = build_quitter(tmp_path, [])
-    run(GCC.cc, "quitter.o", "-xc", "-", "-lgcov", "-Wl,--wrap=fclose", "-o", "stops", cwd=tmp_path,
+    program = build_quitter(tmp_path, [], CLANG)  # GCC's runtime writes no files here.
+    run(CLANG.cc, "--coverage", "quitter.o", "-xc", "-", "-Wl,--wrap=fclose", "-o", "stops", cwd=tmp_path,
         input="int raise(int), __real_fclose(void *);\n"
-              f"int __wrap_fclose(void *file) {{ raise({signal.SIGSTOP:d}); "
+              f"int __wrap_fclose(void *file) {{ static int n; n++ || raise({signal.SIGSTOP:d}); "
               "return __real_fclose(file); }")
     script = """./stops & until grep -q stopped /proc/$!/status; do :; done
                 ./quitter; "$1" snapshot . meanwhile; cp quitter.gcda seen; kill -CONT $!; wait"""

@@ -8,6 +8,7 @@
     X(mount) \
     X(unmount) \
     X(run) \
+    X(flush) \
     X(status) \
     X(set) \
     X(reset) \

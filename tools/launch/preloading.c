@@ -7,17 +7,15 @@
 #include <dlfcn.h>
 #include <inttypes.h>
 
-#define LIBRARY_NAME "libgcdafs-preload.so"
-
 static char *find_library(void)
 {
     g_autofree char *program = process_link(getpid(), "exe");
     g_autofree char *programs = g_path_get_dirname(program ? program : "/");
-    char *path = g_build_filename(programs, "preload", LIBRARY_NAME, NULL);
+    char *path = g_build_filename(programs, "preload", PRELOAD_LIBRARY_NAME, NULL);
     if (access(path, R_OK) == 0)
         return path;
     g_free(path);
-    path = g_canonicalize_filename(PRELOAD_FROM_BIN "/" LIBRARY_NAME, programs);
+    path = g_canonicalize_filename(PRELOAD_FROM_BIN "/" PRELOAD_LIBRARY_NAME, programs);
     if (access(path, R_OK) == 0)
         return path;
     say("cannot read %s: %s; install gcdafs again", path, g_strerror(errno));
@@ -46,8 +44,11 @@ int preloading_load(Preloading *preloading)
     }
     void *loaded = dlopen(library, RTLD_LAZY);
     preloading->execute = loaded ? dlsym(loaded, ENTRY_EXECUTE) : NULL;
+    preloading->take = loaded ? dlsym(loaded, ENTRY_TAKE) : NULL;
     preloading->name = g_steal_pointer(&library);
-    return preloading->execute ? 0 : fail(ENOEXEC, "%s; install gcdafs again", dlerror());
+    return preloading->execute && preloading->take
+               ? 0
+               : fail(ENOEXEC, "%s; install gcdafs again", dlerror());
 }
 
 void preloading_clear(Preloading *preloading)

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#define PRELOAD_LIBRARY_NAME "libgcdafs-preload.so"
+
 // Turns the library off, if a `run` has started this process. Returns that run's session, or 0;
 // also when it is called again.
 uint64_t preloading_leave(void);
@@ -15,6 +17,7 @@ typedef struct {
     char *name; // for LD_PRELOAD
     int fd;     // must stay open in this process while the command runs; may be -1
     EntryExecute *execute;
+    EntryTake *take;
 } Preloading;
 
 #define PRELOADING_INIT ((Preloading){.fd = -1})

@@ -1,8 +1,12 @@
 #include "tools/preload/dumps.h"
 
+#include "tools/preload/clang.h"
+#include "tools/preload/ends.h"
+#include "tools/preload/gcc_objects.h"
 #include "tools/preload/image.h"
 #include "tools/preload/modules.h"
 #include "tools/preload/names.h"
+#include "tools/preload/packet.h"
 #include "tools/preload/preload.h"
 #include "tools/preload/process.h"
 #include "tools/preload/runtime.h"
@@ -13,62 +17,38 @@
 
 enum { DUMP_FD = INT_MAX, LEFT_OUT = -2, STAMP_OFFSET = 8 };
 
-#define PATIENCE_NS INT64_C(10000000000)
-#define LIFE_TRUSTED_NS INT64_C(20000000)
-
 // Never NULL, which a program may pass for a stream.
 #define NO_STREAM ((FILE *)&dump)
 
+// The thread between open and fclose has the turn, which guards all this.
 static struct {
-    FILE *
-        stream; // stands for the open dump; it reads as empty, and stdio answers what is not hooked
+    FILE *stream; // It stands for the open dump and reads as empty. stdio does what is not hooked.
     Image image;
-    _Atomic(const void *) owner; // the thread between open and fclose; guards all the rest
     Aim aim;
     pid_t pid;
-    bool from_clang;
-    int64_t round_began, engine_seen;
+    bool is_open, from_clang;
+    bool is_packed;            // The packet has it, and not the image.
+    uint32_t runs;             // in the packet
+    uint32_t files_to_discard; // because their counts came from memory
+    int64_t round_began;
     uint64_t first_path; // of this round
 } dump = {NO_STREAM};
 
-static const void *this_thread(void)
-{
-    return &errno;
-}
-
-void dumps_prepare(void)
-{
-    names_prepare();
-    dump.engine_seen = system_coarse_time();
-}
-
 void dumps_forget_parent(void)
 {
-    dump.owner = NULL;
     dump.round_began = 0;
+    dump.files_to_discard = 0;
+    dump.is_open = false;
+    gcc_mend_list();
     versions_forget_parent();
-}
-
-// Fails in a signal handler that interrupted a dump, and if another thread never finishes its own.
-static bool take_turn(void)
-{
-    for (int64_t start = 0; dump.owner != this_thread();) {
-        if (atomic_compare_exchange_strong(&dump.owner, &(const void *){NULL}, this_thread()))
-            return true;
-        start = start ? start : system_coarse_time();
-        if (system_coarse_time() - start > PATIENCE_NS)
-            break;
-        if (!system_confined)
-            SYSTEM_CALL(nanosleep, &((struct timespec){.tv_nsec = 100000}));
-    }
-    return false;
 }
 
 void dumps_reserve(void)
 {
-    if (take_turn()) {
+    if (turn_take()) {
         image_reserve(&dump.image);
-        dump.owner = NULL;
+        packet_reserve();
+        turn_give_back();
     }
 }
 
@@ -83,16 +63,6 @@ static bool is_new_round(const char *path)
     dump.round_began = time;
     dump.first_path = key;
     return true;
-}
-
-static bool engine_serves(void)
-{
-    if (!post_spool())
-        return false;
-    if ((uint64_t)(dump.round_began - dump.engine_seen) < LIFE_TRUSTED_NS)
-        return true;
-    dump.engine_seen = post_engine_lives() ? dump.round_began : 0;
-    return dump.engine_seen;
 }
 
 static ssize_t append(void *cookie, const char *bytes, size_t size)
@@ -148,7 +118,7 @@ static int begin(const char *path, bool from_clang)
     }
     if (!names_find(path, &dump.aim))
         return -1;
-    if (!engine_serves())
+    if (!post_engine_serves())
         return setting()->flags[FLAG_MOUNTED] ? names_open_in_mount() : -1;
     if (versions_begin_dump(path, &dump.aim, from_clang))
         return LEFT_OUT;
@@ -157,25 +127,84 @@ static int begin(const char *path, bool from_clang)
         return -1;
     }
     dump.from_clang = from_clang;
+    dump.is_packed = false;
     report_opening();
+    dump.is_open = true;
     runtime_set_dumping(dump.pid);
     return DUMP_FD;
 }
 
+static void close_stream(void)
+{
+    FILE *stream = dump.stream;
+    dump.stream = NO_STREAM;
+    LIBC(fclose)(stream);
+}
+
+static bool begin_discarding(const char *path)
+{
+    enum { FILES_OF_CUT_DUMP = 2 };
+    dump.from_clang = false;
+    if (!image_begin(&dump.image) || !open_stream())
+        return false;
+    if (capture_in_place_of_dump(path))
+        dump.files_to_discard = FILES_OF_CUT_DUMP;
+    else
+        close_stream();
+    return dump.files_to_discard;
+}
+
+// The turn is kept from the first of the two files to the end of the second.
+static bool goes_on_discarding(void)
+{
+    if (!turn_is_mine() || !dump.files_to_discard)
+        return false;
+    gcc_mend_list();
+    return true;
+}
+
+static int open_with_turn(const char *path, bool from_clang)
+{
+    if (from_clang) {
+        exposed.clang_has_dumped |= !clang_running_capture();
+    } else {
+        if (!exposed.gcc_has_dumped && begin_discarding(path))
+            return DUMP_FD;
+        exposed.gcc_has_dumped = true;
+    }
+    return begin(path, from_clang);
+}
+
+static void end_turn(void)
+{
+    if (!clang_running_capture())
+        ends_finish_capture();
+}
+
 int dump_open(const char *path, int flags)
 {
-    const bool has_turn = take_turn();
-    const int fd = has_turn ? begin(path, !(flags & O_CREAT)) : -1;
+    if (goes_on_discarding())
+        return DUMP_FD;
+    const bool from_clang = !(flags & O_CREAT);
+    const bool has_turn = clang_running_capture() || ends_begin_capture();
+    const int fd = has_turn ? open_with_turn(path, from_clang) : -1;
     if (has_turn && fd != DUMP_FD)
-        dump.owner = NULL;
-    if (fd == -1)
+        end_turn();
+    if (fd == -1) {
+        exposed.gcc_has_dumped |= !from_clang;
         process_note_plain_dump();
+    }
     return fd < 0 ? -1 : fd;
+}
+
+bool dump_is_open(void)
+{
+    return turn_is_mine() && dump.is_open;
 }
 
 static bool is_dump(int fd)
 {
-    return fd == DUMP_FD && dump.owner == this_thread();
+    return fd == DUMP_FD && turn_is_mine();
 }
 
 #define HOOK_FCNTL(name)                                            \
@@ -218,7 +247,11 @@ __attribute__((noinline)) static size_t write_slowly(const void *bytes, size_t s
 {
     if (file != dump.stream)
         return REMEMBERED(fwrite, symbol_next("fwrite"))(bytes, size, count, file);
-    return append(NULL, bytes, size * count) ? count : 0;
+    // clang writes its whole file at once.
+    dump.is_packed = dump.from_clang && image_size(&dump.image) == 0 &&
+                     clang_pack_image(bytes, size * count, &dump.aim, &dump.runs) &&
+                     packet_finish(&(Post){0}, dump.runs, 0);
+    return dump.is_packed || append(NULL, bytes, size * count) ? count : 0;
 }
 
 // From GCC 12 on, this is called for every word of a dump. It fits one cache line.
@@ -248,16 +281,19 @@ static bool hand_over(void)
     Post message;
     process_describe(&message, dump.pid);
     SpoolRecord *record = &message.record;
+    const Capture *capture = clang_running_capture();
     record->kind = RECORD_DUMP;
     record->linked = link_time();
-    record->number = dump.aim.made_file ? RECORD_MADE_FILE : 0;
-    message.texts[TEXT_PATH] = dump.aim.place;
-    if (dump.aim.label) {
-        record->number |= RECORD_ESCAPED_LABEL;
-        record->text_sizes[TEXT_LABEL] = 0;
-        message.texts[TEXT_LABEL] = dump.aim.label;
+    record->ending = capture ? capture->ending : ENDING_DUMPED;
+    record->number = RECORD_WAS_OPENED | (dump.aim.made_file ? RECORD_MADE_FILE : 0) |
+                     (capture && capture->kind == CAPTURE_FLUSH ? RECORD_IS_FLUSH : 0);
+    process_set_label(&message, capture ? capture->label : NULL, dump.aim.label);
+    if (dump.is_packed) {
+        packet_finish(&message, dump.runs, 0);
+    } else {
+        message.texts[TEXT_PATH] = dump.aim.place;
+        message.image = image_finish(&dump.image, record);
     }
-    message.image = image_finish(&dump.image, record);
     const bool posted = post(&message);
     const bool kept = versions_end_dump(&dump.aim, posted ? &dump.image : NULL, dump.from_clang);
     if (!posted)
@@ -274,11 +310,14 @@ HOOK(int, fclose, (FILE * file))
     if (file != dump.stream)
         return NEXT(fclose)(file);
     const int saved_errno = errno;
-    dump.stream = NO_STREAM;
-    LIBC(fclose)(file);
-    const bool whole = hand_over() && !dump.image.failed;
+    const bool is_discarded = dump.files_to_discard > 0;
+    if (is_discarded && --dump.files_to_discard > 0)
+        return 0;
+    dump.is_open = false;
+    close_stream();
+    const bool whole = is_discarded || (hand_over() && !dump.image.failed);
     runtime_set_dumping(0);
-    atomic_store_explicit(&dump.owner, NULL, memory_order_release);
+    end_turn();
     errno = saved_errno;
     return whole ? 0 : EOF;
 }

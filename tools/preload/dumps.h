@@ -1,16 +1,18 @@
 // Takes the runtime's dumps: open, fcntl, fdopen, fwrite and fclose on a file that is not there.
 #pragma once
 
-#pragma GCC visibility push(hidden)
+#include <stdbool.h>
 
-// Call it once a process is known to be instrumented.
-void dumps_prepare(void);
+#pragma GCC visibility push(hidden)
 
 // For a process that will not be able to map memory when it dumps.
 void dumps_reserve(void);
 
 // Returns the descriptor that the runtime is to get, or -1 to leave it to its usual file.
 int dump_open(const char *path, int flags);
+
+// Whether this thread's runtime is writing a file whose counts have not been handed over.
+bool dump_is_open(void);
 
 // For the child of a fork, which lacks any other thread that was dumping.
 void dumps_forget_parent(void);

@@ -54,11 +54,15 @@ int exec_launch(const Launch *launch, Starter *start)
     ProgramKind kind = path ? program_kind(launch->at, path) : PROGRAM_MISSING;
     if (kind == PROGRAM_STATIC || kind == PROGRAM_CANNOT_LOAD)
         report_unwatched(launch, path, kind);
-    if (kind != PROGRAM_MISSING && !launch->spawns)
+    const bool ends = kind != PROGRAM_MISSING && !launch->spawns;
+    if (ends)
         process_note_exec();
     if (kind == PROGRAM_MISSING) // unless a spawn changes directory first
         kind = PROGRAM_WATCHED;
-    return start(launch, environment_extend(launch->environment, kind, room));
+    const int result = start(launch, environment_extend(launch->environment, kind, room));
+    if (ends)
+        process_note_failed_exec();
+    return result;
 }
 
 // The others are all passed on to one of these two, since only they take an environment.

@@ -2,8 +2,7 @@
 
 enum {
     BLOCK = 64,
-    WINDOW = 8192,            // small enough to stay in the first cache
-    FIRST_CAPACITY = 1 << 20, // only the pages that are used cost anything
+    WINDOW = 8192, // small enough to stay in the first cache
 };
 
 static bool is_zero(const uint8_t *block)
@@ -59,20 +58,20 @@ static void make_gaps(Image *image)
     image->saved += end - to;
 }
 
+static bool grow(Image *image, size_t size)
+{
+    Room room = {image->start, image->capacity};
+    const bool grown = room_grow(&room, image->examined, size);
+    image->start = room.bytes;
+    image->capacity = room.size;
+    return grown;
+}
+
 static bool open_window(Image *image)
 {
-    if (image->examined + image->saved + WINDOW > SPOOL_IMAGE_MAX)
+    if (image->examined + image->saved + WINDOW > SPOOL_IMAGE_MAX ||
+        !grow(image, image->examined + WINDOW))
         return false;
-    if (image->examined + WINDOW > image->capacity) {
-        const size_t capacity = image->capacity ? 4 * image->capacity : FIRST_CAPACITY;
-        uint8_t *larger = system_map(-1, capacity);
-        if (!larger)
-            return false;
-        memcpy(larger, image->start, image->examined);
-        room_release(&(Room){image->start, image->capacity});
-        image->start = larger;
-        image->capacity = capacity;
-    }
     image->at = image->start + image->examined;
     image->end = image->at + WINDOW;
     return true;
@@ -80,11 +79,8 @@ static bool open_window(Image *image)
 
 void image_reserve(Image *image)
 {
-    uint8_t *largest = system_map(-1, SPOOL_IMAGE_MAX);
-    if (largest) {
-        room_release(&(Room){image->start, image->capacity});
-        *image = (Image){.start = largest, .capacity = SPOOL_IMAGE_MAX};
-    }
+    *image = (Image){.start = image->start, .capacity = image->capacity};
+    grow(image, SPOOL_IMAGE_MAX);
 }
 
 bool image_begin(Image *image)

@@ -1,11 +1,11 @@
 #include "tools/preload/modules.h"
 
+#include "tools/preload/exposed.h"
 #include "tools/preload/symbols.h"
-#include "tools/preload/system.h"
 
-typedef struct dl_phdr_info Module;
+typedef struct dl_phdr_info Loaded;
 
-static const ElfW(Phdr) * find_segment(const Module *module, ElfW(Word) type)
+static const ElfW(Phdr) * find_segment(const Loaded *module, ElfW(Word) type)
 {
     for (int i = 0; i < module->dlpi_phnum; i++)
         if (module->dlpi_phdr[i].p_type == type)
@@ -13,7 +13,7 @@ static const ElfW(Phdr) * find_segment(const Module *module, ElfW(Word) type)
     return NULL;
 }
 
-static const char *start_of(const Module *module, const ElfW(Phdr) * segment)
+static const char *start_of(const Loaded *module, const ElfW(Phdr) * segment)
 {
     return segment ? (const char *)(module->dlpi_addr + segment->p_vaddr) : NULL;
 }
@@ -28,13 +28,13 @@ static bool holds_text(const char *bytes, size_t size, const char *text)
     return false;
 }
 
-static Dynamic dynamic_of(const Module *module)
+static Dynamic dynamic_of(const Loaded *module)
 {
     return (Dynamic){(const ElfW(Dyn) *)start_of(module, find_segment(module, PT_DYNAMIC)),
                      module->dlpi_addr};
 }
 
-static bool holds_constant(const Module *module, const char *text)
+static bool holds_constant(const Loaded *module, const char *text)
 {
     const char *unwinding = start_of(module, find_segment(module, PT_GNU_EH_FRAME));
     for (int i = module->dlpi_phnum; i-- > 0;) {
@@ -51,7 +51,7 @@ static bool holds_constant(const Module *module, const char *text)
     return false;
 }
 
-static bool has_runtime(const Module *module)
+static bool has_runtime(const Loaded *module)
 {
     const char *names = dynamic_pointer(dynamic_of(module), DT_STRTAB);
     const size_t size = dynamic_number(dynamic_of(module), DT_STRSZ);
@@ -61,7 +61,7 @@ static bool has_runtime(const Module *module)
 
 // The first test costs no more than the loader has read already, and rules out nearly every other
 // module: a runtime dumps from a destructor, which comes on top of the one that all modules have.
-static bool is_instrumented(const Module *module)
+static bool is_instrumented(const Loaded *module)
 {
     return dynamic_number(dynamic_of(module), DT_FINI_ARRAYSZ) > sizeof(void *) &&
            has_runtime(module);
@@ -75,7 +75,7 @@ typedef struct {
     int64_t linked;
 } ModuleSearch;
 
-static bool is_unchanged(ModuleSearch *findings, const Module *module)
+static bool is_unchanged(ModuleSearch *findings, const Loaded *module)
 {
     const bool unchanged = findings->is_first && module->dlpi_adds + 1 == findings->loads;
     findings->is_first = false;
@@ -83,25 +83,87 @@ static bool is_unchanged(ModuleSearch *findings, const Module *module)
     return unchanged;
 }
 
-static int look_for_runtime(Module *module, size_t size, void *context)
+// Some linkers give what becomes read-only after loading a writable segment of its own.
+static void find_extents(const Loaded *loaded, Module *module)
+{
+    const ElfW(Phdr) *protected = find_segment(loaded, PT_GNU_RELRO);
+    const uintptr_t protected_end =
+        protected ? (uintptr_t)start_of(loaded, protected) + protected->p_memsz : 0;
+    for (int i = 0; i < loaded->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &loaded->dlpi_phdr[i];
+        const uintptr_t start = (uintptr_t)start_of(loaded, segment);
+        if (segment->p_type != PT_LOAD)
+            continue;
+        module->start = module->end ? module->start : start;
+        module->end = start + segment->p_memsz;
+        if ((segment->p_flags & PF_W) && !module->data &&
+            start + segment->p_filesz > protected_end) {
+            module->data = start;
+            module->data_end = start + segment->p_filesz;
+            module->bss_end = module->end;
+        }
+    }
+}
+
+static Module *listed(const Loaded *loaded)
+{
+    FOR_EACH_MODULE(module)
+    if (module->base == loaded->dlpi_addr && module->name == loaded->dlpi_name)
+        return module;
+    return NULL;
+}
+
+// Past the limit, some module would dump unforeseen, so all are left to their runtimes.
+static void list(const Loaded *loaded)
+{
+    Module module = {.base = loaded->dlpi_addr, .name = loaded->dlpi_name};
+    find_extents(loaded, &module);
+    const Dynamic dynamic = dynamic_of(loaded);
+    module.destructors = (uintptr_t)dynamic_pointer(dynamic, DT_FINI_ARRAY);
+    module.destructor_count = dynamic_number(dynamic, DT_FINI_ARRAYSZ) / sizeof(void *);
+    module.was_searched = !module.data;
+    if (exposed.module_count == MODULES_MAX)
+        exposed.gcc_has_dumped = true;
+    else
+        exposed.modules[exposed.module_count++] = module;
+}
+
+static int look_for_runtime(Loaded *module, size_t size, void *context)
 {
     (void)size;
     ModuleSearch *findings = context;
-    return is_unchanged(findings, module) || (findings->instrumented |= is_instrumented(module));
+    if (is_unchanged(findings, module))
+        return 1;
+    if (!listed(module) && is_instrumented(module)) {
+        findings->instrumented = true;
+        list(module);
+    }
+    return 0;
 }
 
 static ModuleSearch runtimes;
 
 bool modules_are_instrumented(void)
 {
-    if (!runtimes.instrumented) {
-        runtimes.is_first = true;
-        LIBC(dl_iterate_phdr)(look_for_runtime, &runtimes);
-    }
+    runtimes.is_first = true;
+    LIBC(dl_iterate_phdr)(look_for_runtime, &runtimes);
     return runtimes.instrumented;
 }
 
-static int look_for_name(Module *module, size_t size, void *name)
+static int look_for_listed(Loaded *module, size_t size, void *wanted)
+{
+    (void)size;
+    return listed(module) == wanted;
+}
+
+void modules_forget_unloaded(void)
+{
+    for (uint32_t i = exposed.module_count; i-- > 0;)
+        if (!LIBC(dl_iterate_phdr)(look_for_listed, &exposed.modules[i]))
+            exposed.modules[i] = exposed.modules[--exposed.module_count];
+}
+
+static int look_for_name(Loaded *module, size_t size, void *name)
 {
     (void)size;
     return has_runtime(module) && holds_constant(module, name);
@@ -115,7 +177,7 @@ void modules_look_for_owner(const char *path)
     runtimes.instrumented |= LIBC(dl_iterate_phdr)(look_for_name, (void *)name) != 0;
 }
 
-static int look_at_time(Module *module, size_t size, void *context)
+static int look_at_time(Loaded *module, size_t size, void *context)
 {
     (void)size;
     ModuleSearch *findings = context;
@@ -138,7 +200,7 @@ int64_t modules_link_time(void)
 }
 
 // The first module is the program.
-static int look_for_go_note(Module *module, size_t size, void *found)
+static int look_for_go_note(Loaded *module, size_t size, void *found)
 {
     (void)size;
     for (int i = 0; i < module->dlpi_phnum; i++) {

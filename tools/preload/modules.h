@@ -32,8 +32,10 @@ static inline const void *dynamic_pointer(Dynamic dynamic, int64_t tag)
 // This library's own header.
 extern const ElfW(Ehdr) __ehdr_start;
 
-// Whether any module will dump .gcda files. It looks again only after one was loaded.
+// Whether any module will dump .gcda files, and lists those in `exposed`. It looks again only after
+// one was loaded. These two need the turn.
 bool modules_are_instrumented(void);
+void modules_forget_unloaded(void);
 
 // Older runtimes have no destructor, and so are found only when they dump. Unlike gcov-tool, which
 // has a runtime too, an instrumented module holds the name of the file.

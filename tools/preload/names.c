@@ -110,7 +110,8 @@ bool names_find(const char *path, Aim *aim)
         (names.is_moved && !join(&names.moved, name)))
         return false;
     *aim = (Aim){target()->file + setting()->home_length + 1,
-                 names.is_outside ? names.aimed.file : NULL, names.has_label ? names.label : NULL};
+                 names.is_outside ? names.aimed.file : NULL, names.has_label ? names.label : NULL,
+                 target()->length - setting()->home_length - 1};
     return true;
 }
 
@@ -147,7 +148,7 @@ static SpoolName *add_name(SpoolHeader *spool, const char *name, size_t length)
 SpoolName *names_entry(const Aim *aim)
 {
     SpoolHeader *spool = post_spool();
-    return spool ? add_name(spool, aim->place, strlen(aim->place)) : NULL;
+    return spool ? add_name(spool, aim->place, aim->place_length) : NULL;
 }
 
 static void set_flags(SpoolName *name, uint32_t flags)
@@ -236,7 +237,7 @@ static FileState make_own_file(SpoolHeader *spool, Aim *aim, bool from_clang)
     Side *side = target();
     if (!check_directory(spool, side, from_clang))
         return FILE_UNUSABLE;
-    SpoolName *name = add_name(spool, aim->place, side->length - setting()->home_length - 1);
+    SpoolName *name = aim->name = add_name(spool, aim->place, aim->place_length);
     if (!name)
         return FILE_UNUSABLE;
     const FileState state =
@@ -281,6 +282,8 @@ bool names_make(Aim *aim, bool from_clang)
     if (!spool ||
         (!setting()->flags[FLAG_MOUNTED] && !make_file_behind_links(spool, aim, from_clang)))
         return false;
+    if (setting()->flags[FLAG_MOUNTED])
+        aim->name = names_entry(aim);
     if (aim->outside)
         make_stand_in(spool, aim, from_clang);
     return true;

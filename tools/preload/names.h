@@ -12,6 +12,8 @@ typedef struct {
     const char *place;
     const char *outside; // where it was aimed, or NULL
     const char *label;   // from a path in .labels, or NULL
+    size_t place_length;
+    SpoolName *name; // Once it is made: its entry in the spool's table, or NULL.
     bool made_file;
     bool has_alias;
 } Aim;

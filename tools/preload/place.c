@@ -81,16 +81,10 @@ static bool put_start_in_front(Walk *walk, int at)
     char *start = walk->work->link;
     if (at == AT_FDCWD)
         return system_getcwd(start) > 0 && put_in_front(walk, start, strlen(start));
+    char digits[DECIMAL_SIZE];
     char link[32];
-    char *digit = link + sizeof link - 1;
-    *digit = '\0';
-    do
-        *--digit = (char)('0' + (unsigned)at % 10);
-    while ((at = (int)((unsigned)at / 10)));
-    static const char descriptors[] = "/proc/self/fd/";
-    digit -= sizeof descriptors - 1;
-    mempcpy(digit, descriptors, sizeof descriptors - 1);
-    return system_readlink(digit, start) > 0 && *start == '/' &&
+    stpcpy(stpcpy(link, "/proc/self/fd/"), decimal_text(digits, (uint32_t)at));
+    return system_readlink(link, start) > 0 && *start == '/' &&
            put_in_front(walk, start, strlen(start));
 }
 

@@ -1,17 +1,21 @@
 #include "tools/preload/post.h"
 
+#include "tools/preload/memory.h"
 #include "tools/preload/preload.h"
 
 #include <linux/futex.h>
 
 #define WAIT_STEP_NS 2000000
 #define LIFE_CHECK_NS 100000000
+#define LIFE_TRUSTED_NS 20000000
+#define KILL_PATIENCE_NS INT64_C(10000000000)
 #define LOCK_STEP_NS 100000
 #define LOCK_PATIENCE_NS 2000000000
 
 enum { TRIES_BEFORE_WAITING = 64 };
 
 static SpoolHeader *_Atomic mapped;
+static _Atomic int64_t engine_seen;
 
 static int open_in_spool(const char *name, int flags)
 {
@@ -38,8 +42,7 @@ int post_lock(const SpoolName *name)
     while (fd >= 0 && system_lock(fd, F_OFD_SETLK, &lock) == -EAGAIN &&
            !(name->flags & NAME_IS_READABLE) &&
            (uint64_t)(system_coarse_time() - start) < LOCK_PATIENCE_NS)
-        if (!system_confined)
-            SYSTEM_CALL(nanosleep, &((struct timespec){.tv_nsec = LOCK_STEP_NS}));
+        system_pause(LOCK_STEP_NS);
     return fd;
 }
 
@@ -60,6 +63,16 @@ bool post_engine_lives(void)
     return lives && mapped && (mapped->state & SPOOL_SERVING);
 }
 
+bool post_engine_serves(void)
+{
+    if (!post_spool())
+        return false;
+    const int64_t time = system_coarse_time();
+    if ((uint64_t)(time - engine_seen) >= LIFE_TRUSTED_NS)
+        engine_seen = post_engine_lives() ? time : 0;
+    return engine_seen;
+}
+
 bool post_has_engines_rights(void)
 {
     const int fd = open_in_spool(SPOOL_PRIVATE_FILE, O_RDONLY);
@@ -73,8 +86,10 @@ static void map_spool(void)
         return;
     SpoolHeader *spool = is_locked(fd) ? system_map(fd, spool_ring_offset(SPOOL_RINGS_MAX)) : NULL;
     SYSTEM_CALL(close, fd);
-    if (spool && spool->version == SPOOL_VERSION)
+    if (spool && spool->version == SPOOL_VERSION) {
+        engine_seen = system_coarse_time();
         mapped = spool;
+    }
 }
 
 SpoolHeader *post_spool(void)
@@ -215,9 +230,9 @@ static void put_message(Output *out, const Post *message)
 static void leave_out_repetition(SpoolRecord *record, uint32_t ring)
 {
     static uint64_t introduced[SPOOL_RINGS_MAX];
-    if (record->kind == RECORD_DUMP && introduced[ring] == record->run)
+    if (record_has_counts(record) && introduced[ring] == record->run)
         record->text_sizes[TEXT_PROGRAM] = record->text_sizes[TEXT_DIRECTORY] = 0;
-    if (record->kind == RECORD_DUMP || record->kind == RECORD_STARTED)
+    if (record_has_counts(record) || record->kind == RECORD_STARTED)
         introduced[ring] = record->run;
 }
 
@@ -232,8 +247,9 @@ bool post(Post *message)
         if (message->texts[text] && !record->text_sizes[text])
             record->text_sizes[text] = (uint16_t)(strlen(message->texts[text]) + 1);
     uint32_t number;
-    const uint32_t pid =
-        record->pid && record->kind != RECORD_KILLED ? record->pid : (uint32_t)SYSTEM_CALL(getpid);
+    const uint32_t pid = record->pid && record->kind != RECORD_KILLED && memory_is_own()
+                             ? record->pid
+                             : (uint32_t)SYSTEM_CALL(getpid);
     if (!take_ring(spool, spool_record_size(record), pid, &number))
         return false;
     leave_out_repetition(record, number);
@@ -246,7 +262,7 @@ bool post(Post *message)
     record->position = out.position;
     put_message(&out, message);
     ring->head = out.position;
-    if (record->kind == RECORD_DUMP && !(spool->state & SPOOL_NEWS))
+    if (record_has_counts(record) && !(spool->state & SPOOL_NEWS))
         spool->state |= SPOOL_NEWS;
     if (streams && !out.failed)
         out.failed = !await_position(spool, &ring->tail, out.position);
@@ -263,6 +279,26 @@ bool post_request(RecordKind kind, const char *place, const char *outside)
 {
     return post_spool() &&
            post(&(Post){{.kind = kind}, {[TEXT_PATH] = place, [TEXT_OUTSIDE] = outside}});
+}
+
+void post_before_kill(pid_t sender, pid_t target)
+{
+    SpoolHeader *spool = post_spool();
+    if (!spool)
+        return;
+    const uint32_t ticket = ++spool->last_ticket;
+    const _Atomic uint32_t *finished = &spool->finished_tickets[ticket % SPOOL_TICKETS];
+    const int64_t start = system_coarse_time();
+    if (!post(&(Post){{.kind = REQUEST_BEFORE_KILL,
+                       .pid = (uint32_t)sender,
+                       .number = (uint32_t)target,
+                       .ticket = ticket,
+                       .namespace = system_pid_namespace()}}))
+        return;
+    for (Wait wait = {spool->progress};
+         (int32_t)(*finished - ticket) < 0 &&
+         (uint64_t)(system_coarse_time() - start) < KILL_PATIENCE_NS && await_engine(spool, &wait);)
+        continue;
 }
 
 // The engine sets the second bit before it clears the first.

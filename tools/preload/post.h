@@ -3,6 +3,8 @@
 
 #include "fs/run/spool_names.h"
 
+#include <sys/types.h>
+
 enum { SPOOL_PATH_MAX = 128 };
 
 typedef struct {
@@ -20,6 +22,9 @@ SpoolHeader *post_spool(void);
 // Asks the kernel whether the engine still runs.
 bool post_engine_lives(void);
 
+// The same, but it trusts the last answer for a moment.
+bool post_engine_serves(void);
+
 // Whether this process may write whatever the engine may.
 bool post_has_engines_rights(void);
 
@@ -33,6 +38,9 @@ bool post(Post *message);
 
 // `place` and `outside` may be NULL.
 bool post_request(RecordKind kind, const char *place, const char *outside);
+
+// Waits until the counts are taken of the processes that `target` means to kill, or for too long.
+void post_before_kill(pid_t sender, pid_t target);
 
 // Whether the engine holds dumps that a reader could miss.
 bool post_files_lag(void);

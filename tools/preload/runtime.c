@@ -40,13 +40,18 @@ HOOK(pid_t, getpid, (void))
     return thread.last_pid;
 }
 
+bool runtime_reads_environ(void)
+{
+    static char *(*const volatile resolved_getenv)(const char *) = getenv;
+    return resolved_getenv == REMEMBERED(getenv, symbol_own("getenv"));
+}
+
 // Some programs, bash for one, bring their own getenv, and tests preload mocks of both functions.
 // A sign that cannot be seen is not asked for.
 static bool may_have_been_announced(bool gcc, bool after_getpid)
 {
-    static char *(*const volatile resolved_getenv)(const char *) = getenv;
     static pid_t (*const volatile resolved_getpid)(void) = getpid;
-    return resolved_getenv != REMEMBERED(getenv, symbol_own("getenv")) &&
+    return !runtime_reads_environ() &&
            (!gcc || after_getpid || resolved_getpid != REMEMBERED(getpid, symbol_own("getpid")));
 }
 

@@ -9,6 +9,9 @@
 // `caller` is the return address of the call to open.
 bool runtime_is_opening(const char *path, int flags, const void *caller);
 
+// False if the program has a getenv of its own, so that only the runtime can tell where it dumps.
+bool runtime_reads_environ(void);
+
 // Whether GCC's runtime has started on another program or library since the last call.
 bool runtime_take_new_round(void);
 

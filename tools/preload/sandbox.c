@@ -1,9 +1,12 @@
 // The calls by which a process limits itself, and those that it makes without libc's wrappers.
 #include "tools/preload/dumps.h"
+#include "tools/preload/ends.h"
 #include "tools/preload/filter.h"
+#include "tools/preload/kills.h"
 #include "tools/preload/post.h"
 #include "tools/preload/preload.h"
 #include "tools/preload/process.h"
+#include "tools/preload/signals.h"
 #include "tools/preload/watch.h"
 
 #include <linux/futex.h>
@@ -33,12 +36,23 @@ static const Call dispensable_calls[] = {
     {SYS_futex, {0, FUTEX_WAIT}},
     {SYS_futex, {0, FUTEX_WAKE}},
     {SYS_getcwd},
+    {SYS_getdents64},
     {SYS_geteuid},
     {SYS_getgid},
+    {SYS_getpgid},
+    {SYS_gettid},
     {SYS_getuid},
     {SYS_nanosleep},
+    {SYS_prctl, {PR_SET_PTRACER}},
     {SYS_pread64},
     {SYS_readlinkat},
+    {SYS_rt_sigaction},
+    {SYS_rt_sigprocmask},
+    {SYS_rt_sigreturn},
+    {SYS_rt_tgsigqueueinfo},
+    {SYS_tgkill},
+    {SYS_timer_create},
+    {SYS_timer_settime},
 };
 
 #ifdef SYS_mmap2
@@ -63,6 +77,8 @@ static void before_filter(const struct sock_fprog *filter)
     post_spool();
     for (size_t i = 0; i < sizeof dispensable_calls / sizeof *dispensable_calls; i++)
         system_confined |= !filter_allows(filter, &dispensable_calls[i]);
+    if (system_confined)
+        signals_withdraw();
     if (!allows_mapping(filter)) {
         if (process_is_instrumented())
             dumps_reserve();
@@ -102,5 +118,9 @@ HOOK(long, syscall, (long number, ...))
         watch_file((int)a[0], (const char *)a[1], false);
     else if (number == SYS_renameat2 || number == SYS_unlinkat)
         watch_entry((int)a[0], (const char *)a[1], number == SYS_renameat2);
+    else if (number == SYS_kill)
+        kills_prepare((pid_t)a[0], (int)a[1]);
+    else if (number == SYS_exit_group)
+        ends_at_exit((int)a[0]);
     return NEXT(syscall)(number, a[0], a[1], a[2], a[3], a[4], a[5]);
 }

@@ -73,11 +73,25 @@ int system_getcwd(char path[PATH_MAX])
     return path[0] == '/' ? (int)size - 1 : -ENOENT;
 }
 
+uint32_t system_pid_namespace(void)
+{
+    struct stat status;
+    return !system_confined && system_stat(AT_FDCWD, "/proc/self/ns/pid", &status, 0) == 0
+               ? (uint32_t)status.st_ino
+               : 0;
+}
+
 int64_t system_coarse_time(void)
 {
     struct timespec time = {0};
     LIBC(clock_gettime)(CLOCK_REALTIME_COARSE, &time);
     return nanoseconds_of(time);
+}
+
+void system_pause(long nanoseconds)
+{
+    if (!system_confined)
+        SYSTEM_CALL(nanosleep, &((struct timespec){.tv_nsec = nanoseconds}));
 }
 
 void *system_map(int fd, size_t size)
@@ -111,4 +125,21 @@ void room_release(Room *room)
     if (room->bytes && !system_cannot_map)
         SYSTEM_CALL(munmap, room->bytes, room->size);
     *room = (Room){0};
+}
+
+bool room_grow(Room *room, size_t used, size_t size)
+{
+    enum { FIRST_SIZE = 1 << 20, GROWTH = 4 }; // Only the pages that are used cost anything.
+    if (size <= room->size)
+        return true;
+    size_t larger = FIRST_SIZE;
+    while (larger < size)
+        larger *= GROWTH;
+    const Room grown = room_take(larger);
+    if (!grown.bytes)
+        return false;
+    memcpy(grown.bytes, room->bytes, used);
+    room_release(room);
+    *room = grown;
+    return true;
 }

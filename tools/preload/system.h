@@ -37,8 +37,14 @@ int system_mkdir(const char *path, mode_t mode);
 int system_readlink(const char *path, char target[PATH_MAX]); // unless confined
 int system_getcwd(char path[PATH_MAX]);                       // unless confined
 
+// The number of the inode of this process's PID namespace, or 0. Unless confined.
+uint32_t system_pid_namespace(void);
+
 // The clock that stamps files, in nanoseconds.
 int64_t system_coarse_time(void);
+
+// Sleeps, unless confined.
+void system_pause(long nanoseconds);
 
 // Of a file, or with `fd` -1 of zeros. NULL on failure.
 void *system_map(int fd, size_t size);
@@ -54,6 +60,10 @@ typedef struct {
 
 Room room_take(size_t size);
 void room_release(Room *room);
+
+// Makes it at least `size` large, and keeps the first `used` bytes. False if there is no memory.
+bool room_grow(Room *room, size_t used, size_t size);
+
 #define auto_room __attribute__((cleanup(room_release))) Room
 
 #pragma GCC visibility pop
@@ -61,6 +71,19 @@ void room_release(Room *room);
 static inline int64_t nanoseconds_of(struct timespec time)
 {
     return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
+}
+
+enum { DECIMAL_SIZE = 11 };
+
+// The result lies at the end of `digits`.
+static inline char *decimal_text(char digits[static DECIMAL_SIZE], uint32_t number)
+{
+    char *at = digits + DECIMAL_SIZE - 1;
+    *at = '\0';
+    do
+        *--at = (char)('0' + number % 10);
+    while ((number /= 10));
+    return at;
 }
 
 static inline bool starts_with(const char *text, const char *start)

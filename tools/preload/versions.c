@@ -41,6 +41,14 @@ static bool read_header(const char *path, uint32_t header[static 2])
     return whole;
 }
 
+bool versions_file_is_in_doubt(const char *path, const Aim *aim)
+{
+    const SpoolName *name = names_entry(aim);
+    uint32_t header[2] = {0};
+    return name && !(name->flags & NAME_IS_READABLE) && read_header(path, header) &&
+           is_in_doubt(header);
+}
+
 static void end_turn(void)
 {
     if (turn >= 0)

@@ -16,6 +16,9 @@ void versions_begin_round(void);
 // Before a dump. Returns whether the file at `path` is of such a version; then it must go there.
 bool versions_begin_dump(const char *path, const Aim *aim, bool from_clang);
 
+// The same question without the turn, for a runtime whose own version is known to be readable.
+bool versions_file_is_in_doubt(const char *path, const Aim *aim);
+
 // After the image was handed over, or with NULL if it was not. False if its counts are lost.
 bool versions_end_dump(const Aim *aim, const Image *image, bool from_clang);
 

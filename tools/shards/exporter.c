@@ -134,7 +134,7 @@ static int write_stored_notes(const Writing *writing, const ProfileEntry *entry,
 static bool has_origin(const Build *build, const StoredTally *stored, const void *origin)
 {
     (void)build;
-    return stored->key.origin == *(const Origin *)origin;
+    return tally_key_is_from(stored->key, *(const Origin *)origin);
 }
 
 static int by_identity(gconstpointer a, gconstpointer b)

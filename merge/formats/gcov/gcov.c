@@ -71,6 +71,7 @@ const Format gcov_format = {
     .parse = parse,
     .write = gcov_write,
     .can_hold = can_hold,
+    .parse_description = gcov_parse_description,
     .is_sure_of = is_sure_of,
     .is_spelled_out = gcov_is_spelled_out,
     .is_stream = gcov_is_stream,

@@ -8,6 +8,7 @@ extern const Format gcov_format;
 // The parts of its row, each in a file of its own.
 bool gcov_recognise(Span start);
 bool gcov_is_complete(Span image, size_t *cursor);
+bool gcov_parse_description(Counts *counts, Span description);
 ParseError gcov_parse(Counts *counts, Span image);
 GBytes *gcov_write(const Tally *tally, uint32_t stamp);
 

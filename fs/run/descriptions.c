@@ -1,0 +1,85 @@
+#include "fs/run/descriptions.h"
+
+#include "fs/run/spool_record.h"
+#include "merge/base/wire.h"
+#include "merge/formats/format.h"
+
+struct Descriptions {
+    Spool *spool;
+    GHashTable *by_key;
+    GPtrArray *unsaved;
+    GByteArray *unsaved_bytes; // for each, its key and its text
+};
+
+static void description_free(void *data)
+{
+    Description *description = data;
+    counts_clear(&description->zeros);
+    g_free(description->place);
+    g_free(description);
+}
+
+static Description *add(Descriptions *descriptions, uint64_t key, Span text)
+{
+    const char *place = (const char *)text.data;
+    const size_t size = text.size ? strnlen(place, text.size) + 1 : 1;
+    if (size > text.size || size > SPOOL_TEXT_MAX || !handover_place_is_valid(place))
+        return NULL;
+    Description *description = g_new(Description, 1);
+    *description = (Description){key, g_strdup(place)};
+    if (!format_of_name(place)->parse_description(&description->zeros,
+                                                  (Span){text.data + size, text.size - size})) {
+        description_free(description);
+        return NULL;
+    }
+    g_hash_table_add(descriptions->by_key, description);
+    return description;
+}
+
+Descriptions *descriptions_new(Spool *spool)
+{
+    Descriptions *descriptions = g_new(Descriptions, 1);
+    *descriptions = (Descriptions){
+        spool, g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, description_free),
+        g_ptr_array_new(), g_byte_array_new()};
+    g_autoptr(GByteArray) saved = spool_read_descriptions(spool);
+    for (Wire in = wire_open(span_of(saved)); wire_left(&in) > 0;) {
+        const uint64_t key = wire_get(&in);
+        add(descriptions, key, wire_get_span(&in));
+    }
+    return descriptions;
+}
+
+void descriptions_free(Descriptions *descriptions)
+{
+    g_hash_table_unref(descriptions->by_key);
+    g_ptr_array_unref(descriptions->unsaved);
+    g_byte_array_unref(descriptions->unsaved_bytes);
+    g_free(descriptions);
+}
+
+Description *descriptions_find(Descriptions *descriptions, uint64_t key, Span text)
+{
+    Description *description = g_hash_table_lookup(descriptions->by_key, &key);
+    if (description && !text.size)
+        return description;
+    // Two builds of one object may take turns, and the library's table has room for one.
+    if (!description && (description = add(descriptions, key, text))) {
+        wire_put(descriptions->unsaved_bytes, key);
+        wire_put_span(descriptions->unsaved_bytes, text);
+    }
+    if (description)
+        g_ptr_array_add(descriptions->unsaved, description);
+    return description;
+}
+
+// If they cannot be saved, the library goes on sending them, and this is tried again.
+void descriptions_publish(Descriptions *descriptions)
+{
+    if (spool_save_descriptions(descriptions->spool, span_of(descriptions->unsaved_bytes)) == 0) {
+        g_free(g_byte_array_steal(descriptions->unsaved_bytes, NULL));
+        FOR_EACH (const Description, description, descriptions->unsaved)
+            spool_set_described(descriptions->spool, description->place, description->key);
+    }
+    g_ptr_array_set_size(descriptions->unsaved, 0);
+}

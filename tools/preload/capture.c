@@ -1,0 +1,248 @@
+#include "tools/preload/capture.h"
+
+#include "tools/preload/clang.h"
+#include "tools/preload/gcc_counters.h"
+#include "tools/preload/modules.h"
+#include "tools/preload/packet.h"
+#include "tools/preload/preload.h"
+#include "tools/preload/process.h"
+#include "tools/preload/threads.h"
+#include "tools/preload/versions.h"
+
+// How long a process that is ending waits for its other threads to enter system calls.
+enum { READS_MAX = 10, BETWEEN_READS_NS = 500000 };
+
+enum { DESTRUCTOR_SIZE_MAX = 128 };
+
+// One module on its way to the engine.
+typedef struct {
+    Module *module;
+    Capture capture;
+    uintptr_t first_object;
+    pid_t pid;
+    bool has_alias, has_fixed_stamp, has_path_label;
+    uint64_t largest_arc;
+} Job;
+
+// Too large for a small stack.
+static char path_label[NAME_MAX + 1];
+
+static bool find_aim(const Job *job, const GccObject *object, Aim *aim)
+{
+    const char *path = gcc_path(job->module, object, job->pid);
+    return has_extension(path, ".gcda") && names_find(path, aim) &&
+           (object->address != job->first_object || !versions_file_is_in_doubt(path, aim)) &&
+           names_make(aim, false);
+}
+
+// A path in .labels names the label, and a record has only one.
+static bool note_label(Job *job, const GccObject *object, const Aim *aim)
+{
+    if (object->address == job->first_object) {
+        job->has_path_label = aim->label != NULL;
+        stpcpy(path_label, aim->label ? aim->label : "");
+    }
+    return aim->label ? strcmp(aim->label, path_label) == 0 : !job->has_path_label;
+}
+
+static bool pack_objects(Job *job)
+{
+    packet_begin();
+    names_begin_round();
+    gcc_begin_paths(*exposed.environment);
+    for (GccObject object = {.next = job->first_object}; object.next;) {
+        Aim aim;
+        if (!gcc_read_object(job->module, object.next, &object) || !find_aim(job, &object, &aim) ||
+            !note_label(job, &object, &aim) || !gcc_pack_description(job->module, &object, &aim))
+            return false;
+        job->has_alias |= aim.has_alias;
+        job->has_fixed_stamp |= object.stamp == UINT32_MAX;
+    }
+    return true;
+}
+
+static bool pack_counters(Job *job)
+{
+    CounterWalk walk = {.clears = job->capture.kind == CAPTURE_FLUSH && memory_is_own()};
+    for (GccObject object = {.next = job->first_object}; object.next;)
+        if (!gcc_read_object(job->module, object.next, &object) ||
+            !gcc_pack_counters(job->module, &object, &walk))
+            return false;
+    job->largest_arc = walk.largest_arc;
+    return true;
+}
+
+// Counters agree with each other only if no thread ran while they were read.
+static bool pack_exact_counters(Job *job)
+{
+    if (job->capture.ending != ENDING_IN_CALLS || !memory_is_own())
+        return pack_counters(job);
+    const size_t start = packet_size();
+    for (int reads = 1; reads < READS_MAX; reads++) {
+        const uint64_t threads = threads_asleep();
+        if (threads && !pack_counters(job))
+            return false;
+        if (threads && threads == threads_asleep() && !exposed.interruptions)
+            return true;
+        packet_rewind(start);
+        system_pause(BETWEEN_READS_NS);
+    }
+    job->capture.ending = ENDING_INTERRUPTED;
+    return pack_counters(job);
+}
+
+// The runtime adds to sum_max only at a run's first dump. That would be far too little after an
+// early flush, and sum_max sets the threshold for hot code.
+static bool post_counts(const Job *job, const GccRoot *root)
+{
+    const bool is_first = !(root->flags & ROOT_RUN_COUNTED);
+    const bool adds_largest = is_first || exposed.was_flushed || job->capture.kind == CAPTURE_FLUSH;
+    Post message;
+    process_describe(&message, job->pid);
+    process_set_label(&message, job->capture.label, job->has_path_label ? path_label : NULL);
+    message.record.ending = job->capture.ending;
+    message.record.number |= (job->capture.kind == CAPTURE_FLUSH ? RECORD_IS_FLUSH : 0) |
+                             (memory_is_own() ? 0 : RECORD_FROM_TAKER);
+    if (job->has_fixed_stamp)
+        message.record.linked = memory_is_own() ? modules_link_time() : exposed.started;
+    return packet_finish(&message, is_first, adds_largest ? job->largest_arc : 0) && post(&message);
+}
+
+static void write_files_with_aliases(const Job *job)
+{
+    for (GccObject object = {.next = job->first_object};
+         gcc_read_object(job->module, object.next, &object);) {
+        Aim aim;
+        if (find_aim(job, &object, &aim) && aim.has_alias)
+            post_request(REQUEST_WRITE, aim.place, aim.outside);
+    }
+}
+
+// A child that goes straight on to exec or _exit is no run of its own.
+static bool has_nothing_to_add(Module *module, CaptureKind kind)
+{
+    return (kind == CAPTURE_LEAVE || kind == CAPTURE_DEATH) &&
+           (process_was_forked() || (gcc_root(module)->flags & ROOT_RUN_COUNTED)) &&
+           !gcc_has_counts(module);
+}
+
+// For a module with a root.
+static bool capture_module(Module *module, Capture capture)
+{
+    const GccRoot *root = gcc_root(module);
+    if ((root->flags & ROOT_DUMPED) || has_nothing_to_add(module, capture.kind))
+        return true;
+    Job job = {module, capture, root->first_object,
+               memory_is_own() ? (pid_t)SYSTEM_CALL(getpid) : exposed.pid};
+    if (exposed.gcc_has_dumped || !post_engine_serves() || !pack_objects(&job) ||
+        !pack_exact_counters(&job) || !post_counts(&job, root))
+        return false;
+    const bool goes_on = capture.kind == CAPTURE_FLUSH || capture.kind == CAPTURE_LEAVE;
+    gcc_set_root_flags(module, ROOT_RUN_COUNTED | (goes_on ? 0 : ROOT_DUMPED));
+    if (capture.kind == CAPTURE_LEAVE || (goes_on && !memory_is_own()))
+        gcc_clear_counters(module);
+    if (job.has_alias)
+        write_files_with_aliases(&job);
+    if (memory_is_own() && process_note_dump(job.pid))
+        post_write_all();
+    return true;
+}
+
+// Nothing tells whether such a runtime has reset its counters since it dumped. At the end of a
+// process, the likely case is `__gcov_dump(); _exit(0);`.
+static bool has_dumped_for_good(CaptureKind kind)
+{
+    return kind != CAPTURE_FLUSH && (exposed.clang_has_dumped || exposed.gcc_has_dumped);
+}
+
+// Only GCC's counters can be looked at.
+static bool may_have_counts(void)
+{
+    FOR_EACH_MODULE(module)
+    if (!module->is_unloading && (!gcc_root(module) || gcc_has_counts(module)))
+        return true;
+    return false;
+}
+
+bool capture_all(Capture capture)
+{
+    if (capture.kind == CAPTURE_FLUSH && !may_have_counts()) // It would only make an empty label.
+        return true;
+    bool is_complete = true;
+    FOR_EACH_MODULE(module)
+    if (!module->is_unloading && gcc_root(module))
+        is_complete &= capture_module(module, capture);
+    // These come last, since their runtime may hang in a process that has crashed.
+    FOR_EACH_MODULE(module)
+    if (!module->is_unloading && !gcc_root(module) && !has_dumped_for_good(capture.kind))
+        is_complete &= memory_is_own() && clang_capture(module, capture);
+    exposed.was_flushed |= capture.kind != CAPTURE_DEATH;
+    return is_complete;
+}
+
+static bool starts_dump_at(Module *module, const char *path, pid_t pid, GccObject *first)
+{
+    const GccRoot *root = gcc_root(module);
+    const char *own =
+        root && !(root->flags & ROOT_DUMPED) && gcc_read_object(module, root->first_object, first)
+            ? gcc_path(module, first, pid)
+            : NULL;
+    return own && strcmp(own, path) == 0;
+}
+
+// One runtime may dump for all modules, so only the path tells whose turn it is.
+bool capture_in_place_of_dump(const char *path)
+{
+    if (exposed.gcc_has_dumped)
+        return false;
+    const pid_t pid = (pid_t)SYSTEM_CALL(getpid);
+    Module *found = NULL;
+    GccObject first;
+    gcc_begin_paths(*exposed.environment);
+    FOR_EACH_MODULE(module)
+    {
+        GccObject object;
+        if (!starts_dump_at(module, path, pid, &object))
+            continue;
+        if (found)
+            return false;
+        found = module;
+        first = object;
+    }
+    if (!found || !capture_module(found, (Capture){CAPTURE_DUMP}))
+        return false;
+    gcc_cut_dump_short(&first);
+    return true;
+}
+
+// Destructors run from the last to the first, and each object has put one at the very start. If no
+// other lies between those and the caller, no code of the program runs before the dump.
+static bool dumps_next(Module *module, const GccRoot *root, uintptr_t caller)
+{
+    size_t objects = 0;
+    for (GccObject object = {.next = root->first_object};
+         gcc_read_object(module, object.next, &object);)
+        objects++;
+    return objects < module->destructor_count &&
+           caller - ((const uintptr_t *)module->destructors)[objects] < DESTRUCTOR_SIZE_MAX;
+}
+
+void capture_at_unloading(Module *module, uintptr_t caller)
+{
+    const GccRoot *root = gcc_root(module);
+    if (root && dumps_next(module, root, caller))
+        capture_module(module, (Capture){CAPTURE_DUMP});
+}
+
+void capture_forget_parent(void)
+{
+    FOR_EACH_MODULE(module)
+    {
+        if (module->is_unloading)
+            continue;
+        if (gcc_root(module))
+            gcc_clear_counters(module);
+        else
+            clang_forget_parent(module);
+    }
+}

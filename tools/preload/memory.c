@@ -1,0 +1,90 @@
+#include "tools/preload/memory.h"
+
+#include "tools/preload/symbols.h"
+
+#include <sys/mman.h>
+
+enum { PIECE = 4096 }; // No page is smaller, so a piece is either mapped or not.
+
+static bool is_other;
+static int other_fd;
+
+void memory_use_other(int fd)
+{
+    is_other = true;
+    other_fd = fd;
+}
+
+bool memory_is_own(void)
+{
+    return !is_other;
+}
+
+bool memory_read(uintptr_t address, void *bytes, size_t size)
+{
+    if (is_other)
+        return LIBC(pread64)(other_fd, bytes, size, (off64_t)address) == (ssize_t)size;
+    memcpy(bytes, (const void *)address, size);
+    return true;
+}
+
+void memory_write(uintptr_t address, const void *bytes, size_t size)
+{
+    if (is_other)
+        LIBC(pwrite64)(other_fd, bytes, size, (off64_t)address);
+    else
+        memcpy((void *)address, bytes, size);
+}
+
+void memory_clear(uintptr_t address, size_t size)
+{
+    static uint8_t zeros[PIECE];
+    for (size_t done = 0; done < size; done += PIECE)
+        memory_write(address + done, zeros, size - done < PIECE ? size - done : PIECE);
+}
+
+static uintptr_t first_piece(const Module *module)
+{
+    return module->start / PIECE * PIECE;
+}
+
+static size_t piece_count(const Module *module)
+{
+    return (module->end - first_piece(module) + PIECE - 1) / PIECE;
+}
+
+// A byte for each piece follows the copy, and tells whether it has been read.
+bool memory_prepare_copy(Module *module)
+{
+    void *copy = LIBC(mmap)(NULL, piece_count(module) * (PIECE + 1), PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    module->copy = copy;
+    return module->start < module->end && copy != MAP_FAILED;
+}
+
+const void *memory_fetch(const Module *module, uintptr_t address, size_t size)
+{
+    uint8_t *was_read = module->copy + piece_count(module) * PIECE;
+    const size_t offset = address - first_piece(module);
+    for (size_t at = offset / PIECE * PIECE; at < offset + size; at += PIECE) {
+        if (!was_read[at / PIECE] &&
+            !memory_read(first_piece(module) + at, module->copy + at, PIECE))
+            return NULL;
+        was_read[at / PIECE] = true;
+    }
+    return module->copy + offset;
+}
+
+const char *memory_text(const Module *module, uintptr_t address)
+{
+    for (size_t length = 0; length < PATH_MAX;) {
+        const char *at = memory_at(module, address + length, 1);
+        if (!at)
+            return NULL;
+        do
+            if (!*at++)
+                return length < PATH_MAX ? at - 1 - length : NULL;
+        while ((address + ++length) % PIECE);
+    }
+    return NULL;
+}

@@ -1,0 +1,33 @@
+// The memory of the process whose counters are read: this one, or in a taker one that is stopped.
+#pragma once
+
+#include "tools/preload/exposed.h"
+
+#pragma GCC visibility push(hidden)
+
+// For a taker. `fd` is that process's /proc/PID/mem.
+void memory_use_other(int fd);
+bool memory_is_own(void);
+
+// In a taker, each module needs this first. Its pages are copied as they are asked for.
+bool memory_prepare_copy(Module *module);
+const void *memory_fetch(const Module *module, uintptr_t address, size_t size);
+
+// These reach any address. In this process, it must be mapped.
+bool memory_read(uintptr_t address, void *bytes, size_t size);
+void memory_write(uintptr_t address, const void *bytes, size_t size);
+void memory_clear(uintptr_t address, size_t size);
+
+// NULL unless it is in the module and shorter than PATH_MAX.
+const char *memory_text(const Module *module, uintptr_t address);
+
+#pragma GCC visibility pop
+
+// NULL unless all of it is in the module.
+static inline const void *memory_at(const Module *module, uintptr_t address, size_t size)
+{
+    if (!module_holds(module, address) || size > module->end - address)
+        return NULL;
+    return __builtin_expect(!module->copy, 1) ? (const void *)address
+                                              : memory_fetch(module, address, size);
+}
