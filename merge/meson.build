@@ -42,6 +42,7 @@ merge_sources = files(
   'formats/gcov/notes.c',
   'formats/gcov/notes_body.c',
   'formats/gcov/notes_rename.c',
+  'formats/gcov/notes_throws.c',
   'formats/gcov/object_files.c',
   'formats/gcov/parse.c',
   'formats/gcov/program_records.c',

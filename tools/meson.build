@@ -81,6 +81,7 @@ tools_sources = files(
   'report/cobertura.c',
   'report/coverage.c',
   'report/doubts.c',
+  'report/earlier_text.c',
   'report/gathering.c',
   'report/html.c',
   'report/html_data.c',

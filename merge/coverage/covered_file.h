@@ -128,5 +128,5 @@ static inline void hits_put(HitWriter *writer, uint32_t point, uint64_t count)
     writer->point = point;
 }
 
-// Appends the hits so far as a run, unless there are none. Labels must rise.
+// Appends the hits so far as a run, unless there are none.
 void covered_file_add_run(CoveredFile *file, uint32_t label, HitWriter *writer);

@@ -80,14 +80,18 @@ static const uint8_t *find_middle(const uint8_t *from, const uint8_t *end)
     return NULL;
 }
 
+static bool *keep_all(const CoveredFile *file)
+{
+    return memset(g_new(bool, file->first[POINT_KINDS] + 1), true, file->first[POINT_KINDS]);
+}
+
 uint32_t exclusions_apply(CoveredFile *file, Span text)
 {
     const uint8_t *end = text.data + text.size;
     const uint8_t *at = find_middle(text.data, end);
     if (!at)
         return 0;
-    g_autofree bool *kept = g_new(bool, file->first[POINT_KINDS] + 1);
-    memset(kept, true, file->first[POINT_KINDS]);
+    g_autofree bool *kept = keep_all(file);
     Excluding excluding = {file, kept};
     uint32_t line = 1;
     for (const uint8_t *counted = text.data; at; at = find_middle(at + 1, end)) {
@@ -103,4 +107,31 @@ uint32_t exclusions_apply(CoveredFile *file, Span text)
         if (excluding.open[scope])
             return excluding.open[scope];
     return 0;
+}
+
+static bool only_closes(Span line)
+{
+    bool closes = false;
+    for (; line.size && *line.data && strchr(" \t\r};", *line.data); line.data++, line.size--)
+        closes |= *line.data == '}';
+    return closes && (!line.size || *line.data == '\n' || take(&line, "//"));
+}
+
+void exclusions_drop_cleanup(CoveredFile *file, Span text)
+{
+    const uint8_t *at = text.data;
+    const uint8_t *end = text.data + text.size;
+    g_autofree bool *kept = NULL;
+    uint32_t line = 1;
+    FOR_EACH_POINT (branch, file, POINT_BRANCH) {
+        for (const uint8_t *next;
+             line < branch->line && (next = memchr(at, '\n', (size_t)(end - at))); line++)
+            at = next + 1;
+        if (line != branch->line || !only_closes((Span){at, (size_t)(end - at)}))
+            continue;
+        kept = kept ? kept : keep_all(file);
+        kept[branch - file->points] = false;
+    }
+    if (kept)
+        covered_file_keep(file, kept);
 }

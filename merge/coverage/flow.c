@@ -73,8 +73,10 @@ static uint32_t peel(Flow *flow, FlowBlock *block)
         const bool leaves = junction(flow, arc->from) == block;
         flow->arc_counts[index] = leaves ? block->excess : -block->excess;
         // llvm-cov ignores the sign.
-        if (flow->is_inexact && flow->arc_counts[index] < 0)
+        if (flow->is_inexact && flow->arc_counts[index] < 0) {
             flow->arc_counts[index] = -flow->arc_counts[index];
+            flow->dropped_sign = true;
+        }
         book_arc(flow, index);
         block->unknown_count = 0;
         block = junction(flow, leaves ? arc->to : arc->from);
@@ -87,6 +89,7 @@ static uint32_t peel(Flow *flow, FlowBlock *block)
 static bool derive_tree(Flow *flow)
 {
     memset(flow->blocks, 0, flow->graph.block_count * sizeof(FlowBlock));
+    flow->dropped_sign = false;
     if (flow->is_inexact)
         find_roots(flow);
     for (uint32_t i = 0; i < flow->graph.arc_count; i++) {
@@ -139,5 +142,7 @@ bool flow_is_negative(const Flow *flow)
     for (uint32_t i = 0; i < flow->graph.arc_count; i++)
         if (flow->arc_counts[i] < 0 && !flow->graph.arcs[i].fake)
             return true;
-    return false;
+    // Where arcs are missing, even right counters do not agree.
+    return flow->dropped_sign &&
+           flow->graph.arc_count - flow->graph.counter_count + 2 == flow->graph.block_count;
 }

@@ -24,7 +24,8 @@ typedef struct {
     FlowCount *arc_counts;
     FlowBlock *blocks;
     uint32_t arc_room, block_room;
-    bool is_inexact; // See Dialect.flow_is_exact.
+    bool is_inexact;   // See Dialect.flow_is_exact.
+    bool dropped_sign; // The last solution had to make a negative count positive.
 } Flow;
 
 // False if the notes hold no graph for the function.

@@ -2,54 +2,6 @@
 
 #define NO_ARC UINT32_MAX
 
-typedef struct {
-    uint32_t line;
-    LineBlocks *blocks;
-} LineSearch;
-
-static void list_block(uint32_t block, LineRelation relation, uint32_t line, void *context)
-{
-    const LineSearch *search = context;
-    if (relation == BLOCK_TOUCHES_LINE && (line == search->line || search->line == ANY_LINE))
-        g_array_append_val(search->blocks->touching, block);
-    else if (line == search->line)
-        g_array_append_val(search->blocks->owned, block);
-}
-
-LineBlocks *line_blocks_find(const Notes *notes, const NotesFunction *function, const char *source,
-                             uint32_t line)
-{
-    LineBlocks *blocks = g_new(LineBlocks, 1);
-    *blocks = (LineBlocks){g_array_new(FALSE, FALSE, sizeof(uint32_t)),
-                           g_array_new(FALSE, FALSE, sizeof(uint32_t)),
-                           g_str_equal(source, function->source)};
-    notes_each_line(notes, function, source, list_block, &(LineSearch){line, blocks});
-    if (blocks->touching->len == 0)
-        g_clear_pointer(&blocks, line_blocks_free);
-    return blocks;
-}
-
-void line_blocks_free(LineBlocks *blocks)
-{
-    g_array_unref(blocks->touching);
-    g_array_unref(blocks->owned);
-    g_free(blocks);
-}
-
-bool line_is_counted_apart(const Notes *notes, const NotesFunction *function,
-                           const LineBlocks *blocks, uint32_t line)
-{
-    if (!blocks->own_file || line < function->line || line > function->last_line)
-        return false;
-    for (guint i = 0; i < notes->functions->len; i++) {
-        const NotesFunction *other = &g_array_index(notes->functions, NotesFunction, i);
-        if (other != function && !other->artificial && other->line == function->line &&
-            g_str_equal(other->source, function->source))
-            return true;
-    }
-    return false;
-}
-
 // The arcs that stay on the line, with the counts that no loop has claimed yet.
 typedef struct {
     uint32_t from, to;
@@ -163,32 +115,35 @@ uint64_t line_count_of_touching(const Flow *flow, const uint32_t *blocks, uint32
     return flow_clamp(total);
 }
 
-static uint64_t count_with(uint64_t (*count)(const Flow *, const uint32_t *, uint32_t),
-                           const GArray *blocks, const Flow *flow)
+LineBlocks *line_blocks_find(const Notes *notes, const NotesFunction *function, const char *source,
+                             uint32_t first_line, uint32_t last_line)
 {
-    for (guint i = 0; i < blocks->len; i++)
-        if (g_array_index(blocks, uint32_t, i) >= flow->graph.block_count)
-            return 0;
-    return count(flow, (const uint32_t *)blocks->data, blocks->len);
+    const uint32_t wanted = notes_source_index(notes, source);
+    g_auto(BlockLines) lines = {0};
+    notes_read_lines(notes, function, &lines);
+    g_autoptr(GArray) touching = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    for (uint32_t i = 0; i < lines.line_count; i++) {
+        const BlockLine *at = &lines.lines[i];
+        if (at->touches && at->source == wanted &&
+            (first_line == ANY_LINE || (at->line >= first_line && at->line <= last_line)))
+            g_array_append_val(touching, at->block);
+    }
+    return touching->len ? g_memdup2(&(LineBlocks){g_steal_pointer(&touching)}, sizeof(LineBlocks))
+                         : NULL;
+}
+
+void line_blocks_free(LineBlocks *blocks)
+{
+    g_array_unref(blocks->touching);
+    g_free(blocks);
 }
 
 bool line_blocks_ran(const LineBlocks *blocks, const Flow *flow)
 {
-    return count_with(line_count_of_touching, blocks->touching, flow) > 0;
-}
-
-void line_count_add(LineCount *count, const LineBlocks *blocks, const Flow *flow, bool apart)
-{
-    const bool owns = blocks->owned->len > 0;
-    count->has_owner |= owns && !apart;
-    if (!flow)
-        return;
-    uint64_t *sum = apart ? &count->apart : owns ? &count->entered : &count->touched;
-    *sum = count_add(*sum, owns ? count_with(line_count_of_owners, blocks->owned, flow)
-                                : count_with(line_count_of_touching, blocks->touching, flow));
-}
-
-uint64_t line_count_total(const LineCount *count)
-{
-    return count_add(count->apart, count->has_owner ? count->entered : count->touched);
+    for (guint i = 0; i < blocks->touching->len; i++) {
+        const uint32_t block = g_array_index(blocks->touching, uint32_t, i);
+        if (block < flow->graph.block_count && flow->blocks[block].count > 0)
+            return true;
+    }
+    return false;
 }

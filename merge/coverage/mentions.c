@@ -6,6 +6,7 @@ typedef struct {
     uint32_t first_arc, arc_count;
     uint32_t ways_out, throwing; // Neither counts fake arcs.
     uint32_t decision;
+    bool is_entered;
     bool is_ordinary; // It can be reached without an exception.
     bool is_landing;  // An exception comes here first.
 } BlockFacts;
@@ -31,10 +32,13 @@ static BlockFacts *facts_of(const Listing *listing, uint32_t block)
 static void mark_ordinary_blocks(const Listing *listing)
 {
     g_autofree uint32_t *waiting = g_new(uint32_t, listing->graph.block_count);
-    for (uint32_t b = 0; b < listing->graph.block_count; b++)
-        facts_of(listing, b)->is_ordinary = b == ENTRY_BLOCK;
-    waiting[0] = ENTRY_BLOCK;
-    for (uint32_t count = 1; count > 0;) {
+    uint32_t count = 0;
+    for (uint32_t b = 0; b < listing->graph.block_count; b++) {
+        facts_of(listing, b)->is_ordinary = !facts_of(listing, b)->is_entered;
+        if (facts_of(listing, b)->is_ordinary)
+            waiting[count++] = b;
+    }
+    while (count > 0) {
         const BlockFacts *from = facts_of(listing, waiting[--count]);
         for (uint32_t i = 0; i < from->arc_count; i++) {
             const Arc *arc = &listing->graph.arcs[from->first_arc + i];
@@ -64,6 +68,7 @@ static bool study_blocks(Listing *listing)
         from->ways_out += !arc->fake;
         from->throwing += arc->throws;
         facts_of(listing, arc->to)->is_landing |= arc->throws;
+        facts_of(listing, arc->to)->is_entered = true;
         throws |= arc->throws;
     }
     for (uint32_t d = 0; d < listing->lines.decision_count; d++) {
@@ -148,9 +153,13 @@ static bool list_function(Listing *listing, const NotesFunction *named)
         is_wanted = file_of(listing, listing->lines.lines[i].source) != NO_FILE;
     if (!is_wanted)
         return true;
-    if (!notes_read_graph(listing->notes, named, &listing->graph) || !study_blocks(listing))
+    if (!notes_read_graph(listing->notes, named, &listing->graph))
         return false;
-    if (extent->file != NO_FILE && named->line)
+    listing->notes->dialect->format->notes->find_throws(listing->notes, named, &listing->lines,
+                                                        &listing->graph);
+    if (!study_blocks(listing))
+        return false;
+    if (extent->file != NO_FILE && (named->line || listing->choice.as_listed))
         keyed_add(&mentions->of[POINT_FUNCTION],
                   (Keyed){key_of_pair(extent->file, named->line), listing->function});
     for (uint32_t i = 0; i < listing->lines.line_count; i++) {
@@ -160,15 +169,20 @@ static bool list_function(Listing *listing, const NotesFunction *named)
             continue;
         if (!named->last_line && file == extent->file)
             extent->last_line = MAX(extent->last_line, at->line);
+        const PointChoice *choice = &listing->choice;
+        if (choice->last_line && (at->line < choice->first_line || at->line > choice->last_line))
+            continue;
         const uint64_t key = key_of_pair(file, at->line);
         const uint32_t flags =
             (at->touches ? MENTION_TOUCHES : 0U) | (at->owns ? MENTION_OWNS : 0U);
         keyed_add(&mentions->of[POINT_LINE],
                   (Keyed){key, listing->function, at->block << MENTION_BITS | flags});
         const BlockFacts *block = facts_of(listing, at->block);
-        if (at->decides && block->ways_out > 1)
+        if (!at->decides || choice->last_line)
+            continue;
+        if (block->ways_out > 1)
             list_branches(listing, at, key);
-        if (at->decides && block->decision != NO_DECISION)
+        if (block->decision != NO_DECISION)
             list_conditions(listing, block->decision, key);
     }
     g_clear_pointer(&listing->ordinary_lines, g_hash_table_unref);

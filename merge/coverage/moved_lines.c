@@ -4,14 +4,14 @@
 #include "merge/coverage/source_text.h"
 
 // Past this, the changed middle of a function is taken as new.
-#define TABLE_CELLS_MAX (16 * MIB)
+#define TABLE_CELLS_MAX (8 * MIB)
 
-// What a line looks like. Lines with different marks are different. The gaps are to the lines of
-// code before and after it, and only make a match likelier.
+// What a line looks like. Lines with different marks are different.
 typedef struct {
     uint32_t point;
     uint64_t mark;
-    uint32_t gap_before, gap_after;
+    uint32_t gap; // to the next line of code of its function, or 0
+    bool ran;
 } Look;
 
 // The lines of a file, function by function. Those outside all functions come last.
@@ -60,9 +60,9 @@ static Version version_of(const CoveredFile *file, GBytes *bytes)
         const PointRange branches = covered_file_on_line(file, POINT_BRANCH, line);
         version.looks[i] = (Look){lines[i].value, text ? source_text_hash(text, line, line)
                                                        : branches.end - branches.first};
+        version.looks[i].ran = file->points[lines[i].value].count != 0;
         if (i > 0 && lines[i - 1].key == lines[i].key)
-            version.looks[i].gap_before = version.looks[i - 1].gap_after =
-                line - file->points[lines[i - 1].value].line;
+            version.looks[i - 1].gap = line - file->points[lines[i - 1].value].line;
         version.starts[lines[i].key + 1]++;
     }
     for (uint32_t f = 0; f <= functions; f++)
@@ -70,41 +70,64 @@ static Version version_of(const CoveredFile *file, GBytes *bytes)
     return version;
 }
 
-enum { FULL_LIKENESS = 4 };
+// The best way to pair lines has the most pairs, then the fewest breaks between them, and then the
+// fewest gains and losses.
+enum { FOR_PAIR = 16, FOR_NO_BREAK = 4, FOR_NO_CHANGE = 1 };
 
-static uint32_t likeness(const Look *a, const Look *b)
+// The best scores for the lines from one of each version on: in all, and if those two are paired.
+typedef struct {
+    uint32_t best, paired;
+} Scores;
+
+static uint32_t score_unbroken(const Look *old, const Look *new, const Scores *next)
 {
-    return a->mark != b->mark
-               ? 0
-               : 2U + (a->gap_before == b->gap_before) + (a->gap_after == b->gap_after);
+    return next->paired && old->gap == new->gap ? next->paired + FOR_NO_BREAK : 0;
 }
 
-// Finds the pairs, in order, with the most likeness in all.
+static bool fits_table(uint32_t old_count, uint32_t new_count)
+{
+    return (uint64_t)old_count * new_count <= TABLE_CELLS_MAX;
+}
+
 static void align_middle(const Look *old, uint32_t old_count, const Look *new, uint32_t new_count,
                          uint32_t *origins)
 {
     const size_t width = (size_t)new_count + 1;
-    if (!old_count || !new_count || (old_count + 1) * width > TABLE_CELLS_MAX)
+    if (!old_count || !new_count || !fits_table(old_count, new_count))
         return;
-    g_autofree uint32_t *best = g_new0(uint32_t, (old_count + 1) * width);
+    g_autofree Scores *table = g_new0(Scores, (old_count + 1) * width);
     for (size_t o = old_count; o-- > 0;) {
         for (size_t n = new_count; n-- > 0;) {
-            const uint32_t paired = best[(o + 1) * width + n + 1] + likeness(&old[o], &new[n]);
-            const uint32_t skipped = MAX(best[(o + 1) * width + n], best[o * width + n + 1]);
-            best[o * width + n] = MAX(paired, skipped);
+            Scores *here = &table[o * width + n];
+            const Scores *next = here + width + 1;
+            if (old[o].mark == new[n].mark)
+                here->paired = FOR_PAIR + (old[o].ran == new[n].ran ? FOR_NO_CHANGE : 0U) +
+                               MAX(next->best, score_unbroken(&old[o], &new[n], next));
+            const uint32_t skipping = MAX(here[width].best, here[1].best);
+            here->best = MAX(here->paired, skipping);
         }
     }
+    bool unbroken = false;
     for (size_t o = 0, n = 0; o < old_count && n < new_count;) {
-        const uint32_t like = likeness(&old[o], &new[n]);
-        if (like && best[o * width + n] == best[(o + 1) * width + n + 1] + like)
+        const Scores *here = &table[o * width + n];
+        if (unbroken || (here->paired && here->paired == here->best)) {
+            unbroken = score_unbroken(&old[o], &new[n], here + width + 1) > here[width + 1].best;
             origins[new[n++].point] = old[o++].point;
-        else if (best[o * width + n] == best[(o + 1) * width + n])
+        } else if (here->best == here[width].best) {
             o++;
-        else
+        } else {
             n++;
+        }
     }
 }
 
+static bool look_the_same(const Look *old, const Look *new)
+{
+    return old->mark == new->mark && old->gap == new->gap;
+}
+
+// Pairing what looks the same from either end is quick, but blind to a better way. So it is only
+// for functions that have not changed, or that are too long for a table.
 static void align(const Version *before, uint32_t from, const Version *after, uint32_t to,
                   uint32_t *origins)
 {
@@ -112,10 +135,14 @@ static void align(const Version *before, uint32_t from, const Version *after, ui
     const Look *new = after->looks + after->starts[to];
     uint32_t old_count = before->starts[from + 1] - before->starts[from];
     uint32_t new_count = after->starts[to + 1] - after->starts[to];
-    for (; old_count && new_count && likeness(old, new) == FULL_LIKENESS; old_count--, new_count--)
+    bool unchanged = old_count == new_count;
+    for (uint32_t i = 0; unchanged && i < old_count; i++)
+        unchanged = look_the_same(&old[i], &new[i]);
+    const bool from_ends = unchanged || !fits_table(old_count, new_count);
+    for (; from_ends && old_count && new_count && look_the_same(old, new); old_count--, new_count--)
         origins[(new ++)->point] = (old++)->point;
-    while (old_count && new_count &&
-           likeness(&old[old_count - 1], &new[new_count - 1]) == FULL_LIKENESS)
+    while (from_ends && old_count && new_count &&
+           look_the_same(&old[old_count - 1], &new[new_count - 1]))
         origins[new[--new_count].point] = old[--old_count].point;
     align_middle(old, old_count, new, new_count, origins);
 }

@@ -41,7 +41,7 @@ struct ObjectPoints {
 typedef struct {
     ObjectPoints *points;
     const Mentions *mentions;
-    bool copies_apart;
+    const PointChoice *choice;
     uint32_t file;
     uint32_t count; // of its points so far
 } Planning;
@@ -88,7 +88,8 @@ static void plan_functions(Planning *planning, const Keyed *mentions, uint32_t c
         points->files[planning->file].functions[planning->count] = (CoveredFunction){
             g_strdup(named->name), planning->mentions->extents[mention->owner].last_line, 1};
         add_point(planning, *mention);
-        add_term(planning, mention->owner, (Term){.kind = TERM_CALLS});
+        if (!planning->choice->last_line)
+            add_term(planning, mention->owner, (Term){.kind = TERM_CALLS});
     }
 }
 
@@ -142,7 +143,7 @@ static void plan_outcomes(Planning *planning, const Keyed *mentions, uint32_t co
             Point *point = add_point(planning, mentions[i]);
             point->function = function;
             point->ordinal =
-                function == NO_FUNCTION && planning->copies_apart ? inlined++ : i - first;
+                function == NO_FUNCTION && planning->choice->as_listed ? inlined++ : i - first;
             point->for_exception = mentions[i].value & MENTION_FOR_EXCEPTION;
             point->falls_through = mentions[i].value & MENTION_FALLS_THROUGH;
             add_term(planning, mentions[i].owner,
@@ -207,7 +208,7 @@ ObjectPoints *object_points_new(const Notes *notes, PointChoice choice,
         points->functions[f] = (FunctionFacts){NO_TERM, NO_FUNCTION};
     uint32_t next[POINT_KINDS] = {0};
     for (uint32_t file = 0; file < choice.file_count; file++) {
-        Planning planning = {points, &mentions, choice.copies_apart, file};
+        Planning planning = {points, &mentions, &choice, file};
         plan_file(&planning, next);
         points->starts[file + 1] = points->starts[file] + planning.count;
     }
@@ -298,6 +299,17 @@ bool object_points_count(ObjectPoints *points, const Tally *tally, GPtrArray *co
         }
     }
     return fits;
+}
+
+uint64_t object_points_sum(ObjectPoints *points, const Tally *tally)
+{
+    sum_tally(points, tally, NULL);
+    uint64_t total = 0;
+    uint32_t at = 0;
+    for (uint64_t sum;
+         (sum = point_sums_take(&points->sums, &at, points->starts[points->file_count]));)
+        total = count_add(total, sum);
+    return total;
 }
 
 void object_points_count_label(ObjectPoints *points, const Tally *tally, uint32_t label)

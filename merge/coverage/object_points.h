@@ -15,7 +15,8 @@ typedef struct {
     const uint32_t *files;
     uint32_t file_count;
     bool with_exceptions; // Keep the branches that are there only for exceptions.
-    bool copies_apart;    // Inlined copies of a branch stay different branches.
+    bool as_listed; // Keep inlined copies of a branch apart, and functions that are on no line.
+    uint32_t first_line, last_line; // Unless they are 0, only these lines are counted.
 } PointChoice;
 
 typedef struct ObjectPoints ObjectPoints;
@@ -30,7 +31,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ObjectPoints, object_points_free)
 // function whose counters contradict each other. False if some counters do not fit their graph.
 bool object_points_count(ObjectPoints *points, const Tally *tally, GPtrArray *contradictory);
 
-// Adds a run to each file that the tally has counts in. Labels must rise.
+// The sum of the counts that a tally gives to all points.
+uint64_t object_points_sum(ObjectPoints *points, const Tally *tally);
+
+// Adds a run to each file that the tally has counts in.
 void object_points_count_label(ObjectPoints *points, const Tally *tally, uint32_t label);
 
 // Takes out one file, after all counting. It is a piece for covered_file_merge.

@@ -80,6 +80,9 @@ struct NotesFormat {
     ParseError (*parse)(Notes *notes, Span file); // The arrays exist, and are empty.
     bool (*read_graph)(const Notes *notes, const NotesFunction *function, Graph *graph);
     void (*read_lines)(const Notes *notes, const NotesFunction *function, BlockLines *lines);
+    // Sets Arc.throws where the notes do not say it, and the lines give it away.
+    void (*find_throws)(const Notes *notes, const NotesFunction *function, const BlockLines *lines,
+                        Graph *graph);
 
     // The file that `notes` were parsed from, with other paths for sources and compile directory.
     GBytes *(*rename_paths)(const Notes *notes, Span file, PathRenamer *rename, void *context);

@@ -154,6 +154,30 @@ def test_the_pipelines_have_the_commands_that_are_tested(service):
         text for _, text in recipe_blocks(f"{AFFECTED}with CTest")]
 
 
+GATE = "A gate for pull requests"
+
+
+def test_the_gate_wants_tests_for_changed_lines(project):
+    project.commit()
+    source = project / "calc.c"
+    source.write_text(source.read_text().replace("    return -number;", "    if (number == 0)\n        return 0;\n"
+                                                 "    return -number;"))
+    result = project.follow(GATE, status=4)
+    assert "1 of 2 changed lines" in result.stderr and re.search(r"calc\.c +11\n", result.stdout)
+    pattern = re.search(r"coverage: '/(.*)/'", recipe("The gate in GitLab CI")["yaml"])[1]
+    assert re.findall(pattern, result.stdout, re.M) == ["62.5"]
+    assert 'lines-covered="5"' in (project / "coverage.xml").read_text()
+    assert (project / "coverage/index.html").exists()
+
+    (project / "test_negate.c").write_text('#include "calc.h"\nint main(void) { return negate(0) + negate(1) + 1; }\n')
+    assert re.search(r"2/2 100.0% .* total of the patch", project.follow(GATE).stdout)
+
+
+@pytest.mark.parametrize("service", ["GitHub Actions", "GitLab CI"])
+def test_the_pipelines_have_the_gate_that_is_tested(service):
+    assert job_script(f"The gate in {service}", "coverage") == recipe(GATE)["sh"]
+
+
 def cold_functions(path):
     """Only a profile makes GCC put a function of calc.c among the cold code."""
     return set(re.findall(r"F \.text\.unlikely\s+\w+ (\w+)", run("objdump", "-t", path).stdout))

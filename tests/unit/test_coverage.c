@@ -12,7 +12,6 @@
 // 14  }                                       block 7
 static const Arc arcs[] = {{0, 2, true}, {2, 3}, {3, 4, true}, {4, 3}, {3, 5},
                            {5, 6, true}, {5, 7}, {6, 7},       {7, 1}};
-static const uint32_t line_of_block[] = {[2] = 10, 11, 11, 12, 13, 14};
 
 static bool read_graph(G_GNUC_UNUSED const Notes *notes, G_GNUC_UNUSED const NotesFunction *named,
                        Graph *graph)
@@ -22,19 +21,10 @@ static bool read_graph(G_GNUC_UNUSED const Notes *notes, G_GNUC_UNUSED const Not
     return true;
 }
 
-static void read_lines(G_GNUC_UNUSED const Notes *notes, G_GNUC_UNUSED const NotesFunction *named,
-                       BlockLines *lines)
-{
-    lines->lines = g_renew(BlockLine, lines->lines, G_N_ELEMENTS(line_of_block));
-    for (uint32_t block = 2; block < G_N_ELEMENTS(line_of_block); block++)
-        lines->lines[lines->line_count++] =
-            (BlockLine){block, 0, line_of_block[block], true, true, true};
-}
-
-static const NotesFormat notes_format = {.read_graph = read_graph, .read_lines = read_lines};
+static const NotesFormat notes_format = {.read_graph = read_graph};
 static const Format format = {.notes = &notes_format};
 static const Dialect dialect = {&format, .flow_is_exact = true};
-static Notes notes = {&dialect};
+static const Notes notes = {&dialect};
 static const NotesFunction function = {.name = "f", .source = "f.c", .line = 10, .last_line = 14};
 
 static Flow solved(uint64_t calls, uint64_t steps, uint64_t warnings)
@@ -62,26 +52,14 @@ static void a_branch_taken_more_often_than_reached_is_negative(G_GNUC_UNUSED voi
     assert_true(flow.arc_counts[6] == -1 && flow_is_negative(&flow));
 }
 
-static uint64_t count_of_line(const Flow *flow, uint32_t line)
-{
-    LineBlocks *blocks = line_blocks_find(&notes, &function, "f.c", line);
-    LineCount count = {0};
-    line_count_add(&count, blocks, flow, false);
-    assert_int_equal(line_blocks_ran(blocks, flow), line_count_total(&count) > 0);
-    line_blocks_free(blocks);
-    return line_count_total(&count);
-}
-
 static void a_line_counts_its_entries_and_the_turns_of_its_loops(G_GNUC_UNUSED void **state)
 {
     g_auto(Flow) flow = solved(5, 40, 0);
-    g_autoptr(GHashTable) numbers = notes.source_numbers =
-        g_hash_table_new(g_str_hash, g_str_equal);
-    g_hash_table_insert(numbers, (char *)function.source, GUINT_TO_POINTER(1));
-    assert_int_equal(count_of_line(&flow, 10), 5);
-    assert_int_equal(count_of_line(&flow, 11), 45); // Its blocks add up to 85.
-    assert_int_equal(count_of_line(&flow, 13), 0);
-    assert_null(line_blocks_find(&notes, &function, "f.c", 15));
+    const uint32_t loop[] = {3, 4};
+    assert_int_equal(line_count_of_owners(&flow, (uint32_t[]){2}, 1), 5);
+    assert_int_equal(line_count_of_owners(&flow, loop, 2), 45);
+    assert_int_equal(line_count_of_touching(&flow, loop, 2), 85);
+    assert_int_equal(line_count_of_owners(&flow, (uint32_t[]){6}, 1), 0);
 }
 
 static void functions_pair_by_key_and_agree_by_their_flow(G_GNUC_UNUSED void **state)

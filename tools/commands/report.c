@@ -103,6 +103,7 @@ static int report(ReportRequest request)
         TRY(patch_read(option_value(arguments, "diff"), &patch));
     TRY(notes_index_open(arguments, &notes));
     request.options.notes = notes;
+    request.options.patch = patch;
     TRY(load(arguments->operands[0], &request.options, &coverage));
     if (option_given(arguments, "baseline"))
         TRY(compare_with_baseline(option_value(arguments, "baseline"), request.options, coverage));
@@ -178,14 +179,12 @@ const Command report_command = {
         "FILE of - is standard input or output.\n\n"
         "It covers the sources below the root: the git top level, or else the directory that the "
         "project's sources have in common. Code that never ran is included. A header or template "
-        "counts once. Left out are build-system probes, branches for exceptions, and what "
-        "LCOV_EXCL "
-        "and GCOVR_EXCL markers exclude. The globs of --include and --exclude match paths from the "
-        "root, and a directory stands for all below it.\n\n"
+        "counts once. Left out are build-system probes, branches for exceptions, and what the "
+        "markers of lcov and gcovr exclude. The globs of --include and --exclude match paths from "
+        "the root, and a directory stands for all below it.\n\n"
         "With --fail-under, the exit status is 4 if too few lines ran. It is 3 if the figures are "
-        "in "
-        "doubt: a label is stale, a source has changed since it was compiled, or an object lacks "
-        "the notes of its counts. A damaged file or patch always gives 1, and no report.",
+        "in doubt: a label is stale, a source has changed since it was compiled, or an object "
+        "lacks the notes of its counts. A damaged file or patch always gives 1, and no report.",
     .options =
         (const Option[]){
             {"by", 0, "file|directory", "the rows of the table (default: files, if they are few)"},

@@ -4,6 +4,7 @@
 #include "merge/base/names.h"
 #include "merge/base/places.h"
 #include "merge/coverage/lines.h"
+#include "merge/coverage/object_points.h"
 #include "merge/coverage/sources.h"
 #include "tools/inspect/edited_sources.h"
 #include "tools/inspect/label_tallies.h"
@@ -14,14 +15,15 @@ typedef struct {
     const NotesFunction *named;
     uint32_t function; // its index in the layout, or NOT_DUMPED
     char *file;        // for a query by file: as exactly as the notes tell
-    uint32_t query, line;
+    uint32_t query;
     LineBlocks *blocks;
-    bool apart;
+    bool by_line;
+    ObjectPoints *lines; // The first match of a query by line in one source counts them for all.
 } CodeMatch;
 
 typedef struct {
     Reading reading;
-    GPtrArray *matches; // by query and line
+    GPtrArray *matches;
 } Candidate;
 
 typedef struct {
@@ -52,6 +54,7 @@ static void match_free(void *data)
 {
     CodeMatch *match = data;
     g_clear_pointer(&match->blocks, line_blocks_free);
+    g_clear_pointer(&match->lines, object_points_free);
     g_free(match->file);
     g_free(match);
 }
@@ -105,47 +108,40 @@ static bool is_file_meant(const Query *query, const char *file)
     return path_ends_with(file, query->file) || path_ends_with(query->absolute_file, file);
 }
 
-static void collect_line(uint32_t block, LineRelation relation, uint32_t line, void *lines)
+// NULL if the notes are damaged.
+static ObjectPoints *plan_lines(const Notes *notes, const char *source, CodeQuery query)
 {
-    (void)block, (void)relation;
-    g_hash_table_add(lines, GUINT_TO_POINTER(line));
+    g_autofree uint32_t *files = g_new(uint32_t, notes->sources->len);
+    for (guint i = 0; i < notes->sources->len; i++)
+        files[i] = notes->sources->pdata[i] == source ? 0 : NO_FILE;
+    const NotesFunction *damaged = NULL;
+    return object_points_new(
+        notes, (PointChoice){files, 1, .first_line = query.line, .last_line = query.last_line},
+        &damaged);
 }
 
 // `source` is NULL for a query by function alone.
-static void add_match(Candidate *candidate, CodeMatch match, const char *source, const char *file)
-{
-    const Notes *notes = &candidate->reading.notes;
-    match.blocks = source ? line_blocks_find(notes, match.named, source, match.line) : NULL;
-    if (source && !match.blocks)
-        return;
-    match.file = g_strdup(file);
-    match.apart = match.line && line_is_counted_apart(notes, match.named, match.blocks, match.line);
-    g_ptr_array_add(candidate->matches, g_memdup2(&match, sizeof match));
-}
-
 static void add_matches(const LabelSearch *search, uint32_t index, Candidate *candidate,
                         const char *source, const char *file)
 {
     const Notes *notes = &candidate->reading.notes;
     const Query *query = &search->queries[index];
-    g_autoptr(GHashTable) lines = g_hash_table_new(NULL, NULL);
+    const guint first = candidate->matches->len;
     for (guint i = 0; i < notes->functions->len; i++) {
         const NotesFunction *named = &g_array_index(notes->functions, NotesFunction, i);
         if (query->asked.function ? !symbol_matches(&query->pattern, named->name, named->source)
                                   : named->artificial)
             continue;
-        CodeMatch match = {named, NOT_DUMPED, NULL, index, query->asked.line};
-        if (query->asked.line == query->asked.last_line) {
-            add_match(candidate, match, source, file);
+        LineBlocks *blocks = source ? line_blocks_find(notes, named, source, query->asked.line,
+                                                       query->asked.last_line)
+                                    : NULL;
+        if (source && !blocks)
             continue;
-        }
-        g_hash_table_remove_all(lines);
-        notes_each_line(notes, named, source, collect_line, lines);
-        FOR_EACH_VALUE (const void, line, lines) {
-            match.line = GPOINTER_TO_UINT(line);
-            if (match.line >= query->asked.line && match.line <= query->asked.last_line)
-                add_match(candidate, match, source, file);
-        }
+        CodeMatch match = {named, NOT_DUMPED, g_strdup(file),
+                           index, blocks,     query->asked.line != ANY_LINE};
+        if (match.by_line && candidate->matches->len == first)
+            match.lines = plan_lines(notes, source, query->asked);
+        g_ptr_array_add(candidate->matches, g_memdup2(&match, sizeof match));
     }
 }
 
@@ -171,13 +167,6 @@ static void add_matches_by_file(const LabelSearch *search, Candidate *candidate)
     }
 }
 
-static int by_query_and_line(gconstpointer a, gconstpointer b)
-{
-    const CodeMatch *x = *(const CodeMatch *const *)a;
-    const CodeMatch *y = *(const CodeMatch *const *)b;
-    return x->query != y->query ? COMPARE(x->query, y->query) : COMPARE(x->line, y->line);
-}
-
 static void locate_counters(Candidate *candidate)
 {
     const Reading *reading = &candidate->reading;
@@ -185,7 +174,6 @@ static void locate_counters(Candidate *candidate)
     FOR_EACH (CodeMatch, match, candidate->matches)
         match->function =
             indices[match->named - (const NotesFunction *)reading->notes.functions->data];
-    g_ptr_array_sort(candidate->matches, by_query_and_line);
 }
 
 static void find_matches(uint32_t index, uint32_t worker, void *context)
@@ -279,31 +267,19 @@ static void count_label(LabelId label, const Tally *tally, void *context)
     Reading *reading = &counting->candidate->reading;
     Hit *hit = &counting->hits[label];
     g_autofree bool *ran = g_new0(bool, tally->layout->function_count);
-    const CodeMatch *last = NULL;
-    const Flow *flow = NULL;
-    LineCount line = {0};
     FOR_EACH (const CodeMatch, match, counting->candidate->matches) {
-        if (last && by_query_and_line(&last, &match)) {
-            hit->count = count_add(hit->count, line_count_total(&line));
-            line = (LineCount){0};
-        }
-        if (!last || last->named != match->named)
-            flow = match->function != NOT_DUMPED && tally_function_arcs(tally, match->function) &&
-                           reading_solve_tallied(reading, match->named, tally, match->function)
-                       ? &reading->flow
-                       : NULL;
-        last = match;
-        if (match->line)
-            line_count_add(&line, match->blocks, flow, match->apart);
-        if (!flow || (match->blocks && !line_blocks_ran(match->blocks, flow)))
+        if (match->lines)
+            hit->count = count_add(hit->count, object_points_sum(match->lines, tally));
+        if (match->function == NOT_DUMPED || !tally_function_arcs(tally, match->function) ||
+            !reading_solve_tallied(reading, match->named, tally, match->function) ||
+            (match->blocks && !line_blocks_ran(match->blocks, &reading->flow)))
             continue;
         hit->functions += !ran[match->function];
-        hit->entered |= !match->line;
+        hit->entered |= !match->by_line;
         ran[match->function] = true;
-        if (!match->line)
-            hit->count = count_add(hit->count, flow_calls(flow));
+        if (!match->by_line)
+            hit->count = count_add(hit->count, flow_calls(&reading->flow));
     }
-    hit->count = count_add(hit->count, line_count_total(&line));
 }
 
 static void count_labels(uint32_t index, uint32_t worker, void *context)

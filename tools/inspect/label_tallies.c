@@ -17,9 +17,33 @@ static void mark_label(const Build *build, const StoredTally *stored, uint64_t w
     ((bool *)present)[stored->key.label] = true;
 }
 
+static Choice choose_unweighted(const Profile *profile, const ProfileEntry *entry)
+{
+    Choice choice = profile_choose(profile, entry);
+    choice.rules.policy = POLICY_SUM;
+    choice.rules.weighted_sections = 0;
+    return choice;
+}
+
+void profile_mark_labels(const Profile *profile, const ProfileEntry *entry, bool *present)
+{
+    if (entry->object) {
+        const Choice choice = choose_unweighted(profile, entry);
+        choice_each_tally(&choice, mark_label, present);
+    } else if (entry->has_counts) {
+        present[DEFAULT_LABEL] = true;
+    }
+}
+
 void reading_each_label(const Reading *reading, LabelVisitor *visit, void *context)
 {
-    if (!reading->has_layout)
+    reading_each_label_of(reading, NULL, visit, context);
+}
+
+void reading_each_label_of(const Reading *reading, const bool *wanted, LabelVisitor *visit,
+                           void *context)
+{
+    if (!reading->has_layout || (!reading->entry->object && wanted && !wanted[DEFAULT_LABEL]))
         return;
     if (!reading->entry->object) {
         g_autoptr(Tally) tally = tally_new(&reading->counts.layout);
@@ -27,14 +51,12 @@ void reading_each_label(const Reading *reading, LabelVisitor *visit, void *conte
         visit(DEFAULT_LABEL, tally, context);
         return;
     }
-    Choice choice = profile_choose(reading->profile, reading->entry);
-    choice.rules.policy = POLICY_SUM;
-    choice.rules.weighted_sections = 0;
+    Choice choice = choose_unweighted(reading->profile, reading->entry);
     const uint32_t count = profile_label_count(reading->profile);
     g_autofree bool *present = g_new0(bool, count);
     choice_each_tally(&choice, mark_label, present);
     for (LabelId label = 0; label < count; label++) {
-        if (!present[label])
+        if (!present[label] || (wanted && !wanted[label]))
             continue;
         choice.viewpoint.only_label = label;
         g_auto(Merged) merged = choice_merge(&choice);

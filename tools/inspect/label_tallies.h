@@ -13,6 +13,13 @@ const char *profile_label_name(const Profile *profile, LabelId label);
 typedef void LabelVisitor(LabelId label, const Tally *tally, void *context);
 void reading_each_label(const Reading *reading, LabelVisitor *visit, void *context);
 
+// The same for the labels whose flag is set, or for all if `wanted` is NULL.
+void reading_each_label_of(const Reading *reading, const bool *wanted, LabelVisitor *visit,
+                           void *context);
+
+// Sets the flag of each label that has counts in the entry.
+void profile_mark_labels(const Profile *profile, const ProfileEntry *entry, bool *present);
+
 #define NOT_DUMPED UINT32_MAX
 
 // For each function of the reading's notes, its index in the layout, or NOT_DUMPED. The caller

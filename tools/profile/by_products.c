@@ -10,8 +10,9 @@ static bool is_probe(const char *origin)
 {
     static const char *const directories[] = {"/CMakeFiles/CMakeTmp/", "/CMakeFiles/CMakeScratch/",
                                               "/meson-private/"};
-    static const char *const names[] = {"conftest.*", "a-conftest.*", "conftest-conftest.*",
-                                        "*CMake*CompilerId.*", "*CMake*CompilerABI.*"};
+    static const char *const names[] = {"conftest.*",           "a-conftest.*",
+                                        "conftest-conftest.*",  "*CMake*CompilerId.*",
+                                        "*CMake*CompilerABI.*", "b~*"};
     g_autofree char *path = g_strconcat("/", origin, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(directories); i++)
         if (strstr(path, directories[i]))

@@ -1,8 +1,8 @@
-// Objects that a build system compiles, but that are no part of any program.
+// Objects that a build system compiles for purposes of its own.
 #pragma once
 
 #include "tools/profile/profile.h"
 
-// A probe by which autoconf, CMake or meson tried the compiler, or the spare one of the two objects
-// that libtool makes of a source.
+// A probe by which autoconf, CMake or meson tried the compiler, GNAT's start-up code, or the spare
+// one of the two objects that libtool makes of a source.
 bool entry_is_by_product(const Profile *profile, const ProfileEntry *entry);

@@ -27,6 +27,29 @@ static char *fortran_name(const char *symbol)
     return g_strndup(symbol, length - (length > 1 && !symbol[length] && symbol[length - 1] == '_'));
 }
 
+// GNAT writes package__name, with __N after an overloaded name and .N after a nested one.
+static char *ada_name(const char *symbol)
+{
+    static const char *const respellings[][2] = {
+        {"___elabb", "'Elab_Body"}, {"___elabs", "'Elab_Spec"}, {"__", "."},
+        {"Oadd", "\"+\""},          {"Osubtract", "\"-\""},     {"Omultiply", "\"*\""},
+        {"Odivide", "\"/\""},       {"Oexpon", "\"**\""},       {"Oconcat", "\"&\""},
+        {"Oeq", "\"=\""},           {"One", "\"/=\""},          {"Olt", "\"<\""},
+        {"Ole", "\"<=\""},          {"Ogt", "\">\""},           {"Oge", "\">=\""},
+        {"Oand", "\"and\""},        {"Oor", "\"or\""},          {"Oxor", "\"xor\""},
+        {"Onot", "\"not\""},        {"Omod", "\"mod\""},        {"Orem", "\"rem\""},
+        {"Oabs", "\"abs\""},
+    };
+    symbol += g_str_has_prefix(symbol, "_ada_") ? strlen("_ada_") : 0;
+    GString *name = g_string_new_len(symbol, (gssize)strcspn(symbol, "."));
+    for (size_t i = 0; i < G_N_ELEMENTS(respellings); i++)
+        g_string_replace(name, respellings[i][0], respellings[i][1], 0);
+    const char *last = strrchr(name->str, '.');
+    if (last && g_ascii_isdigit(last[1]))
+        g_string_truncate(name, (size_t)(last - name->str));
+    return g_string_free(name, FALSE);
+}
+
 // NULL for any other language. Only the file tells: C may have functions named a__b and c_.
 static char *name_in_fortran_or_ada(const char *symbol, const char *source)
 {
@@ -35,8 +58,7 @@ static char *name_in_fortran_or_ada(const char *symbol, const char *source)
     static const char *const ada[] = {"adb", "ads", "ada", NULL};
     if (has_ending(source, fortran))
         return fortran_name(symbol);
-    g_autofree char *name = has_ending(source, ada) ? ada_demangle(symbol, 0) : NULL;
-    return name && *name != '<' ? g_steal_pointer(&name) : NULL;
+    return has_ending(source, ada) ? ada_name(symbol) : NULL;
 }
 
 char *symbol_demangle(const char *symbol, const char *source)

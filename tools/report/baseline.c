@@ -31,11 +31,10 @@ static void compare_source(uint32_t index, uint32_t worker, void *context)
     const Comparing *comparing = context;
     Source *source = comparing->coverage->sources->pdata[index];
     const Source *before = earlier_source(comparing, source);
-    // The old text is at hand only if the baseline was built in another checkout.
     g_autoptr(GBytes) old_text = NULL;
     g_autoptr(GBytes) new_text = NULL;
-    if (before && !g_str_equal(before->path, source->path) && before->state == SOURCE_AS_COMPILED &&
-        source->state == SOURCE_AS_COMPILED && source_read(before, &old_text) == 0)
+    if (before && before->state == SOURCE_AS_COMPILED && source->state == SOURCE_AS_COMPILED &&
+        source_read(before, &old_text) == 0)
         source_read(source, &new_text);
     const CoveredFile *file = &source->covered;
     g_autofree uint32_t *origins =

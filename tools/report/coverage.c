@@ -6,6 +6,7 @@
 #include "tools/profile/profile_store.h"
 #include "tools/profile/symbols.h"
 #include "tools/report/doubts.h"
+#include "tools/report/earlier_text.h"
 #include "tools/report/gathering.h"
 #include "tools/report/root.h"
 
@@ -19,6 +20,7 @@ static void source_free(void *data)
     covered_file_clear(&source->covered);
     g_clear_pointer(&source->gained, g_array_unref);
     g_clear_pointer(&source->lost, g_array_unref);
+    g_bytes_unref(source->earlier_text);
     g_free(source->path);
     g_free(source);
 }
@@ -38,6 +40,10 @@ void coverage_free(Coverage *coverage)
 
 int source_read(const Source *source, GBytes **text)
 {
+    if (source->earlier_text) {
+        *text = g_bytes_ref(source->earlier_text);
+        return 0;
+    }
     return read_file_at(AT_FDCWD, source->path, IMAGE_SIZE_MAX, text);
 }
 
@@ -134,6 +140,8 @@ static void finish_source(uint32_t index, uint32_t worker, void *context)
     const CoverageOptions *options = finishing->options;
     const GatheredSource *gathered = finishing->gathered->pdata[index];
     const char *name = path_below(gathered->path, finishing->coverage->root);
+    if (gathered->pieces->len == 0)
+        return;
     if (!name && !options->unfiltered) {
         finishing->outside_root++;
         return;
@@ -149,10 +157,20 @@ static void finish_source(uint32_t index, uint32_t worker, void *context)
     g_autoptr(GBytes) text = NULL;
     source->error = -source_read(source, &text);
     source->state = text ? judge_text(finishing, gathered, span_of_bytes(text)) : SOURCE_UNREADABLE;
+    if (options->is_baseline && source->state != SOURCE_AS_COMPILED)
+        source->earlier_text = earlier_text_find(source->path, gathered->hash, options->patch);
+    if (source->earlier_text) {
+        g_bytes_unref(text);
+        text = g_bytes_ref(source->earlier_text);
+        source->state = SOURCE_AS_COMPILED;
+    }
     // The markers in today's text say nothing about the lines of an older one.
-    if (text && !options->unfiltered &&
-        (!options->is_baseline || source->state == SOURCE_AS_COMPILED))
-        source->unclosed_marker = exclusions_apply(&source->covered, span_of_bytes(text));
+    if (!text || options->unfiltered ||
+        (options->is_baseline && source->state != SOURCE_AS_COMPILED))
+        return;
+    source->unclosed_marker = exclusions_apply(&source->covered, span_of_bytes(text));
+    if (!options->with_exceptions && !g_str_has_suffix(source->path, ".c"))
+        exclusions_drop_cleanup(&source->covered, span_of_bytes(text));
 }
 
 static int refuse_without_notes(const Profile *profile, const Coverage *coverage)
@@ -172,15 +190,17 @@ static int refuse_without_notes(const Profile *profile, const Coverage *coverage
 static int settle_root(const Profile *profile, const CoverageOptions *options,
                        const GPtrArray *gathered, Coverage *coverage)
 {
-    if (gathered->len == 0)
-        return refuse_without_notes(profile, coverage);
     g_autoptr(GPtrArray) all = g_ptr_array_new();
     g_autoptr(GPtrArray) own = g_ptr_array_new();
     FOR_EACH (const GatheredSource, source, gathered) {
+        if (source->pieces->len == 0)
+            continue;
         g_ptr_array_add(all, source->path);
         if (!path_is_the_systems(source->path))
             g_ptr_array_add(own, source->path);
     }
+    if (all->len == 0)
+        return refuse_without_notes(profile, coverage);
     if (coverage->root && root_holds_any(coverage->root, all))
         return 0;
     g_autofree char *found = root_of_sources(own->len ? own : all, profile->real_directory);

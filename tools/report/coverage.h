@@ -3,6 +3,7 @@
 
 #include "merge/base/path_map.h"
 #include "merge/coverage/covered_file.h"
+#include "tools/patch/patch.h"
 #include "tools/profile/reading.h"
 
 typedef enum {
@@ -18,6 +19,7 @@ typedef struct {
     SourceState state;
     int error;                // why it is unreadable
     uint32_t unclosed_marker; // the line of a START that has no STOP, or 0
+    GBytes *earlier_text;     // only in a baseline: what was compiled, if the file is different now
     CoveredFile covered;
     Shares shares;
 
@@ -48,6 +50,7 @@ typedef struct {
     const NotesIndex *notes;
     const PathMap *map;
     const char *root;
+    const Patch *patch; // for a baseline, whose sources may be its old side
     const GPtrArray *labels, *include, *exclude; // globs
     bool by_label;                               // Fill CoveredFile.runs.
     bool with_exceptions;
@@ -69,7 +72,7 @@ Source *coverage_find(const Coverage *coverage, const char *name);
 // Whether the options' globs let a source into the report.
 bool coverage_options_admit(const CoverageOptions *options, const char *path, const char *name);
 
-// Its text as it is now. Returns 0 or -errno, and says nothing.
+// Its earlier text, or else the file as it is now. Returns 0 or -errno, and says nothing.
 int source_read(const Source *source, GBytes **text);
 
 // As people write it. `index` is into `covered.functions`. The caller frees it.

@@ -1,10 +1,10 @@
 #include "tools/report/gathering.h"
 
 #include "fs/base/system.h"
-#include "merge/base/keyed.h"
 #include "merge/base/names.h"
 #include "merge/coverage/object_points.h"
 #include "merge/coverage/sources.h"
+#include "tools/inspect/label_tallies.h"
 #include "tools/inspect/stale_labels.h"
 #include "tools/profile/by_products.h"
 #include "tools/profile/symbols.h"
@@ -13,13 +13,13 @@
 #include <fnmatch.h>
 #include <pthread.h>
 
-#define NOT_CHOSEN UINT32_MAX
-
 typedef struct {
     const Profile *profile;
     const CoverageOptions *options;
     const char *root;
-    uint32_t *label_numbers; // for each LabelId, its place in Coverage.labels, or NOT_CHOSEN
+    // For each LabelId: whether it is chosen, and if so its place in Coverage.labels.
+    bool *chosen;
+    uint32_t *label_numbers;
     Readings readings;
     _Atomic bool failed;
 
@@ -37,6 +37,7 @@ static void gathering_clear(Gathering *gathering)
     g_hash_table_unref(gathering->by_path);
     g_clear_pointer(&gathering->sources, g_ptr_array_unref);
     g_free(gathering->label_numbers);
+    g_free(gathering->chosen);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Gathering, gathering_clear)
 
@@ -175,64 +176,35 @@ static void count_total(Gathering *gathering, const Reading *reading, ObjectPoin
 }
 
 typedef struct {
-    const uint32_t *numbers;
-    KeyedList labels; // by number, with the LabelId as value
-} LabelListing;
+    const Gathering *gathering;
+    ObjectPoints *points;
+    Tally *sum; // of the labels visited, or NULL
+} LabelCounting;
 
-static void list_label(const Build *build, const StoredTally *stored, uint64_t weight,
-                       void *context)
+static void count_label(LabelId label, const Tally *tally, void *context)
 {
-    (void)build, (void)weight;
-    LabelListing *listing = context;
-    const LabelId label = stored->key.label;
-    if (listing->numbers[label] != NOT_CHOSEN)
-        keyed_add(&listing->labels, (Keyed){listing->numbers[label], .value = label});
+    const LabelCounting *counting = context;
+    if (counting->gathering->options->by_label)
+        object_points_count_label(counting->points, tally,
+                                  counting->gathering->label_numbers[label]);
+    if (counting->sum)
+        tally_add(counting->sum, tally, 1);
 }
 
-// As in .labels, each label counts alone, whatever the policy and the weights.
-static void count_labels(Gathering *gathering, const Reading *reading, ObjectPoints *points,
-                         Choice choice)
-{
-    choice.rules.policy = POLICY_SUM;
-    choice.rules.weighted_sections = 0;
-    LabelListing listing = {gathering->label_numbers};
-    choice_each_tally(&choice, list_label, &listing);
-    g_autofree Keyed *labels = listing.labels.items;
-    const uint32_t count = listing.labels.count;
-    keyed_sort(labels, count);
-    g_auto(Merged) chosen = {0};
-    for (uint32_t i = 0; i < count; i = keyed_run_end(labels, count, i)) {
-        choice.viewpoint.only_label = labels[i].value;
-        g_auto(Merged) merged = choice_merge(&choice);
-        if (gathering->options->by_label)
-            object_points_count_label(points, merged.tally, (uint32_t)labels[i].key);
-        if (gathering->options->labels && chosen.tally) {
-            tally_add(chosen.tally, merged.tally, 1);
-        } else if (gathering->options->labels) {
-            chosen = merged;
-            merged = (Merged){0};
-        }
-    }
-    if (chosen.tally)
-        count_total(gathering, reading, points, chosen.tally);
-}
-
+// The policy and the weights hold only for the total of all labels.
 static void count_object(Gathering *gathering, const Reading *reading, ObjectPoints *points,
                          const Choice *choice)
 {
     const CoverageOptions *options = gathering->options;
-    if (reading->entry->object && (options->by_label || options->labels))
-        count_labels(gathering, reading, points, *choice);
-    if (reading->entry->object && !options->labels && reading->entry->has_counts) {
-        g_auto(Merged) merged = choice_merge(choice);
-        count_total(gathering, reading, points, merged.tally);
-    } else if (!reading->entry->object && gathering->label_numbers[DEFAULT_LABEL] != NOT_CHOSEN) {
-        g_autoptr(Tally) tally = tally_new(&reading->counts.layout);
-        tally_add_counts(tally, &reading->counts);
-        count_total(gathering, reading, points, tally);
-        if (options->by_label)
-            object_points_count_label(points, tally, gathering->label_numbers[DEFAULT_LABEL]);
-    }
+    const bool by_policy = reading->entry->object && !options->labels;
+    g_autoptr(Tally) sum = by_policy ? NULL : tally_new(&reading->counts.layout);
+    if (sum || options->by_label)
+        reading_each_label_of(reading, gathering->chosen, count_label,
+                              &(LabelCounting){gathering, points, sum});
+    g_auto(Merged) merged =
+        by_policy && reading->entry->has_counts ? choice_merge(choice) : (Merged){0};
+    if (sum || merged.tally)
+        count_total(gathering, reading, points, sum ? sum : merged.tally);
 }
 
 // False if there are none to go by. Notes that cannot be read are an error, even if the code never
@@ -296,38 +268,25 @@ static void gather_object(uint32_t index, uint32_t worker, void *context)
         count_object(gathering, reading, points, &choice);
     pthread_mutex_lock(&gathering->lock);
     for (guint file = 0; file < sources->len; file++) {
-        const CoveredFile piece = object_points_take(points, file);
-        g_array_append_val(((GatheredSource *)sources->pdata[file])->pieces, piece);
+        CoveredFile piece = object_points_take(points, file);
+        if (piece.first[POINT_KINDS])
+            g_array_append_val(((GatheredSource *)sources->pdata[file])->pieces, piece);
+        else
+            covered_file_clear(&piece);
     }
     pthread_mutex_unlock(&gathering->lock);
 }
 
-static void mark_label(const Build *build, const StoredTally *stored, uint64_t weight,
-                       void *present)
+// Those that have counts.
+static GPtrArray *list_labels(const Profile *profile)
 {
-    (void)build, (void)weight;
-    ((bool *)present)[stored->key.label] = true;
-}
-
-// Those that have counts, or had until they went stale.
-static GPtrArray *list_labels(const Profile *profile, uint32_t count)
-{
-    const Viewpoint *viewpoint = &profile->viewpoint;
-    g_autofree bool *present = g_new0(bool, count);
-    FOR_EACH (const ProfileEntry, entry, profile->entries) {
-        present[DEFAULT_LABEL] |= !entry->object && entry->has_counts;
-        if (!entry->object)
-            continue;
-        Choice choice = profile_choose(profile, entry);
-        choice.rules.weighted_sections = 0;
-        choice_each_tally(&choice, mark_label, present);
-    }
+    g_autofree bool *present = g_new0(bool, profile_label_count(profile));
+    FOR_EACH (const ProfileEntry, entry, profile->entries)
+        profile_mark_labels(profile, entry, present);
     GPtrArray *names = g_ptr_array_new();
-    for (LabelId label = 0; label < count; label++)
+    for (LabelId label = 0; label < profile_label_count(profile); label++)
         if (present[label])
-            g_ptr_array_add(
-                names,
-                (char *)(viewpoint->labels ? labels_name(viewpoint->labels, label) : "default"));
+            g_ptr_array_add(names, (char *)profile_label_name(profile, label));
     g_ptr_array_sort(names, by_text);
     return names;
 }
@@ -360,8 +319,6 @@ static int choose_labels(Gathering *gathering)
     const Profile *profile = gathering->profile;
     const GPtrArray *globs = gathering->options->labels;
     const Labels *labels = profile->viewpoint.labels;
-    const uint32_t count = labels ? labels_count(labels) : 1;
-    gathering->label_numbers = g_new0(uint32_t, count);
     g_autoptr(GPtrArray) stale = stale_labels(profile);
     FOR_EACH (const char, label, stale)
         if (is_chosen(globs, label))
@@ -369,18 +326,20 @@ static int choose_labels(Gathering *gathering)
     if (!globs && !gathering->options->by_label)
         return 0;
 
-    g_autoptr(GPtrArray) names = list_labels(profile, count);
+    g_autoptr(GPtrArray) names = list_labels(profile);
     for (guint i = 0; globs && i < globs->len; i++)
         if (!matches_any(globs->pdata[i], names) && !matches_any(globs->pdata[i], stale))
             return fail(ENOENT, "%s has no label that matches '%s'", profile->name,
                         (const char *)globs->pdata[i]);
-    for (LabelId label = 0; label < count; label++)
-        gathering->label_numbers[label] = NOT_CHOSEN;
+    gathering->chosen = g_new0(bool, profile_label_count(profile));
+    gathering->label_numbers = g_new0(uint32_t, profile_label_count(profile));
     uint32_t number = 0;
     FOR_EACH (const char, name, names) {
         if (!is_chosen(globs, name))
             continue;
-        gathering->label_numbers[labels ? labels_find(labels, name) : DEFAULT_LABEL] = number++;
+        const LabelId label = labels ? labels_find(labels, name) : DEFAULT_LABEL;
+        gathering->chosen[label] = true;
+        gathering->label_numbers[label] = number++;
         if (gathering->options->by_label)
             g_ptr_array_add(gathering->coverage->labels, g_strdup(name));
     }

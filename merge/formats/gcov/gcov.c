@@ -53,6 +53,7 @@ static const NotesFormat notes_format = {
     .rename_paths = gcov_rename_paths,
     .read_graph = gcov_read_graph,
     .read_lines = gcov_read_lines,
+    .find_throws = gcov_find_throws,
     .is_runtimes = gcov_symbol_is_runtimes,
     .is_made_up = gcov_function_is_made_up,
     .counted_function = gcov_counted_function,

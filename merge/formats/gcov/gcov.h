@@ -25,6 +25,8 @@ ParseError gcov_notes_parse(Notes *notes, Span file);
 GBytes *gcov_rename_paths(const Notes *notes, Span file, PathRenamer *rename, void *context);
 bool gcov_read_graph(const Notes *notes, const NotesFunction *function, Graph *graph);
 void gcov_read_lines(const Notes *notes, const NotesFunction *function, BlockLines *lines);
+void gcov_find_throws(const Notes *notes, const NotesFunction *function, const BlockLines *lines,
+                      Graph *graph);
 
 bool gcov_symbol_is_runtimes(const char *name);
 bool gcov_function_is_made_up(const char *name);

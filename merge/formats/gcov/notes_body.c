@@ -90,6 +90,7 @@ typedef struct {
     uint32_t source_index;
     bool by_clang, by_old_gcc, exit_last;
     uint32_t last_block;
+    size_t spare_lines; // It bounds what damaged notes can make up.
 } LineWalk;
 
 static void turn_to_source(LineWalk *walk, const char *source)
@@ -114,6 +115,29 @@ static void own_stretch(BlockLines *out, uint32_t block_start, uint32_t start, u
     }
 }
 
+static void make_room(BlockLines *out, size_t more)
+{
+    if (out->line_count + more > out->line_room) {
+        out->line_room = (uint32_t)(2 * (out->line_count + more));
+        out->lines = g_renew(BlockLine, out->lines, out->line_room);
+    }
+}
+
+// Before GCC 8, gcov lists the branches of a block that has no line at the last line before it.
+static void add_blocks_without_lines(LineWalk *walk, uint32_t end)
+{
+    BlockLines *out = walk->out;
+    if (!walk->by_old_gcc || walk->exit_last || out->line_count == 0)
+        return;
+    const BlockLine last = out->lines[out->line_count - 1];
+    for (uint32_t block = last.block + 1;
+         block < MIN(end, walk->last_block) && walk->spare_lines > 0;
+         block++, walk->spare_lines--) {
+        make_room(out, 1);
+        out->lines[out->line_count++] = (BlockLine){block, last.source, last.line, .decides = true};
+    }
+}
+
 // Clang's gcov attributes a block to all its lines. GCC's leaves out the last block, and before GCC
 // 8 it just adds up all that touch a line. Clang's and that one list branches at the last line.
 static void read_block_lines(LineWalk *walk, NotesReader *record)
@@ -123,11 +147,8 @@ static void read_block_lines(LineWalk *walk, NotesReader *record)
     const uint32_t block = walk->exit_last ? swap_exit(listed, walk->last_block) : listed;
     const bool is_inner = block != ENTRY_BLOCK && block != walk->last_block;
     const bool by_stretch = !walk->by_clang && !walk->by_old_gcc && is_inner;
-    const uint32_t most = out->line_count + (uint32_t)(wire_left(&record->in) / WORD) + 1;
-    if (most > out->line_room) {
-        out->line_room = 2 * most;
-        out->lines = g_renew(BlockLine, out->lines, out->line_room);
-    }
+    add_blocks_without_lines(walk, block);
+    make_room(out, wire_left(&record->in) / WORD + 1);
     const uint32_t first = out->line_count;
     for (uint32_t start = first, owned = first;;) {
         const uint32_t line = notes_read_word(record);
@@ -167,9 +188,13 @@ void gcov_read_lines(const Notes *notes, const NotesFunction *function, BlockLin
 {
     const bool by_clang = gcov_dialect(notes->dialect)->clang;
     const bool old = gcov_release(notes->version) < RELEASE_WITH_LAST_LINE;
-    LineWalk walk = {
-        notes,    lines,           function->source, notes_source_index(notes, function->source),
-        by_clang, old && !by_clang};
+    LineWalk walk = {notes,
+                     lines,
+                     function->source,
+                     notes_source_index(notes, function->source),
+                     by_clang,
+                     old && !by_clang,
+                     .spare_lines = function->body.size};
     NotesReader reader = notes_reader(notes, function->body);
     NotesReader record;
     for (uint32_t tag; notes_read_record(&reader, &tag, &record);) {
@@ -181,4 +206,5 @@ void gcov_read_lines(const Notes *notes, const NotesFunction *function, BlockLin
         else if (tag == TAG_CONDITIONS)
             read_decisions(lines, &record);
     }
+    add_blocks_without_lines(&walk, walk.last_block);
 }
