@@ -28,9 +28,10 @@
 #define SPOOL_FILE ".spool"
 #define SPOOL_PRIVATE_FILE ".private" // only the engine's own user can open it
 
-// "FLAGS:SESSION:HOME:SPOOL:DIR". SPOOL is the start of those names, and is empty where the
+// "FLAGS:SESSION:HOME:LAST:SPOOL:DIR". SPOOL is the start of those names, and is empty where the
 // engine is another user's. DIR is free of symlinks. Its first HOME bytes are the engine's
-// directory, which is shorter only below a mount. Both numbers are hexadecimal.
+// directory, which is shorter only below a mount. LAST is the process whose end is that of the
+// outermost command, or 0. The numbers are hexadecimal.
 #define SPOOL_VARIABLE "GCDAFS_RUN"
 
 // Each of FLAGS is its letter, or '-'.

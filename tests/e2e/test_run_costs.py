@@ -61,3 +61,17 @@ def test_large_notes_come_back_from_the_journal(tmp_path, mount):
     mount.start()
     assert list(profiles(mount, ".gcno").values()) == [notes]
     mount.command("verify")
+
+
+def test_stand_ins_are_made_only_while_something_may_look_for_them(program, tmp_path):
+    def changes_build_tree(*command):
+        os.utime(program.directory, (0, 0))
+        under_run(tmp_path / "prof", *command, cwd=program.directory)
+        return program.directory.stat().st_mtime != 0
+
+    assert not changes_build_tree("./branches", 2)
+    assert not changes_build_tree("sh", "-c", "exec ./branches 2")
+    assert changes_build_tree("sh", "-c", "./branches 2; test -s branches.gcda")
+    assert changes_build_tree("sh", "-c", '"$0" run "$1" -- ./branches 2; test -s branches.gcda',
+                              GCDAFS, tmp_path / "prof")
+    assert program.lines(tmp_path / "prof")[WORK] == 4

@@ -26,7 +26,7 @@ typedef struct {
     int socket; // the session lasts until every copy of it is closed
     pid_t host; // 0 unless this process started it
     Preloading library;
-    char *variable;
+    json_t *begun; // the engine's answer; NULL for a guest
 } Run;
 
 static json_t *id_text(uint64_t id)
@@ -148,21 +148,20 @@ static void execute(char **command, void *context)
 {
     const Run *run = context;
     const char *label = option_value(run->arguments, "label");
+    g_autofree char *spool = json_exact_at(run->begun, "spool");
+    g_autofree char *variable =
+        preloading_variable(run->directory, strlen(run->home.path),
+                            run->guest || json_flag_at(run->begun, "mounted"), run->session, spool);
     if (!label || setenv(LABEL_VARIABLE, label, true) == 0)
-        run->library.execute(run->library.name, run->variable, command);
+        run->library.execute(run->library.name, variable, command);
 }
 
 static int run_command_in(Run *run, ChildEnd *end)
 {
     TRY(open_directory(run));
-    g_autoptr(json_t) begun = NULL;
     if (!run->guest)
-        TRY(begin_session(run, &begun));
+        TRY(begin_session(run, &run->begun));
     TRY(preloading_load(&run->library));
-    g_autofree char *spool = json_exact_at(begun, "spool");
-    run->variable =
-        preloading_variable(run->directory, strlen(run->home.path),
-                            run->guest || json_flag_at(begun, "mounted"), run->session, spool);
     // Or nothing could unmount DIR while the command runs.
     close_fd(&run->home.directory);
 
@@ -188,7 +187,7 @@ static int run_main(const Arguments *arguments)
     home_close(&run.home);
     preloading_clear(&run.library);
     free(run.directory);
-    g_free(run.variable);
+    json_decref(run.begun);
     return status < 0 && end.status == 0 ? EXIT_RUN_FAILED : child_pass_on_status(&end);
 }
 

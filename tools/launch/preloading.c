@@ -64,6 +64,7 @@ char *preloading_variable(const char *directory, size_t home_length, bool mounte
     memset(flags, '-', FLAG_COUNT);
     if (mounted)
         flags[FLAG_MOUNTED] = FLAG_LETTERS[FLAG_MOUNTED];
-    return g_strdup_printf("%s:%" PRIx64 ":%zx:%s:%s", flags, session, home_length,
+    const unsigned last_process = preloading_leave() ? 0 : (unsigned)getpid();
+    return g_strdup_printf("%s:%" PRIx64 ":%zx:%x:%s:%s", flags, session, home_length, last_process,
                            spool ? spool : "", directory);
 }

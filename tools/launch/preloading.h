@@ -26,6 +26,7 @@ typedef struct {
 int preloading_load(Preloading *preloading);
 void preloading_clear(Preloading *preloading);
 
-// The value of SPOOL_VARIABLE. `spool` is NULL for another user's mount. The caller frees it.
+// The value of SPOOL_VARIABLE, if this process is to become the command. `spool` is NULL for
+// another user's mount. The caller frees it.
 char *preloading_variable(const char *directory, size_t home_length, bool mounted, uint64_t session,
                           const char *spool);

@@ -3,6 +3,7 @@
 #include "tools/preload/place.h"
 #include "tools/preload/post.h"
 #include "tools/preload/preload.h"
+#include "tools/preload/process.h"
 
 #define LABELS_DIRECTORY ".labels/"
 
@@ -185,7 +186,7 @@ static void make_stand_in(SpoolHeader *spool, Aim *aim, bool from_clang)
     if (!(spool->state & SPOOL_DIVERTED))
         spool->state |= SPOOL_DIVERTED;
     aim->has_alias |= name->flags & NAME_HAS_ALIAS;
-    if (was_seen(name, side) || side->directory.in_other_mount)
+    if (was_seen(name, side) || side->directory.in_other_mount || process_ends_command())
         return;
     uint32_t directories_made = 0;
     if (make_file(side, from_clang, &directories_made) == FILE_MADE)

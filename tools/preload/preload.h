@@ -24,6 +24,7 @@ typedef struct {
     bool started;
     bool flags[FLAG_COUNT];
     uint64_t session;
+    pid_t last_process;
     const char *variable; // the value of SPOOL_VARIABLE; NULL outside `gcdafs run`
     const char *directory;
     size_t directory_length, home_length;

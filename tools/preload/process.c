@@ -22,7 +22,7 @@ int pthread_atfork(void (*before)(void), void (*parent)(void), void (*child)(voi
 
 static struct {
     bool started, instrumented, forked, went_plain, exiting;
-    bool has_failed_flush;
+    bool has_failed_flush, ends_command;
     bool child_carries_on; // during daemon()
     uint32_t dumps;
     Post description;
@@ -225,6 +225,11 @@ void process_note_last_capture(bool is_complete)
         report(RECORD_LAST_CAPTURE, is_complete);
 }
 
+bool process_ends_command(void)
+{
+    return process.ends_command;
+}
+
 void process_note_failed_flush(void)
 {
     process.has_failed_flush = true;
@@ -296,6 +301,8 @@ HOOK(void, __cxa_finalize, (void *handle))
     {
         if (!module_holds(module, (uintptr_t)handle))
             continue;
+        if (!*module->name) // the program itself, which only an exit unloads
+            process.ends_command = SYSTEM_CALL(getpid) == setting()->last_process;
         if (runtime_reads_environ())
             capture_at_unloading(module, (uintptr_t)__builtin_return_address(0));
         module->is_unloading = true;

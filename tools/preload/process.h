@@ -25,6 +25,9 @@ void process_set_label(Post *message, const char *label, const char *from_path);
 
 bool process_was_forked(void);
 
+// Whether it is exiting, and the command of `run` ends with it. If in doubt, it is false.
+bool process_ends_command(void);
+
 // For a process that is ending without a dump: whether all its counts have been handed over.
 void process_note_last_capture(bool is_complete);
 

@@ -36,6 +36,7 @@ void setting_adopt(const char *variable)
     const char *at = copy + FLAG_COUNT + 1;
     own->session = take_number(&at);
     own->home_length = (size_t)take_number(&at);
+    own->last_process = (pid_t)take_number(&at);
     own->spool = at;
     at = strchrnul(at, ':');
     own->spool_length = (size_t)(at - own->spool);
