@@ -135,4 +135,5 @@ gcdafs = executable(
   install: true,
 )
 
+subdir('include')
 subdir('packaging')

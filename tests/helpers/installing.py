@@ -52,9 +52,9 @@ def public_directory():
         yield Path(directory)
 
 
-def recipe_blocks(title):
-    """The code blocks of a section of docs/recipes.md, each with its language."""
-    page = (SOURCE / "docs/recipes.md").read_text()
+def recipe_blocks(title, name="recipes.md"):
+    """The code blocks of a section of a page in docs/, each with its language."""
+    page = (SOURCE / "docs" / name).read_text()
     sections = dict(re.findall(r"^## (.*?)\n(.*?)(?=^## |\Z)", page, re.M | re.S))
     return re.findall(r"^```(\w+)\n(.*?)^```", sections[title], re.M | re.S)
 

@@ -9,6 +9,10 @@ function(_gcdafs_label_test name)
   string(REPLACE ";" "\\;" label "${name}")
   # CTest adds a later ENVIRONMENT to this one.
   set_tests_properties("${name}" PROPERTIES ENVIRONMENT "GCDAFS_LABEL=${label}")
+  # A discovered test is one case, and CTest's name for it may differ from a listener's.
+  if(NOT CMAKE_CURRENT_LIST_FILE MATCHES "(^|/)CTestTestfile[.]cmake$")
+    set_tests_properties("${name}" PROPERTIES ENVIRONMENT GCDAFS_ONE_CASE=1)
+  endif()
 endfunction()
 
 function(add_test)

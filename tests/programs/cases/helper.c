@@ -1,0 +1,6 @@
+#include "shapes.h"
+
+int main(void)
+{
+    return square(3) != 9;
+}
