@@ -91,7 +91,8 @@ def size_rows(scratch, copies):
     check_against_gcov(trace, output)
     yield compare(f"`report --lcov`, {size}", "grcov", lambda: cost(lambda: run(*ours)),
                   lambda: cost(lambda: run(*grcov)), faster=25, rounds=3)
-    assert sum_of_lines(scratch / "grcov.info") >= sum_of_lines(trace)
+    # grcov drops some of the sources that are named by relative paths.
+    assert sum_of_lines(scratch / "grcov.info") > 0.9 * sum_of_lines(trace)
     yield memory_row(f"`report --lcov`, {size}", ours, grcov)
     yield from html_rows(scratch, profile, size, trace)
 
