@@ -16,16 +16,19 @@ typedef enum {
 typedef enum { LINE_AS_BEFORE, LINE_GAINED, LINE_LOST, LINE_NEW } LineChange;
 
 #define NO_FUNCTION UINT32_MAX
+#define ORDINALS (1U << 28)
 
-typedef struct {
+// Points are most of a report's memory, so they have no padding.
+typedef struct __attribute__((packed, aligned(4))) {
     uint64_t count;
     uint32_t line;
     // These two tell apart the branches, or conditions, of one line. `function` is an index into
     // CoveredFile.functions, or NO_FUNCTION for code that was inlined elsewhere. An even `ordinal`
     // of a condition is a term being true, and the next is that term being false.
-    uint32_t function, ordinal;
-    bool for_exception, falls_through; // of a branch
-    uint8_t change;                    // a LineChange
+    uint32_t function;
+    uint32_t ordinal : 28;
+    bool for_exception : 1, falls_through : 1; // of a branch
+    LineChange change : 2;
 } Point;
 
 typedef struct {

@@ -142,8 +142,8 @@ static void plan_outcomes(Planning *planning, const Keyed *mentions, uint32_t co
         for (uint32_t i = first; i < end; i++) {
             Point *point = add_point(planning, mentions[i]);
             point->function = function;
-            point->ordinal =
-                function == NO_FUNCTION && planning->choice->as_listed ? inlined++ : i - first;
+            const bool runs_on = function == NO_FUNCTION && planning->choice->as_listed;
+            point->ordinal = (runs_on ? inlined++ : i - first) % ORDINALS;
             point->for_exception = mentions[i].value & MENTION_FOR_EXCEPTION;
             point->falls_through = mentions[i].value & MENTION_FALLS_THROUGH;
             add_term(planning, mentions[i].owner,

@@ -30,7 +30,7 @@ static void share_cell(Table *table, double share, bool with_bar)
 {
     static const char *const blocks[] = {" ", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};
     g_autoptr(GString) bar = g_string_new(with_bar ? " " : "");
-    const int filled = (int)(share * BAR_WIDTH * EIGHTHS + 0.5);
+    const int filled = (int)(share * (BAR_WIDTH * EIGHTHS) + 0.5);
     for (int i = 0; with_bar && i < BAR_WIDTH; i++)
         g_string_append(bar, blocks[CLAMP(filled - i * EIGHTHS, 0, EIGHTHS)]);
     table_cell(table, "%s%s", percent_text(share).text, bar->str);

@@ -6,7 +6,8 @@
 #include <pthread.h>
 
 // A part that is ready waits for those before it. This bounds the memory that such parts take.
-#define WAITING_MAX (4 * MIB)
+#define WAITING_MAX (2 * MIB)
+enum { SPARE_MAX = 3 };
 
 int sink_open(Sink *sink, const char *path)
 {
@@ -77,7 +78,10 @@ static void write_ready_parts(Parts *parts)
         pthread_mutex_unlock(&parts->lock);
         sink_write(parts->sink, text);
         pthread_mutex_lock(&parts->lock);
-        g_ptr_array_add(parts->spare, text);
+        if (parts->spare->len < SPARE_MAX)
+            g_ptr_array_add(parts->spare, text);
+        else
+            g_string_free(text, TRUE);
         parts->waiting -= size;
         parts->written++;
         if (parts->sink->stream != stdout || !isatty(STDOUT_FILENO))
