@@ -6,6 +6,7 @@ merge_sources = files(
   'base/places.c',
   'base/process_names.c',
   'base/wire.c',
+  'base/zero_runs.c',
   'counts/chunks.c',
   'counts/compare.c',
   'counts/counts.c',

@@ -55,7 +55,7 @@ static GBytes *earlier_content(Engine *engine, const char *path, Written written
     if (written.kind != WRITTEN_COUNTS)
         return g_bytes_new(NULL, 0);
     if (written.has_base)
-        return decompress(written.base, written.base_size);
+        return written_content(written);
     g_autoptr(GBytes) as_written =
         node ? render_as_written(engine, node, path) : g_bytes_new(NULL, 0);
     const bool fits = written.version == fingerprint_of(span_of_bytes(as_written));
@@ -255,7 +255,7 @@ static GBytes *render_for_reader(Mirror *mirror, const Node *node, const char *p
     const Written written = written_get(mirror->files, path);
     const bool is_emptied = !choice.build && !object_has_unwritten(node->object) &&
                             written.kind == WRITTEN_COUNTS && written.base_size;
-    g_autoptr(GBytes) earlier = is_emptied ? decompress(written.base, written.base_size) : NULL;
+    g_autoptr(GBytes) earlier = is_emptied ? written_content(written) : NULL;
     g_auto(Counts) counts = {0};
     if (!earlier || format_parse(&counts, span_of_bytes(earlier)).kind ||
         (node_has_builds(node) && counts.stamp != choice.stamp))

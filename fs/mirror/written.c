@@ -1,6 +1,7 @@
 #include "fs/mirror/written.h"
 
 #include "merge/base/names.h"
+#include "merge/base/zero_runs.h"
 
 // A file system may stamp files with a clock that ticks this slowly.
 #define CLOCK_TICK (NS_PER_SECOND / 50)
@@ -43,12 +44,14 @@ static Written decode(Span value)
         written.base_size = (size_t)wire_get_up_to(&in, IMAGE_SIZE_MAX);
         written.base = wire_get_span(&in);
     }
+    if (wire_left(&in) > 0)
+        written.size_without_zeros = (size_t)wire_get(&in);
     return written;
 }
 
 static GByteArray *encode(Written written)
 {
-    GByteArray *value = g_byte_array_sized_new((guint)written.base.size + 5 * WIRE_NUMBER_MAX);
+    GByteArray *value = g_byte_array_sized_new((guint)written.base.size + 6 * WIRE_NUMBER_MAX);
     if (written.kind) {
         wire_put(value, written.kind);
         wire_put(value, written.signature);
@@ -58,6 +61,8 @@ static GByteArray *encode(Written written)
         wire_put(value, written.base_size);
         wire_put_span(value, written.base);
     }
+    if (written.kind && written.size_without_zeros)
+        wire_put(value, written.size_without_zeros);
     return value;
 }
 
@@ -124,10 +129,19 @@ void written_set_counts(WrittenFiles *files, const char *path, Span image, uint6
 {
     if (!files->compressor)
         files->compressor = compressor_new();
-    g_autoptr(GBytes) base = compressor_run(files->compressor, image);
-    written_set(
-        files, path,
-        (Written){WRITTEN_COUNTS, signature, version, true, image.size, span_of_bytes(base)});
+    g_autoptr(GBytes) rest = zero_runs_remove(image);
+    g_autoptr(GBytes) base = compressor_run(files->compressor, span_of_bytes(rest));
+    written_set(files, path,
+                (Written){WRITTEN_COUNTS, signature, version, true, image.size, span_of_bytes(base),
+                          g_bytes_get_size(rest)});
+}
+
+GBytes *written_content(Written written)
+{
+    if (!written.size_without_zeros)
+        return decompress(written.base, written.base_size);
+    g_autoptr(GBytes) rest = decompress(written.base, written.size_without_zeros);
+    return rest ? zero_runs_restore(span_of_bytes(rest), written.base_size) : NULL;
 }
 
 bool written_has_other_files(WrittenFiles *files)

@@ -24,6 +24,7 @@ typedef struct {
     bool has_base; // 0.1.0 kept none
     size_t base_size;
     Span base;
+    size_t size_without_zeros; // 0 if they were not removed first
 } Written;
 
 // An engine has only one of these at a time. Making and freeing it needs no lock.
@@ -38,6 +39,9 @@ Written written_in_facts(GHashTable *facts, const char *path);
 void written_set(WrittenFiles *files, const char *path, Written written);
 void written_set_counts(WrittenFiles *files, const char *path, Span image, uint64_t version,
                         uint64_t signature);
+
+// The last valid bytes of a record that has them. NULL if they are damaged.
+GBytes *written_content(Written written);
 
 // Whether any file has a record that is not one that runtimes update in place.
 bool written_has_other_files(WrittenFiles *files);

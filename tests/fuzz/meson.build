@@ -13,6 +13,7 @@ fuzz_targets = [
   'released_spool',
   'source',
   'stream',
+  'zero_runs',
 ]
 
 foreach name : fuzz_targets
