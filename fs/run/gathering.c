@@ -183,6 +183,9 @@ static int find_targets(Gathering *gathering, Engine *engine, const IntakeGate *
             if (sum->is_rejected ||
                 intake_find_target(engine, sum->writer, place, zeros, &sum->target))
                 continue;
+            // An idle saver takes the notes when the frame ends, and then this need not start over.
+            if (engine_has_notes_due(engine) && gate->may_wait(gate->context))
+                TRY(engine_flush(engine));
             if (engine_has_notes_due(engine))
                 return -EINPROGRESS;
             may_have_waited = true;
