@@ -114,7 +114,6 @@ fs_needs = [
   merge_dep,
   dependency('fuse3', version: '>= 3.14'),
   dependency('jansson'),
-  dependency('libdeflate'),
   dependency('sqlite3', version: '>= 3.35'),
   dependency('threads'),
   dependency('zlib'),

@@ -52,6 +52,17 @@ merge_sources = files(
   'formats/gcov/unmarked.c',
   'formats/gcov/write.c',
   'formats/gmon/gmon.c',
+  'formats/llvm/index_parse.c',
+  'formats/llvm/index_summary.c',
+  'formats/llvm/index_version.c',
+  'formats/llvm/index_write.c',
+  'formats/llvm/llvm.c',
+  'formats/llvm/modules.c',
+  'formats/llvm/names.c',
+  'formats/llvm/raw_parse.c',
+  'formats/llvm/raw_write.c',
+  'formats/llvm/shape.c',
+  'formats/llvm/values.c',
   'formats/notes.c',
   'formats/parse_error.c',
   'model/balance.c',
@@ -71,6 +82,7 @@ merge_sources = files(
 )
 merge_needs = [
   dependency('glib-2.0', version: '>= 2.68'),
+  dependency('libdeflate'),
   dependency('libelf'),
   dependency('nettle'),
 ]

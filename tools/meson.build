@@ -71,6 +71,7 @@ tools_sources = files(
   'profile/plain_code.c',
   'profile/profile.c',
   'profile/profile_archive.c',
+  'profile/profile_modules.c',
   'profile/profile_pairs.c',
   'profile/profile_store.c',
   'profile/profile_stream.c',

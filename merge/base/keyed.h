@@ -39,3 +39,24 @@ static inline uint32_t keyed_run_end(const Keyed *items, uint32_t count, uint32_
         end++;
     return end;
 }
+
+// For a sorted list: the index of the first item with this key or a larger one.
+static inline uint32_t keyed_first_from(const KeyedList *list, uint64_t key)
+{
+    uint32_t low = 0;
+    for (uint32_t high = list->count; low < high;) {
+        const uint32_t middle = low + (high - low) / 2;
+        if (list->items[middle].key < key)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+// The first with this very key, or NULL.
+static inline const Keyed *keyed_find(const KeyedList *list, uint64_t key)
+{
+    const uint32_t at = keyed_first_from(list, key);
+    return at < list->count && list->items[at].key == key ? &list->items[at] : NULL;
+}

@@ -28,7 +28,8 @@ typedef struct {
     const SummaryRules *summary;        // for a dialect that has KIND_SUMMARY
 
     bool has_own_records;    // Some records are about the whole object; see Layout.
-    bool names_functions;    // Its files may repeat the names from the notes; see Layout.
+    bool names_functions;    // Its files may have the names of the functions; see Layout.
+    bool is_for_pgo;         // Its counts serve nothing else, whatever their kinds.
     bool stamp_is_a_hash;    // Two compilations can have the same stamp, even after an edit.
     bool keys_are_positions; // Functions are numbered in order, so keys shift with an edit.
     bool counts_other_arcs;  // In the same flow graph, its counters are not where later ones are.

@@ -14,4 +14,5 @@ const KindInfo kinds[KIND_COUNT] = {
     [KIND_SAMPLES] = {"samples", RULE_ADD},
     [KIND_CALLS] = {"calls", RULE_VALUES},
     [KIND_SUMMARY] = {"summary", RULE_OF_DIALECT},
+    [KIND_VTABLES] = {"vtables", RULE_VALUES},
 };

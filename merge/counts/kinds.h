@@ -18,6 +18,7 @@ typedef enum {
     KIND_SAMPLES,
     KIND_CALLS,
     KIND_SUMMARY, // figures about the whole program, which only their dialect can merge
+    KIND_VTABLES,
     KIND_COUNT,
 } Kind;
 

@@ -119,5 +119,5 @@ bool layout_is_for_pgo(const Layout *layout)
     for (uint32_t i = 0; i < MIN(layout->record_count, KIND_COUNT); i++)
         if (layout->records[i].kind > KIND_ARCS && layout->records[i].kind <= KIND_TIME)
             return true;
-    return false;
+    return layout->dialect->is_for_pgo;
 }

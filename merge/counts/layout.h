@@ -39,7 +39,8 @@ typedef struct {
     uint32_t code_size;
     uint64_t code_start;
 
-    // Only if the dialect names functions: the name of each, maybe empty, and a NUL after it.
+    // Only if the dialect names functions: the name of each, maybe empty, and a NUL after it. A
+    // module keeps them in a form of its own; see modules.h.
     char *names;
     uint32_t names_size;
 } Layout;

@@ -2,12 +2,10 @@
 
 #include "merge/formats/gcov/gcov.h"
 #include "merge/formats/gmon/gmon.h"
+#include "merge/formats/llvm/llvm.h"
 #include "merge/formats/notes.h"
 
-static const Format *const formats[] = {&gcov_format, &gmon_format};
-
-// The files of profilers whose formats are not in the table.
-static const char *const foreign_endings[] = {".profraw", ".profdata"};
+static const Format *const formats[] = {&gcov_format, &gmon_format, &llvm_format};
 
 enum { FORMAT_COUNT = G_N_ELEMENTS(formats) };
 
@@ -175,6 +173,8 @@ const Format *format_of_name(const char *name)
     const size_t length = strlen(name);
     for (size_t i = 0; i < FORMAT_COUNT; i++) {
         const char *ending = find_ending(name, length, formats[i]->ending);
+        if (ending && formats[i]->has_modules && !name_is_module_object(name))
+            continue;
         if (ending && (!formats[i]->ending_is_whole_name || ending == name || ending[-1] == '/'))
             return formats[i];
     }
@@ -213,10 +213,8 @@ bool name_is_of_any_profile(const char *name)
         if (prefix && g_str_has_prefix(name, prefix) && name[strlen(prefix)] == '.')
             return true;
     }
-    for (size_t i = 0; i < G_N_ELEMENTS(foreign_endings); i++)
-        if (g_str_has_suffix(name, foreign_endings[i]))
-            return true;
-    return name_is_object(name) || name_is_notes(name);
+    return name_is_object(name) || name_is_notes(name) || name_is_of_modules(name) ||
+           name_is_of_index(name);
 }
 
 static char *replace_ending(const char *name, const char *old, const char *new)

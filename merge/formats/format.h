@@ -33,6 +33,8 @@ struct Format {
     bool names_compiler;
     // It counts the addresses of one program, and knows no functions.
     bool counts_addresses;
+    // Its objects are those of modules.h, and have the names that it gives them.
+    bool has_modules;
     // The companion file that describes the code, or NULL.
     const NotesFormat *notes;
 
@@ -143,7 +145,7 @@ static inline bool name_has_notes(const char *name)
 
 bool name_is_notes(const char *name);
 
-// Whether a compiler or a runtime writes such files, even in a format that gcdafs does not read.
+// Whether a compiler or a runtime writes such files.
 bool name_is_of_any_profile(const char *name);
 
 // The other name of the pair, which the caller frees: x.gcno for x.gcda, and the reverse. They give

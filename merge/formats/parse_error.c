@@ -2,6 +2,21 @@
 
 #include "merge/formats/format.h"
 
+static char *describe_unmergeable(ParseError error)
+{
+    static const char *const causes[] = {
+        [UNMERGEABLE_BYTE_ORDER] = "in big-endian byte order",
+        [UNMERGEABLE_TEMPORAL] = "with temporal traces",
+        [UNMERGEABLE_CORRELATED] = "that must be correlated with its program",
+        [UNMERGEABLE_KIND] = "with an unknown kind of data",
+    };
+    return error.word == UNMERGEABLE_VERSION
+               ? g_strdup_printf("an LLVM profile of version %zu, which gcdafs cannot merge",
+                                 error.offset)
+               : g_strdup_printf("an LLVM profile %s, which gcdafs cannot merge",
+                                 causes[error.word]);
+}
+
 char *parse_error_describe(ParseError error)
 {
     switch (error.kind) {
@@ -22,6 +37,16 @@ char *parse_error_describe(ParseError error)
     case PARSE_UNKNOWN_VERSION:
         return g_strdup_printf("of version '%s', which is unknown to this gcdafs",
                                version_text(error.word).text);
+    case PARSE_UNMERGEABLE:
+        return describe_unmergeable(error);
+    case PARSE_BAD_FUNCTION_NAMES:
+        return g_strdup_printf("the names of the module at byte %zu are damaged, or past the limit "
+                               "of %zu MiB",
+                               error.offset, IMAGE_SIZE_MAX / MIB);
+    case PARSE_SEVERAL_MODULES:
+        return g_strdup_printf("more follows its module at byte %zu; a file of several needs "
+                               "another name",
+                               error.offset);
     case PARSE_UNKNOWN_RECORD:
         return g_strdup_printf("unknown counter kind or record %08x at byte %zu", error.word,
                                error.offset);

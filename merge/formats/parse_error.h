@@ -6,6 +6,7 @@
 typedef enum {
     PARSE_OK,
     PARSE_UNKNOWN_VERSION, // The file may well be sound.
+    PARSE_UNMERGEABLE,     // So may this. The word is an Unmergeable.
     PARSE_NEEDS_NOTES,     // It is sound if it has all functions. The errors below mean it is not.
     PARSE_BAD_MAGIC,
     PARSE_WRONG_NAME, // Its name is that of another format's files.
@@ -16,12 +17,23 @@ typedef enum {
     PARSE_TOO_LARGE,
     PARSE_TOO_MANY_PROGRAMS,
     PARSE_SPELLED_OUT, // It was encoded as text.
+    PARSE_BAD_FUNCTION_NAMES,
+    PARSE_SEVERAL_MODULES, // where one object is needed
     // These are for streams.
     PARSE_NO_STREAM,
     PARSE_BAD_NAME,
     PARSE_TWO_BUILDS,
     PARSE_TOO_MANY_FILES,
 } ParseErrorKind;
+
+// Why the modules of a file cannot be merged.
+typedef enum {
+    UNMERGEABLE_VERSION, // which stands in place of the offset
+    UNMERGEABLE_BYTE_ORDER,
+    UNMERGEABLE_TEMPORAL,
+    UNMERGEABLE_CORRELATED,
+    UNMERGEABLE_KIND,
+} Unmergeable;
 
 typedef struct {
     ParseErrorKind kind;

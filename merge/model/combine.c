@@ -283,3 +283,12 @@ GBytes *combined_render(const Combined *combined, Variant *variant)
         tally_make_reproducible(variant->tally);
     return format_write(variant->tally, variant->stamp);
 }
+
+Module *combined_module(const Combined *combined, const Variant *variant)
+{
+    Module *module = module_new(variant->layout, variant->stamp, variant->last_dump);
+    tally_add(module->tally, variant->tally, 1);
+    if (combined->rules.reproducible)
+        tally_make_reproducible(module->tally);
+    return module;
+}

@@ -2,7 +2,7 @@
 // the policy, but only the running result is kept.
 #pragma once
 
-#include "merge/counts/tally.h"
+#include "merge/formats/modules.h"
 #include "merge/model/build_rules.h"
 
 // What tells the code of a compilation. Reading an object file takes time, so that waits until
@@ -72,3 +72,4 @@ void combined_end_input(Combined *combined, uint64_t weight);
 // The variant that the `build` setting asks for, or NULL if there is none.
 Variant *combined_choose(const Combined *combined);
 GBytes *combined_render(const Combined *combined, Variant *variant);
+Module *combined_module(const Combined *combined, const Variant *variant);

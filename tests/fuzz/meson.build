@@ -7,6 +7,7 @@ fuzz_targets = [
   'gmon',
   'handover',
   'journal',
+  'modules',
   'object_file',
   'patch',
   'record',

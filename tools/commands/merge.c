@@ -112,7 +112,9 @@ const Command merge_command = {
         "same code. Without those, builds of equal layout are added unless their notes differ, "
         "or the sources that two gcdafs directories saw.\n\n"
         "OUT may be an input. Its files are replaced, and it may hold no other counts. If its name "
-        "ends in .gcda, single files of any names merge into it.",
+        "ends in .gcda, single files of any names merge into it.\n\n"
+        "LLVM's .profraw and .profdata files merge into one file if OUT ends in either. A "
+        "directory gets a raw file for each module, and default.profdata.",
     .options = (const Option[]){OUTPUT_OPTION,
                                 SETTINGS_OPTIONS,
                                 MAP_OPTION,

@@ -19,6 +19,7 @@ typedef struct {
     Combined *combined;
     GBytes *unrun_notes; // for code that no input has counts of
     GBytes *image;
+    Module *module; // in place of the image
     // Of the input that named it; either may be NULL.
     GBytes *first_notes;
     char *first_notes_path;
@@ -50,6 +51,7 @@ static void target_free(void *data)
     combined_free(target->combined);
     g_bytes_unref(target->unrun_notes);
     g_bytes_unref(target->image);
+    g_clear_pointer(&target->module, module_free);
     g_ptr_array_unref(target->entries);
     g_bytes_unref(target->first_notes);
     g_free(target->first_notes_path);
@@ -267,28 +269,33 @@ static void merge_target(uint32_t index, uint32_t worker, void *context)
             totals_add(&target->totals, (Totals){counts->runs, counts->sum_max, counts->arcs}, 1);
         } else if (weight) {
             add_reading(merger, target, reading, weight);
-            merger->files++;
+            merger->files += entry->module ? entry->module->tally->totals.runs : 1;
         }
     }
     combined_end_input(target->combined, weight);
 }
 
-static int merge_input(Merger *merger, bool show_progress)
+// These have the names of files, not of objects.
+static void refuse_unusable_files(Merger *merger, Profile *profile)
 {
-    // The second pass says what is wrong.
-    g_autoptr(GPtrArray) unsaid = g_ptr_array_new_with_free_func(g_free);
-    GPtrArray *before = merger->weighing ? log_capture(unsaid) : NULL;
-    g_autoptr(Profile) profile = NULL;
-    const int status =
-        profile_open_with(merger->input->name, merger->options->setting_list, &profile);
-    if (merger->weighing)
-        log_capture(before);
-    if (status < 0) {
+    for (guint i = 0; i < profile->entries->len;) {
+        const ProfileEntry *entry = profile->entries->pdata[i];
+        if (!entry->problem) {
+            i++;
+            continue;
+        }
+        g_autofree char *name = profile_entry_name(profile, entry);
+        if (!merger->weighing)
+            say("%s: %s", name, entry->problem);
         merger->damaged += !merger->weighing;
-        return 0;
+        g_ptr_array_remove_index(profile->entries, i);
     }
+}
+
+static int merge_profile(Merger *merger, Profile *profile, bool show_progress)
+{
     merger->profile = profile;
-    merger->outcome->inputs += !merger->weighing;
+    refuse_unusable_files(merger, profile);
     if (!merger->weighing && staleness_count(profile->viewpoint.staleness))
         say("%s has stale labels, whose counts from before a rebuild are left out; see 'gcdafs "
             "stale'",
@@ -306,16 +313,54 @@ static int merge_input(Merger *merger, bool show_progress)
     return 0;
 }
 
+static int merge_input(Merger *merger, bool show_progress)
+{
+    // The second pass says what is wrong.
+    g_autoptr(GPtrArray) unsaid = g_ptr_array_new_with_free_func(g_free);
+    GPtrArray *before = merger->weighing ? log_capture(unsaid) : NULL;
+    g_autoptr(Profile) profile = NULL;
+    const int status =
+        profile_open_with(merger->input->name, merger->options->setting_list, &profile);
+    if (merger->weighing)
+        log_capture(before);
+    if (status < 0) {
+        merger->damaged += !merger->weighing;
+        return 0;
+    }
+    merger->outcome->inputs += !merger->weighing;
+    return merge_profile(merger, profile, show_progress);
+}
+
+// Where no setting tells one input from another, files of modules are added up all at once.
+static bool is_one_of_many(const Merger *merger, const MergeInput *input)
+{
+    struct stat status;
+    return input->weight == 1 && json_array_size(merger->options->setting_list) == 0 &&
+           name_is_of_modules(input->name) && stat(input->name, &status) == 0 &&
+           S_ISREG(status.st_mode) && (status.st_size || !name_is_object(input->name));
+}
+
 static int merge_inputs(Merger *merger, const MergeInput *inputs, uint32_t count)
 {
     g_auto(Progress) progress = {merger->weighing ? "weighing inputs" : "merging inputs"};
+    g_autoptr(GPtrArray) many = g_ptr_array_new();
     for (merger->label = 0; merger->label < count; merger->label++) {
         progress_show(&progress, merger->label, count);
         merger->input = &inputs[merger->label];
-        if (merger->input->weight)
+        if (is_one_of_many(merger, merger->input))
+            g_ptr_array_add(many, (char *)merger->input->name);
+        else if (merger->input->weight)
             TRY(merge_input(merger, count == 1));
     }
-    return 0;
+    if (many->len == 0)
+        return 0;
+    g_autoptr(Profile) profile = profile_of_module_files(many);
+    const MergeInput all = {many->pdata[0], 1};
+    merger->input = &all;
+    merger->outcome->inputs += many->len;
+    const int status = merge_profile(merger, profile, false);
+    merger->input = NULL;
+    return status;
 }
 
 // Returns how many builds are left out.
@@ -341,12 +386,39 @@ static uint64_t name_conflicts(const Merger *merger)
     return conflicts;
 }
 
+// Returns how many modules no index can hold together with the newest.
+static uint64_t name_other_kinds(const Merger *merger)
+{
+    const Variant *newest = NULL;
+    FOR_EACH (const MergedObject, target, merger->targets) {
+        const Variant *variant = combined_choose(target->combined);
+        if (variant && layout_is_module(variant->layout) &&
+            (!newest || variant->last_dump > newest->last_dump))
+            newest = variant;
+    }
+    uint64_t others = 0;
+    FOR_EACH (const MergedObject, target, merger->targets) {
+        const Variant *variant = combined_choose(target->combined);
+        if (!newest || !variant || !layout_is_module(variant->layout) ||
+            modules_are_of_one_kind(variant->layout, newest->layout))
+            continue;
+        say("%s (%s) is instrumented in another way than the newest module (%s), so one index "
+            "cannot hold both",
+            target->path, compiler_name(variant->layout->dialect, variant->layout->version).text,
+            compiler_name(newest->layout->dialect, newest->layout->version).text);
+        others++;
+    }
+    return others;
+}
+
 static void render_target(uint32_t index, uint32_t worker, void *context)
 {
     (void)worker;
     MergedObject *target = ((const Merger *)context)->targets->pdata[index];
     Variant *variant = combined_choose(target->combined);
-    if (variant)
+    if (variant && layout_is_module(variant->layout))
+        target->module = combined_module(target->combined, variant);
+    else if (variant)
         target->image = combined_render(target->combined, variant);
 }
 
@@ -364,8 +436,10 @@ static void write_targets(const Merger *merger, ProfileWriter *writer)
         FOR_EACH (const Variant, variant, target->combined->variants)
             FOR_EACH (const TreeMove, move, variant->moves)
                 checkouts_add(checkouts, move->from, move->to);
-    FOR_EACH (const MergedObject, target, merger->targets) {
+    FOR_EACH (MergedObject, target, merger->targets) {
         const Variant *variant = combined_choose(target->combined);
+        if (target->module)
+            profile_writer_add_module(writer, target->path, g_steal_pointer(&target->module));
         GBytes *notes = variant ? variant->notes : target->unrun_notes;
         g_autoptr(GBytes) renamed = notes ? checkouts_rename(checkouts, merger->options->map, notes,
                                                              &merger->outcome->sources_mapped)
@@ -399,7 +473,7 @@ int merger_run(const MergeInput *inputs, uint32_t count, const MergeOptions *opt
     }
     TRY(merge_inputs(&merger, inputs, count));
     outcome->files = merger.files;
-    outcome->skipped = merger.damaged + name_conflicts(&merger);
+    outcome->skipped = merger.damaged + name_conflicts(&merger) + name_other_kinds(&merger);
     if (outcome->skipped && !options->skip_bad)
         return fail(EINVAL, "nothing was written; --skip-bad merges the rest");
     if (outcome->files == 0)

@@ -6,6 +6,7 @@
 #include "merge/base/names.h"
 #include "merge/model/staleness.h"
 #include "tools/profile/profile_archive.h"
+#include "tools/profile/profile_modules.h"
 #include "tools/profile/profile_store.h"
 #include "tools/profile/profile_stream.h"
 
@@ -17,11 +18,13 @@ static void entry_free(void *data)
     if (!entry)
         return;
     g_bytes_unref(entry->image);
+    g_clear_pointer(&entry->module, module_free);
+    g_free(entry->problem);
     g_free(entry->path);
     g_free(entry);
 }
 
-static void add_entry(Profile *profile, ProfileEntry entry)
+void profile_add_entry(Profile *profile, ProfileEntry entry)
 {
     g_ptr_array_add(profile->entries, g_memdup2(&entry, sizeof entry));
 }
@@ -38,22 +41,22 @@ void profile_add_object(Profile *profile, const char *path, const Object *object
     const Choice choice = profile_choose(profile, &entry);
     entry.has_counts = choice_has_counts(&choice);
     entry.has_notes = choice.notes != NULL;
-    add_entry(profile, entry);
+    profile_add_entry(profile, entry);
 }
 
 void profile_add_file(Profile *profile, const char *path)
 {
     if (name_is_object(path))
-        add_entry(profile, (ProfileEntry){g_strdup(path), .has_counts = true});
+        profile_add_entry(profile, (ProfileEntry){g_strdup(path), .has_counts = true});
     else if (name_is_notes(path))
-        add_entry(profile,
-                  (ProfileEntry){name_of_counts(path), .has_notes = true, .has_notes_file = true});
+        profile_add_entry(profile, (ProfileEntry){name_of_counts(path), .has_notes = true,
+                                                  .has_notes_file = true});
 }
 
 void profile_add_image(Profile *profile, const char *path, GBytes *image)
 {
-    add_entry(profile,
-              (ProfileEntry){g_strdup(path), .image = g_bytes_ref(image), .has_counts = true});
+    profile_add_entry(
+        profile, (ProfileEntry){g_strdup(path), .image = g_bytes_ref(image), .has_counts = true});
 }
 
 static int by_path(gconstpointer a, gconstpointer b)
@@ -62,9 +65,12 @@ static int by_path(gconstpointer a, gconstpointer b)
 }
 
 // An object that has builds stands for its own file. One that has none gives way to a file.
-static void join_entries(ProfileEntry *kept, const ProfileEntry *other)
+static void join_entries(ProfileEntry *kept, ProfileEntry *other)
 {
-    if (other->has_counts && !(kept->object && object_count_builds(kept->object))) {
+    if (other->module && !kept->module) {
+        kept->module = g_steal_pointer(&other->module);
+        kept->has_counts = true;
+    } else if (other->has_counts && !(kept->object && object_count_builds(kept->object))) {
         kept->object = NULL;
         kept->has_counts = true;
     }
@@ -99,8 +105,11 @@ static bool is_file_at(int directory, const DirectoryEntry *entry)
             S_ISREG(status.st_mode));
 }
 
-// `prefix` is empty or ends in a slash. Symlinks to directories are not followed.
-static int list_files(Profile *profile, int parent, const char *name, const char *prefix)
+// `prefix` is empty or ends in a slash. Symlinks to directories are not followed. The paths of
+// files of modules go to `unfolded`, unless that is NULL or they are the files of a store's
+// objects.
+static int list_files(Profile *profile, int parent, const char *name, const char *prefix,
+                      GPtrArray *unfolded)
 {
     auto_fd directory = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     g_autoptr(GPtrArray) listed = NULL;
@@ -111,10 +120,15 @@ static int list_files(Profile *profile, int parent, const char *name, const char
     FOR_EACH (const DirectoryEntry, found, listed) {
         if (found->type == DT_DIR && !g_str_equal(found->name, STORE_NAME)) {
             g_autofree char *below = g_strconcat(prefix, found->name, "/", NULL);
-            TRY(list_files(profile, directory, found->name, below));
-        } else if (name_is_object(found->name) && is_file_at(directory, found)) {
-            add_entry(profile,
-                      (ProfileEntry){g_strconcat(prefix, found->name, NULL), .has_counts = true});
+            TRY(list_files(profile, directory, found->name, below, unfolded));
+        } else if (unfolded && name_is_of_modules(found->name) &&
+                   !(profile_stored(profile) && name_is_object(found->name))) {
+            if (is_file_at(directory, found))
+                g_ptr_array_add(unfolded, g_strconcat(prefix, found->name, NULL));
+        } else if ((name_is_object(found->name) || name_is_of_modules(found->name)) &&
+                   is_file_at(directory, found)) {
+            profile_add_entry(profile, (ProfileEntry){g_strconcat(prefix, found->name, NULL),
+                                                      .has_counts = true});
         } else if (name_is_notes(found->name) && is_file_at(directory, found)) {
             g_autofree char *path = g_strconcat(prefix, found->name, NULL);
             profile_add_file(profile, path);
@@ -143,8 +157,15 @@ static int open_file(Profile *profile, const json_t *settings, const struct stat
     TRY(open_directory(profile, g_path_get_dirname(profile->name)));
     const char *path = last_component(profile->name);
     g_autofree char *notes = name_has_notes(path) ? name_of_notes(path) : NULL;
+    if (file_has_modules(profile->name)) {
+        g_autoptr(GPtrArray) paths = g_ptr_array_new();
+        g_ptr_array_add(paths, (char *)path);
+        profile_fold_modules(profile, paths, false);
+        profile->is_file = profile->entries->len == 1;
+        return 0;
+    }
     profile->is_file = true;
-    add_entry(profile, (ProfileEntry){g_strdup(path), .has_counts = true});
+    profile_add_entry(profile, (ProfileEntry){g_strdup(path), .has_counts = true});
     if (notes && faccessat(profile->directory_fd, notes, F_OK, 0) == 0)
         profile_add_file(profile, notes);
     return 0;
@@ -196,12 +217,14 @@ static int open_tree(Profile *profile, const json_t *settings)
     const StoredProfile *stored = profile_stored(profile);
     if (stored && stored->reader->client.home.mount == MOUNT_LIVE)
         return 0;
-    TRY(list_files(profile, profile->directory_fd, ".", ""));
+    g_autoptr(GPtrArray) unfolded = g_ptr_array_new_with_free_func(g_free);
+    TRY(list_files(profile, profile->directory_fd, ".", "", unfolded));
     if (stored) {
         sort_entries(profile);
         drop_files_being_made(profile, began);
         TRY(drop_outdated_files(profile, stored));
     }
+    profile_fold_modules(profile, unfolded, true);
     return 0;
 }
 
@@ -265,7 +288,16 @@ int profile_open_files(const char *directory, Profile **profile)
     Profile *opened = profile_new(directory);
     const int status = open_directory(opened, g_strdup(directory));
     return finish_opening(
-        opened, status < 0 ? status : list_files(opened, opened->directory_fd, ".", ""), profile);
+        opened, status < 0 ? status : list_files(opened, opened->directory_fd, ".", "", NULL),
+        profile);
+}
+
+Profile *profile_of_module_files(const GPtrArray *paths)
+{
+    Profile *profile = profile_new("");
+    profile_fold_modules(profile, paths, false);
+    sort_entries(profile);
+    return profile;
 }
 
 int profile_open_snapshot(Reader *reader, const char *snapshot, Profile **profile)
@@ -353,6 +385,13 @@ const ProfileEntry *profile_find(const Profile *profile, const char *path)
 int profile_read_file(const Profile *profile, const ProfileEntry *entry, GBytes **file,
                       int64_t *time)
 {
+    if (entry->module) {
+        g_autoptr(Tally) sum = profile_sum_module(profile, entry);
+        *file = format_write(sum, entry->module->stamp);
+        if (time)
+            *time = entry->module->time;
+        return 0;
+    }
     if (entry->object) {
         const Choice choice = profile_choose(profile, entry);
         *file = choice_render(&choice);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "fs/base/json.h"
+#include "merge/formats/modules.h"
 #include "merge/model/policy.h"
 
 // File times come from a clock that ticks coarsely.
@@ -16,6 +17,10 @@ typedef struct {
     bool has_counts;      // It is false for code that has notes but never ran.
     bool has_notes;       // The notes are in the profile itself.
     bool has_notes_file;  // They are a plain file, which goes before the object's own.
+    // These are for what profile_modules.h makes.
+    bool is_unmergeable; // That is its problem, so the file may well be sound.
+    char *problem;
+    Module *module;
 } ProfileEntry;
 
 // Where the objects of a profile come from, unless they are plain files.
@@ -47,8 +52,11 @@ int profile_open(const char *name, Profile **profile);
 // The same, with a list of settings laid over those of a gcdafs directory. See settings_apply_list.
 int profile_open_with(const char *name, const json_t *settings, Profile **profile);
 
-// Only the files that a directory shows, whatever may be behind them.
+// Only the files that a directory shows, whatever may be behind them. None are folded.
 int profile_open_files(const char *directory, Profile **profile);
+
+// Many files of modules as one profile, which is much quicker than one for each.
+Profile *profile_of_module_files(const GPtrArray *paths);
 
 void profile_free(Profile *profile);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
@@ -65,6 +73,9 @@ int profile_open_counts(const char *name, Profile **profile);
 void profile_add_object(Profile *profile, const char *path, const Object *object);
 void profile_add_file(Profile *profile, const char *path);
 void profile_add_image(Profile *profile, const char *path, GBytes *image);
+
+// Takes all that the entry owns.
+void profile_add_entry(Profile *profile, ProfileEntry entry);
 
 // What an entry with an object shows.
 Choice profile_choose(const Profile *profile, const ProfileEntry *entry);

@@ -20,6 +20,7 @@ struct ProfileWriter {
     char *directory, *only_path;
     GPtrArray *files;
     int directory_fd;
+    GPtrArray *modules, *module_paths;
 };
 
 static void file_free(void *data)
@@ -31,18 +32,29 @@ static void file_free(void *data)
     g_free(file);
 }
 
+static bool holds_modules(const char *name)
+{
+    return name && (name_is_of_modules(name) || name_is_of_index(name));
+}
+
 ProfileWriter *profile_writer_new(const char *out)
 {
-    const bool is_file = name_is_object(out) && !g_file_test(out, G_FILE_TEST_IS_DIR);
+    const bool is_file =
+        (name_is_object(out) || holds_modules(out)) && !g_file_test(out, G_FILE_TEST_IS_DIR);
     const ProfileWriter writer = {is_file ? g_path_get_dirname(out) : g_strdup(out),
                                   is_file ? g_strdup(last_component(out)) : NULL,
-                                  g_ptr_array_new_with_free_func(file_free), -1};
+                                  g_ptr_array_new_with_free_func(file_free),
+                                  -1,
+                                  g_ptr_array_new_with_free_func(module_free),
+                                  g_ptr_array_new_with_free_func(g_free)};
     return g_memdup2(&writer, sizeof writer);
 }
 
 void profile_writer_free(ProfileWriter *writer)
 {
     g_ptr_array_unref(writer->files);
+    g_ptr_array_unref(writer->modules);
+    g_ptr_array_unref(writer->module_paths);
     close_fd(&writer->directory_fd);
     g_free(writer->only_path);
     g_free(writer->directory);
@@ -51,7 +63,7 @@ void profile_writer_free(ProfileWriter *writer)
 
 const char *profile_writer_only_path(const ProfileWriter *writer)
 {
-    return writer->only_path;
+    return holds_modules(writer->only_path) ? NULL : writer->only_path;
 }
 
 static void add_file(ProfileWriter *writer, char *path, GBytes *content)
@@ -62,13 +74,88 @@ static void add_file(ProfileWriter *writer, char *path, GBytes *content)
     g_ptr_array_add(writer->files, file);
 }
 
+void profile_writer_add_module(ProfileWriter *writer, const char *path, Module *module)
+{
+    g_ptr_array_add(writer->modules, module);
+    g_ptr_array_add(writer->module_paths, g_strdup(path));
+}
+
 void profile_writer_add(ProfileWriter *writer, const char *path, GBytes *counts, GBytes *notes)
 {
-    path = writer->only_path ? writer->only_path : path;
+    g_auto(Counts) parsed = {0};
+    if (counts && name_is_module_object(path) &&
+        !format_parse_file(&parsed, path, span_of_bytes(counts)).kind) {
+        Module *module = module_new(&parsed.layout, parsed.stamp, 0);
+        module_add_counts(module, &parsed, 0);
+        profile_writer_add_module(writer, path, module);
+        return;
+    }
+    path = profile_writer_only_path(writer) ? writer->only_path : path;
     if (notes && name_has_notes(path))
         add_file(writer, name_of_notes(path), notes);
     if (counts)
         add_file(writer, g_strdup(path), counts);
+}
+
+// `prefix` is empty or ends in a slash.
+static void add_index(ProfileWriter *writer, const char *prefix, const char *name)
+{
+    g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof(IndexPart));
+    for (guint i = 0; i < writer->modules->len; i++) {
+        const Module *module = writer->modules->pdata[i];
+        if (g_str_has_prefix(writer->module_paths->pdata[i], prefix))
+            g_array_append_vals(parts, &(IndexPart){module->tally, module->time}, 1);
+    }
+    g_autoptr(GBytes) index = modules_write_index((IndexPart *)parts->data, parts->len);
+    add_file(writer, g_strconcat(prefix, name, NULL), index);
+}
+
+static void add_modules_to_directory(ProfileWriter *writer)
+{
+    g_autoptr(GHashTable) prefixes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < writer->modules->len; i++) {
+        const Module *module = writer->modules->pdata[i];
+        const char *path = writer->module_paths->pdata[i];
+        g_autoptr(GBytes) image = format_write(module->tally, module->stamp);
+        add_file(writer, g_strdup(path), image);
+        for (const char *end = path; *end; end++)
+            if (end == path || end[-1] == '/')
+                g_hash_table_add(prefixes, g_strndup(path, (size_t)(end - path)));
+    }
+    FOR_EACH_VALUE (const char, prefix, prefixes)
+        add_index(writer, prefix, INDEX_NAME);
+}
+
+static int add_modules_to_raw_file(ProfileWriter *writer)
+{
+    g_autoptr(GByteArray) all = g_byte_array_new();
+    FOR_EACH (const Module, module, writer->modules) {
+        g_autoptr(GBytes) image = format_write(module->tally, module->stamp);
+        if (writer->modules->len > 1 && module_came_from_index(module->layout))
+            return fail(EINVAL,
+                        "cannot write %s/%s: a raw file cannot hold what came from an "
+                        "indexed one; write a .profdata file or a directory",
+                        writer->directory, writer->only_path);
+        g_byte_array_append(all, g_bytes_get_data(image, NULL), (guint)g_bytes_get_size(image));
+    }
+    g_autoptr(GBytes) file = g_byte_array_free_to_bytes(g_steal_pointer(&all));
+    add_file(writer, g_strdup(writer->only_path), file);
+    return 0;
+}
+
+static int add_modules(ProfileWriter *writer)
+{
+    const char *only = writer->only_path;
+    if (only && (holds_modules(only) ? writer->files->len : writer->modules->len))
+        return fail(EINVAL, "cannot write %s/%s: not all counts are in the format of such files",
+                    writer->directory, only);
+    if (!only)
+        add_modules_to_directory(writer);
+    else if (writer->modules->len && name_is_of_index(only))
+        add_index(writer, "", only);
+    else if (writer->modules->len)
+        return add_modules_to_raw_file(writer);
+    return 0;
 }
 
 static int check_names(const ProfileWriter *writer)
@@ -134,6 +221,7 @@ static int put_in_place(const ProfileWriter *writer)
 
 int profile_writer_commit(ProfileWriter *writer)
 {
+    TRY(add_modules(writer));
     TRY(check_names(writer));
     if (g_mkdir_with_parents(writer->directory, 0777) < 0)
         return fail_errno("cannot make the directory %s", writer->directory);

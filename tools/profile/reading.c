@@ -5,6 +5,7 @@
 #include "merge/base/places.h"
 #include "merge/counts/tally_counts.h"
 #include "merge/coverage/sources.h"
+#include "tools/profile/profile_modules.h"
 #include "tools/profile/profile_store.h"
 #include "tools/profile/symbols.h"
 
@@ -95,6 +96,17 @@ bool reading_load(Reading *reading, const Profile *profile, const ProfileEntry *
     start(reading, profile, entry);
     if (!entry->has_counts)
         return true;
+    if (entry->problem) {
+        reading->problem = g_strdup(entry->problem);
+        reading->is_of_unknown_version = entry->is_unmergeable;
+        return false;
+    }
+    if (entry->module) {
+        g_autoptr(Tally) sum = profile_sum_module(profile, entry);
+        counts_of_tally(&reading->counts, sum, entry->module->stamp);
+        reading->time = entry->module->time;
+        return true;
+    }
     if (entry->object) {
         const Choice choice = profile_choose(profile, entry);
         choice_read(&choice, &reading->counts);

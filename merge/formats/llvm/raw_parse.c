@@ -1,0 +1,325 @@
+#include "merge/formats/llvm/names.h"
+#include "merge/formats/llvm/raw.h"
+#include "merge/formats/llvm/values.h"
+
+typedef struct {
+    Counts *counts;
+    Span file;
+    size_t at; // how far the image has been read
+    bool is_cut_short;
+    uint64_t header[HEADER_FIELDS];
+    RawGeometry raw;
+    Span records, counters, bitmaps, names, vtables, vtable_names;
+
+    uint64_t counter_count, bitmap_size, site_count; // of all functions
+    KeyedList valued;                                // the functions that have sites, as owners
+
+    // Each is made when the first value needs it.
+    uint32_t *by_address; // a hash table of one more than the index of a function
+    unsigned address_bits;
+    KeyedList vtables_by_address;
+} RawParser;
+
+static void parser_clear(RawParser *parser)
+{
+    g_free(parser->valued.items);
+    g_free(parser->by_address);
+    g_free(parser->vtables_by_address.items);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RawParser, parser_clear)
+
+static Span take(RawParser *parser, uint64_t count, size_t size)
+{
+    parser->is_cut_short |= count > (parser->file.size - parser->at) / size;
+    const Span taken = {parser->file.data + parser->at, parser->is_cut_short ? 0 : count * size};
+    parser->at += taken.size;
+    return taken;
+}
+
+static Span take_padded(RawParser *parser, uint64_t size)
+{
+    const Span taken = take(parser, size, 1);
+    take(parser, padded(taken.size) - taken.size, 1);
+    return taken;
+}
+
+static ParseError cut_short(const RawParser *parser)
+{
+    return (ParseError){PARSE_CUT_SHORT, 0, parser->file.size};
+}
+
+static ParseError read_header(RawParser *parser, uint32_t *version)
+{
+    const uint8_t *start = parser->file.data + parser->at;
+    if (parser->file.size - parser->at < 2 * (size_t)WORD)
+        return cut_short(parser);
+    const uint64_t magic = load_word(start);
+    if (GUINT64_SWAP_LE_BE(magic) == RAW_MAGIC || GUINT64_SWAP_LE_BE(magic) == NARROW_RAW_MAGIC)
+        return (ParseError){PARSE_UNMERGEABLE, UNMERGEABLE_BYTE_ORDER};
+    if (magic != RAW_MAGIC && magic != NARROW_RAW_MAGIC)
+        return (ParseError){parser->at ? PARSE_BAD_RECORD : PARSE_BAD_MAGIC, load_u32(start),
+                            parser->at};
+    const ParseError error =
+        llvm_read_version(load_word(start + WORD), RAW_OLDEST, RAW_NEWEST, version);
+    if (error.kind)
+        return error;
+    *version |= magic == NARROW_RAW_MAGIC ? VERSION_NARROW : 0;
+    parser->raw = raw_geometry(*version);
+    for (HeaderField field = 0; field < HEADER_FIELDS; field++) {
+        const Span word = take(parser, header_has(*version, field), WORD);
+        parser->header[field] = word.size ? load_word(word.data) : 0;
+    }
+    return parser->is_cut_short ? cut_short(parser) : NO_PARSE_ERROR;
+}
+
+static ParseError find_sections(RawParser *parser)
+{
+    const uint64_t *header = parser->header;
+    if (header[HEADER_UNIFORM_COUNTERS] ||
+        header[HEADER_LAST_VALUE_KIND] != parser->raw.value_kinds - 1)
+        return (ParseError){PARSE_UNMERGEABLE, UNMERGEABLE_KIND};
+    if (!header[HEADER_FUNCTIONS] && header[HEADER_COUNTERS] && !header[HEADER_NAMES_SIZE])
+        return (ParseError){PARSE_UNMERGEABLE, UNMERGEABLE_CORRELATED};
+    take(parser, header[HEADER_IDS_SIZE], 1);
+    parser->records = take(parser, header[HEADER_FUNCTIONS], parser->raw.record_size);
+    take(parser, header[HEADER_PAD_BEFORE_COUNTERS], 1);
+    parser->counters = take(parser, header[HEADER_COUNTERS], parser->raw.counter_size);
+    take(parser, header[HEADER_PAD_AFTER_COUNTERS], 1);
+    parser->bitmaps = take(parser, header[HEADER_BITMAP_SIZE], 1);
+    take(parser, header[HEADER_PAD_AFTER_BITMAP], 1);
+    take(parser, header[HEADER_PAD_AFTER_UNIFORM], 1);
+    parser->names = take_padded(parser, header[HEADER_NAMES_SIZE]);
+    parser->vtables = take(parser, header[HEADER_VTABLES], parser->raw.vtable_size);
+    parser->vtable_names = take_padded(parser, header[HEADER_VTABLE_NAMES_SIZE]);
+    if (parser->is_cut_short)
+        return cut_short(parser);
+    return header[HEADER_FUNCTIONS] > FUNCTIONS_MAX ? (ParseError){PARSE_TOO_LARGE}
+                                                    : NO_PARSE_ERROR;
+}
+
+static inline uint64_t load_pointer(const RawGeometry *raw, const uint8_t *at)
+{
+    return raw->pointer_size == WORD ? load_word(at) : load_u32(at);
+}
+
+static inline const uint8_t *record_of(const RawParser *parser, uint32_t function)
+{
+    return parser->records.data + (size_t)function * parser->raw.record_size;
+}
+
+static inline Shape shape_of(const RawGeometry *raw, const uint8_t *record)
+{
+    const uint32_t two_kinds = load_u32(record + raw->sites_at);
+    return (Shape){load_u32(record + raw->counter_count_at),
+                   raw->bitmap_size_at ? load_u32(record + raw->bitmap_size_at) : 0,
+                   {two_kinds & UINT16_MAX, two_kinds >> 16,
+                    raw->value_kinds == VALUE_KINDS
+                        ? load_u32(record + raw->sites_at + sizeof(uint32_t)) & UINT16_MAX
+                        : 0}};
+}
+
+// Follows a pointer of a record to `size` bytes of a section. NULL if they are not in it.
+static inline const uint8_t *follow(const RawParser *parser, const uint8_t *record,
+                                    uint32_t pointer_at, HeaderField delta, Span section,
+                                    uint64_t size)
+{
+    uint64_t offset = load_pointer(&parser->raw, record + pointer_at) - parser->header[delta] +
+                      (uint64_t)(record - parser->records.data);
+    offset = parser->raw.pointer_size == WORD ? offset : (uint32_t)offset;
+    return offset <= section.size && size <= section.size - offset ? section.data + offset : NULL;
+}
+
+// Bytes are left as payloads here, and widened once their number is known.
+static ParseError read_functions(RawParser *parser)
+{
+    Counts *counts = parser->counts;
+    const RawGeometry raw = parser->raw;
+    for (uint32_t f = 0; f < parser->header[HEADER_FUNCTIONS]; f++) {
+        const uint8_t *record = record_of(parser, f);
+        const size_t offset = (size_t)(record - parser->file.data);
+        const Shape shape = shape_of(&raw, record);
+        const uint8_t *counters =
+            follow(parser, record, raw.counters_at, HEADER_COUNTERS_DELTA, parser->counters,
+                   (uint64_t)shape.counters * raw.counter_size);
+        const uint8_t *bitmap = shape.bitmap_bytes
+                                    ? follow(parser, record, raw.bitmap_at, HEADER_BITMAP_DELTA,
+                                             parser->bitmaps, shape.bitmap_bytes)
+                                    : NULL;
+        parser->counter_count += shape.counters;
+        parser->bitmap_size += shape.bitmap_bytes;
+        parser->site_count += shape_sites(&shape);
+        // The records of a weak function share counters, but a small file cannot claim many.
+        if (!counters || !shape.counters || (shape.bitmap_bytes && !bitmap) ||
+            parser->counter_count + parser->bitmap_size > parser->at)
+            return (ParseError){PARSE_BAD_RECORD, f, offset};
+        if (parser->counter_count + parser->bitmap_size + parser->site_count > COUNTERS_MAX)
+            return (ParseError){PARSE_TOO_LARGE};
+        const uint32_t first =
+            layout_add_function(counts, load_word(record), load_word(record + WORD), &shape);
+        if (raw.counter_size == 1)
+            counts->payloads[first] = counters;
+        else if (!counts_set_counters(counts, first, counters))
+            return (ParseError){PARSE_NEGATIVE_COUNT, f, offset};
+        if (bitmap)
+            counts->payloads[first + 1] = bitmap;
+        if (shape_sites(&shape))
+            keyed_add(&parser->valued, (Keyed){.owner = f});
+    }
+    return NO_PARSE_ERROR;
+}
+
+// A counter of one byte is 0 once its code has run.
+static uint8_t *widen_bytes(const RawParser *parser, uint8_t *out)
+{
+    Counts *counts = parser->counts;
+    for (uint32_t r = 0; r < counts->layout.record_count; r++) {
+        const Record record = counts->layout.records[r];
+        const uint8_t *bytes = counts->payloads[r];
+        if (!bytes || (record.kind == KIND_ARCS && parser->raw.counter_size == WORD))
+            continue;
+        uint8_t *start = out;
+        uint64_t sum = 0;
+        for (uint32_t i = 0; i < record.size; i++) {
+            const uint64_t counter = record.kind == KIND_ARCS ? bytes[i] == 0 : bytes[i];
+            out = store_counter(out, counter);
+            sum += counter;
+        }
+        counts->payloads[r] = sum ? start : NULL;
+        counts->arcs += record.kind == KIND_ARCS ? sum : 0;
+    }
+    return out;
+}
+
+static uint64_t address_of(const RawParser *parser, uint32_t function)
+{
+    return load_pointer(&parser->raw, record_of(parser, function) + parser->raw.address_at);
+}
+
+// The slot of the first function at this address, or an empty one.
+static uint32_t *slot_of(const RawParser *parser, uint64_t address)
+{
+    const uint32_t mask = (1U << parser->address_bits) - 1;
+    uint32_t at = (uint32_t)(address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - parser->address_bits));
+    while (parser->by_address[at] && address_of(parser, parser->by_address[at] - 1) != address)
+        at = (at + 1) & mask;
+    return &parser->by_address[at];
+}
+
+static uint64_t function_at(RawParser *parser, uint64_t address)
+{
+    const Layout *layout = &parser->counts->layout;
+    if (!parser->by_address) {
+        parser->address_bits = g_bit_storage(layout->function_count) + 1;
+        parser->by_address = g_new0(uint32_t, (size_t)1 << parser->address_bits);
+        for (uint32_t f = layout->function_count; f-- > 0;)
+            if (address_of(parser, f))
+                *slot_of(parser, address_of(parser, f)) = f + 1;
+    }
+    const uint32_t found = *slot_of(parser, address);
+    return found ? layout->functions[found - 1].key : 0;
+}
+
+static uint64_t vtable_at(RawParser *parser, uint64_t address)
+{
+    KeyedList *list = &parser->vtables_by_address;
+    const RawGeometry *raw = &parser->raw;
+    if (list->count == 0) {
+        for (uint32_t at = 0; at < parser->vtables.size; at += raw->vtable_size) {
+            const uint8_t *pointer = parser->vtables.data + at + WORD;
+            keyed_add(list, (Keyed){load_pointer(raw, pointer), at,
+                                    load_u32(pointer + raw->pointer_size)});
+        }
+        keyed_sort(list->items, list->count);
+    }
+    const uint32_t after = keyed_first_from(list, address + 1);
+    const Keyed *vtable = after ? &list->items[after - 1] : NULL;
+    return vtable && vtable->key && address - vtable->key < vtable->value
+               ? load_word(parser->vtables.data + vtable->owner)
+               : 0;
+}
+
+// What lies in another module is 0.
+static uint64_t name_at(ValueKind kind, uint64_t address, void *parser)
+{
+    return kind == VALUES_CALLS ? function_at(parser, address) : vtable_at(parser, address);
+}
+
+static Span rest_of(const RawParser *parser)
+{
+    return (Span){parser->file.data + parser->at, parser->file.size - parser->at};
+}
+
+// How many bytes the blocks claim, as far as the file has them.
+static size_t measure_values(const RawParser *parser)
+{
+    const Span rest = rest_of(parser);
+    size_t size = 0;
+    for (uint32_t i = 0; i < parser->valued.count && size + WORD <= rest.size; i++)
+        size += load_u32(rest.data + size);
+    return MIN(size, rest.size);
+}
+
+static ParseError read_values(RawParser *parser, uint8_t *out)
+{
+    for (uint32_t i = 0; i < parser->valued.count; i++) {
+        const uint32_t f = parser->valued.items[i].owner;
+        const Shape shape = shape_of(&parser->raw, record_of(parser, f));
+        ValueBlock block;
+        const ParseErrorKind kind = value_block_read(&block, rest_of(parser));
+        if (kind == PARSE_CUT_SHORT)
+            return cut_short(parser);
+        if (kind || memcmp(block.sites, shape.sites, sizeof shape.sites) != 0)
+            return (ParseError){PARSE_BAD_RECORD, f, parser->at};
+        out = value_block_store(
+            &block, (Translation){name_at, parser}, parser->counts,
+            parser->counts->layout.functions[f].first_record + 1 + (shape.bitmap_bytes > 0), out);
+        parser->at += block.size;
+    }
+    return NO_PARSE_ERROR;
+}
+
+static ParseError convert(RawParser *parser)
+{
+    Counts *counts = parser->counts;
+    const size_t bytes =
+        parser->bitmap_size + (parser->raw.counter_size == 1 ? parser->counter_count : 0);
+    const size_t values = measure_values(parser);
+    counts->converted = g_realloc(counts->converted,
+                                  (bytes + 1) * WORD +
+                                      value_payloads_size(MIN(parser->site_count, values), values));
+    return read_values(parser, bytes ? widen_bytes(parser, counts->converted) : counts->converted);
+}
+
+static void keep_names(const RawParser *parser)
+{
+    const size_t count = parser->header[HEADER_VTABLES];
+    g_autofree uint64_t *hashes = g_new(uint64_t, count);
+    for (size_t i = 0; i < count; i++)
+        hashes[i] = load_word(parser->vtables.data + i * parser->raw.vtable_size);
+    layout_set_names(&parser->counts->layout, (PackedNames){parser->names,
+                                                            {(const uint8_t *)hashes, count * WORD},
+                                                            parser->vtable_names});
+}
+
+ParseError raw_parse(Counts *counts, Span file, size_t *at, bool is_continuous)
+{
+    g_auto(RawParser) parser = {counts, file, *at};
+    uint32_t version = 0;
+    ParseError error = read_header(&parser, &version);
+    if (error.kind || (error = find_sections(&parser)).kind)
+        return error;
+    layout_start(counts, version);
+    if ((error = read_functions(&parser)).kind)
+        return error;
+    const bool lacks_values = is_continuous && parser.valued.count && parser.at == file.size;
+    if (lacks_values)
+        parser.valued.count = 0;
+    if ((error = convert(&parser)).kind)
+        return error;
+    keep_names(&parser);
+    layout_seal(counts);
+    // An image must give the same counts to whoever parses it again.
+    counts->image = (Span){file.data + *at, lacks_values ? 0 : parser.at - *at};
+    *at = parser.at;
+    return NO_PARSE_ERROR;
+}
