@@ -41,6 +41,7 @@ def test_the_tracefile_is_lcovs_own_and_genhtml_reads_it(grades):
     assert re.findall(r"\((\d+) of (\d+)", result.stdout) == [("12", "15"), ("3", "4"), ("9", "10")]
 
 
+@pytest.mark.threads
 def test_each_label_has_a_section(grades):
     trace = tracefile(grades, "--per-label")
     found = records(trace)

@@ -70,7 +70,8 @@ def test_a_renamed_file_with_a_quoted_name(grades):
 
 def test_a_patch_without_code_passes_and_names_unbuilt_sources(grades):
     grades.run()
-    assert "no line of code" in gcdafs("report", grades.directory, "--diff=-", "--fail-under=100", input="").stdout
+    result = gcdafs("report", grades.directory, "--diff=-", "--fail-under=100", input="")
+    assert "no line of code" in result.stdout and "the patch is empty" in result.stderr
     (grades.directory / "windows").mkdir()
     for name in ("README", "windows/grade.c"):
         (grades.directory / name).write_text("int unbuilt;\n")
@@ -109,7 +110,7 @@ def test_a_baseline_follows_moved_lines(tmp_path, each_runtime):
     gained, lost = lines.index("    return 0;") + 1, lines.index("        return 1;") + 1
     assert changes(report(grades.directory, "--baseline", baseline)) == {"grade.c": ([gained], [lost])}
     result = gcdafs("report", grades.directory, "--baseline", baseline)
-    assert result.stderr == "" and "1 lost, 1 gained" in result.stdout
+    assert result.stderr == "" and "1 lost, 1 gained, and 1 of 2 new ones ran" in result.stdout
     assert [row.split() for row in result.stdout.splitlines()[-2:]] == [
         ["lost", "grade.c", str(lost)], ["gained", "grade.c", str(gained)]]
 
@@ -140,6 +141,7 @@ def test_a_baseline_from_another_checkout_with_a_renamed_file(tmp_path):
     assert changes(report(tmp_path / "new", "--baseline", tmp_path / "old")) == {"marks.c": ([], [6])}
 
 
+@pytest.mark.threads
 def test_lines_lost_outside_the_patch_are_listed(grades):
     run_labelled(grades, {"one": "70"})
     gcdafs("snapshot", grades.directory, "main")

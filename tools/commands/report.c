@@ -101,6 +101,8 @@ static int report(ReportRequest request)
     g_autoptr(Coverage) coverage = NULL;
     if (option_given(arguments, "diff"))
         TRY(patch_read(option_value(arguments, "diff"), &patch));
+    if (patch && patch->files->len == 0)
+        say("the patch is empty");
     TRY(notes_index_open(arguments, &notes));
     request.options.notes = notes;
     request.options.patch = patch;

@@ -70,6 +70,13 @@ void coverage_compare(Coverage *coverage, const Coverage *baseline)
     }
     parallel_each("comparing", coverage->sources->len, compare_source,
                   &(Comparing){coverage, baseline, by_path, vanished});
+    FOR_EACH (const Source, source, coverage->sources) {
+        FOR_EACH_POINT (line, &source->covered, POINT_LINE) {
+            coverage->new_lines.found += line->change == LINE_NEW;
+            coverage->new_lines.hit += line->change == LINE_NEW && line->count;
+        }
+    }
+    coverage->whole_lines = coverage->shares.of[POINT_LINE];
     coverage->has_baseline = true;
     coverage->baseline_shares = baseline->shares;
 }

@@ -33,9 +33,10 @@ typedef struct {
     Shares shares;
     GPtrArray *labels; // the names that LabelRun.label numbers, sorted; empty unless `by_label`
 
-    bool is_of_patch;       // Only the lines that a patch adds or changes are left.
-    bool has_baseline;      // The lines have their `change`.
-    Shares baseline_shares; // of all of the baseline
+    bool is_of_patch;             // Only the lines that a patch adds or changes are left.
+    bool has_baseline;            // The lines have their `change`.
+    Shares baseline_shares;       // of all of the baseline
+    Share whole_lines, new_lines; // against it, whatever the patch
 
     // Why the figures may be too low. Each is a sorted list of names.
     GPtrArray *stale_labels, *objects_without_notes, *outdated_objects;

@@ -143,8 +143,11 @@ static void print_changes(const Coverage *coverage)
         }
     }
     print_line("%s", "");
-    print_line("Against the baseline, which had %s of its lines: %u lost, %u gained.",
-               share_text(coverage->baseline_shares.of[POINT_LINE]).text, counts[0], counts[1]);
+    print_line("Lines went from %s in the baseline to %s: %u lost, %u gained, and %" PRIu64
+               " of %" PRIu64 " new ones ran.",
+               share_text(coverage->baseline_shares.of[POINT_LINE]).text,
+               share_text(coverage->whole_lines).text, counts[0], counts[1],
+               coverage->new_lines.hit, coverage->new_lines.found);
     if (counts[0] || counts[1])
         table_print(table);
 }
