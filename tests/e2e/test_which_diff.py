@@ -49,6 +49,7 @@ CXX_CASES = {
     "one instance of a template": ("basket.cc", "value *= 8", "value *= 9", "function", "[il]1"),
     "a lambda": ("basket.cc", "2 * number", "3 * number", "line", "a?"),
     "a handler": ("basket.cc", "-thrown", "thrown", "line", "a2"),
+    "a case that joins the next": ("basket.cc", "return shop::attempt(number);", "", "line", "*"),
     "constexpr": ("basket.cc", "12 * count", "13 * count", "all", "*"),
     "a member": ("basket.cc", "int count, spare", "char count, spare", "all", "*"),
 }

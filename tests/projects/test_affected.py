@@ -14,11 +14,13 @@ from trees import STAGE, TREE, built, overlaid
 PATCHES = 50
 SAMPLE = 10  # Only the tests that are not named can prove the answer wrong, and those all run.
 # Left out are generated files, code that no test links, and headers that take minutes to build.
-SOURCES = {"jq": ["src/*.c", "src/exec_stack.h", "src/jv_utf8_tables.h"], "yaml-cpp": ["src/*.cpp", "src/*.h"]}
+# So are most headers without code, since naming all tests proves little.
+SOURCES = {"jq": ["src/*.c", "src/exec_stack.h", "src/jv_utf8_tables.h"],
+           "yaml-cpp": ["src/*.cpp", "src/emitterstate.h", "src/exp.h", "src/regeximpl.h", "src/setting.h"]}
 LEFT_OUT = {"lexer.c", "parser.c", "inject_errors.c"}
 
 
-@pytest.fixture(scope="module", params=list(RECIPES))
+@pytest.fixture(scope="module", params=["yaml-cpp", "jq"])
 def suite(request, tmp_path_factory):
     name, recipe = request.param, RECIPES[request.param]
     with overlaid(built(name, tmp_path_factory.mktemp("build")), tmp_path_factory.mktemp("patches")):

@@ -189,6 +189,10 @@ static bool pick_replaced(const Picker *picker, const GArray *list, const Token 
         (picker->returns_matter &&
          (tokens_find(replaced, "return") || tokens_find(other, "return"))))
         return false;
+    // With no code left between two labels, a jump to either would count the lines of both.
+    if (token_is(replaced.first - 1, ":") && is_label(replaced.end) &&
+        (other.first == other.end || !token_is(other.first, JUMPS)))
+        return false;
     const Token *start = replaced.first;
     const Token *counted;
     while (!(counted = first_code_from(picker, start, list_end))) {
