@@ -188,12 +188,17 @@ def test_labels_whose_counts_prove_nothing(tmp_path):
     def collect(*options, script):
         gcdafs("run", tmp_path / "labels", *options, "--", "sh", "-c", f"{script}; true", cwd=suite.tree)
 
-    collect("--label", "half4", script="ulimit -c 0; ulimit -f 0; stdbuf -o0 ./shop leave 1 >full")
+    collect("--label", "half4", script="ulimit -t 1; ./shop total 2000000000")
     labels, said = named(suite, patch)
-    assert labels == {"grade7", "half4"} and "1 label is named for processes that left no counts" in said
+    assert labels == {"grade7", "half4"} and "1 label is named for processes that left no exact counts" in said
     assert named(suite, patch, profile="labels@base")[0] == {"grade7"}
     collect("--replace", "--label", "half4", script=suite.tests["half4"])
     assert named(suite, patch)[0] == {"grade7"}
+
+    collect("--label", "half4", script="ulimit -c 0; ulimit -f 0; stdbuf -o0 ./shop leave 1 >full")
+    assert named(suite, patch)[0] == {"grade7"}
+    gcdafs("set", tmp_path / "labels", "unfinished=none")
+    assert named(suite, patch)[0] == {"grade7", "half4"}
 
     collect(script="./shop grade 8")
     assert gcdafs_json("which", tmp_path / "labels", "--diff", "-", input=patch)["all"]

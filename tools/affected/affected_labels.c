@@ -24,7 +24,7 @@ static const struct {
     Finding finding;
     const char *cause;
 } doubts[] = {
-    {LOST_COUNTS, "processes that left no counts ('gcdafs log')"},
+    {LOST_COUNTS, "processes that left no exact counts"},
     {IS_STALE, "being stale ('gcdafs stale')"},
     {IS_HIDDEN, "counts from another build of a patched file"},
     {LACKS_NOTES, "objects without their .gcno files (-ftest-coverage, --notes)"},

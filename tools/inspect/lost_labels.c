@@ -12,7 +12,18 @@ static int64_t time_of_first_dump(const Profile *profile)
     return first;
 }
 
-int lost_labels_find(const Profile *profile, GHashTable *names)
+// Those of an interrupted process are of no use even where they are shown.
+static void add_unfinished(const Profile *profile, const ProfileEntry *entry, GHashTable *names)
+{
+    const Ending last = MIN(profile_choose(profile, entry).rules.last_ending, ENDING_IN_CALLS);
+    FOR_EACH (const Build, build, entry->object->builds)
+        FOR_EACH (const StoredTally, stored, build->tallies)
+            if (stored->key.ending > last)
+                g_hash_table_add(
+                    names, g_strdup(labels_name(profile->viewpoint.labels, stored->key.label)));
+}
+
+static int add_logged(const Profile *profile, GHashTable *names)
 {
     const StoredProfile *stored = profile_stored(profile);
     g_autoptr(GPtrArray) events = NULL;
@@ -32,5 +43,14 @@ int lost_labels_find(const Profile *profile, GHashTable *names)
         else if (event->kind == EVENT_RESET && event->time <= first_dump) // It left nothing.
             g_hash_table_remove_all(names);
     }
+    return 0;
+}
+
+int lost_labels_find(const Profile *profile, GHashTable *names)
+{
+    TRY(add_logged(profile, names));
+    FOR_EACH (const ProfileEntry, entry, profile->entries)
+        if (entry->object)
+            add_unfinished(profile, entry, names);
     return 0;
 }

@@ -1,4 +1,4 @@
-// Tells which labels had a process whose counts never arrived, as far as the log remembers.
+// Tells which labels had a process whose counts are not exact or not shown, or never arrived.
 #pragma once
 
 #include "tools/profile/profile.h"
