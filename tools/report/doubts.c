@@ -33,8 +33,8 @@ static const struct {
     {"changed_without_code", false, "in the patch, but the profile has no code from it"},
     {"unclosed_markers", false, "this START marker has no STOP, and excludes nothing"},
     {"contradictory_functions", false,
-     "counters contradict each other, so counts are inexact (threads need -fprofile-update=atomic; "
-     "with clang, exit and exceptions can also do it)"},
+     "counters contradict each other, so counts are inexact (threads need "
+     "-fprofile-update=atomic; with clang it also happens without threads)"},
 };
 
 static void add_names(json_t *list, const GPtrArray *names)
