@@ -11,7 +11,8 @@ from support import GCC, GCDAFS, eventually, gcdafs, profiles, run
 
 def counts_opened(directory, *command):
     """The .gcda files that any process of a `run` opens."""
-    trace = run("strace", "-fe", "trace=open,openat,openat2", GCDAFS, "run", directory, "--", *command).stderr
+    trace = run("strace", "-fe", "trace=open,openat,openat2", GCDAFS, "run", directory, "--", *command,
+                env={"LSAN_OPTIONS": "detect_leaks=0"}).stderr  # which cannot work under strace
     return set(re.findall(r'(\w+)\.gcda"', trace))
 
 
