@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from bench_mount import beside_null
 from bench_run import beside_plain
-from measure import compare, cost
-from support import CACHE, GCDAFS, TESTS, run
+from measure import compare, cost, daemon_pids
+from support import CACHE, GCDAFS, TESTS, Mount, run
 from workloads import HELPERS, check_counts, other_large_objects, three_programs
 
 RELEASE, RELEASE_COMMIT = "0.1.0", "265943c"
@@ -68,6 +68,26 @@ def single_runs(scratch, workload):
     yield replace(row, result=f"{row.result}; a `run` of `true` {least}")
 
 
+def single_run_on_mount(scratch, workload):
+    """There the engine stays, and no file has to be written."""
+    one_run, turns = workload.one_run(scratch / "one"), []
+    with Mount(scratch / "mount") as mount:
+        mount.start()
+        daemons = daemon_pids(mount)
+
+        def through_run():
+            turns.append(cost(lambda: run(GCDAFS, "run", mount.path, "--", *workload.command), daemons))
+            return turns[-1]
+
+        def plain():
+            return cost(lambda: run(*workload.command, env={"GCOV_PREFIX": scratch / "plain"}))
+
+        row = compare(f"a `run` for each process on a mount, {workload.name}", "plain directory",
+                      through_run, plain, at_most=2, cpu=True)
+        check_counts(mount.path, one_run, len(turns))
+    return row
+
+
 def rows(scratch):
     for number, workload in enumerate(other_large_objects()):
         row = beside_plain(scratch / f"run-{number}", workload, 2, faster=1)
@@ -77,3 +97,4 @@ def rows(scratch):
             yield replace(row, target="", met=True)
     for number, workload in enumerate(three_programs()):
         yield from single_runs(scratch / f"single-{number}", workload)
+        yield single_run_on_mount(scratch / f"mounted-{number}", workload)
