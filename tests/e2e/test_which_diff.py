@@ -16,6 +16,7 @@ C_CASES = {
     "a line": ("shop.c", "score -= 5", "score -= 4", "line", "grade7"),
     "a line without braces": ("shop.c", "bonus() + 1", "bonus() + 2", "line", "grade20"),
     "a line after a return": ("shop.c", "return score;", "return -score;", "line", "grade[137]"),
+    "another way to end": ("shop.c", "return score;", "for (;;) return score;", "function", "grade*"),
     "a condition": ("shop.c", "score == 1", "score == 3", "line", "grade[13]"),
     "a callee": ("shop.c", "(void)\n{\n    return 2", "(void)\n{\n    return 4", "line", "grade20"),
     "a new line": ("shop.c", "score -= 5;", "score -= 5;\nscore++;", "line", "grade7 where1"),

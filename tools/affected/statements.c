@@ -267,6 +267,22 @@ static bool may_return_in_place(const Definition *function)
     return false;
 }
 
+// GCC counts a function's returns on other lines once it can also run off its end.
+static bool ends_in_return(Tokens statements, int depth)
+{
+    g_autoptr(GArray) list = parse_list(statements, depth);
+    if (!list || !list->len)
+        return false;
+    const Statement *last = &g_array_index(list, Statement, list->len - 1);
+    if (!token_is(last->all.first, "{") &&
+        (!token_is(last->all.first, "if") || last->part_count < 2))
+        return token_is(last->all.first, "return throw goto");
+    for (uint32_t i = 0; i < last->part_count; i++)
+        if (!ends_in_return(last->parts[i], depth + 1))
+            return false;
+    return true;
+}
+
 bool statements_pick_lines(const ChangedDefinition *function, SourceKind kind, FunctionLines *lines)
 {
     const Definition *a = &function->compiled;
@@ -276,6 +292,8 @@ bool statements_pick_lines(const ChangedDefinition *function, SourceKind kind, F
     return tokens_equal((Tokens){a->head, a->body}, (Tokens){b->head, b->body}) &&
            !tokens_have_trait(definition_statements(a), TRAIT_STRUCTURE) &&
            !tokens_have_trait(definition_statements(b), TRAIT_STRUCTURE) &&
+           ends_in_return(definition_statements(a), 0) ==
+               ends_in_return(definition_statements(b), 0) &&
            pick_in_list(&picker, definition_statements(a), definition_statements(b), 0);
 }
 

@@ -95,22 +95,22 @@ class Suite:
                     found[self.tree / place[0], place[1]] += count
             return found
 
-    def differ(self, old, new, notes, moves):
+    def difference(self, old, new, notes, moves):
+        """Something in which the outcomes differ, or None."""
         if old.result != new.result or old.files.keys() != new.files.keys():
-            return True
+            return old.result, new.result
         both = {path: [zlib.decompress(outcome.files[path]) for outcome in (old, new)]
                 for path in old.files if old.files[path] != new.files[path]}
         old_images, new_images = ({path: pair[side] for path, pair in both.items()
                                    if pair[0][HEADER_SIZE:] != pair[1][HEADER_SIZE:]} for side in (0, 1))
         if counters(old_images) == counters(new_images):
-            return False
+            return None
         # In another flow graph, only the lines can be compared.
         was, now = self.lines(old_images, self.notes), self.lines(new_images, notes)
         kept = {(path, moves[path].get(line) if path in moves else line): count
                 for (path, line), count in was.items()}
-        # GCC may put an edited function's return on another line, which then counts twice.
-        return any(bool(count) != bool(kept[place]) if place[0] in moves else count != kept[place]
-                   for place, count in now.items() if place in kept)
+        return next(((place, kept[place], count) for place, count in now.items()
+                     if kept.get(place, count) != count), None)
 
     def ask(self, patch):
         return json.loads(gcdafs("which", f"{self.scratch}/labels@base", "--diff", "-", "--json",
@@ -136,8 +136,11 @@ class Suite:
             after = self.run([label for label in self.tests if label not in named or label in spread])
             notes = self.read_notes()
             moves = {self.tree / name: line_moves(before[name], texts[name]) for name in texts}
-            return Verdict(answer, named, set(after), {
-                label for label in after if self.differ(self.before[label], after[label], notes, moves)})
+            changes = {label: found for label in after
+                       if (found := self.difference(self.before[label], after[label], notes, moves))}
+            for label in changes.keys() - named:
+                print("not named:", label, changes[label])
+            return Verdict(answer, named, set(after), set(changes))
         finally:
             for name, text in before.items():
                 (self.tree / name).write_text(text)
