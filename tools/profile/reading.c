@@ -234,11 +234,16 @@ static bool try_place(const char *path, PlaceKind kind, void *context)
     return reading->fit == FIT_EXACT;
 }
 
+static bool has_counts_for_pgo(const Reading *reading)
+{
+    return reading->has_layout && layout_is_for_pgo(&reading->counts.layout);
+}
+
 // A compiler cache, or a relative -fprofile-dir, can leave the notes anywhere in the tree.
 static bool search_profile(Reading *reading)
 {
     const Profile *profile = reading->profile;
-    if (!profile->real_directory || layout_is_for_pgo(&reading->counts.layout))
+    if (!profile->real_directory || has_counts_for_pgo(reading))
         return false;
     g_autofree char *origin = name_origin(reading->entry->path);
     const GPtrArray *entries = profile_entries_with_notes_file(profile, last_component(origin));
@@ -283,8 +288,7 @@ const Notes *reading_find_notes(Reading *reading, const NotesIndex *index)
     g_autofree char *name = name_of_notes(reading->entry->path);
     const PlaceClues clues = {.name = name,
                               .top = reading->profile->real_directory,
-                              .quick = !reading->is_thorough ||
-                                       layout_is_for_pgo(&reading->counts.layout)};
+                              .quick = !reading->is_thorough || has_counts_for_pgo(reading)};
     if (!places_each(&clues, try_place, reading) && !search_profile(reading) && index)
         search_index(reading, index);
     return reading_notes(reading);
