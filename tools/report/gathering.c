@@ -225,7 +225,7 @@ static bool find_notes(Gathering *gathering, Reading *reading)
         refuse_notes(gathering, reading, problem);
     } else if (entry->has_notes && status < 0) {
         refuse_notes(gathering, reading, g_strerror(-status));
-    } else if (entry->has_counts && name_has_notes(entry->path)) {
+    } else if (entry->has_counts && (name_has_notes(entry->path) || entry->module)) {
         list_name(gathering, gathering->coverage->objects_without_notes,
                   profile_entry_name(reading->profile, entry));
     }
