@@ -27,7 +27,7 @@ void mirror_report(const Engine *engine, const MirrorNews *news)
             news->restamped, plural(news->restamped), directory);
     if (news->removed)
         say("removed %" PRIu64 " .gcda file%s from %s, whose counts are from an earlier build or "
-            "have no weight; the store keeps them",
+            "are hidden by a setting; the store keeps them",
             news->removed, plural(news->removed), directory);
 }
 

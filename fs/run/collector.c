@@ -6,9 +6,7 @@
 #include "fs/run/stand_ins.h"
 
 // The library wakes the thread only if it has to wait. Otherwise dumps are taken in batches.
-#define BATCH_NS (NS_PER_SECOND / 50)
-#define QUIET_BATCH_NS (NS_PER_SECOND / 10)
-#define QUIET_AFTER (2 * NS_PER_SECOND)
+#define BATCH_NS (NS_PER_SECOND / 10)
 
 void collector_enter(Collector *collector)
 {
@@ -207,9 +205,7 @@ static int64_t work(Collector *collector)
     sessions_tell(collector->sessions, said);
     if (has_waiters)
         spool_announce_progress(spool);
-    if (is_busy)
-        return 0;
-    return llabs(now() - collector->last_dump) < QUIET_AFTER ? BATCH_NS : QUIET_BATCH_NS;
+    return is_busy ? 0 : BATCH_NS;
 }
 
 static void *serve(void *context)

@@ -7,9 +7,14 @@
 struct Descriptions {
     Spool *spool;
     GHashTable *by_key;
-    GPtrArray *unsaved;
-    GByteArray *unsaved_bytes; // for each, its key and its text
+    GHashTable *lists;
+    GArray *unpublished;       // of Announcement
+    GByteArray *unsaved_bytes; // for each, its key and its text, and then those of a list's objects
 };
+
+typedef struct {
+    uint64_t name_key, key;
+} Announcement;
 
 static void description_free(void *data)
 {
@@ -36,16 +41,32 @@ static Description *add(Descriptions *descriptions, uint64_t key, Span text)
     return description;
 }
 
+static void load_list(Descriptions *descriptions, uint64_t key, Wire *in)
+{
+    g_autoptr(GPtrArray) list = g_ptr_array_new();
+    for (uint32_t left = wire_get_length(in); left > 0; left--)
+        g_ptr_array_add(list, g_hash_table_lookup(descriptions->by_key, &(uint64_t){wire_get(in)}));
+    if (!g_ptr_array_find(list, NULL, NULL))
+        g_hash_table_insert(descriptions->lists, g_memdup2(&key, sizeof key),
+                            g_steal_pointer(&list));
+}
+
 Descriptions *descriptions_new(Spool *spool)
 {
     Descriptions *descriptions = g_new(Descriptions, 1);
     *descriptions = (Descriptions){
         spool, g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, description_free),
-        g_ptr_array_new(), g_byte_array_new()};
+        g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free,
+                              (GDestroyNotify)g_ptr_array_unref),
+        g_array_new(FALSE, FALSE, sizeof(Announcement)), g_byte_array_new()};
     g_autoptr(GByteArray) saved = spool_read_descriptions(spool);
     for (Wire in = wire_open(span_of(saved)); wire_left(&in) > 0;) {
         const uint64_t key = wire_get(&in);
-        add(descriptions, key, wire_get_span(&in));
+        const Span text = wire_get_span(&in);
+        if (text.size)
+            add(descriptions, key, text);
+        else
+            load_list(descriptions, key, &in);
     }
     return descriptions;
 }
@@ -53,7 +74,8 @@ Descriptions *descriptions_new(Spool *spool)
 void descriptions_free(Descriptions *descriptions)
 {
     g_hash_table_unref(descriptions->by_key);
-    g_ptr_array_unref(descriptions->unsaved);
+    g_hash_table_unref(descriptions->lists);
+    g_array_unref(descriptions->unpublished);
     g_byte_array_unref(descriptions->unsaved_bytes);
     g_free(descriptions);
 }
@@ -68,9 +90,27 @@ Description *descriptions_find(Descriptions *descriptions, uint64_t key, Span te
         wire_put(descriptions->unsaved_bytes, key);
         wire_put_span(descriptions->unsaved_bytes, text);
     }
-    if (description)
-        g_ptr_array_add(descriptions->unsaved, description);
+    const char *place = description ? description->place : NULL;
+    if (place)
+        g_array_append_val(descriptions->unpublished,
+                           ((Announcement){spool_name_key(place, strlen(place)), key}));
     return description;
+}
+
+const GPtrArray *descriptions_find_list(const Descriptions *descriptions, uint64_t key)
+{
+    return g_hash_table_lookup(descriptions->lists, &key);
+}
+
+void descriptions_add_list(Descriptions *descriptions, uint64_t key, GPtrArray *list)
+{
+    g_hash_table_insert(descriptions->lists, g_memdup2(&key, sizeof key), list);
+    wire_put(descriptions->unsaved_bytes, key);
+    wire_put_span(descriptions->unsaved_bytes, (Span){NULL, 0});
+    wire_put(descriptions->unsaved_bytes, list->len);
+    FOR_EACH (const Description, description, list)
+        wire_put(descriptions->unsaved_bytes, description->key);
+    g_array_append_val(descriptions->unpublished, ((Announcement){key, key}));
 }
 
 // If they cannot be saved, the library goes on sending them, and this is tried again.
@@ -78,8 +118,9 @@ void descriptions_publish(Descriptions *descriptions)
 {
     if (spool_save_descriptions(descriptions->spool, span_of(descriptions->unsaved_bytes)) == 0) {
         g_free(g_byte_array_steal(descriptions->unsaved_bytes, NULL));
-        FOR_EACH (const Description, description, descriptions->unsaved)
-            spool_set_described(descriptions->spool, description->place, description->key);
+        const Announcement *each = (const Announcement *)descriptions->unpublished->data;
+        for (guint i = 0; i < descriptions->unpublished->len; i++)
+            spool_set_described(descriptions->spool, each[i].name_key, each[i].key);
     }
-    g_ptr_array_set_size(descriptions->unsaved, 0);
+    g_array_set_size(descriptions->unpublished, 0);
 }

@@ -21,5 +21,9 @@ void descriptions_free(Descriptions *descriptions);
 // Gives the one with this key. If that is new, it is read from `text`. NULL if that is malformed.
 Description *descriptions_find(Descriptions *descriptions, uint64_t key, Span text);
 
+// A list of Description, as of one program. The first gives NULL for a key that is not known.
+const GPtrArray *descriptions_find_list(const Descriptions *descriptions, uint64_t key);
+void descriptions_add_list(Descriptions *descriptions, uint64_t key, GPtrArray *list); // takes it
+
 // Saves the new ones, and then tells the library that it need not send them again.
 void descriptions_publish(Descriptions *descriptions);

@@ -96,27 +96,50 @@ static int by_writer(gconstpointer first, gconstpointer second)
     return order ? order : COMPARE(a->order, b->order);
 }
 
+static bool read_objects(Gathering *gathering, SpoolCounts head, Wire *in)
+{
+    if (head.objects > wire_left(in) / sizeof(SpoolObject))
+        return false;
+    Part *parts = (Part *)g_array_set_size(gathering->parts, head.objects)->data;
+    g_autoptr(GPtrArray) list = g_ptr_array_sized_new(head.objects);
+    for (uint32_t i = 0; i < head.objects; i++) {
+        SpoolObject object;
+        wire_get_raw(in, &object, sizeof object);
+        if (in->failed || object.description_size > wire_left(in))
+            return false;
+        const Span text = {in->at, object.description_size};
+        parts[i] = (Part){descriptions_find(gathering->descriptions, object.key, text),
+                          .is_new_file = object.is_new_file};
+        in->at += text.size;
+        if (!parts[i].description)
+            return false;
+        g_ptr_array_add(list, parts[i].description);
+    }
+    if (head.key && !descriptions_find_list(gathering->descriptions, head.key))
+        descriptions_add_list(gathering->descriptions, head.key, g_steal_pointer(&list));
+    return true;
+}
+
+static bool recall_objects(Gathering *gathering, uint64_t key)
+{
+    const GPtrArray *list = descriptions_find_list(gathering->descriptions, key);
+    Part *parts = (Part *)g_array_set_size(gathering->parts, list ? list->len : 0)->data;
+    for (guint i = 0; list && i < list->len; i++)
+        parts[i] = (Part){list->pdata[i]};
+    return list;
+}
+
 // Fills `gathering->parts`.
 static bool split(Gathering *gathering, Delivery *delivery)
 {
     Wire in = wire_open(delivery->bytes);
     SpoolCounts *head = &delivery->head;
     wire_get_raw(&in, head, sizeof *head);
-    if (head->objects > wire_left(&in) / sizeof(SpoolObject) || head->sum_max > COUNT_MAX)
+    if (head->sum_max > COUNT_MAX || !(head->objects ? read_objects(gathering, *head, &in)
+                                                     : recall_objects(gathering, head->key)))
         return false;
-    Part *parts = (Part *)g_array_set_size(gathering->parts, head->objects)->data;
-    for (uint32_t i = 0; i < head->objects; i++) {
-        SpoolObject object;
-        wire_get_raw(&in, &object, sizeof object);
-        if (in.failed || object.description_size > wire_left(&in))
-            return false;
-        parts[i].is_new_file = object.is_new_file;
-        parts[i].description = descriptions_find(gathering->descriptions, object.key,
-                                                 (Span){in.at, object.description_size});
-        in.at += object.description_size;
-        if (!parts[i].description)
-            return false;
-    }
+    head->objects = gathering->parts->len;
+    Part *parts = (Part *)gathering->parts->data;
     for (uint32_t i = 0; i < head->objects; i++)
         parts[i].chunks = chunks_of_one_dump(&parts[i].description->zeros.layout, &in);
     return !in.failed && wire_left(&in) == 0;

@@ -14,9 +14,6 @@
 
 #define DIRECTORY_PREFIX "gcdafs-"
 
-// Small enough to stay in the processor's cache from here to the journal.
-#define BATCH_SIZE (256 * UINT64_C(1024))
-
 #define ABANDONED_AFTER (2 * NS_PER_SECOND)
 #define LEFT_OVER_AFTER (3600 * NS_PER_SECOND)
 
@@ -254,26 +251,16 @@ int spool_fetch(Spool *spool, uint32_t number, Span *bytes)
     RingReader *reader = &spool->rings[number];
     GByteArray *buffer = g_byte_array_set_size(spool->buffer, 0);
     const uint64_t head = spool->header->rings[number].head;
-    const uint64_t pending = head - reader->cursor;
     *bytes = (Span){NULL, 0};
     if (spool->header->rings[number].streaming) {
         fetch_streamed(spool, number, bytes);
         return 0;
     }
-    if (pending == 0)
+    if (head == reader->cursor)
         return 0;
-    Handover first;
-    HandoverState state = HANDOVER_INVALID;
-    if (pending <= SPOOL_RING_SIZE &&
-        read_ring(spool, number, reader->cursor, reader->cursor + MIN(pending, BATCH_SIZE),
-                  buffer) == 0)
-        state = handover_parse(span_of(buffer), reader->cursor, &first);
-    if (state == HANDOVER_PARTIAL && first.size <= pending &&
-        read_ring(spool, number, reader->cursor + buffer->len, reader->cursor + first.size,
-                  buffer) == 0)
-        state = handover_parse(span_of(buffer), reader->cursor, &first);
+    const int status = read_ring(spool, number, reader->cursor, head, buffer);
     *bytes = span_of(buffer);
-    if (state == HANDOVER_WHOLE)
+    if (status == 0 && handover_parse(*bytes, reader->cursor, &(Handover){0}) == HANDOVER_WHOLE)
         return 0;
     reader->cursor = head;
     return -EBADMSG;
@@ -357,9 +344,9 @@ void spool_set_left_out(Spool *spool, const char *place, bool left_out)
                  left_out ? NAME_IS_READABLE : NAME_IS_LEFT_OUT);
 }
 
-void spool_set_described(Spool *spool, const char *place, uint64_t key)
+void spool_set_described(Spool *spool, uint64_t name_key, uint64_t key)
 {
-    SpoolName *name = spool_name(spool->header, spool_name_key(place, strlen(place)), true);
+    SpoolName *name = spool_name(spool->header, name_key, true);
     if (name)
         name->described = key;
 }

@@ -57,7 +57,7 @@ void spool_set_has_counts(Spool *spool, const char *place, bool has_counts);
 void spool_set_left_out(Spool *spool, const char *place, bool left_out);
 
 // For descriptions.h. The second appends, and the third gives all that was saved.
-void spool_set_described(Spool *spool, const char *place, uint64_t key);
+void spool_set_described(Spool *spool, uint64_t name_key, uint64_t key);
 int spool_save_descriptions(Spool *spool, Span bytes);
 GByteArray *spool_read_descriptions(const Spool *spool);
 

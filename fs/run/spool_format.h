@@ -83,6 +83,7 @@ typedef struct {
     _Atomic uint32_t last_ticket, finished_tickets[SPOOL_TICKETS];
     // Where Yama lets only ancestors trace a process: the engine, and its PID namespace. Else 0.
     _Atomic uint32_t tracer, tracer_namespace;
+    _Atomic uint32_t aliases_made; // rises with each NAME_HAS_ALIAS
     _Atomic uint64_t descriptions_size;
 } SpoolHeader;
 
@@ -183,6 +184,7 @@ typedef struct {
 // The counts of a program's or library's objects. A SpoolObject for each follows, and then each
 // one's dump in the form of merge/counts/chunks.h.
 typedef struct {
+    uint64_t key; // stands for the list of objects, or is 0. If the engine has that, none follow.
     uint64_t sum_max;
     uint32_t runs, objects;
 } SpoolCounts;

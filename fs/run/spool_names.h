@@ -1,7 +1,8 @@
 // The spool's table of names, and with it the layout of the whole file. It spares a process a
 // system call for each file that it dumps, and tells it when a missing file means a reset.
 //
-// A name is a place in DIR, or the absolute path of a dump that was aimed elsewhere. Entries are
+// A name is a place in DIR, the absolute path of a dump that was aimed elsewhere, or the key of a
+// SpoolCounts. Entries are
 // only ever added, without a lock. Each level is 8 times as large as the one before, so that a
 // small program touches few pages.
 #pragma once
@@ -23,7 +24,7 @@ typedef struct {
     _Atomic uint64_t key;
     _Atomic uint32_t flags;
     _Atomic uint32_t seen_in;   // the signature of its directory when the file was last there, or 0
-    _Atomic uint64_t described; // the key of a description that the engine has for this place
+    _Atomic uint64_t described; // the key of a description or list that the engine has for it
 } SpoolName;
 
 static inline size_t spool_level_offset(uint32_t level)

@@ -1,24 +1,14 @@
-"""Where gcdafs gains less or loses: other shapes of large objects, and a `run` around one process."""
+"""Where gcdafs gains less or loses: the mount with other large objects, and a `run` around one process."""
 
 import shutil
 from dataclasses import replace
 
 from bench_mount import beside_null
-from bench_run import beside_plain
 from measure import compare, cost, daemon_pids
 from support import CACHE, GCDAFS, TESTS, Mount, run
-from workloads import HELPERS, check_counts, other_large_objects, three_programs
+from workloads import check_counts, other_large_objects, three_programs
 
 RELEASE, RELEASE_COMMIT = "0.1.0", "265943c"
-
-
-def limit(scratch, workload):
-    """How much faster the program is if its dumps are thrown away."""
-    def timed(**where):
-        return lambda: cost(lambda: workload.repeat(2, **where), per=workload.count)
-
-    wrapper = ("env", f"LD_PRELOAD={HELPERS / 'no-dumps.so'}")
-    return compare("", "", timed(wrapper=wrapper), timed(into=scratch), faster=1).result
 
 
 def released_gcdafs():
@@ -90,9 +80,6 @@ def single_run_on_mount(scratch, workload):
 
 def rows(scratch):
     for number, workload in enumerate(other_large_objects()):
-        row = beside_plain(scratch / f"run-{number}", workload, 2, faster=1)
-        best = limit(scratch / f"limit-{number}", workload)
-        yield replace(row, result=f"{row.result}; without dumps {best}", target="", met=True)
         for row in beside_null(scratch, f"mount-{number}", workload, [2]):
             yield replace(row, target="", met=True)
     for number, workload in enumerate(three_programs()):

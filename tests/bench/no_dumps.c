@@ -1,32 +1,20 @@
-// Preloaded, it throws dumps away, as a yardstick: what is left is the program and its runtime,
-// which no way of collecting can speed up. It throws all other output of fwrite away too.
-#undef _FILE_OFFSET_BITS
-
+// Preloaded, it ends a program before its destructors, so that the runtime does not even look at
+// its counters. What is left is the program itself, which no way of collecting can speed up.
 #include <stdio.h>
-#include <string.h>
-#include <sys/syscall.h>
+#include <stdlib.h>
 #include <unistd.h>
 
-#include <linux/fcntl.h>
+void __gmon_start__(void);
 
-int open(const char *path, int flags, unsigned mode);
-int fcntl(int fd, int command, void *argument);
-
-int open(const char *path, int flags, unsigned mode)
+static void end_at_once(int status, void *unused)
 {
-    return (int)syscall(SYS_openat, AT_FDCWD, strstr(path, ".gcda") ? "/dev/null" : path, flags,
-                        mode);
+    (void)unused;
+    fflush(NULL);
+    _exit(status);
 }
 
-// Or all would wait for the lock on /dev/null.
-int fcntl(int fd, int command, void *argument)
+// The program's start-up code calls this after the handler for the destructors has been set.
+void __gmon_start__(void)
 {
-    return command == F_SETLKW ? 0 : (int)syscall(SYS_fcntl, fd, command, argument);
-}
-
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
-size_t fwrite(const void *bytes, size_t size, size_t count, FILE *file)
-{
-    (void)bytes, (void)size, (void)file;
-    return count;
+    on_exit(end_at_once, NULL);
 }

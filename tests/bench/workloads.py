@@ -9,7 +9,7 @@ from pathlib import Path
 import binutils
 import gcda
 from measure import SCALE
-from support import CACHE, COMPILERS, COVERAGE, GCC, GCDAFS, environment, parallel, profiles, run
+from support import CACHE, COMPILERS, COVERAGE, GCC, GCDAFS, TESTS, environment, parallel, profiles, run
 
 HELPERS = GCDAFS.parent.parent / "tests/bench"
 
@@ -82,10 +82,10 @@ def generated(objects, *shape, source=object_source, compiler=GCC):
     return (directory / "program",)
 
 
-def small_objects(compiler=GCC):
-    count = 429 * SCALE
+def small_objects(compiler=GCC, times=1):
+    count = 429 * times * SCALE
     name = f"{count} small objects" + ("" if compiler == GCC else f", {compiler}")
-    return Workload(name, generated(count - 1, 6, 4, compiler=compiler), max(400 // SCALE, 100))
+    return Workload(name, generated(count - 1, 6, 4, compiler=compiler), max(400 // (times * SCALE), 100))
 
 
 def objdump():
@@ -107,6 +107,20 @@ def other_large_objects():
         if compiler.name in ("gcc-11", "clang-19"):  # these runtimes write whole blocks
             shapes[f"every branch run, {compiler}"] = generated(3, 1300, 100, 1, source=shallow_source, compiler=compiler)
     return [Workload(f"3 objects of 1 MB, {name}", command, 100) for name, command in shapes.items()]
+
+
+def flushing(how, count):
+    """The small objects under a `main` that runs them all `count` times, and does `how` after each."""
+    directory = small_objects().command[0].parent
+    objects = sorted(directory.glob("object*.o"))
+    source = ("#include <stdio.h>\n#include <gcdafs.h>\nvoid __gcov_dump(void), __gcov_reset(void);\n"
+              + "".join(f"int entry{number}(int);\n" for number in range(len(objects)))
+              + f"int main(int argc, char **argv) {{ for (int i = 0; i < {count}; i++) {{\n"
+              + "".join(f"entry{number}(argc);\n" for number in range(len(objects)))
+              + f'char label[16]; sprintf(label, "case%d", i); {how}; }} }}\n')
+    path = directory / f"flushing-{hashlib.sha256(source.encode()).hexdigest()[:8]}"
+    run(GCC.cc, f"-I{TESTS.parent}/tools/include", *objects, "-xc", "-", "-lgcov", "-o", path, input=source)
+    return Workload("", (path,), 1)
 
 
 def three_programs():

@@ -90,7 +90,7 @@ def test_libraries_of_several_compilers_in_one_process(compilers, tmp_path):
               "for path in sys.argv[1:]: ctypes.CDLL(path).count_multiples(9)\n"
               "os._exit(0)")
     under_run(tmp_path / "prof", "/usr/bin/python3", "-c", script, *(each.path for each in libraries),
-              options=["--strict"])
+              options=["--strict", "--set", "unfinished=all"])
     assert [each.lines(tmp_path / "prof")["count++;"] for each in libraries] == [3, 3, 3]
 
 

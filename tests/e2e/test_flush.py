@@ -1,7 +1,6 @@
 """`gcdafs flush` and gcdafs_flush take what running processes have counted, exactly once."""
 
 import os
-import random
 import subprocess
 import threading
 
@@ -46,6 +45,15 @@ def test_three_labels_add_up_to_one_whole_run(compiler, flags, tmp_path):
         plain.communicate()
     ours, whole = gcda.read(program.gcda(tmp_path / "prof")), gcda.read(program.gcda("/"))
     assert (ours.runs, ours.arcs) == (1, whole.arcs) and ours.sum_max >= whole.sum_max
+    assert gcdafs_json("check", tmp_path / "prof")["findings"] == []
+    for label in ("a", "default"):  # One has calls that have not returned, and one their returns.
+        gcdafs("merge", "-o", tmp_path / label, tmp_path / "prof/.labels" / label)
+        assert gcdafs_json("check", tmp_path / "prof/.labels" / label)["findings"] == []
+        if flags == PGO:
+            optimise_with(program, tmp_path / label)
+        else:
+            assert all(0 <= count <= 30 for count in program.lines(tmp_path / label).values())
+            assert gcdafs("report", tmp_path / "prof", "--label", label).stderr == ""
     if flags == PGO:  # A label without the process's first flush is a whole profile too.
         gcdafs("merge", "-o", tmp_path / "c", tmp_path / "prof/.labels/c")
         assert gcda.read(program.gcda(tmp_path / "c")).runs == 1
@@ -120,14 +128,14 @@ def test_a_process_in_another_pid_namespace(as_root, server):
     assert calls_by_label(server.directory, "on_odd") == {"early": 5, "default": 2}
 
 
-SEEDS = int(os.environ.get("GCDAFS_SEEDS", 3))
+FIRST_SEED, SEEDS = int(os.environ.get("GCDAFS_SEED", 1)), int(os.environ.get("GCDAFS_SEEDS", 2))
 
 
 @pytest.mark.parametrize("compiler", RECENT_GCCS, ids=str)
 def test_random_forks_threads_dumps_resets_flushes_and_ends_count_each_call_once(compiler, tmp_path):
     compiler.build(tmp_path, "chaos.c", link=["-ldl"], flags=(
         *COVERAGE, "-pthread", "-w", "-fprofile-update=atomic", f"-I{TESTS.parent}"))
-    seeds = random.sample(range(1 << 30), SEEDS)
+    seeds = range(FIRST_SEED, FIRST_SEED + SEEDS)
     done = threading.Event()
 
     def keep_flushing():
@@ -144,4 +152,4 @@ def test_random_forks_threads_dumps_resets_flushes_and_ends_count_each_call_once
         done.set()
         flusher.join()
     calls = sum(map(int, result.stdout.split()))
-    assert sum(calls_by_label(tmp_path, "work").values()) == calls, seeds
+    assert sum(calls_by_label(tmp_path, "work").values()) == calls

@@ -1,7 +1,6 @@
 """Processes that never dump leave the counts of a program that was patched to dump at that point."""
 
 import os
-import resource
 import signal
 import sys
 
@@ -144,9 +143,11 @@ def test_a_signal_from_outside_the_command(number, server):
     assert server.lines("/")[ODD] == (10 if number == signal.SIGTERM else 7)
 
 
-def allow_core_dumps():
-    _, most = resource.getrlimit(resource.RLIMIT_CORE)
-    resource.setrlimit(resource.RLIMIT_CORE, (most, most))
+@pytest.mark.parametrize("how, status", [("term", -signal.SIGTERM), ("fault", -signal.SIGSEGV)])
+def test_under_valgrind(how, status, server):
+    under_run(server.directory, "valgrind", "-q", "--tool=none", server.path, how, status=status,
+              options=["--set", "unfinished=all"], preexec_fn=no_core_dumps)
+    assert server.lines("/")[ODD] == 5
 
 
 def test_a_program_sees_its_own_signal_actions_only(each_runtime, tmp_path):

@@ -1,6 +1,7 @@
 # Each is NAME.c, with the functions that support.h declares. `tools/dev fuzz` runs them.
 fuzz_targets = [
   'archive',
+  'chunks',
   'control',
   'gcda',
   'gcno',

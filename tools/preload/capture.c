@@ -2,12 +2,13 @@
 
 #include "tools/preload/clang.h"
 #include "tools/preload/gcc_counters.h"
+#include "tools/preload/gcc_places.h"
 #include "tools/preload/modules.h"
 #include "tools/preload/packet.h"
+#include "tools/preload/pages.h"
 #include "tools/preload/preload.h"
 #include "tools/preload/process.h"
 #include "tools/preload/threads.h"
-#include "tools/preload/versions.h"
 
 // How long a process that is ending waits for its other threads to enter system calls.
 enum { READS_MAX = 10, BETWEEN_READS_NS = 500000 };
@@ -20,50 +21,14 @@ typedef struct {
     Capture capture;
     uintptr_t first_object;
     pid_t pid;
-    bool has_alias, has_fixed_stamp, has_path_label;
+    Places places;
     uint64_t largest_arc;
 } Job;
-
-// Too large for a small stack.
-static char path_label[NAME_MAX + 1];
-
-static bool find_aim(const Job *job, const GccObject *object, Aim *aim)
-{
-    const char *path = gcc_path(job->module, object, job->pid);
-    return has_extension(path, ".gcda") && names_find(path, aim) &&
-           (object->address != job->first_object || !versions_file_is_in_doubt(path, aim)) &&
-           names_make(aim, false);
-}
-
-// A path in .labels names the label, and a record has only one.
-static bool note_label(Job *job, const GccObject *object, const Aim *aim)
-{
-    if (object->address == job->first_object) {
-        job->has_path_label = aim->label != NULL;
-        stpcpy(path_label, aim->label ? aim->label : "");
-    }
-    return aim->label ? strcmp(aim->label, path_label) == 0 : !job->has_path_label;
-}
-
-static bool pack_objects(Job *job)
-{
-    packet_begin();
-    names_begin_round();
-    gcc_begin_paths(*exposed.environment);
-    for (GccObject object = {.next = job->first_object}; object.next;) {
-        Aim aim;
-        if (!gcc_read_object(job->module, object.next, &object) || !find_aim(job, &object, &aim) ||
-            !note_label(job, &object, &aim) || !gcc_pack_description(job->module, &object, &aim))
-            return false;
-        job->has_alias |= aim.has_alias;
-        job->has_fixed_stamp |= object.stamp == UINT32_MAX;
-    }
-    return true;
-}
 
 static bool pack_counters(Job *job)
 {
     CounterWalk walk = {.clears = job->capture.kind == CAPTURE_FLUSH && memory_is_own()};
+    pages_look(job->module);
     for (GccObject object = {.next = job->first_object}; object.next;)
         if (!gcc_read_object(job->module, object.next, &object) ||
             !gcc_pack_counters(job->module, &object, &walk))
@@ -99,23 +64,13 @@ static bool post_counts(const Job *job, const GccRoot *root)
     const bool adds_largest = is_first || exposed.was_flushed || job->capture.kind == CAPTURE_FLUSH;
     Post message;
     process_describe(&message, job->pid);
-    process_set_label(&message, job->capture.label, job->has_path_label ? path_label : NULL);
+    process_set_label(&message, job->capture.label, job->places.label);
     message.record.ending = job->capture.ending;
     message.record.number |= (job->capture.kind == CAPTURE_FLUSH ? RECORD_IS_FLUSH : 0) |
                              (memory_is_own() ? 0 : RECORD_FROM_TAKER);
-    if (job->has_fixed_stamp)
+    if (job->places.has_fixed_stamp)
         message.record.linked = memory_is_own() ? modules_link_time() : exposed.started;
     return packet_finish(&message, is_first, adds_largest ? job->largest_arc : 0) && post(&message);
-}
-
-static void write_files_with_aliases(const Job *job)
-{
-    for (GccObject object = {.next = job->first_object};
-         gcc_read_object(job->module, object.next, &object);) {
-        Aim aim;
-        if (find_aim(job, &object, &aim) && aim.has_alias)
-            post_request(REQUEST_WRITE, aim.place, aim.outside);
-    }
 }
 
 // A child that goes straight on to exec or _exit is no run of its own.
@@ -134,15 +89,16 @@ static bool capture_module(Module *module, Capture capture)
         return true;
     Job job = {module, capture, root->first_object,
                memory_is_own() ? (pid_t)SYSTEM_CALL(getpid) : exposed.pid};
-    if (exposed.gcc_has_dumped || !post_engine_serves() || !pack_objects(&job) ||
-        !pack_exact_counters(&job) || !post_counts(&job, root))
+    if (exposed.gcc_has_dumped || !post_engine_serves() ||
+        !gcc_pack_places(module, job.pid, &job.places) || !pack_exact_counters(&job) ||
+        !post_counts(&job, root))
         return false;
     const bool goes_on = capture.kind == CAPTURE_FLUSH || capture.kind == CAPTURE_LEAVE;
     gcc_set_root_flags(module, ROOT_RUN_COUNTED | (goes_on ? 0 : ROOT_DUMPED));
     if (capture.kind == CAPTURE_LEAVE || (goes_on && !memory_is_own()))
         gcc_clear_counters(module);
-    if (job.has_alias)
-        write_files_with_aliases(&job);
+    if (job.places.has_alias)
+        gcc_write_files_with_aliases(module, job.pid);
     if (memory_is_own() && process_note_dump(job.pid))
         post_write_all();
     return true;

@@ -55,6 +55,8 @@ static void die_of(int signal, siginfo_t *info, ucontext_t *context)
         LIBC(sigdelset)(&context->uc_sigmask, signal);
     SYSTEM_CALL(rt_sigprocmask, SIG_BLOCK, &(uint64_t){UINT64_C(1) << (signal - 1)}, NULL,
                 sizeof(uint64_t));
+    if (info && signal_is_fault(info) && signal != SIGTRAP) // The instruction runs again.
+        return;
     if (!info ||
         SYSTEM_CALL(rt_tgsigqueueinfo, SYSTEM_CALL(getpid), SYSTEM_CALL(gettid), signal, info) < 0)
         send_to_thread(signal);

@@ -5,7 +5,7 @@
 #define PATIENCE_NS INT64_C(10000000000)
 #define STEP_NS 100000
 
-Exposed exposed;
+Exposed exposed LARGE;
 
 bool turn_take(void)
 {

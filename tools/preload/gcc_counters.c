@@ -1,13 +1,13 @@
 #include "tools/preload/gcc_counters.h"
 
 #include "tools/preload/packet.h"
+#include "tools/preload/pages.h"
 
 enum {
     COUNTER = sizeof(uint64_t),
     GCC_10_SITE = 9,     // the total, and four pairs of value and count
     OTHER_SITE = 3,      // from GCC 11 on: the total, a length, and the first Pair
     PAIRS_MAX = 1 << 10, // Racing threads can pass the runtime's limit of 32, but not by this much.
-    FIXED_STAMP = -1,
 };
 
 // From GCC 11 on, the values of a site are a chain of these.
@@ -51,15 +51,10 @@ static bool describe(const Module *module, const GccObject *object)
     return true;
 }
 
-// Unless it is fixed, the stamp stands for the compilation, and so for all the rest.
 bool gcc_pack_description(const Module *module, const GccObject *object, const Aim *aim)
 {
-    uint64_t key = 0;
-    if (aim->name && object->stamp != (uint32_t)FIXED_STAMP) {
-        key = spool_mix(aim->name->key, (uint64_t)object->stamp << 32 | object->checksum);
-        key = spool_mix(key, (uint64_t)object->version << 32 | object->function_count);
-        key = spool_mix(key, object->kinds) | 1;
-    }
+    const uint64_t key =
+        aim->name && object->stamp != GCC_FIXED_STAMP ? gcc_object_key(object, aim->name->key) : 0;
     packet_begin_object(aim);
     if (!packet_engine_knows(aim, key) && !describe(module, object))
         return false;
@@ -79,7 +74,7 @@ static uint64_t largest_of(const uint64_t *counters, size_t count)
 static void pack_chunk(uint32_t record, uint32_t first, const uint64_t *counters, uint32_t count,
                        bool are_arcs, CounterWalk *walk)
 {
-    static uint64_t copy[CHUNK_COUNTERS_MAX];
+    static uint64_t copy[CHUNK_COUNTERS_MAX] FOR_COUNTS;
     uint64_t bits = 0;
     if (walk->clears)
         for (size_t i = 0; i < count; i++)
@@ -94,6 +89,17 @@ static void pack_chunk(uint32_t record, uint32_t first, const uint64_t *counters
         walk->largest_arc = largest > walk->largest_arc ? largest : walk->largest_arc;
     }
     packet_add_counters(record, first, copy, count, bits);
+}
+
+static inline bool has_counts(const uint64_t *counters, uint32_t count)
+{
+    for (uint32_t first = 0, piece; first < count; first += piece) {
+        piece = count - first < CHUNK_COUNTERS_MAX ? count - first : CHUNK_COUNTERS_MAX;
+        if (!pages_are_untouched((uintptr_t)(counters + first), (size_t)piece * COUNTER) &&
+            counter_bits(counters + first, piece))
+            return true;
+    }
+    return false;
 }
 
 static uint8_t *put(uint8_t *out, uint64_t counter)
@@ -147,7 +153,7 @@ __attribute__((noinline)) static void pack_lists(const GccObject *object, uint32
                                                  const uint64_t *counters, uint32_t count,
                                                  bool clears)
 {
-    if (count % site_size(object) || !counter_bits(counters, count))
+    if (count % site_size(object))
         return;
     if (object->major <= 10)
         pack_fixed_sites(record, counters, count, object->major == 10);
@@ -176,13 +182,14 @@ bool gcc_pack_counters(const Module *module, const GccObject *object, CounterWal
             const uint64_t *counters = count ? counters_of(module, record) : NULL;
             if (count && !counters)
                 return false;
-            if (count && holds_lists(kind)) {
-                pack_lists(object, number, counters, count, walk->clears);
+            if (holds_lists(kind)) {
+                if (has_counts(counters, count))
+                    pack_lists(object, number, counters, count, walk->clears);
                 continue;
             }
             for (uint32_t first = 0, piece; first < count; first += piece) {
                 piece = count - first < CHUNK_COUNTERS_MAX ? count - first : CHUNK_COUNTERS_MAX;
-                if (counter_bits(counters + first, piece))
+                if (has_counts(counters + first, piece))
                     pack_chunk(number, first, counters + first, piece, kind == 0, walk);
             }
         }
@@ -195,6 +202,7 @@ bool gcc_pack_counters(const Module *module, const GccObject *object, CounterWal
 static bool find_counts(Module *module, bool clears)
 {
     bool found = false;
+    pages_look(module);
     GccObject object = {.next = gcc_root(module)->first_object};
     while ((clears || !found) && gcc_read_object(module, object.next, &object)) {
         for (uint32_t i = 0; i < object.function_count; i++) {
@@ -202,7 +210,7 @@ static bool find_counts(Module *module, bool clears)
             for (uint32_t r = 0; function && r < object.record_count; r++) {
                 const GccRecord *record = &function->records[r];
                 const uint64_t *counters = counters_of(module, record);
-                if (!counters || !counter_bits(counters, record->count))
+                if (!counters || !has_counts(counters, record->count))
                     continue;
                 found = true;
                 if (clears)

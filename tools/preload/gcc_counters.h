@@ -13,6 +13,8 @@ typedef struct {
 #pragma GCC visibility push(hidden)
 
 bool gcc_pack_description(const Module *module, const GccObject *object, const Aim *aim);
+
+// Call pages_look first.
 bool gcc_pack_counters(const Module *module, const GccObject *object, CounterWalk *walk);
 
 // For all objects of a module that has a root.

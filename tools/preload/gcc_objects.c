@@ -146,7 +146,7 @@ static struct {
     size_t prefix_length;
     int strip;
     char joined[PATH_MAX], expanded[PATH_MAX];
-} paths;
+} paths LARGE;
 
 static int number_in(const char *text)
 {
@@ -205,7 +205,7 @@ static const char *expand(char *at, pid_t pid)
 // With a prefix before a relative path, the runtime itself goes wrong.
 const char *gcc_path(const Module *module, const GccObject *object, pid_t pid)
 {
-    const char *path = memory_text(module, object->path);
+    const char *path = memory_text(module, object->path, &(size_t){0});
     if (!path || (paths.prefix_length && *path != '/'))
         return NULL;
     for (int left = paths.strip; left > 0 && *strchrnul(path + 1, '/'); left--)
@@ -223,7 +223,7 @@ static struct {
     uintptr_t next;
     uint32_t function_count;
     uintptr_t last[8 + GCC_KINDS_MAX]; // an object without functions
-} cut;
+} cut FOR_COUNTS;
 
 void gcc_cut_dump_short(const GccObject *first)
 {

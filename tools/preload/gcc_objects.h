@@ -2,10 +2,13 @@
 // needs no symbols, and trusts no pointer that leads out of the module. Call these with the turn.
 #pragma once
 
+#include "fs/run/spool_names.h"
 #include "tools/preload/memory.h"
 
 enum { GCC_KIND_TOPN = 3, GCC_KIND_INDIRECT_CALL = 4, GCC_KINDS_MAX = 10 };
 enum { ROOT_DUMPED = 1 << 0, ROOT_RUN_COUNTED = 1 << 1 };
+
+#define GCC_FIXED_STAMP UINT32_MAX // as with -frandom-seed
 
 // These three are laid out as in the runtime.
 typedef struct {
@@ -54,6 +57,14 @@ void gcc_cut_dump_short(const GccObject *first);
 void gcc_mend_list(void);
 
 #pragma GCC visibility pop
+
+// Unless it is fixed, the stamp stands for the compilation, and so for all its functions.
+static inline uint64_t gcc_object_key(const GccObject *object, uint64_t name)
+{
+    uint64_t key = spool_mix(name, (uint64_t)object->stamp << 32 | object->checksum);
+    key = spool_mix(key, (uint64_t)object->version << 32 | object->function_count);
+    return spool_mix(key, object->kinds) | 1;
+}
 
 // NULL if it is not a function of this object.
 static inline const GccFunction *gcc_function(const Module *module, const GccObject *object,

@@ -126,7 +126,7 @@ static bool write_whole(int fd, const uint8_t *bytes, size_t size)
 
 bool image_write(const Image *image, int fd)
 {
-    static uint8_t zeros[WINDOW];
+    static uint8_t zeros[WINDOW] LARGE;
     uint32_t from = 0;
     bool written = true;
     for (uint32_t gap = image->first_gap; gap; gap = gap_at(image, gap)->next) {

@@ -23,7 +23,7 @@ bool memory_is_own(void)
 bool memory_read(uintptr_t address, void *bytes, size_t size)
 {
     if (is_other)
-        return LIBC(pread64)(other_fd, bytes, size, (off64_t)address) == (ssize_t)size;
+        return system_read_at(other_fd, bytes, size, address) == (long)size;
     memcpy(bytes, (const void *)address, size);
     return true;
 }
@@ -38,7 +38,7 @@ void memory_write(uintptr_t address, const void *bytes, size_t size)
 
 void memory_clear(uintptr_t address, size_t size)
 {
-    static uint8_t zeros[PIECE];
+    static uint8_t zeros[PIECE] LARGE;
     for (size_t done = 0; done < size; done += PIECE)
         memory_write(address + done, zeros, size - done < PIECE ? size - done : PIECE);
 }
@@ -75,16 +75,25 @@ const void *memory_fetch(const Module *module, uintptr_t address, size_t size)
     return module->copy + offset;
 }
 
-const char *memory_text(const Module *module, uintptr_t address)
+// It takes a word at a time, and an aligned one never reaches into another page.
+const char *memory_text(const Module *module, uintptr_t address, size_t *length)
 {
-    for (size_t length = 0; length < PATH_MAX;) {
-        const char *at = memory_at(module, address + length, 1);
-        if (!at)
+    const uint64_t ones = UINT64_MAX / UINT8_MAX;
+    for (uintptr_t at = address; at - address < PATH_MAX;) {
+        const char *bytes = memory_at(module, at, 1);
+        if (!bytes)
             return NULL;
-        do
-            if (!*at++)
-                return length < PATH_MAX ? at - 1 - length : NULL;
-        while ((address + ++length) % PIECE);
+        uint64_t word = 0;
+        if (at % sizeof word == 0)
+            __builtin_memcpy(&word, bytes, sizeof word);
+        if (!((word - ones) & ~word & ones << 7)) {
+            at += sizeof word;
+        } else if (*bytes) {
+            at++;
+        } else {
+            *length = at - address;
+            return bytes - *length;
+        }
     }
     return NULL;
 }

@@ -19,7 +19,7 @@ void memory_write(uintptr_t address, const void *bytes, size_t size);
 void memory_clear(uintptr_t address, size_t size);
 
 // NULL unless it is in the module and shorter than PATH_MAX.
-const char *memory_text(const Module *module, uintptr_t address);
+const char *memory_text(const Module *module, uintptr_t address, size_t *length);
 
 #pragma GCC visibility pop
 

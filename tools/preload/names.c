@@ -24,7 +24,7 @@ static struct {
     char link[PATH_MAX];
     Side aimed, moved;
     Workspace work;
-} names;
+} names LARGE;
 
 void names_prepare(void)
 {
@@ -116,6 +116,13 @@ bool names_find(const char *path, Aim *aim)
     return true;
 }
 
+uint64_t names_mix_directory_state(uint64_t state)
+{
+    const uint64_t own = setting()->flags[FLAG_MOUNTED] ? 1 : target()->directory.signature;
+    const uint64_t outside = names.is_outside ? names.aimed.directory.signature : 1;
+    return own && outside ? spool_mix(state, own << 32 | outside) | 1 : 0;
+}
+
 static int open_like_runtime(Side *side, bool from_clang)
 {
     const mode_t mode = from_clang ? 0644 : 0666;
@@ -186,6 +193,7 @@ static void make_stand_in(SpoolHeader *spool, Aim *aim, bool from_clang)
     if (!(spool->state & SPOOL_DIVERTED))
         spool->state |= SPOOL_DIVERTED;
     aim->has_alias |= name->flags & NAME_HAS_ALIAS;
+    aim->is_provisional |= process_ends_command();
     if (was_seen(name, side) || side->directory.in_other_mount || process_ends_command())
         return;
     uint32_t directories_made = 0;
@@ -250,6 +258,7 @@ static FileState make_own_file(SpoolHeader *spool, Aim *aim, bool from_clang)
         return FILE_UNUSABLE;
     set_flags(name, NAME_HAS_COUNTS);
     aim->made_file = state == FILE_MADE;
+    aim->is_provisional = state == FILE_FORBIDDEN;
     aim->has_alias |= name->flags & NAME_HAS_ALIAS;
     return FILE_THERE;
 }
@@ -271,9 +280,11 @@ static bool follow_link(Aim *aim, bool from_clang)
 static bool make_file_behind_links(SpoolHeader *spool, Aim *aim, bool from_clang)
 {
     FileState state = make_own_file(spool, aim, from_clang);
+    const bool is_link = state == FILE_LINK;
     for (int links = 0;
          state == FILE_LINK && links < FILE_LINKS_MAX && follow_link(aim, from_clang); links++)
         state = make_own_file(spool, aim, from_clang);
+    aim->is_provisional |= is_link;
     return state == FILE_THERE;
 }
 

@@ -16,6 +16,7 @@ typedef struct {
     SpoolName *name; // Once it is made: its entry in the spool's table, or NULL.
     bool made_file;
     bool has_alias;
+    bool is_provisional; // The next dump must look again, even if the directory stays as it is.
 } Aim;
 
 #pragma GCC visibility push(hidden)
@@ -31,6 +32,10 @@ bool names_find(const char *path, Aim *aim);
 
 // For the aim that was just found. The same goes for its result.
 bool names_make(Aim *aim, bool from_clang);
+
+// Mixes in what changes whenever an entry comes or goes in the directories of the aim that was just
+// found. 0 if that cannot be relied on.
+uint64_t names_mix_directory_state(uint64_t state);
 
 // Opens that place in a mount whose engine is out of reach, as the runtime would. -1 on failure.
 int names_open_in_mount(void);

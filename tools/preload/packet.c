@@ -1,13 +1,15 @@
 #include "tools/preload/packet.h"
 
+enum { NEWS_MIN = 4096 }; // Fewer bytes of descriptions are not worth waking the engine for.
 enum { NUMBER_MAX = 10, CHUNK_HEAD_MAX = 3 * NUMBER_MAX, WIDTH_BITS = 2, FULL_WIDTH_LOG = 3 };
 
 static struct {
     Room room;
     size_t size;
     size_t object; // where the last one starts
+    uint64_t key;
     uint32_t objects, last_record;
-    bool failed;
+    bool has_news, failed;
 } packet;
 
 void packet_reserve(void)
@@ -45,7 +47,8 @@ static inline uint8_t *encode(uint8_t *out, uint64_t number)
 void packet_begin(void)
 {
     packet.size = packet.objects = packet.last_record = 0;
-    packet.failed = false;
+    packet.key = 0;
+    packet.has_news = packet.failed = false;
     if (room_for(sizeof(SpoolCounts)))
         packet.size = sizeof(SpoolCounts);
 }
@@ -78,9 +81,15 @@ void packet_end_object(const Aim *aim, uint64_t key)
     key = key ? key : spool_name_key((const char *)byte_at(start), packet.size - start);
     if (packet_engine_knows(aim, key))
         packet.size = start;
+    packet.has_news |= packet.size > start && packet.size > NEWS_MIN;
     const SpoolObject object = {key, (uint32_t)(packet.size - start), aim->made_file};
     __builtin_memcpy(byte_at(packet.object), &object, sizeof object);
     packet.objects++;
+}
+
+void packet_name_objects(uint64_t key)
+{
+    packet.key = key;
 }
 
 size_t packet_size(void)
@@ -154,9 +163,10 @@ bool packet_finish(Post *message, uint32_t runs, uint64_t sum_max)
 {
     if (packet.failed)
         return false;
-    *(SpoolCounts *)packet.room.bytes = (SpoolCounts){sum_max, runs, packet.objects};
+    *(SpoolCounts *)packet.room.bytes = (SpoolCounts){packet.key, sum_max, runs, packet.objects};
     message->record.kind = RECORD_COUNTS;
     message->record.stored_size = message->record.image_size = (uint32_t)packet.size;
+    message->is_urgent = packet.has_news;
     message->image = packet.room.bytes;
     return true;
 }

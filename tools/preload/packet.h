@@ -24,6 +24,10 @@ void packet_add_number(uint64_t number);
 bool packet_engine_knows(const Aim *aim, uint64_t key);
 void packet_end_object(const Aim *aim, uint64_t key);
 
+// Gives all the objects one key. If the engine has them under it already, none need have been
+// added.
+void packet_name_objects(uint64_t key);
+
 // A place to go back to, between two objects' counters.
 size_t packet_size(void);
 void packet_rewind(size_t size);

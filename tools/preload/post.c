@@ -270,7 +270,7 @@ bool post(Post *message)
 
     if (record->kind >= REQUEST_DRAIN)
         return await_position(spool, &ring->answered, out.position);
-    if (out.position - ring->tail > SPOOL_RING_SIZE / 2)
+    if (message->is_urgent || out.position - ring->tail > SPOOL_RING_SIZE / 2)
         wake_engine(spool, SPOOL_URGENT);
     return !out.failed;
 }

@@ -11,6 +11,7 @@ typedef struct {
     SpoolRecord record; // post fills in its position, session and the sizes of the texts
     const char *texts[TEXT_COUNT];
     const void *image;
+    bool is_urgent; // Later processes will have less to do once the engine has seen it.
 } Post;
 
 #pragma GCC visibility push(hidden)

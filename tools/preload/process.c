@@ -37,14 +37,12 @@ static const char *keep_path(int length, const char *path)
 // Now, before a sandbox forbids these calls.
 static void find_description(const char *program)
 {
-    auto_room room = room_take(PATH_MAX);
+    static char path[PATH_MAX] LARGE;
     const char **texts = process.description.texts;
     texts[TEXT_LABEL] = setting()->label;
     texts[TEXT_COMMAND] = setting()->command;
-    if (room.bytes) {
-        texts[TEXT_PROGRAM] = keep_path(system_readlink(program, room.bytes), room.bytes);
-        texts[TEXT_DIRECTORY] = keep_path(system_getcwd(room.bytes), room.bytes);
-    }
+    texts[TEXT_PROGRAM] = keep_path(system_readlink(program, path), path);
+    texts[TEXT_DIRECTORY] = keep_path(system_getcwd(path), path);
     for (int text = 0; text < TEXT_COUNT; text++)
         if (texts[text])
             process.description.record.text_sizes[text] = (uint16_t)(strlen(texts[text]) + 1);
@@ -65,7 +63,7 @@ void process_set_label(Post *message, const char *label, const char *from_path)
     if (!label && !from_path)
         return;
     // The engine refuses a label that is too long, and for that it needs only the start.
-    static char cut[SPOOL_TEXT_MAX];
+    static char cut[SPOOL_TEXT_MAX] LARGE;
     if (label && strlen(label) >= sizeof cut)
         label = memcpy(cut, label, sizeof cut - 1);
     message->texts[TEXT_LABEL] = label ? label : from_path;
@@ -129,7 +127,7 @@ static void prepare_fork(void)
 // A child takes its label from its environment, as it would after an exec.
 static void follow_label(void)
 {
-    static char label[SPOOL_TEXT_MAX];
+    static char label[SPOOL_TEXT_MAX] LARGE;
     const char *wanted = environment_find(environ, LABEL_VARIABLE);
     if (!wanted || (exposed.label && strcmp(wanted, exposed.label) == 0))
         return;

@@ -65,7 +65,7 @@ void setting_start(void)
         environment_hide_additions();
 }
 
-__attribute__((constructor)) static void start(void)
+static void start(void)
 {
     if (!setting()->variable)
         return;
@@ -74,6 +74,10 @@ __attribute__((constructor)) static void start(void)
         post_write_all();
     process_start();
 }
+
+// As a constructor. It is the first thing in the writable segment, which so starts a page.
+__attribute__((section(".init_array"), aligned(4096),
+               used)) static void (*constructor)(void) = start;
 
 // This holds even if ASAN_OPTIONS is replaced where no hook sees it.
 HOOK(const char *, __asan_default_options, (void))

@@ -18,7 +18,7 @@ static bool is_watching;
 static struct {
     Handler *handler;
     int flags;
-} wanted[NSIG];
+} wanted[NSIG] FOR_COUNTS;
 
 // The kernel spares the first process of a namespace.
 static bool ends_process(int signal)

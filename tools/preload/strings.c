@@ -18,6 +18,7 @@ char *strchrnul(const char *text, int character);
 char *strrchr(const char *text, int character);
 
 typedef uint8_t Block __attribute__((vector_size(16), aligned(1), may_alias));
+typedef uint64_t Word __attribute__((aligned(1), may_alias));
 
 // Goes forwards, so `to` may overlap `from` from below.
 void *mempcpy(void *to, const void *from, size_t size)
@@ -57,6 +58,8 @@ int memcmp(const void *a, const void *b, size_t size)
 {
     const uint8_t *x = a;
     const uint8_t *y = b;
+    for (; size >= sizeof(Word) && *(const Word *)x == *(const Word *)y; size -= sizeof(Word))
+        x += sizeof(Word), y += sizeof(Word);
     for (; size > 0; size--, x++, y++)
         if (*x != *y)
             return *x - *y;

@@ -48,6 +48,19 @@ int system_lock(int fd, int command, struct flock *lock)
 #endif
 }
 
+// On a 32-bit machine only libc knows how the offset is passed. Its function may act on a thread's
+// cancellation, so it is avoided elsewhere.
+long system_read_at(int fd, void *bytes, size_t size, uint64_t offset)
+{
+    if (sizeof(long) == sizeof offset)
+        return SYSTEM_CALL(pread64, fd, bytes, size, offset);
+    const int saved_errno = errno;
+    const long result = LIBC(pread64)(fd, bytes, size, (off64_t)offset);
+    const int error = errno;
+    errno = saved_errno;
+    return result < 0 ? -error : result;
+}
+
 int system_mkdir(const char *path, mode_t mode)
 {
 #ifdef SYS_mkdir
@@ -107,7 +120,7 @@ void *system_map(int fd, size_t size)
 
 void *system_keep(size_t size)
 {
-    static char spare[1024]; // enough for most processes, which then map nothing
+    static char spare[768]; // enough for most processes, which then map nothing
     static size_t used;
     if (size > sizeof spare - used)
         return system_map(-1, size);

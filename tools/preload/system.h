@@ -22,6 +22,12 @@
 #define SYSTEM_CALL_PADDED(name, a, b, c, d, e, f, ...) \
     system_call(SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 
+// Each page that a process touches costs it a fault. So the small variables all lie in one, which
+// the loader has touched already. Then come those that every instrumented process uses, and the
+// rest.
+#define FOR_COUNTS __attribute__((section(".bss.counts")))
+#define LARGE __attribute__((section(".bss.large")))
+
 #pragma GCC visibility push(hidden)
 
 extern bool system_confined, system_cannot_map;
@@ -33,6 +39,7 @@ int system_open(const char *path, int flags, mode_t mode);
 int system_stat(int at, const char *path, struct stat *status, int flags);
 int system_access(const char *path, int mode);
 int system_lock(int fd, int command, struct flock *lock);
+long system_read_at(int fd, void *bytes, size_t size, uint64_t offset);
 int system_mkdir(const char *path, mode_t mode);
 int system_readlink(const char *path, char target[PATH_MAX]); // unless confined
 int system_getcwd(char path[PATH_MAX]);                       // unless confined

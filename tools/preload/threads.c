@@ -21,7 +21,7 @@ static const char *find(const char *text, const char *wanted)
 // Its status ends with how often it has been switched out.
 static uint64_t look_at_thread(const char *id)
 {
-    static char status[8192];
+    static char status[8192] LARGE;
     stpcpy(stpcpy(stpcpy(status, TASKS), id), "/status");
     const int fd = system_open(status, O_RDONLY, 0);
     const long size = fd < 0 ? fd : SYSTEM_CALL(read, fd, status, sizeof status - 1);
@@ -37,7 +37,7 @@ static uint64_t look_at_thread(const char *id)
 
 uint64_t threads_asleep(void)
 {
-    static _Alignas(struct dirent64) char entries[2048];
+    static _Alignas(struct dirent64) char entries[2048] LARGE;
     if (&__libc_single_threaded && __libc_single_threaded)
         return 1;
     const int fd = system_confined ? -EPERM : system_open(TASKS, O_RDONLY | O_DIRECTORY, 0);

@@ -161,15 +161,18 @@ void watch_changed(int at, const char *path)
 
 void watch_alias(int at, const char *path)
 {
-    if (!has_extension(path, ".gcda") || !post_spool())
+    SpoolHeader *spool = has_extension(path, ".gcda") ? post_spool() : NULL;
+    if (!spool)
         return;
     auto_room room = room_take(sizeof(Meaning));
     Meaning *meaning = room.bytes;
     if (meaning && find_physical(meaning, at, path) && follow_links(meaning)) {
         find_place(meaning);
         SpoolName *name = name_of(meaning, true);
-        if (name)
+        if (name) {
             name->flags |= NAME_HAS_ALIAS;
+            spool->aliases_made++;
+        }
     }
     watch_file(at, path, false);
 }
