@@ -342,10 +342,6 @@ Merged choice_merge(const Choice *choice)
         add_tallies(&agreed, merged.tally);
     if (choice->rules.reproducible)
         tally_make_reproducible(merged.tally);
-    // A process counts as a run at its first flush only, and GCC ignores a profile without runs.
-    Totals *totals = &merged.tally->totals;
-    if (totals->runs == 0 && totals->sum_max && layout_is_for_pgo(merged.tally->layout))
-        totals->runs = 1;
     return merged;
 }
 

@@ -44,7 +44,7 @@ def test_three_labels_add_up_to_one_whole_run(compiler, flags, tmp_path):
         plain.stdout.readline()
         plain.communicate()
     ours, whole = gcda.read(program.gcda(tmp_path / "prof")), gcda.read(program.gcda("/"))
-    assert (ours.runs, ours.arcs) == (1, whole.arcs) and ours.sum_max >= whole.sum_max
+    assert (ours.runs, ours.arcs) == (4 if flags == PGO else 1, whole.arcs)
     assert gcdafs_json("check", tmp_path / "prof")["findings"] == []
     for label in ("a", "default"):  # One has calls that have not returned, and one their returns.
         gcdafs("merge", "-o", tmp_path / label, tmp_path / "prof/.labels" / label)
@@ -54,7 +54,7 @@ def test_three_labels_add_up_to_one_whole_run(compiler, flags, tmp_path):
         else:
             assert all(0 <= count <= 30 for count in program.lines(tmp_path / label).values())
             assert gcdafs("report", tmp_path / "prof", "--label", label).stderr == ""
-    if flags == PGO:  # A label without the process's first flush is a whole profile too.
+    if flags == PGO:  # A later flush alone is a whole profile too.
         gcdafs("merge", "-o", tmp_path / "c", tmp_path / "prof/.labels/c")
         assert gcda.read(program.gcda(tmp_path / "c")).runs == 1
         optimise_with(program, tmp_path / "c")

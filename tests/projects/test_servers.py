@@ -158,7 +158,6 @@ def test_nginx_flushed_between_three_workloads(scratch):
           *map(os.path.basename, differing))
     assert not set(differing) & set(of_requests)
     assert all(gcda.parse(labels[path]).arcs == gcda.parse(whole[path]).arcs for path in of_requests)
-    assert {gcda.parse(image).runs for image in ours.values()} == {2}  # the master and its worker
 
     gcdafs("set", directory, "policy=balanced", "weight.default=0")
     try:

@@ -56,12 +56,19 @@ static bool pack_exact_counters(Job *job)
     return pack_counters(job);
 }
 
-// The runtime adds to sum_max only at a run's first dump. That would be far too little after an
-// early flush, and sum_max sets the threshold for hot code.
+// To the runtime, only a process's first dump is a run and adds to sum_max. For PGO each flush must
+// be one: GCC ignores a profile without runs, and takes the threshold for hot code from sum_max.
+static bool is_run_of_its_own(const Job *job)
+{
+    GccObject first;
+    return job->capture.kind == CAPTURE_FLUSH &&
+           gcc_read_object(job->module, job->first_object, &first) &&
+           (first.kinds >> GCC_KIND_TIME & 1);
+}
+
 static bool post_counts(const Job *job, const GccRoot *root)
 {
-    const bool is_first = !(root->flags & ROOT_RUN_COUNTED);
-    const bool adds_largest = is_first || exposed.was_flushed || job->capture.kind == CAPTURE_FLUSH;
+    const bool is_run = !(root->flags & ROOT_RUN_COUNTED) || is_run_of_its_own(job);
     Post message;
     process_describe(&message, job->pid);
     process_set_label(&message, job->capture.label, job->places.label);
@@ -70,7 +77,7 @@ static bool post_counts(const Job *job, const GccRoot *root)
                              (memory_is_own() ? 0 : RECORD_FROM_TAKER);
     if (job->places.has_fixed_stamp)
         message.record.linked = memory_is_own() ? modules_link_time() : exposed.started;
-    return packet_finish(&message, is_first, adds_largest ? job->largest_arc : 0) && post(&message);
+    return packet_finish(&message, is_run, is_run ? job->largest_arc : 0) && post(&message);
 }
 
 // A child that goes straight on to exec or _exit is no run of its own.
@@ -94,7 +101,8 @@ static bool capture_module(Module *module, Capture capture)
         !post_counts(&job, root))
         return false;
     const bool goes_on = capture.kind == CAPTURE_FLUSH || capture.kind == CAPTURE_LEAVE;
-    gcc_set_root_flags(module, ROOT_RUN_COUNTED | (goes_on ? 0 : ROOT_DUMPED));
+    gcc_set_root_flags(module, (is_run_of_its_own(&job) ? 0 : ROOT_RUN_COUNTED) |
+                                   (goes_on ? 0 : ROOT_DUMPED));
     if (capture.kind == CAPTURE_LEAVE || (goes_on && !memory_is_own()))
         gcc_clear_counters(module);
     if (job.places.has_alias)
@@ -132,7 +140,6 @@ bool capture_all(Capture capture)
     FOR_EACH_MODULE(module)
     if (!module->is_unloading && !gcc_root(module) && !has_dumped_for_good(capture.kind))
         is_complete &= memory_is_own() && clang_capture(module, capture);
-    exposed.was_flushed |= capture.kind != CAPTURE_DEATH;
     return is_complete;
 }
 

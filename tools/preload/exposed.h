@@ -28,7 +28,6 @@ typedef struct {
     pid_t pid;
     _Atomic(const void *) turn;            // the thread that is dumping or reading counters
     _Atomic uint32_t interruptions;        // signal handlers that are running between two calls
-    bool was_flushed;                      // The library has set the counters to zero.
     bool gcc_has_dumped, clang_has_dumped; // Its runtime has written a file, or tried to.
     int64_t started;
     char ***environment;

@@ -5,7 +5,7 @@
 #include "fs/run/spool_names.h"
 #include "tools/preload/memory.h"
 
-enum { GCC_KIND_TOPN = 3, GCC_KIND_INDIRECT_CALL = 4, GCC_KINDS_MAX = 10 };
+enum { GCC_KIND_TOPN = 3, GCC_KIND_INDIRECT_CALL = 4, GCC_KIND_TIME = 7, GCC_KINDS_MAX = 10 };
 enum { ROOT_DUMPED = 1 << 0, ROOT_RUN_COUNTED = 1 << 1 };
 
 #define GCC_FIXED_STAMP UINT32_MAX // as with -frandom-seed

@@ -73,7 +73,6 @@ HOOK(TakerResult, gcdafs_library_take, (const TakerJob *job))
     const bool is_complete =
         capture_all((Capture){job->is_before_kill ? CAPTURE_LEAVE : CAPTURE_FLUSH,
                               is_exact ? exact : ENDING_INTERRUPTED, job->label});
-    memory_write(job->address + offsetof(Exposed, was_flushed), &exposed.was_flushed, sizeof(bool));
     if (job->is_before_kill)
         process_note_last_capture(is_complete);
     return is_complete ? TAKER_TAKEN : has_unreadable_module() ? TAKER_NOT_READABLE : TAKER_FAILED;
