@@ -19,6 +19,7 @@ fs_sources = files(
   'engine/edit.c',
   'engine/engine.c',
   'engine/intake.c',
+  'engine/intake_modules.c',
   'engine/label_sweep.c',
   'engine/notes/notes_file.c',
   'engine/notes/notes_link.c',
@@ -37,6 +38,7 @@ fs_sources = files(
   'mirror/mirror.c',
   'mirror/mirror_counts.c',
   'mirror/mirror_lock.c',
+  'mirror/mirror_modules.c',
   'mirror/mirror_read.c',
   'mirror/mirror_repair.c',
   'mirror/mirror_write.c',
@@ -51,11 +53,13 @@ fs_sources = files(
   'mount/fuse_ops.c',
   'mount/fuse_options.c',
   'mount/handles.c',
+  'mount/indexes.c',
   'mount/inode.c',
   'mount/label_directories.c',
   'mount/lanes.c',
   'mount/listing.c',
   'mount/lookup.c',
+  'mount/module_files.c',
   'mount/mount.c',
   'mount/open.c',
   'mount/prerequisites.c',
@@ -108,6 +112,7 @@ fs_sources = files(
   'tree/node.c',
   'tree/tree.c',
   'tree/view.c',
+  'tree/view_index.c',
 )
 
 fs_needs = [

@@ -61,6 +61,8 @@ static void engine_free(Engine *engine, View **live)
     if (engine->parsed)
         counts_clear(engine->parsed);
     g_free(engine->parsed);
+    counts_clear(&engine->parsed_module);
+    g_clear_pointer(&engine->told_of_modules, g_hash_table_unref);
     g_clear_pointer(&engine->unknown_versions, g_hash_table_unref);
     if (live)
         *live = g_steal_pointer(&engine->state.live);

@@ -61,7 +61,8 @@ typedef struct {
     void (*count)(void *context, const Writer *writer, const char *path);
     // Called for each object that loses a label.
     void (*note_loss)(void *context, const Node *node);
-    // Called for every file of an unknown version. Returns whether it will tell the user.
+    // Called for every file of an unknown version, which is 0 for modules that cannot be merged.
+    // Returns whether it will tell the user.
     bool (*note_left_out)(void *context, const char *path, uint32_t version);
     void *context;
 } DumpSource;

@@ -28,6 +28,10 @@ struct Engine {
     GByteArray *packed;
     GHashTable *unknown_versions; // those that were logged; NULL until there is one
 
+    // For intake_modules.c.
+    Counts parsed_module;
+    GHashTable *told_of_modules; // what the user has heard; NULL until there is something
+
     GQueue cached_snapshots;  // the one used last first
     int64_t last_destruction; // of counts
     int64_t unheld_since;     // when the live state began to differ from the newest snapshot

@@ -83,7 +83,17 @@ void mirror_expect_names_at_once(Mirror *mirror)
 {
     if (!mirror->names_made_at_once)
         begin_saving_mark(mirror);
+    if (!mirror->run_began) {
+        struct timespec clock; // as files are stamped
+        clock_gettime(CLOCK_REALTIME_COARSE, &clock);
+        mirror->run_began = time_of(clock);
+    }
     mirror->names_made_at_once = true;
+}
+
+void mirror_only_look(Mirror *mirror)
+{
+    mirror->only_looks = true;
 }
 
 void mirror_end_writing(Mirror *mirror)
@@ -120,6 +130,8 @@ static int read_and_write(Mirror *mirror, MirrorScope scope, bool write)
 {
     take_turn(mirror);
     int status = mirror_read_directory(mirror, scope);
+    write |= mirror->has_folded && scope == MIRROR_COUNTS;
+    mirror->has_folded = false;
     if (status == 0 && write) {
         notes_scan(mirror->engine);
         status = mirror_write_directory(mirror, scope);

@@ -20,6 +20,9 @@ Engine *mirror_engine(const Mirror *mirror);
 // and the user is not told of that reset.
 void mirror_expect_names_at_once(Mirror *mirror);
 
+// From now on, taking in changes no file: the files of modules stay where they are.
+void mirror_only_look(Mirror *mirror);
+
 // Marks the directory as being written, until the next sync has ended. Unless it is so marked
 // already, this saves all changes so far. Waits.
 int mirror_begin_writing(Mirror *mirror);

@@ -20,6 +20,10 @@ struct Mirror {
     WrittenFiles *files;
     bool is_busy;
     bool names_made_at_once;
+    int64_t run_began; // since when they are
+    bool only_looks;
+    bool has_folded; // Runs have left the directory, and are in none of its files until it is
+                     // written.
     WritingMark writing_mark;
     uint64_t mark_frame; // of that checkpoint
 };
@@ -59,6 +63,24 @@ void mirror_give_to_owner(int fd, const Node *node);
 
 // Removes a .gcda file whose object shows no counts, unless someone has changed it.
 int mirror_remove_counts(Mirror *mirror, const char *path, MirrorNews *news);
+
+// Takes in and removes the files of modules among these, as far as they are ours to take. Waits.
+int mirror_fold_files(Mirror *mirror, const GPtrArray *paths, MirrorScope scope);
+
+// Records whether a new or changed file with the name of an index is one that we may replace.
+void mirror_recognise_index(Mirror *mirror, const char *path);
+
+// The index that was made last: a directory often has the same as the one above it. Start from {0}.
+typedef struct {
+    GPtrArray *sources;
+    GBytes *bytes;
+} IndexCache;
+
+void index_cache_clear(IndexCache *cache);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(IndexCache, index_cache_clear)
+
+// Brings an index up to date. If it is `dry`, it gives -EAGAIN rather than write.
+int mirror_put_index(Mirror *mirror, const char *path, bool dry, IndexCache *cache);
 
 void mirror_end_writing(Mirror *mirror);
 

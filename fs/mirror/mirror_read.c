@@ -6,6 +6,7 @@
 
 #include "fs/engine/notes/notes_move.h"
 #include "merge/base/names.h"
+#include "merge/formats/modules.h"
 
 #include <dirent.h>
 #include <inttypes.h>
@@ -24,6 +25,7 @@ struct ReadPass {
     Mirror *mirror;
     bool (*is_wanted)(const char *name); // NULL if any file may matter
     MirrorNews news;
+    GPtrArray *module_files, *indexes; // the paths that wait until all objects are taken in
     View *unfinished; // what an interrupted write-out was writing, and may not have recorded
 };
 
@@ -191,14 +193,65 @@ static int show_if_unknown(ReadPass *pass, int parent, const char *path, const s
     return take_ordinary(pass->mirror, parent, path, status);
 }
 
+static bool may_matter_to_counts(const char *name)
+{
+    return name_is_updated_in_place(name) || name_is_of_modules(name) ||
+           g_str_equal(name, INDEX_NAME);
+}
+
+// Returns whether the file is one for take_module_files.
+static bool put_off(ReadPass *pass, int parent, const DirectoryEntry *entry, const char *path,
+                    Written written)
+{
+    const bool is_index = g_str_equal(entry->name, INDEX_NAME);
+    if (entry->type != DT_REG || written.kind == WRITTEN_FILE ||
+        !(is_index || (name_is_of_modules(path) && !name_is_object(path))))
+        return false;
+    struct stat status;
+    written_meet(pass->mirror->files, path);
+    const bool is_known = written.kind && fstatat(parent, entry->name, &status, 0) == 0 &&
+                          file_signature(&status) == written.signature;
+    if (!is_known || pass->scope == MIRROR_ALL)
+        g_ptr_array_add(is_index ? pass->indexes : pass->module_files, g_strdup(path));
+    return true;
+}
+
+// A mount shows what is left as ordinary files.
+static int show_remaining(Mirror *mirror, const GPtrArray *paths)
+{
+    FOR_EACH (const char, path, paths) {
+        const WrittenKind kind = written_get(mirror->files, path).kind;
+        auto_fd parent = open_parent(engine_home(mirror->engine)->directory, path, false);
+        struct stat status;
+        if (kind != WRITTEN_INDEX && kind != WRITTEN_FOLDED &&
+            fstatat(parent, last_component(path), &status, AT_SYMLINK_NOFOLLOW) == 0)
+            TRY(take_ordinary(mirror, parent, path, &status));
+    }
+    return 0;
+}
+
+static int take_module_files(const ReadPass *pass)
+{
+    FOR_EACH (const char, path, pass->indexes)
+        mirror_recognise_index(pass->mirror, path);
+    if (!pass->mirror->only_looks && pass->module_files->len)
+        TRY(mirror_fold_files(pass->mirror, pass->module_files, pass->scope));
+    if (pass->scope != MIRROR_ALL)
+        return 0;
+    TRY(show_remaining(pass->mirror, pass->indexes));
+    return show_remaining(pass->mirror, pass->module_files);
+}
+
 static int take_file(ReadPass *pass, int parent, const DirectoryEntry *entry, const char *path)
 {
     Engine *engine = pass->mirror->engine;
     const Written written = written_get(pass->mirror->files, path);
+    if (put_off(pass, parent, entry, path, written))
+        return 0;
     // In a build tree, a gmon.out that we did not write is not ours to touch.
     const bool mergeable = written.kind || pass->scope == MIRROR_ALL
                                ? name_is_object(path)
-                               : name_is_updated_in_place(path);
+                               : name_is_updated_in_place(path) || name_is_module_object(path);
     const bool counts = entry->type == DT_REG && mergeable;
     if (!counts && !written.kind && pass->scope == MIRROR_COUNTS)
         return 0;
@@ -262,6 +315,8 @@ static void take_removal(Mirror *mirror, const char *path, Written written)
     g_autofree char *counts = written.kind == WRITTEN_NOTES ? name_of_counts(path) : NULL;
     Node *node = tree_find(engine_tree(engine), counts ? counts : path);
     written_set(mirror->files, path, (Written){0});
+    if (g_str_equal(last_component(path), INDEX_NAME)) // Ours may be due there.
+        engine_set_fact_number(engine, FACT_WRITTEN_AT, 0);
     if (!node)
         return;
     if (written.kind == WRITTEN_COUNTS && node->object) {
@@ -359,11 +414,16 @@ int mirror_read_directory(Mirror *mirror, MirrorScope scope)
     const Node *root = engine_tree(engine)->root;
     if (fstat(engine_home(engine)->directory, &top) == 0)
         edit_set_attributes(engine, root, top.st_mode, top.st_uid, top.st_gid, root->mtime);
-    ReadPass pass = {engine_home(engine), NULL, scope, take_file_or_say, mirror};
+    g_autoptr(GPtrArray) module_files = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) indexes = g_ptr_array_new_with_free_func(g_free);
+    ReadPass pass = {engine_home(engine), NULL,   scope,
+                     take_file_or_say,    mirror, .module_files = module_files,
+                     .indexes = indexes};
     written_begin_pass(mirror->files);
     if (scope == MIRROR_COUNTS && !written_has_other_files(mirror->files))
-        pass.is_wanted = name_is_updated_in_place;
+        pass.is_wanted = may_matter_to_counts;
     TRY(read_below(&pass, engine_home(engine)->directory, ""));
     mirror_report(engine, &pass.news);
-    return take_removals(&pass);
+    TRY(take_removals(&pass));
+    return take_module_files(&pass);
 }

@@ -2,6 +2,7 @@
 #include "fs/mirror/mirror_private.h"
 
 #include "fs/base/log.h"
+#include "fs/tree/view_index.h"
 #include "merge/base/names.h"
 
 #include <stdio.h>
@@ -12,6 +13,7 @@ typedef struct {
     bool dry; // stop at the first file that would be written, with -EAGAIN
     MirrorNews news;
     int error;
+    GHashTable *indexed; // the path of each directory that has modules in or below it
 } WritePass;
 
 void mirror_give_to_owner(int fd, const Node *node)
@@ -210,6 +212,9 @@ static int mirror_notes_of(WritePass *pass, const char *path)
 static int mirror_node(WritePass *pass, const Node *node)
 {
     g_autofree char *path = node_path(node);
+    if (node_may_be_indexed(node))
+        for (const Node *at = node->parent; at && g_hash_table_add(pass->indexed, node_path(at));)
+            at = at->parent;
     if (node->children)
         return report(pass, path, mirror_directory(pass, node, path));
     if (!node->object)
@@ -241,7 +246,8 @@ static int remove_written(WritePass *pass, const char *path, Written written)
 static bool is_of_other_kind(const char *path, WrittenKind kind, const void *tree)
 {
     const Node *node = tree_find(tree, path);
-    return node ? (kind == WRITTEN_DIRECTORY) != (node->children != NULL) : kind != WRITTEN_NOTES;
+    return node ? (kind == WRITTEN_DIRECTORY) != (node->children != NULL)
+                : kind != WRITTEN_NOTES && kind != WRITTEN_INDEX;
 }
 
 // Takes `stale`.
@@ -254,7 +260,8 @@ static int remove_stale(WritePass *pass, GPtrArray *stale)
     for (guint i = paths->len; i-- > 0;) {
         const char *path = paths->pdata[i];
         const Written written = written_get(pass->mirror->files, path);
-        if (written.kind == WRITTEN_UNREADABLE || written.kind == WRITTEN_UNKNOWN)
+        if (written.kind == WRITTEN_UNREADABLE || written.kind == WRITTEN_UNKNOWN ||
+            written.kind == WRITTEN_FOLDED)
             continue;
         const int status = pass->dry ? -EAGAIN : remove_written(pass, path, written);
         if (status == -ESTALE) // it has changed just now, and is taken in
@@ -290,8 +297,24 @@ static const Node *next_node(Engine *engine, NodeId id)
     return tree_node(engine_tree(engine), id);
 }
 
+static int mirror_indexes(WritePass *pass)
+{
+    g_auto(IndexCache) cache = {0};
+    g_autoptr(GPtrArray) directories = g_ptr_array_new();
+    FOR_EACH_VALUE (char, directory, pass->indexed)
+        g_ptr_array_add(directories, directory);
+    g_ptr_array_sort(directories, by_text);
+    FOR_EACH (const char, directory, directories) {
+        g_autofree char *path = g_build_filename(directory, INDEX_NAME, NULL);
+        TRY(report(pass, path, mirror_put_index(pass->mirror, path, pass->dry, &cache)));
+    }
+    return 0;
+}
+
 static int run_pass(WritePass *pass)
 {
+    g_autoptr(GHashTable) indexed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    pass->indexed = indexed;
     WrittenFiles *files = pass->mirror->files;
     TRY(remove_stale(pass,
                      written_paths(files, is_of_other_kind, engine_tree(pass->mirror->engine))));
@@ -302,6 +325,7 @@ static int run_pass(WritePass *pass)
         if (node)
             TRY(mirror_node(pass, node));
     }
+    TRY(mirror_indexes(pass));
     return remove_stale(pass, written_paths_not_met(files));
 }
 

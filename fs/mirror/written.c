@@ -36,7 +36,7 @@ void written_files_free(WrittenFiles *files)
 static Written decode(Span value)
 {
     Wire in = wire_open(value);
-    Written written = {.kind = (WrittenKind)wire_get_up_to(&in, WRITTEN_UNKNOWN)};
+    Written written = {.kind = (WrittenKind)wire_get_up_to(&in, WRITTEN_FOLDED)};
     written.signature = wire_get(&in);
     written.version = wire_get(&in);
     written.has_base = wire_left(&in) > 0;

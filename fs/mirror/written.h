@@ -12,7 +12,9 @@ typedef enum {
     WRITTEN_FILE, // or symlink
     WRITTEN_DIRECTORY,
     WRITTEN_UNREADABLE, // someone's .gcda file that we rejected, and leave alone
-    WRITTEN_UNKNOWN,    // the same, for one of an unknown version
+    WRITTEN_UNKNOWN,    // the same, for one of an unknown version, or someone's own index
+    WRITTEN_INDEX,
+    WRITTEN_FOLDED, // a file of modules that has been taken in, and is about to be removed
 } WrittenKind;
 
 typedef struct {

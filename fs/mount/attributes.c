@@ -4,10 +4,9 @@
 #include "fs/engine/edit.h"
 #include "fs/engine/snapshots.h"
 #include "fs/mount/access.h"
+#include "fs/mount/indexes.h"
 #include "fs/mount/lanes.h"
-
-// stdio writes a dump in pieces of this size, up to 8192 bytes, and each is a round trip.
-enum { BLOCK_SIZE_SHOWN = 128 * 1024 };
+#include "fs/mount/module_files.h"
 
 int mount_content(Mount *mount, const Inode *inode, bool exact, GBytes **bytes)
 {
@@ -25,10 +24,13 @@ int mount_content(Mount *mount, const Inode *inode, bool exact, GBytes **bytes)
         *bytes = g_bytes_ref(mount->rendered.bytes);
         return 0;
     }
-    const Choice choice = inode_choice(inode, exact);
-    if (!choice_has_counts(&choice))
+    const bool is_index = inode->role == ROLE_INDEX;
+    const Choice choice = is_index ? (Choice){0} : inode_choice(inode, exact);
+    *bytes = is_index                     ? index_render(mount, inode)
+             : choice_has_counts(&choice) ? choice_render(&choice)
+                                          : NULL;
+    if (!*bytes)
         return -ESTALE;
-    *bytes = choice_render(&choice);
     if (exact || choice.rules.policy != POLICY_BALANCED) {
         g_bytes_unref(mount->rendered.bytes);
         mount->rendered.bytes = g_bytes_ref(*bytes);
@@ -52,6 +54,8 @@ static int64_t modified(const Mount *mount, const Inode *inode)
 {
     const Snapshot *snapshot =
         state_snapshot_at(engine_state(mount->engine), inode->route.snapshot);
+    if (inode->role == ROLE_INDEX)
+        return index_modified(mount, inode);
     if (snapshot && inode->node->id == ROOT_ID)
         return snapshot->time;
     if (inode->role == ROLE_NOTES && inode_notes(inode))
@@ -75,7 +79,9 @@ int mount_describe_sized(Mount *mount, const Inode *inode, size_t size, Entry *e
     TRY(inode_number(mount, inode, &entry->ino));
     entry->attributes = (struct stat){
         .st_ino = inode_first_lane(mount, entry->ino),
-        .st_mode = type | (type == S_IFLNK ? ACCESSPERMS : owner->mode),
+        .st_mode = type | (type == S_IFLNK             ? ACCESSPERMS
+                           : inode->role == ROLE_INDEX ? owner->mode & DEFFILEMODE
+                                                       : owner->mode),
         .st_nlink = node->parent || node->id == ROOT_ID, // 1 in a directory means "unknown" to find
         .st_uid = owner->uid,
         .st_gid = owner->gid,
@@ -108,7 +114,7 @@ int mount_describe(Mount *mount, const Inode *inode, Entry *entry)
         size = inode_notes(inode) ? inode_notes(inode)->size : 0;
     } else if (inode->role == ROLE_NODE && inode->node->content) {
         size = content_size(inode->node->content);
-    } else if (inode->role == ROLE_NODE && inode->node->object && !inode->node->damaged) {
+    } else if (inode_type(inode) == S_IFREG && inode_is_derived(inode) && !inode->node->damaged) {
         g_autoptr(GBytes) bytes = NULL;
         TRY(mount_content(mount, inode, false, &bytes));
         size = g_bytes_get_size(bytes);
@@ -139,6 +145,8 @@ static int describe_gone(Mount *mount, const Handle *handle, const Caller *calle
 
 int mount_getattr(Mount *mount, const Caller *caller, Ino ino, Entry *entry)
 {
+    if (inode_role(ino) == ROLE_MODULE_FILE)
+        return module_file_describe(mount, ino, entry);
     Inode inode;
     const int resolved = inode_resolve_lightly(mount, ino, &inode);
     const Handle *handle = handles_held_by(mount->handles, ino, caller->pid);
@@ -193,6 +201,8 @@ static int change_top(const Home *home, mode_t mode, uid_t uid, gid_t gid)
 
 int mount_setattr(Mount *mount, const Caller *caller, Ino ino, NewAttributes wanted, Entry *entry)
 {
+    if (inode_role(ino) == ROLE_MODULE_FILE)
+        return module_file_change(mount, ino, wanted, entry);
     mount_await_handle(mount, wanted.handle);
     Inode inode;
     TRY(inode_resolve(mount, ino, &inode));

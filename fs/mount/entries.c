@@ -6,6 +6,7 @@
 #include "fs/engine/notes/notes_search.h"
 #include "fs/engine/snapshots.h"
 #include "fs/mount/access.h"
+#include "fs/mount/indexes.h"
 #include "fs/mount/label_directories.h"
 #include "fs/mount/refusals.h"
 #include "merge/base/names.h"
@@ -114,6 +115,8 @@ int mount_unlink(Mount *mount, const Caller *caller, Ino parent, const char *nam
     Inode directory;
     Inode found;
     TRY(mount_resolve_for_edit(mount, parent, name, &directory));
+    if (index_find(mount, &directory, name, &found))
+        return index_remove(mount, caller, &found);
     TRY(find_to_remove(mount, caller, &directory, name, &found));
     if (found.node->children)
         return -EISDIR;
@@ -194,6 +197,8 @@ static int resolve_move(Renaming *move)
     if (from.route.doubled != to.route.doubled)
         return -EXDEV;
     move->directory = to.node;
+    if (index_find(move->mount, &from, move->old_name, &move->source))
+        return index_detach(move->mount, move->caller, &move->source, true);
     TRY(find_to_remove(move->mount, move->caller, &from, move->old_name, &move->source));
     return move->source.role == ROLE_NOTES
                ? mount_detach_notes(move->mount, move->caller, &move->source)

@@ -3,6 +3,7 @@
 
 #include "fs/engine/edit.h"
 #include "fs/engine/intake.h"
+#include "fs/mount/module_files.h"
 #include "fs/mount/refusals.h"
 #include "fs/mount/unknown_versions.h"
 
@@ -44,7 +45,7 @@ int mount_read(Mount *mount, Ino ino, HandleId id, uint64_t offset, size_t size,
     if (inode.node->content)
         return read_ordinary(mount, inode.node, offset, size, bytes);
     // What a reader saw of the live view went with the worker that crashed.
-    if (!inode.node->object || (!inode_is_in_snapshot(&inode) && offset > 0))
+    if (!inode_is_derived(&inode) || (!inode_is_in_snapshot(&inode) && offset > 0))
         return -EIO;
     if (!handle)
         handle = handles_add(mount->handles, id, HANDLE_READ, ino, 0);
@@ -186,6 +187,8 @@ int mount_write(Mount *mount, const Caller *caller, Ino ino, HandleId id, uint64
                 Span bytes)
 {
     Handle *handle = mount_await_handle(mount, id);
+    if (handle && handle->kind == HANDLE_MODULES)
+        return module_file_write(mount, handle, offset, bytes);
     if (handle && handle->path)
         return write_image(mount, handle, offset, bytes);
     // A dump that was opened before the worker restarted can still arrive whole.
@@ -206,6 +209,8 @@ int mount_flush(Mount *mount, HandleId id)
     Handle *handle = mount_await_handle(mount, id);
     if (!handle || !handle->is_pending || handle->kind == HANDLE_DUMP)
         return 0;
+    if (handle->kind == HANDLE_MODULES)
+        return module_file_flush(mount, handle);
     if (handle->kind == HANDLE_DUMP_AT_CLOSE)
         return process_is_alive(handle->process) ? take_image(mount, handle, handle_image(handle))
                                                  : 0;
@@ -226,6 +231,10 @@ void mount_release(Mount *mount, HandleId id)
     Handle *handle = mount_await_handle(mount, id);
     if (!handle)
         return;
+    if (handle->kind == HANDLE_MODULES) {
+        module_file_release(mount, handle);
+        return;
+    }
     if (handle->is_pending && handle->kind == HANDLE_DUMP_AT_CLOSE)
         reject(mount, handle, "its program ended before closing it");
     else if (handle->is_pending)

@@ -21,6 +21,7 @@ static void handle_free(void *data)
     g_clear_pointer(&handle->listing, g_ptr_array_unref);
     g_clear_pointer(&handle->process, process_unref);
     g_clear_pointer(&handle->image, g_byte_array_unref);
+    g_bytes_unref(handle->modules.as_taken);
     g_free(handle->path);
     g_free(handle->label);
     g_free(handle);

@@ -15,9 +15,19 @@ typedef enum {
     HANDLE_REPLACE,       // the same, but takes the place of the counts
     HANDLE_REWRITE,       // gcov-tool's: starts with the counts, and replaces them at close
     HANDLE_DUMP_AT_CLOSE, // a dump that has no end mark
+    HANDLE_MODULES,       // see module_files.h
 } HandleKind;
 
 enum { HANDLE_KIND_BITS = 3 };
+
+typedef struct {
+    mode_t mode;
+    bool may_be_mapped;
+    size_t taken;     // so many bytes of the image have been
+    GBytes *as_taken; // those, once they have changed
+    NodeId kept_in;   // the ordinary file that has the rest, if that cannot be merged; else 0
+    uint64_t kept_at;
+} ModuleFileState;
 
 typedef struct {
     HandleId id;
@@ -38,6 +48,8 @@ typedef struct {
     bool finished;   // a dump that has been: what still follows is ignored
     int error;       // with which a dump was refused, as is all that follows
     bool is_being_taken, is_awaited; // see mount_await_handle
+
+    ModuleFileState modules;
 
     bool writes_directly; // to an ordinary file, past the page cache
 

@@ -4,7 +4,7 @@
 #include "fs/engine/snapshot_cache.h"
 #include "merge/base/names.h"
 
-enum { ROLE_BITS = 4, ROUTE_SHIFT = NODE_ID_BITS + ROLE_BITS, ROUTES_MAX = (1 << 23) - 1 };
+enum { ROUTE_SHIFT = NODE_ID_BITS + ROLE_BITS, ROUTES_MAX = (1 << 23) - 1 };
 
 typedef struct {
     Route route;
@@ -123,15 +123,14 @@ Ino inode_first_lane(Mount *mount, Ino ino)
 static int resolve(Mount *mount, Ino ino, bool lightly, Inode *inode)
 {
     const NodeId id = inode_node_id(ino);
-    *inode = (Inode){LIVE_ROUTE, (Role)(ino >> NODE_ID_BITS & ((1 << ROLE_BITS) - 1)),
-                     engine_state(mount->engine)->live, NULL};
-    if (inode->role >= ROLE_COUNT)
+    *inode = (Inode){LIVE_ROUTE, inode_role(ino), engine_state(mount->engine)->live, NULL};
+    if (inode->role >= ROLE_MODULE_FILE)
         return -ESTALE;
     TRY(route_of(mount, ino, &inode->route));
     if (inode_is_in_snapshot(inode) &&
         !state_snapshot_at(engine_state(mount->engine), inode->route.snapshot))
         return -ESTALE;
-    if (inode_is_in_snapshot(inode) && !(lightly && id == ROOT_ID)) {
+    if (inode_is_in_snapshot(inode) && !(lightly && id == ROOT_ID && inode->role != ROLE_INDEX)) {
         const int loaded = snapshot_cache_view(mount->engine, inode->route.snapshot, &inode->view);
         TRY(loaded == -ENOENT ? -ESTALE : loaded);
     }
@@ -156,6 +155,8 @@ mode_t inode_type(const Inode *inode)
     if (inode->role == ROLE_LATEST || inode->role == ROLE_STORE ||
         (inode->role == ROLE_NODE && inode->node->target))
         return S_IFLNK;
+    if (inode->role == ROLE_INDEX)
+        return S_IFREG;
     return inode->role > ROLE_NOTES || inode->node->children ? S_IFDIR : S_IFREG;
 }
 

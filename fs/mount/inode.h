@@ -13,9 +13,11 @@ typedef enum {
     ROLE_LATEST,
     ROLE_STORE,
     ROLE_LABELS,
-    ROLE_BUILDS, // a directory or an object under .builds
-    ROLE_BUILD,  // the directory of one build
-    ROLE_PREFIX, // the first part of a half-mangled name
+    ROLE_BUILDS,      // a directory or an object under .builds
+    ROLE_BUILD,       // the directory of one build
+    ROLE_PREFIX,      // the first part of a half-mangled name
+    ROLE_INDEX,       // see indexes.h
+    ROLE_MODULE_FILE, // It has a number in place of a node; see module_files.h.
     ROLE_COUNT,
 } Role;
 
@@ -96,13 +98,27 @@ static inline NodeId inode_node_id(Ino ino)
     return ino & ((UINT64_C(1) << NODE_ID_BITS) - 1);
 }
 
+enum { ROLE_BITS = 4 };
+
+static inline Role inode_role(Ino ino)
+{
+    return (Role)(ino >> NODE_ID_BITS & ((1 << ROLE_BITS) - 1));
+}
+
+// Whether its content is made from counts or notes.
+static inline bool inode_is_derived(const Inode *inode)
+{
+    return inode->node->object || inode->role == ROLE_INDEX;
+}
+
 mode_t inode_type(const Inode *inode);
 
 // For an object or its notes. See view_choose and view_choose_unbalanced.
 Choice inode_choice(const Inode *inode, bool balanced);
 const NotesId *inode_notes(const Inode *inode);
 
-// Whether it exists for those who look. An object does only while it has counts to show.
+// Whether it exists for those who look. An object does only while it has counts to show. For an
+// index, its content tells.
 bool inode_is_visible(const Inode *inode);
 
 // Before a reader looks at a live object: catches up with its notes on disk. Waits, and then

@@ -44,7 +44,7 @@ static int choose_among(Mount *mount, unsigned lanes, pid_t caller, Inode *inode
 
 int lanes_choose(Mount *mount, pid_t caller, Inode *inode)
 {
-    if (!inode->node->object || inode_type(inode) != S_IFREG || inode_is_in_snapshot(inode))
+    if (!inode_is_derived(inode) || inode_type(inode) != S_IFREG || inode_is_in_snapshot(inode))
         return 0;
     if (g_hash_table_contains(mount->turned_away, &caller))
         return choose_among(mount, LANES_MAX, caller, inode);

@@ -5,7 +5,9 @@
 #include "fs/engine/notes/notes_scan.h"
 #include "fs/engine/snapshots.h"
 #include "fs/mount/access.h"
+#include "fs/mount/indexes.h"
 #include "merge/base/names.h"
+#include "merge/formats/modules.h"
 
 #define SCAN_TRUSTED_FOR (2 * NS_PER_SECOND)
 
@@ -88,6 +90,11 @@ static GPtrArray *list(Mount *mount, const Inode *directory)
     const Inode above = node->parent ? inode_at(directory, ROLE_NODE, node->parent) : *directory;
     add(mount, listing, directory, ".");
     add(mount, listing, &above, "..");
+    // It comes first, since `rm -r` would miss it once the modules are gone.
+    Inode index;
+    if (directory->role == ROLE_NODE && index_find(mount, directory, INDEX_NAME, &index))
+        add(mount, listing, &index, INDEX_NAME);
+    const guint unsorted = listing->len;
     if (directory->role == ROLE_SNAPSHOTS)
         list_snapshots(mount, listing, directory);
     else if (directory->role == ROLE_LABELS)
@@ -98,7 +105,7 @@ static GPtrArray *list(Mount *mount, const Inode *directory)
         list_builds(mount, listing, directory);
     else if (directory->role != ROLE_PREFIX && node->children)
         list_children(mount, listing, directory);
-    qsort(listing->pdata + 2, listing->len - 2, sizeof(void *), by_name);
+    qsort(listing->pdata + unsorted, listing->len - unsorted, sizeof(void *), by_name);
     return listing;
 }
 

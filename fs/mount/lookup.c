@@ -5,8 +5,10 @@
 #include "fs/engine/notes/notes_link.h"
 #include "fs/engine/snapshots.h"
 #include "fs/mount/access.h"
+#include "fs/mount/indexes.h"
 #include "fs/mount/label_directories.h"
 #include "fs/mount/lanes.h"
+#include "fs/mount/module_files.h"
 #include "fs/mount/refusals.h"
 #include "merge/base/names.h"
 
@@ -147,7 +149,8 @@ static bool find_in_directory(Mount *mount, const Inode *directory, const char *
                               char **alias)
 {
     return (directory->node->id == ROOT_ID && find_dot_name(directory, name, found)) ||
-           mount_find(directory, name, found) || find_doubled_top(mount, directory, name, found) ||
+           mount_find(directory, name, found) || index_find(mount, directory, name, found) ||
+           find_doubled_top(mount, directory, name, found) ||
            (strchr(name, '#') && !node_child(directory->node, name) &&
             find_respelled(directory, name, found, alias));
 }
@@ -262,11 +265,15 @@ int mount_lookup(Mount *mount, const Caller *caller, Ino parent, const char *nam
     if (strlen(name) > NODE_NAME_MAX)
         return -ENAMETOOLONG;
     if (!find(mount, &directory, name, &found, &alias)) {
+        if (inode_takes_dumps(&directory) &&
+            module_file_find_copied(mount, caller, directory.node, name, entry))
+            return 0;
         if (name_is_updated_in_place(name))
             note_miss(mount, caller, &directory, name);
         return -ENOENT;
     }
-    if (mount_hides_from(mount, &found, caller))
+    if (found.role == ROLE_INDEX ? index_is_hidden_from(mount, &found, caller)
+                                 : mount_hides_from(mount, &found, caller))
         return -ENOENT;
     if (found.role == ROLE_NODE && (found.node->content || found.node->target))
         TRY(access_inode(mount, caller, &directory, X_OK));

@@ -1,5 +1,6 @@
 #include "fs/mount/mount_private.h"
 
+#include "fs/mount/module_files.h"
 #include "fs/mount/refusals.h"
 
 #define COPY_LASTS (60 * NS_PER_SECOND)
@@ -22,11 +23,13 @@ Mount *mount_new(Engine *engine, const char *store_link, bool restarted)
         .handles = handles_new(),
         .callers = callers_new(),
         .restarted = restarted,
+        .module_files = random_id(),
         .turned_away = g_hash_table_new_full(g_int_hash, g_int_equal, g_free, NULL),
         .made_labels = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .shut_out = g_hash_table_new_full(g_int_hash, g_int_equal, g_free, NULL),
         .offered = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
         .copiers = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
+        .module_copiers = g_hash_table_new_full(g_int_hash, g_int_equal, g_free, NULL),
         .large_sizes = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
         .missed =
             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)json_decref),
@@ -39,6 +42,7 @@ void mount_free(Mount *mount)
     g_bytes_unref(mount->rendered.bytes);
     g_hash_table_unref(mount->missed);
     g_hash_table_unref(mount->large_sizes);
+    g_hash_table_unref(mount->module_copiers);
     g_hash_table_unref(mount->copiers);
     g_hash_table_unref(mount->offered);
     g_hash_table_unref(mount->shut_out);
@@ -80,6 +84,7 @@ void mount_tidy(Mount *mount)
 {
     handles_tidy(mount->handles);
     g_hash_table_foreach_remove(mount->copiers, is_old, NULL);
+    module_files_tidy(mount);
     refusals_log(mount, false);
 }
 

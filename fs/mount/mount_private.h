@@ -7,6 +7,9 @@
 
 #include <stdatomic.h>
 
+// stdio writes a dump in pieces of this size, up to 8192 bytes, and each is a round trip.
+enum { BLOCK_SIZE_SHOWN = 128 * 1024 };
+
 typedef struct {
     pid_t pid;
     int64_t trusts_until; // the last search for notes
@@ -31,8 +34,15 @@ struct Mount {
     struct {
         int error; // 0 if all are in the log
         int64_t first, last;
-    } refusals;        // of dumps, for want of disk or memory
-    int64_t last_copy; // when a file was last created as cp and tar do
+    } refusals;                 // of dumps, for want of disk or memory
+    int64_t last_copy;          // when a file was last created as cp and tar do
+    GHashTable *module_copiers; // see module_files.c
+    uint64_t module_files;      // the number of the next, from a random start
+    struct {
+        NodeId directory;
+        pid_t by;
+        uint64_t frame;
+    } removed_index;
     unsigned processors;
     atomic_uint large_dumps;
 
@@ -75,7 +85,8 @@ typedef struct {
 } BuildName;
 BuildName build_name(const Build *build);
 
-// The content of an object, or of its notes. Unless `exact`, only its size is sure to be right.
+// The content of an object, its notes, or an index. Unless `exact`, only its size is sure to be
+// right.
 int mount_content(Mount *mount, const Inode *inode, bool exact, GBytes **bytes);
 
 int mount_describe(Mount *mount, const Inode *inode, Entry *entry);

@@ -5,10 +5,13 @@
 #include "fs/engine/edit.h"
 #include "fs/engine/intake.h"
 #include "fs/mount/access.h"
+#include "fs/mount/indexes.h"
 #include "fs/mount/lanes.h"
+#include "fs/mount/module_files.h"
 #include "fs/mount/refusals.h"
 #include "fs/mount/unknown_versions.h"
 #include "merge/base/names.h"
+#include "merge/formats/modules.h"
 
 #define KERNEL_EXEC_FLAG 040 // set in the flags when execve opens a file
 
@@ -104,7 +107,7 @@ static int open_to_read(Mount *mount, const Caller *caller, const Inode *inode, 
     if (inode->node->damaged)
         return -EIO;
     g_autoptr(GBytes) bytes = NULL;
-    const bool derived = inode->node->object != NULL;
+    const bool derived = inode_is_derived(inode);
     if (derived && !inode_is_in_snapshot(inode)) {
         TRY(mount_content(mount, inode, true, &bytes));
         TRY(lanes_admit_reader(mount, caller->pid, ino, bytes));
@@ -160,6 +163,8 @@ static Process *admit_writer(Mount *mount, const Caller *caller)
 
 int mount_open(Mount *mount, const Caller *caller, Ino ino, int flags, Opened *opened)
 {
+    if (inode_role(ino) == ROLE_MODULE_FILE) // The kernel's second try creates the file.
+        module_file_forget_copy(mount, caller);
     Inode inode;
     TRY(inode_resolve(mount, ino, &inode));
     const bool may_write = inode_is_writable(&inode)
@@ -173,6 +178,8 @@ int mount_open(Mount *mount, const Caller *caller, Ino ino, int flags, Opened *o
         TRY(inode_refresh(mount, ino, &inode));
     if (inode_type(&inode) != S_IFREG)
         return -EISDIR;
+    if (inode.role == ROLE_INDEX && writes(flags))
+        return index_detach(mount, caller, &inode, !(flags & O_TRUNC));
     const bool dumps = inode.node->object && process && !process->is_gcov_tool;
     if (!inode_is_writable(&inode) && !dumps) {
         // O_RDWR passes, and its writes fail: gcov-tool opens its inputs that way.
@@ -189,6 +196,7 @@ int mount_open(Mount *mount, const Caller *caller, Ino ino, int flags, Opened *o
                                            : status;
     }
     TRY(access_inode(mount, caller, &inode, access_mask(flags)));
+    TRY(module_file_take_over(mount, caller, &inode, flags));
     return inode.node->object ? open_to_read(mount, caller, &inode, ino, flags, opened)
                               : open_ordinary(mount, caller, &inode, ino, flags, opened);
 }
@@ -225,12 +233,15 @@ static int create(Mount *mount, const Caller *caller, Ino parent, const char *na
 {
     const bool object = name_is_object(name);
     const bool of_process = opens_process_file(name, flags);
-    g_autoptr(Process) process = object || of_process ? admit_writer(mount, caller) : NULL;
+    const bool of_modules = !of_process && module_file_is_meant(mount, caller, name, flags);
+    g_autoptr(Process) process =
+        object || of_process || of_modules ? admit_writer(mount, caller) : NULL;
     if (object && opens_like_a_runtime(flags) && flags & O_EXCL)
         unknown_version_await(mount, parent, name);
     Inode directory;
     Inode inode;
-    const bool dumps = of_process || (object && kind_of_write(process, flags) == HANDLE_DUMP);
+    const bool dumps =
+        of_process || of_modules || (object && kind_of_write(process, flags) == HANDLE_DUMP);
     TRY(dumps ? mount_resolve_for_dump(mount, parent, name, &directory)
               : mount_resolve_for_edit(mount, parent, name, &directory));
     if (of_process)
@@ -241,6 +252,10 @@ static int create(Mount *mount, const Caller *caller, Ino parent, const char *na
         TRY(flags & O_EXCL ? -EEXIST : mount_describe(mount, &inode, entry));
         return mount_open(mount, caller, entry->ino, flags, opened);
     }
+    module_file_note_copy(mount, caller, directory.node, name, flags);
+    if (of_modules)
+        return module_file_create(mount, caller, &directory, name, mode, flags, process, entry,
+                                  opened);
     TRY(object ? access_dump(mount, caller, directory.node)
                : access_inode(mount, caller, &directory, W_OK | X_OK));
     if (object && !writes(flags))
@@ -265,8 +280,8 @@ int mount_create(Mount *mount, const Caller *caller, Ino parent, const char *nam
                  int flags, Entry *entry, Opened *opened)
 {
     const int status = create(mount, caller, parent, name, mode, flags, entry, opened);
-    const bool dumps =
-        (name_is_object(name) && opens_like_a_runtime(flags)) || opens_process_file(name, flags);
+    const bool dumps = (name_is_object(name) && opens_like_a_runtime(flags)) ||
+                       opens_process_file(name, flags) || name_is_of_modules(name);
     return dumps ? refusal_of_dump(mount, caller, parent, name,
                                    refusal_for_lack_of_room(mount, status))
                  : status;

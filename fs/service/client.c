@@ -33,6 +33,8 @@ static int attach(Client *client)
         return 0;
     client->service.home = &client->home;
     TRY(service_open(&client->service));
+    if (client->only_looks)
+        mirror_only_look(client->service.mirror);
     int status = service_take_in(&client->service, MIRROR_COUNTS);
     if (status == 0)
         status = collector_recover(client->service.mirror);

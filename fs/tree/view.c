@@ -1,6 +1,7 @@
 #include "fs/tree/view.h"
 
 #include "merge/base/names.h"
+#include "merge/formats/modules.h"
 
 #include <limits.h>
 
@@ -183,7 +184,8 @@ static void count_builds(Census *census, const Object *object, LabelRuns *labels
 
 static bool lacks_notes(const Node *node, const Choice *choice)
 {
-    return choice_has_counts(choice) && !choice->notes && !has_notes_beside(node);
+    return choice_has_counts(choice) && !layout_is_module(choice->build->layout) &&
+           !choice->notes && !has_notes_beside(node);
 }
 
 bool view_lacks_notes(const View *view, const Node *node)

@@ -1,6 +1,7 @@
 #include "merge/coverage/pairing.h"
 
 #include "merge/base/names.h"
+#include "merge/formats/modules.h"
 
 typedef struct {
     uint32_t counts[2];
@@ -169,5 +170,7 @@ bool functions_agree(const Layout *a, const Function *x, const Layout *b, const 
             return false;
     }
     return a->dialect->counts_other_arcs == b->dialect->counts_other_arcs &&
-           x->cfg_checksum == y->cfg_checksum && x->record_count && y->record_count;
+           x->cfg_checksum == y->cfg_checksum &&
+           (!layout_is_module(a) || module_function_hash(x) == module_function_hash(y)) &&
+           x->record_count && y->record_count;
 }

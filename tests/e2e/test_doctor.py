@@ -130,7 +130,7 @@ def test_says_what_lies_at_the_destination(program, mount):
 def test_programs_that_write_no_gcda(tmp_path):
     assert "not instrumented" in gcdafs("doctor", GCDAFS, status=1).stdout
     program = CLANG.build(tmp_path, "branches.c", flags=["-fprofile-instr-generate"])
-    assert ".profraw" in gcdafs("doctor", program.path, status=1).stdout
+    assert ".profraw" in gcdafs("doctor", program.path).stdout
 
 
 @pytest.mark.parametrize("flags", [("-pg",), ("-pg", "-static"), ("-pg", *COVERAGE)], ids=" ".join)

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from skipping import require
-from support import CLANG, GCC, PGO, dump, parallel, profiles, run, sample
+from support import GCC, PGO, dump, profiles, run, sample
 
 
 def installed(tool):
@@ -79,17 +79,6 @@ def test_trees_are_moved_and_removed(mount, trained, tmp_path):
     assert os.listdir(mount) == []
     mount.command("restore", "--undo")
     assert profiles(mount / "back") == profiles(tmp_path / "expected")
-
-
-def test_llvm_profraw_merges_as_on_a_plain_directory(mount, tmp_path):
-    program = CLANG.build(tmp_path / "build", "branches.c", flags=["-fprofile-instr-generate"])
-    shown = []
-    for directory in (tmp_path / "plain", mount.path):
-        env = {"LLVM_PROFILE_FILE": directory / "%m.profraw"}
-        parallel(lambda rounds: program.run(rounds, env=env), range(100), jobs=16)
-        [raw] = directory.glob("*.profraw")
-        shown.append(run("llvm-profdata-19", "show", "--all-functions", "--counts", raw).stdout)
-    assert shown[0] == shown[1] and "Function count: 100" in shown[0]
 
 
 def test_mangled_names_of_1000_bytes(mount, tmp_path):

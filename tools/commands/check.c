@@ -256,6 +256,25 @@ static void check_compilers(const Checking *checking, const Format *format)
     }
 }
 
+static void check_module_kinds(const Checking *checking)
+{
+    g_autoptr(GHashTable) firsts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (uint32_t i = 0; i < checking->profile->entries->len; i++) {
+        CountsSurvey *survey = &checking->surveys[i];
+        if (!survey->compiler || !survey->dialect->format->has_modules)
+            continue;
+        g_autofree char *directory = g_path_get_dirname(path_at(checking, i));
+        const CountsSurvey *first = g_hash_table_lookup(firsts, directory);
+        if (!first)
+            g_hash_table_insert(firsts, g_steal_pointer(&directory), survey);
+        else if (!modules_are_of_one_kind(&(Layout){.version = first->version},
+                                          &(Layout){.version = survey->version}))
+            findings_add(checking->findings, FINDING_MIXED_KINDS, path_at(checking, i),
+                         "is instrumented in another way than %s",
+                         path_at(checking, (uint32_t)(first - checking->surveys)));
+    }
+}
+
 static int check_runs(const Checking *checking)
 {
     const uint32_t count = checking->profile->entries->len;
@@ -306,6 +325,7 @@ static int check(const Arguments *arguments, uint64_t top)
     for (size_t i = 0; format_at(i); i++)
         if (format_at(i)->names_compiler)
             check_compilers(&checking, format_at(i));
+    check_module_kinds(&checking);
     TRY(check_runs(&checking));
     TRY(store_checks_run(profile, checking.findings));
 

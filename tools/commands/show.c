@@ -209,7 +209,8 @@ static void print_summary(const json_t *json, uint64_t top)
     report_list("Hottest functions", json_object_get(json, "hottest_functions"), 0,
                 ">COUNT=count\t>SHARE=share\t>CALLS=calls\tWHERE=place\tFUNCTION=function");
     const json_t *hottest = json_array_get(json_object_get(json, "hottest_functions"), 0);
-    if (hottest && !json_text_at(hottest, "source"))
+    if (hottest && !json_text_at(hottest, "source") &&
+        !name_is_module_object(json_text_at(hottest, "object")))
         print_line("Functions have names only in .gcno files: build with -ftest-coverage, or give "
                    "--notes.");
     if (json_object_get(json, "file"))

@@ -108,8 +108,10 @@ static void add_dumps(json_t *report, const Instrumentation *found)
         if (seen[kind] && place_kinds[kind].advice)
             add_advice(report, place_kinds[kind].advice);
     }
-    json_object_set_new(report, "ok",
-                        json_boolean((found->dumps->len || found->is_sampled) && !loses_dumps));
+    json_object_set_new(
+        report, "ok",
+        json_boolean((found->dumps->len || found->is_sampled || found->has_other_instrumentation) &&
+                     !loses_dumps));
 }
 
 json_t *binary_report(const char *path)
@@ -133,8 +135,9 @@ json_t *binary_report(const char *path)
         add_advice(report, "To collect its samples, set GMON_OUT_PREFIX=DIR/gmon with DIR a mount, "
                            "or add up its files with 'gcdafs merge'.");
     if (found.has_other_instrumentation)
-        add_advice(report, "It writes .profraw files, which gcdafs does not merge; clang writes "
-                           ".gcda files with --coverage.");
+        add_advice(report,
+                   "It writes .profraw files. To collect them, set "
+                   "LLVM_PROFILE_FILE=DIR/%m.profraw, or build with -fprofile-generate=DIR.");
     else if (!instrumented && !found.is_sampled)
         add_advice(report, "Compile and link it with --coverage or -fprofile-generate. Its "
                            "shared libraries may be instrumented by themselves.");

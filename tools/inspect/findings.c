@@ -36,6 +36,9 @@ static const struct {
     [FINDING_MIXED_COMPILERS] = {"mixed-compilers",
                                  "A compiler and its gcov read only their own version. Rebuild "
                                  "with one, or convert with 'gcdafs carry'."},
+    [FINDING_MIXED_KINDS] = {"mixed-instrumentation",
+                             "default.profdata holds only the kind that ran last. Give each kind a "
+                             "directory of its own, or reset."},
     [FINDING_ALTERNATING_BUILDS] = {"alternating-builds",
                                     "Give each build its own object name or -fprofile-dir. The "
                                     "counts of both are in DIR/.builds."},

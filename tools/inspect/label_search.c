@@ -12,9 +12,9 @@
 
 // Notes say where the code is. Only the objects that have some are then read label by label.
 typedef struct {
-    const NotesFunction *named;
-    uint32_t function; // its index in the layout, or NOT_DUMPED
-    char *file;        // for a query by file: as exactly as the notes tell
+    const NotesFunction *named; // NULL in a module, which names its functions itself
+    uint32_t function;          // its index in the layout, or NOT_DUMPED
+    char *file;                 // for a query by file: as exactly as the notes tell
     uint32_t query;
     LineBlocks *blocks;
     bool by_line;
@@ -176,6 +176,19 @@ static void locate_counters(Candidate *candidate)
             indices[match->named - (const NotesFunction *)reading->notes.functions->data];
 }
 
+static void add_module_matches(const LabelSearch *search, Candidate *candidate)
+{
+    Reading *reading = &candidate->reading;
+    for (uint32_t i = 0; i < search->query_count; i++) {
+        const Query *query = &search->queries[i];
+        for (uint32_t f = 0; !query->file && f < reading->counts.layout.function_count; f++)
+            if (symbol_matches(&query->pattern, reading_module_symbol(reading, f), ""))
+                g_ptr_array_add(
+                    candidate->matches,
+                    g_memdup2(&(CodeMatch){.function = f, .query = i}, sizeof(CodeMatch)));
+    }
+}
+
 static void find_matches(uint32_t index, uint32_t worker, void *context)
 {
     (void)worker;
@@ -186,6 +199,11 @@ static void find_matches(uint32_t index, uint32_t worker, void *context)
     if (!reading_load_layout(reading, search->profile, search->profile->entries->pdata[index])) {
         reading_complain(reading);
         search->damaged++;
+        return;
+    }
+    if (reading->has_layout && layout_is_module(&reading->counts.layout)) {
+        add_module_matches(search, candidate);
+        search->candidates[index] = candidate->matches->len ? g_steal_pointer(&candidate) : NULL;
         return;
     }
     reading_find_notes(reading, search->notes);
@@ -261,6 +279,18 @@ typedef struct {
     Hit *hits; // for each label
 } Counting;
 
+// Where no counter tells the calls, the largest stands for them.
+static uint64_t calls_in_module(const Tally *tally, uint32_t function)
+{
+    const uint32_t record = tally->layout->functions[function].first_record;
+    const uint32_t count =
+        module_counts_calls(tally->layout) ? 1 : tally->layout->records[record].size;
+    uint64_t calls = 0;
+    for (uint32_t i = 0; i < count; i++)
+        calls = MAX(calls, tally->blocks[record].counters[i]);
+    return calls;
+}
+
 static void count_label(LabelId label, const Tally *tally, void *context)
 {
     const Counting *counting = context;
@@ -271,14 +301,17 @@ static void count_label(LabelId label, const Tally *tally, void *context)
         if (match->lines)
             hit->count = count_add(hit->count, object_points_sum(match->lines, tally));
         if (match->function == NOT_DUMPED || !tally_function_arcs(tally, match->function) ||
-            !reading_solve_tallied(reading, match->named, tally, match->function) ||
+            (match->named &&
+             !reading_solve_tallied(reading, match->named, tally, match->function)) ||
             (match->blocks && !line_blocks_ran(match->blocks, &reading->flow)))
             continue;
         hit->functions += !ran[match->function];
         hit->entered |= !match->by_line;
         ran[match->function] = true;
         if (!match->by_line)
-            hit->count = count_add(hit->count, flow_calls(&reading->flow));
+            hit->count =
+                count_add(hit->count, match->named ? flow_calls(&reading->flow)
+                                                   : calls_in_module(tally, match->function));
     }
 }
 
@@ -335,7 +368,10 @@ static json_t *names_json(const LabelSearch *search)
     for (guint i = 0; i < search->profile->entries->len; i++) {
         for (guint s = 0; search->candidates[i] && s < search->candidates[i]->matches->len; s++) {
             const CodeMatch *match = search->candidates[i]->matches->pdata[s];
-            char *name = symbol_demangle(match->named->name, match->named->source);
+            Reading *reading = &search->candidates[i]->reading;
+            char *name = match->named
+                             ? symbol_demangle(match->named->name, match->named->source)
+                             : symbol_demangle(reading_module_symbol(reading, match->function), "");
             if (g_hash_table_add(seen, name))
                 json_array_append_new(names, json_text(name));
         }
@@ -347,7 +383,8 @@ static json_t *edited_json(const LabelSearch *search)
 {
     g_autoptr(GHashTable) edited = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < search->profile->entries->len; i++)
-        if (search->candidates[i] && search->candidates[i]->matches->len)
+        if (search->candidates[i] && search->candidates[i]->matches->len &&
+            reading_notes(&search->candidates[i]->reading))
             edited_sources_find(&search->candidates[i]->reading, edited);
     g_autoptr(GPtrArray) sorted = g_ptr_array_new();
     FOR_EACH_VALUE (char, path, edited)

@@ -157,6 +157,8 @@ static void print_function(const json_t *function)
         print_line("%s at %s:%" PRIu64 ", %" PRIu64 " call%s", json_text_at(function, "function"),
                    json_text_at(function, "source"), json_count_at(function, "line"),
                    json_count_at(function, "calls"), plural(json_count_at(function, "calls")));
+    else if (!g_str_has_prefix(json_text_at(function, "function"), "ident "))
+        print_line("%s", json_text_at(function, "function"));
     print_line("ident %" PRIu64 ", line checksum 0x%08" PRIx64 ", cfg checksum 0x%08" PRIx64,
                json_count_at(function, "ident"), json_count_at(function, "line_checksum"),
                json_count_at(function, "cfg_checksum"));

@@ -85,7 +85,11 @@ bool outcome_report(const json_t *outcome, const char *directory)
         say("%s", json_string_value(message));
     g_autoptr(json_t) losses = list_losses(outcome, directory);
     report_losses(losses, directory);
-    if (left_out)
+    if (left_out && !json_count_at(outcome, "unknown_version"))
+        say("%" PRIu64 " file%s that cannot be merged went the plain way; those counts have no "
+            "labels, and are not in the store",
+            left_out, plural(left_out));
+    else if (left_out)
         say("%" PRIu64 " file%s of version '%s', which is unknown to this gcdafs, went the plain "
             "way; those counts have no labels, and are not in the store",
             left_out, plural(left_out),

@@ -3,6 +3,7 @@
 #include "fs/base/log.h"
 #include "fs/base/system.h"
 #include "fs/mirror/mirror.h"
+#include "fs/tree/view_index.h"
 #include "merge/base/names.h"
 #include "merge/model/staleness.h"
 #include "tools/profile/profile_archive.h"
@@ -205,6 +206,18 @@ static int drop_outdated_files(Profile *profile, const StoredProfile *stored)
     return 0;
 }
 
+static void list_ordinary_module_files(const Profile *profile, const StoredProfile *stored,
+                                       GPtrArray *paths)
+{
+    if (profile->viewpoint.only_label != NO_LABEL)
+        return;
+    FOR_EACH_VALUE (const Node, node, stored->view->tree->nodes) {
+        g_autofree char *path = node->content && node_may_be_indexed(node) ? node_path(node) : NULL;
+        if (path && g_str_has_prefix(path, stored->prefix))
+            g_ptr_array_add(paths, g_strdup(path + strlen(stored->prefix)));
+    }
+}
+
 static int open_tree(Profile *profile, const json_t *settings)
 {
     const int64_t began = now();
@@ -215,9 +228,12 @@ static int open_tree(Profile *profile, const json_t *settings)
         TRY(profile_store_load(profile, &address, NULL, settings));
     // At rest there may be more files than the store knows: notes, and counts that it refused.
     const StoredProfile *stored = profile_stored(profile);
-    if (stored && stored->reader->client.home.mount == MOUNT_LIVE)
-        return 0;
     g_autoptr(GPtrArray) unfolded = g_ptr_array_new_with_free_func(g_free);
+    if (stored && stored->reader->client.home.mount == MOUNT_LIVE) {
+        list_ordinary_module_files(profile, stored, unfolded);
+        profile_fold_modules(profile, unfolded, true);
+        return 0;
+    }
     TRY(list_files(profile, profile->directory_fd, ".", "", unfolded));
     if (stored) {
         sort_entries(profile);
@@ -325,7 +341,9 @@ int profile_require_counts(const Profile *profile)
             ENOENT,
             "%s has no counts of the current code; rerun the labels that 'gcdafs stale' lists",
             profile->name);
-    return fail(ENOENT, "%s holds no .gcda files; has an instrumented program run and exited?",
+    return fail(ENOENT,
+                "%s holds no .gcda files and no .profraw files; has an instrumented program run "
+                "and exited?",
                 profile->name);
 }
 

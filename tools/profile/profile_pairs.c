@@ -2,6 +2,25 @@
 
 #include "merge/coverage/pairing.h"
 
+// A rebuild renames a module. If each side has one left over, they are taken for the same.
+static void pair_rebuilt_module(const GPtrArray *first, const GPtrArray *second, uint32_t *partners)
+{
+    g_autofree bool *is_paired = g_new0(bool, first->len + 1);
+    uint32_t single[2] = {0, 0};
+    uint32_t count[2] = {0, 0};
+    for (uint32_t i = 0; i < second->len; i++) {
+        if (partners[i] != UNPAIRED)
+            is_paired[partners[i]] = true;
+        else if (name_is_module_object(second->pdata[i]) && count[1]++ == 0)
+            single[1] = i;
+    }
+    for (uint32_t i = 0; i < first->len; i++)
+        if (!is_paired[i] && name_is_module_object(first->pdata[i]) && count[0]++ == 0)
+            single[0] = i;
+    if (count[0] == 1 && count[1] == 1)
+        partners[single[1]] = single[0];
+}
+
 GArray *profile_pairs(const Profile *first, const Profile *second, const PathMap *map)
 {
     g_autoptr(GPtrArray) firsts = g_ptr_array_new();
@@ -23,6 +42,7 @@ GArray *profile_pairs(const Profile *first, const Profile *second, const PathMap
     }
 
     g_autofree uint32_t *partners = pair_paths(first_paths, second_paths);
+    pair_rebuilt_module(first_paths, second_paths, partners);
     if (first->is_file && second->is_file)
         partners[0] = 0;
     for (guint i = 0; i < pairs->len; i++)

@@ -73,6 +73,7 @@ static void start(Reading *reading, const Profile *profile, const ProfileEntry *
     forget_notes(reading);
     g_clear_pointer(&reading->image, g_bytes_unref);
     g_clear_pointer(&reading->problem, g_free);
+    g_clear_pointer(&reading->names, g_strfreev);
     reading->is_of_unknown_version = false;
     reading->own_fit = FIT_NO_NOTES;
     reading->profile = profile;
@@ -345,8 +346,28 @@ const NotesFunction *reading_solve(Reading *reading, const Function *function)
     return solved ? named : NULL;
 }
 
+const char *reading_module_symbol(Reading *reading, uint32_t function)
+{
+    if (!reading->names)
+        reading->names = module_function_names(&reading->counts.layout);
+    return reading->names ? module_function_symbol(reading->names[function]) : "?";
+}
+
+static json_t *module_function_json(Reading *reading, const Function *function)
+{
+    const Layout *layout = &reading->counts.layout;
+    g_autofree char *name = symbol_demangle(
+        reading_module_symbol(reading, (uint32_t)(function - layout->functions)), "");
+    const uint64_t first = payload_counter(counts_arcs(&reading->counts, function).counters, 0);
+    return json_pack("{so sn sn so sI so}", "function", json_text(name), "source", "line", "calls",
+                     module_counts_calls(layout) ? json_count(first) : json_null(), "ident",
+                     (json_int_t)function->key, "object", json_text(reading->entry->path));
+}
+
 json_t *reading_function_json(Reading *reading, const Function *function)
 {
+    if (layout_is_module(&reading->counts.layout))
+        return module_function_json(reading, function);
     const NotesFunction *named = reading_solve(reading, function);
     g_autofree char *name = named ? symbol_demangle(named->name, named->source)
                                   : g_strdup_printf("ident %" PRIu64, function->key);

@@ -46,6 +46,7 @@ typedef struct {
     GBytes *notes_file;
     Notes notes;
     Flow flow;
+    GStrv names; // see reading_module_symbol
 } Reading;
 
 // False if it sets `problem`.
@@ -91,6 +92,9 @@ char *reading_sources_directory(const Reading *reading);
 
 // Solves `reading->flow` for a function, and returns its notes. NULL if there are none that fit.
 const NotesFunction *reading_solve(Reading *reading, const Function *function);
+
+// The symbol of a function of a module, by its index.
+const char *reading_module_symbol(Reading *reading, uint32_t function);
 
 // {"function", "source", "line", "calls", "ident", "object"}; null where only notes could tell.
 json_t *reading_function_json(Reading *reading, const Function *function);

@@ -61,9 +61,16 @@ static char *name_in_fortran_or_ada(const char *symbol, const char *source)
     return has_ending(source, ada) ? ada_name(symbol) : NULL;
 }
 
+// Rust's older symbols would pass for C++ names that end in a hash.
+static char *demangle(const char *symbol, int options)
+{
+    char *name = rust_demangle(symbol, 0);
+    return name ? name : cplus_demangle_v3(symbol, options);
+}
+
 char *symbol_demangle(const char *symbol, const char *source)
 {
-    char *name = cplus_demangle_v3(symbol, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP);
+    char *name = demangle(symbol, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP);
     name = name ? name : name_in_fortran_or_ada(symbol, source);
     return name ? name : g_strdup(symbol);
 }
@@ -140,7 +147,7 @@ static void drop_template_arguments(GString *name)
 
 char *symbol_shared_name(const char *symbol)
 {
-    g_autofree char *demangled = cplus_demangle_v3(symbol, DMGL_ANSI);
+    g_autofree char *demangled = demangle(symbol, DMGL_ANSI);
     if (!demangled)
         return g_strdup(symbol);
     GString *name = g_string_new(demangled);
@@ -189,7 +196,7 @@ bool symbol_matches(const SymbolPattern *pattern, const char *symbol, const char
     const bool with_parameters = strchr(pattern->glob, '(') != NULL;
     for (int parameters = 0; parameters <= with_parameters; parameters++) {
         g_autofree char *demangled =
-            parameters ? symbol_demangle(symbol, source) : cplus_demangle_v3(symbol, DMGL_ANSI);
+            parameters ? symbol_demangle(symbol, source) : demangle(symbol, DMGL_ANSI);
         if (!demangled)
             return fnmatch(pattern->typed, symbol, 0) == 0 ||
                    (g_str_has_prefix(pattern->glob, symbol) &&

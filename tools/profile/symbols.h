@@ -3,8 +3,8 @@
 
 #include "merge/base/base.h"
 
-// The name of a function of C++, Fortran or Ada, as in util::push(int), heat::step and stacks.push.
-// Any other stays as it is. `source` is the file that defines it. The caller frees it.
+// The name of a function of C++, Rust, Fortran or Ada, as in util::push(int), heat::step and
+// stacks.push. Any other stays as it is. `source` is the file that defines it. The caller frees it.
 char *symbol_demangle(const char *symbol, const char *source);
 
 // What the instances of a template, and the variants of a constructor or destructor, have in
