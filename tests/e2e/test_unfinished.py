@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import gcda
-from running import shell_under_run, under_run
+from running import host_of, shell_under_run, started_run, under_run
 from serving import AFTER_THE_END, EVEN, ODD, build_server, no_core_dumps, optimise_with, patched, serving
 from support import CLANG, COVERAGE, GCC, GCCS, PGO, gcdafs, run
 
@@ -120,6 +120,16 @@ def test_sigkill_from_within_the_command(killer, server, tmp_path):
                     "sleeper+serve", cwd=tmp_path, options=["--strict"])
     lines = server.lines(tmp_path / "prof")
     assert lines[ODD] == 5 and not any(lines[line] for line in AFTER_THE_END)
+
+
+def test_a_kill_does_not_wait_for_ever_on_an_engine_that_hangs(server):
+    script = 'sleep 100 & echo; read -r _; kill -9 $!; echo; read -r _'
+    with started_run(server.directory, "sh", "-c", script) as process, host_of(server.directory) as host:
+        os.kill(host, signal.SIGSTOP)
+        print(file=process.stdin, flush=True)
+        assert process.stdout.readline()
+        os.kill(host, signal.SIGCONT)
+        process.communicate("\n")
 
 
 def test_sigkill_in_running_code_is_kept_but_hidden(server, tmp_path):

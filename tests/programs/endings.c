@@ -20,6 +20,7 @@ void __gcov_dump(void);
 void finish(const char *how, void (*serve)(long requests));
 
 static const char *wanted;
+static _Atomic long sleeper;
 static void (*serve_requests)(long requests);
 
 static bool is(const char *word)
@@ -45,6 +46,7 @@ static void do_nothing(int number)
 
 static void *sleep_for_ever(void *unused)
 {
+    sleeper = syscall(SYS_gettid);
     while (pause() < 0)
         continue;
     return unused;
@@ -82,6 +84,17 @@ static void serve_input(void)
     }
 }
 
+static void await_sleeper(void)
+{
+    char path[64];
+    for (char state = 0; state != 'S'; usleep(100)) {
+        snprintf(path, sizeof path, "/proc/self/task/%d/stat", (int)sleeper);
+        FILE *file = fopen(path, "r");
+        if (file && (fscanf(file, "%*s %*s %c", &state) != 1 || fclose(file)))
+            _exit(97);
+    }
+}
+
 static void prepare(void)
 {
     pthread_t thread;
@@ -91,6 +104,8 @@ static void prepare(void)
                        : is("spinner") ? spin
                                        : toil,
                        NULL);
+    if (is("sleeper"))
+        await_sleeper();
     if (is("handler-exits")) {
         signal(SIGTERM, exit_at_once);
         signal(SIGSEGV, exit_at_once);

@@ -8,6 +8,7 @@
 #include "tools/launch/preloading.h"
 
 #include <grp.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/wait.h>
@@ -17,6 +18,9 @@
 // A process that is dumping is waited for, and a busy one is tried again, for this long.
 #define PATIENCE (2 * NS_PER_SECOND)
 #define BETWEEN_TRIES (NS_PER_SECOND / 10)
+
+// If the engine hangs, the tracer ends after this long, and the kernel lets the process go on.
+enum { STANDSTILL_SECONDS_MAX = 20 };
 
 typedef struct {
     EntryTake *take;
@@ -99,8 +103,10 @@ static TakerResult take_once(const Target *target)
 static TakerResult take_in_child(const Target *target)
 {
     const pid_t child = fork();
-    if (child == 0)
+    if (child == 0) {
+        alarm(STANDSTILL_SECONDS_MAX);
         _exit((int)take_once(target));
+    }
     int status = 0;
     return child > 0 && waitpid(child, &status, 0) == child && WIFEXITED(status) &&
                    WEXITSTATUS(status) < TAKER_RESULTS
@@ -124,6 +130,11 @@ int taker_main(int argc, char **argv)
         return EXIT_FAILED;
     Target common = {preloading.take, (TakerMode)g_ascii_digit_value(*argv[0]),
                      *argv[1] ? argv[1] : NULL};
+    sigset_t none; // The engine blocks signals, and has them ignored.
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    signal(SIGALRM, SIG_DFL);
+    signal(SIGCHLD, SIG_DFL);
     char **processes = argv + 2;
     const size_t count = (size_t)argc - 2;
     g_autofree char *digits = g_strnfill(count, '0' + TAKER_BUSY);

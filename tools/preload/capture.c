@@ -11,14 +11,15 @@
 #include "tools/preload/threads.h"
 
 // How long a process that is ending waits for its other threads to enter system calls.
-enum { READS_MAX = 10, BETWEEN_READS_NS = 500000 };
+// They go on meanwhile, so it must be short: the pauses double, and come to 32 ms.
+enum { FIRST_PAUSE_NS = 125000, LAST_PAUSE_NS = 16000000 };
 
 enum { DESTRUCTOR_SIZE_MAX = 128 };
 
 // One module on its way to the engine.
 typedef struct {
     Module *module;
-    Capture capture;
+    Capture *capture; // Its ending may change, and then holds for the later modules too.
     uintptr_t first_object;
     pid_t pid;
     Places places;
@@ -27,7 +28,7 @@ typedef struct {
 
 static bool pack_counters(Job *job)
 {
-    CounterWalk walk = {.clears = job->capture.kind == CAPTURE_FLUSH && memory_is_own()};
+    CounterWalk walk = {.clears = job->capture->kind == CAPTURE_FLUSH && memory_is_own()};
     pages_look(job->module);
     for (GccObject object = {.next = job->first_object}; object.next;)
         if (!gcc_read_object(job->module, object.next, &object) ||
@@ -40,19 +41,19 @@ static bool pack_counters(Job *job)
 // Counters agree with each other only if no thread ran while they were read.
 static bool pack_exact_counters(Job *job)
 {
-    if (job->capture.ending != ENDING_IN_CALLS || !memory_is_own())
+    if (job->capture->ending != ENDING_IN_CALLS || !memory_is_own())
         return pack_counters(job);
     const size_t start = packet_size();
-    for (int reads = 1; reads < READS_MAX; reads++) {
+    for (long pause = FIRST_PAUSE_NS; pause <= LAST_PAUSE_NS; pause *= 2) {
         const uint64_t threads = threads_asleep();
         if (threads && !pack_counters(job))
             return false;
         if (threads && threads == threads_asleep() && !exposed.interruptions)
             return true;
         packet_rewind(start);
-        system_pause(BETWEEN_READS_NS);
+        system_pause(pause);
     }
-    job->capture.ending = ENDING_INTERRUPTED;
+    job->capture->ending = ENDING_INTERRUPTED;
     return pack_counters(job);
 }
 
@@ -61,7 +62,7 @@ static bool pack_exact_counters(Job *job)
 static bool is_run_of_its_own(const Job *job)
 {
     GccObject first;
-    return job->capture.kind == CAPTURE_FLUSH &&
+    return job->capture->kind == CAPTURE_FLUSH &&
            gcc_read_object(job->module, job->first_object, &first) &&
            (first.kinds >> GCC_KIND_TIME & 1);
 }
@@ -71,9 +72,9 @@ static bool post_counts(const Job *job, const GccRoot *root)
     const bool is_run = !(root->flags & ROOT_RUN_COUNTED) || is_run_of_its_own(job);
     Post message;
     process_describe(&message, job->pid);
-    process_set_label(&message, job->capture.label, job->places.label);
-    message.record.ending = job->capture.ending;
-    message.record.number |= (job->capture.kind == CAPTURE_FLUSH ? RECORD_IS_FLUSH : 0) |
+    process_set_label(&message, job->capture->label, job->places.label);
+    message.record.ending = job->capture->ending;
+    message.record.number |= (job->capture->kind == CAPTURE_FLUSH ? RECORD_IS_FLUSH : 0) |
                              (memory_is_own() ? 0 : RECORD_FROM_TAKER);
     if (job->places.has_fixed_stamp)
         message.record.linked = memory_is_own() ? modules_link_time() : exposed.started;
@@ -89,10 +90,10 @@ static bool has_nothing_to_add(Module *module, CaptureKind kind)
 }
 
 // For a module with a root.
-static bool capture_module(Module *module, Capture capture)
+static bool capture_module(Module *module, Capture *capture)
 {
     const GccRoot *root = gcc_root(module);
-    if ((root->flags & ROOT_DUMPED) || has_nothing_to_add(module, capture.kind))
+    if ((root->flags & ROOT_DUMPED) || has_nothing_to_add(module, capture->kind))
         return true;
     Job job = {module, capture, root->first_object,
                memory_is_own() ? (pid_t)SYSTEM_CALL(getpid) : exposed.pid};
@@ -100,10 +101,10 @@ static bool capture_module(Module *module, Capture capture)
         !gcc_pack_places(module, job.pid, &job.places) || !pack_exact_counters(&job) ||
         !post_counts(&job, root))
         return false;
-    const bool goes_on = capture.kind == CAPTURE_FLUSH || capture.kind == CAPTURE_LEAVE;
+    const bool goes_on = capture->kind == CAPTURE_FLUSH || capture->kind == CAPTURE_LEAVE;
     gcc_set_root_flags(module, (is_run_of_its_own(&job) ? 0 : ROOT_RUN_COUNTED) |
                                    (goes_on ? 0 : ROOT_DUMPED));
-    if (capture.kind == CAPTURE_LEAVE || (goes_on && !memory_is_own()))
+    if (capture->kind == CAPTURE_LEAVE || (goes_on && !memory_is_own()))
         gcc_clear_counters(module);
     if (job.places.has_alias)
         gcc_write_files_with_aliases(module, job.pid);
@@ -135,7 +136,7 @@ bool capture_all(Capture capture)
     bool is_complete = true;
     FOR_EACH_MODULE(module)
     if (!module->is_unloading && gcc_root(module))
-        is_complete &= capture_module(module, capture);
+        is_complete &= capture_module(module, &capture);
     // These come last, since their runtime may hang in a process that has crashed.
     FOR_EACH_MODULE(module)
     if (!module->is_unloading && !gcc_root(module) && !has_dumped_for_good(capture.kind))
@@ -172,7 +173,7 @@ bool capture_in_place_of_dump(const char *path)
         found = module;
         first = object;
     }
-    if (!found || !capture_module(found, (Capture){CAPTURE_DUMP}))
+    if (!found || !capture_module(found, &(Capture){CAPTURE_DUMP}))
         return false;
     gcc_cut_dump_short(&first);
     return true;
@@ -194,7 +195,7 @@ void capture_at_unloading(Module *module, uintptr_t caller)
 {
     const GccRoot *root = gcc_root(module);
     if (root && dumps_next(module, root, caller))
-        capture_module(module, (Capture){CAPTURE_DUMP});
+        capture_module(module, &(Capture){CAPTURE_DUMP});
 }
 
 void capture_forget_parent(void)

@@ -8,7 +8,7 @@
 #define WAIT_STEP_NS 2000000
 #define LIFE_CHECK_NS 100000000
 #define LIFE_TRUSTED_NS 20000000
-#define KILL_PATIENCE_NS INT64_C(10000000000)
+#define KILL_PATIENCE_NS INT64_C(5000000000)
 #define LOCK_STEP_NS 100000
 #define LOCK_PATIENCE_NS 2000000000
 
@@ -114,10 +114,11 @@ static void wake_engine(SpoolHeader *spool, uint32_t bits)
 
 typedef struct {
     uint32_t progress; // from before the caller last looked at what it waits for
+    int64_t until;     // 0 for as long as the engine lives
     int64_t checked;
 } Wait;
 
-// Returns false once the engine is gone.
+// Returns false once the engine is gone, or the time is up.
 static bool await_engine(SpoolHeader *spool, Wait *wait)
 {
     if (!system_confined)
@@ -125,6 +126,8 @@ static bool await_engine(SpoolHeader *spool, Wait *wait)
                     &((struct timespec){.tv_nsec = WAIT_STEP_NS}));
     wait->progress = spool->progress;
     const int64_t time = system_coarse_time();
+    if (wait->until && time > wait->until)
+        return false;
     if (wait->checked && (uint64_t)(time - wait->checked) > LIFE_CHECK_NS) {
         wait->checked = time;
         return post_engine_lives();
@@ -157,9 +160,10 @@ static bool try_ring(SpoolRing *ring, size_t size, uint32_t pid)
 // A process keeps to one ring while it can, since the pages of each cost it faults.
 static uint32_t last_ring;
 
-static bool take_ring(SpoolHeader *spool, size_t size, uint32_t pid, uint32_t *taken)
+static bool take_ring(SpoolHeader *spool, const Post *message, uint32_t pid, uint32_t *taken)
 {
-    for (Wait wait = {spool->progress};;) {
+    const size_t size = spool_record_size(&message->record);
+    for (Wait wait = {spool->progress, message->until};;) {
         const uint32_t count = spool->ring_count;
         for (uint32_t tried = 0; tried < TRIES_BEFORE_WAITING; tried++) {
             *taken = (last_ring + tried) % count % SPOOL_RINGS_MAX;
@@ -250,7 +254,7 @@ bool post(Post *message)
     const uint32_t pid = record->pid && record->kind != RECORD_KILLED && memory_is_own()
                              ? record->pid
                              : (uint32_t)SYSTEM_CALL(getpid);
-    if (!take_ring(spool, spool_record_size(record), pid, &number))
+    if (!take_ring(spool, message, pid, &number))
         return false;
     leave_out_repetition(record, number);
 
@@ -268,7 +272,7 @@ bool post(Post *message)
         out.failed = !await_position(spool, &ring->tail, out.position);
     atomic_store_explicit(&ring->owner, 0, memory_order_release);
 
-    if (record->kind >= REQUEST_DRAIN)
+    if (record->kind >= REQUEST_DRAIN && !message->until)
         return await_position(spool, &ring->answered, out.position);
     if (message->is_urgent || out.position - ring->tail > SPOOL_RING_SIZE / 2)
         wake_engine(spool, SPOOL_URGENT);
@@ -288,16 +292,17 @@ void post_before_kill(pid_t sender, pid_t target)
         return;
     const uint32_t ticket = ++spool->last_ticket;
     const _Atomic uint32_t *finished = &spool->finished_tickets[ticket % SPOOL_TICKETS];
-    const int64_t start = system_coarse_time();
-    if (!post(&(Post){{.kind = REQUEST_BEFORE_KILL,
-                       .pid = (uint32_t)sender,
-                       .number = (uint32_t)target,
-                       .ticket = ticket,
-                       .namespace = system_pid_namespace()}}))
+    Post message = {{.kind = REQUEST_BEFORE_KILL,
+                     .pid = (uint32_t)sender,
+                     .number = (uint32_t)target,
+                     .ticket = ticket,
+                     .namespace = system_pid_namespace()},
+                    .is_urgent = true,
+                    .until = system_coarse_time() + KILL_PATIENCE_NS};
+    if (!post(&message))
         return;
-    for (Wait wait = {spool->progress};
-         (int32_t)(*finished - ticket) < 0 &&
-         (uint64_t)(system_coarse_time() - start) < KILL_PATIENCE_NS && await_engine(spool, &wait);)
+    for (Wait wait = {spool->progress, message.until};
+         (int32_t)(*finished - ticket) < 0 && await_engine(spool, &wait);)
         continue;
 }
 

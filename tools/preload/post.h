@@ -11,7 +11,8 @@ typedef struct {
     SpoolRecord record; // post fills in its position, session and the sizes of the texts
     const char *texts[TEXT_COUNT];
     const void *image;
-    bool is_urgent; // Later processes will have less to do once the engine has seen it.
+    bool is_urgent; // The engine is woken for it.
+    int64_t until;  // If it is set, post waits for room only so long, and not for an answer.
 } Post;
 
 #pragma GCC visibility push(hidden)
