@@ -41,7 +41,8 @@ ParseError format_parse(Counts *counts, Span image)
             continue;
         counts->lacks_end_mark = false;
         const ParseError error = formats[i]->parse(counts, image);
-        counts->image = image;
+        if (!formats[i]->has_modules)
+            counts->image = image;
         return error;
     }
     return unrecognised(image, PARSE_BAD_MAGIC);

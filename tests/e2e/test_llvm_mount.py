@@ -220,3 +220,15 @@ def test_shards_add_once(mounts, tmp_path):
     assert index_text(tmp_path / "all") == LLVM_19.text(*PGO[:2])
     gcdafs("export", tmp_path / "all", "-o", f"{tmp_path}/files/")
     assert index_text(tmp_path / "files") == LLVM_19.text(*PGO[:2])
+
+
+def test_weak_functions_that_share_counters(mount, tmp_path):
+    source = "__attribute__((weak)) int shared(int x) { int n = 0;" + "if (x & 1) n++;" * 200 + "return n; }"
+    for number in range(6):
+        (tmp_path / f"{number}.c").write_text(source)
+    (tmp_path / "main.c").write_text("int shared(int); int main(int n, char **v) { return !shared(n | 1); }")
+    program = LLVM_19.build(tmp_path / "program", "-w", *FRONT_END, *[f"{n}.c" for n in range(6)],
+                            source=tmp_path / "main.c")
+    train(program, mount / "%m.profraw", 1, 2, 3)
+    mount.kill()
+    assert index_text(mount.start()) == LLVM_19.text(*alone(program, tmp_path / "alone", 1, 2, 3))

@@ -105,5 +105,16 @@ def test_show_diff_and_check_name_functions():
     stdout = gcdafs("diff", one, two, status=1).stdout
     assert "square" in stdout and "negate" in stdout and "ident" not in stdout
     gcdafs("diff", one, one)
+    assert "square x100" in gcdafs("show", PGO[0]).stdout
+    assert "Overlap: 100.0%" in gcdafs("diff", RAW / "clang14-cov", RAW / "clang19-cov", status=1).stdout
     assert "sample::main" in gcdafs("show", RAW / "rustc1.95-cov").stdout
     gcdafs("check", RAW / "clang19-shared")
+
+
+def test_two_kinds_of_instrumentation_are_kept_apart(tmp_path):
+    prof = tmp_path / "prof"
+    copy_in(prof, PGO[0])
+    front_end = runs_of("clang19-cov")[0]
+    assert "only the kind of instrumentation that ran last" in copy_in(prof, front_end).stderr
+    assert LLVM_19.text(prof / "default.profdata") == LLVM_19.text(front_end)
+    assert "mixed-instrumentation" in gcdafs("check", prof, status=1).stdout

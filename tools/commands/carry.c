@@ -96,7 +96,8 @@ static void read_object(uint32_t index, uint32_t worker, void *context)
             return;
         if (!entry)
             continue;
-        if (object->readings[side].counts.layout.dialect->format->counts_addresses) {
+        const Format *format = object->readings[side].counts.layout.dialect->format;
+        if (format->counts_addresses || format->has_modules) {
             object->left_out = &object->readings[side];
             return;
         }
@@ -125,7 +126,10 @@ static void add_up(Carrying *carrying, const CarriedObject *object)
 static void say_left_out(const Reading *reading)
 {
     g_autofree char *name = profile_entry_name(reading->profile, reading->entry);
-    say("%s is left out: it counts the addresses of one program, so it cannot be carried", name);
+    say("%s is left out: %s", name,
+        layout_is_module(&reading->counts.layout)
+            ? "LLVM finds a function's counts by its name and hash, so they need no carrying"
+            : "it counts the addresses of one program, so it cannot be carried");
 }
 
 static int read_objects(Carrying *carrying, const PathMap *map)

@@ -17,7 +17,7 @@ static const struct {
                                     "run' or a mount, a killed program cannot damage one."},
     [FINDING_UNKNOWN_VERSION] = {"unknown-version",
                                  "The file may well be sound, but was not checked. Read it with "
-                                 "the gcov of its own compiler, or with a newer gcdafs."},
+                                 "the tools of its own compiler, or with a newer gcdafs."},
     [FINDING_HIDDEN_COUNTS] =
         {"hidden-counts",
          "Run the current build, or show the other: 'gcdafs set DIR --match OBJECT build=busiest'.",

@@ -61,10 +61,38 @@ static json_t *function_json(Reading *reading, const Tally *tally, const Functio
     json_t *records = range_json(tally, function_records(function));
     json_t *json = reading_function_json(reading, function);
     json_object_del(json, "object");
+    if (layout_is_module(tally->layout)) {
+        g_autofree char *hash = g_strdup_printf("0x%016" PRIx64, module_function_hash(function));
+        json_object_update_new(json, json_pack("{ss so}", "hash", hash, "records", records));
+        return json;
+    }
     json_object_update_new(json, json_pack("{so so so}", "line_checksum",
                                            json_count(function->line_checksum), "cfg_checksum",
                                            json_count(function->cfg_checksum), "records", records));
     return json;
+}
+
+// A module's call targets are the keys of its functions.
+static void name_targets(const Layout *layout, const json_t *functions)
+{
+    g_autoptr(GHashTable) names = g_hash_table_new(g_int64_hash, g_int64_equal);
+    for (uint32_t f = 0; f < layout->function_count; f++)
+        g_hash_table_insert(names, &layout->functions[f].key,
+                            json_object_get(json_array_get(functions, f), "function"));
+    for (uint32_t f = 0; f < layout->function_count; f++) {
+        const json_t *sites =
+            json_object_get(json_object_get(json_array_get(functions, f), "records"),
+                            kinds[KIND_INDIRECT_CALL].name);
+        for (size_t site = 0; site < json_array_size(sites); site++) {
+            size_t i;
+            json_t *pair;
+            json_array_foreach (json_object_get(json_array_get(sites, site), "values"), i, pair) {
+                const json_int_t key = json_integer_value(json_object_get(pair, "value"));
+                json_t *name = g_hash_table_lookup(names, &key);
+                json_object_set_new(pair, "function", name ? json_incref(name) : json_string("?"));
+            }
+        }
+    }
 }
 
 json_t *records_json(Reading *reading)
@@ -76,24 +104,35 @@ json_t *records_json(Reading *reading)
     json_t *functions = json_array();
     for (uint32_t f = 0; f < layout->function_count; f++)
         json_array_append_new(functions, function_json(reading, tally, &layout->functions[f]));
+    if (layout_is_module(layout))
+        name_targets(layout, functions);
+    const VersionText version = layout_is_module(layout)
+                                    ? compiler_name(layout->dialect, layout->version)
+                                    : version_text(layout->version);
     json_t *own = layout->own_record_count ? range_json(tally, layout_own_records(layout)) : NULL;
-    return json_pack("{ss so so so so so* so}", "version", version_text(layout->version).text,
-                     "stamp", json_count(counts->stamp), "checksum", json_count(layout->checksum),
-                     "runs", json_count(counts->runs), "sum_max", json_count(counts->sum_max),
-                     "records", own, "functions", functions);
+    return json_pack("{ss so so so so so* so}", "version", version.text, "stamp",
+                     json_count(counts->stamp), "checksum", json_count(layout->checksum), "runs",
+                     json_count(counts->runs), "sum_max", json_count(counts->sum_max), "records",
+                     own, "functions", functions);
 }
 
 static void print_site(const char *kind, const json_t *site)
 {
-    printf("  %-*s total %" PRIu64 "%s", KIND_WIDTH, kind, json_count_at(site, "total"),
-           json_flag_at(site, "lossy") ? " (lossy)" : "");
+    g_autoptr(GString) line = g_string_new(NULL);
+    g_string_printf(line, "  %-*s total %" PRIu64 "%s", KIND_WIDTH, kind,
+                    json_count_at(site, "total"), json_flag_at(site, "lossy") ? " (lossy)" : "");
     const json_t *values = json_object_get(site, "values");
     for (size_t i = 0; i < json_array_size(values); i++) {
         const json_t *pair = json_array_get(values, i);
-        printf("%s %" JSON_INTEGER_FORMAT " x%" PRIu64, i ? "," : ":",
-               json_integer_value(json_object_get(pair, "value")), json_count_at(pair, "count"));
+        g_string_append(line, i ? ", " : ": ");
+        if (json_text_at(pair, "function"))
+            g_string_append(line, json_text_at(pair, "function"));
+        else
+            g_string_append_printf(line, "%" JSON_INTEGER_FORMAT,
+                                   json_integer_value(json_object_get(pair, "value")));
+        g_string_append_printf(line, " x%" PRIu64, json_count_at(pair, "count"));
     }
-    putchar('\n');
+    print_line("%s", line->str);
 }
 
 static void print_figures(const char *kind, const json_t *item)
@@ -157,11 +196,13 @@ static void print_function(const json_t *function)
         print_line("%s at %s:%" PRIu64 ", %" PRIu64 " call%s", json_text_at(function, "function"),
                    json_text_at(function, "source"), json_count_at(function, "line"),
                    json_count_at(function, "calls"), plural(json_count_at(function, "calls")));
-    else if (!g_str_has_prefix(json_text_at(function, "function"), "ident "))
-        print_line("%s", json_text_at(function, "function"));
-    print_line("ident %" PRIu64 ", line checksum 0x%08" PRIx64 ", cfg checksum 0x%08" PRIx64,
-               json_count_at(function, "ident"), json_count_at(function, "line_checksum"),
-               json_count_at(function, "cfg_checksum"));
+    if (json_text_at(function, "hash"))
+        print_line("%s, hash %s", json_text_at(function, "function"),
+                   json_text_at(function, "hash"));
+    else
+        print_line("ident %" PRIu64 ", line checksum 0x%08" PRIx64 ", cfg checksum 0x%08" PRIx64,
+                   json_count_at(function, "ident"), json_count_at(function, "line_checksum"),
+                   json_count_at(function, "cfg_checksum"));
     print_records_of(function);
 }
 

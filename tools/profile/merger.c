@@ -334,10 +334,9 @@ static int merge_input(Merger *merger, bool show_progress)
 // Where no setting tells one input from another, files of modules are added up all at once.
 static bool is_one_of_many(const Merger *merger, const MergeInput *input)
 {
-    struct stat status;
+    // The file of an object may be in a view that is not on disk.
     return input->weight == 1 && json_array_size(merger->options->setting_list) == 0 &&
-           name_is_of_modules(input->name) && stat(input->name, &status) == 0 &&
-           S_ISREG(status.st_mode) && (status.st_size || !name_is_object(input->name));
+           name_is_of_modules(input->name) && !name_is_object(input->name);
 }
 
 static int merge_inputs(Merger *merger, const MergeInput *inputs, uint32_t count)

@@ -359,9 +359,9 @@ static json_t *module_function_json(Reading *reading, const Function *function)
     g_autofree char *name = symbol_demangle(
         reading_module_symbol(reading, (uint32_t)(function - layout->functions)), "");
     const uint64_t first = payload_counter(counts_arcs(&reading->counts, function).counters, 0);
-    return json_pack("{so sn sn so sI so}", "function", json_text(name), "source", "line", "calls",
+    return json_pack("{so sn sn so sn so}", "function", json_text(name), "source", "line", "calls",
                      module_counts_calls(layout) ? json_count(first) : json_null(), "ident",
-                     (json_int_t)function->key, "object", json_text(reading->entry->path));
+                     "object", json_text(reading->entry->path));
 }
 
 json_t *reading_function_json(Reading *reading, const Function *function)

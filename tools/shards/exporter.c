@@ -237,6 +237,10 @@ static int write_entry(const Writing *writing, const ProfileEntry *entry)
     if (!archive_path_is_valid(entry->path))
         return fail(EINVAL, "%s: %s is not a path that an object can have", writing->profile->name,
                     entry->path);
+    if (entry->object && entry->module)
+        return fail(EINVAL,
+                    "%s has raw files that are not taken in yet; 'gcdafs run %s -- true' does that",
+                    writing->profile->name, writing->profile->name);
     g_autoptr(Object) object = object_new();
     TRY(entry->object ? copy_stored(writing, entry, object) : copy_plain(writing, entry, object));
     if (object->builds->len || object->on_disk.size)

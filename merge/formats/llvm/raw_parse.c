@@ -168,6 +168,91 @@ static ParseError read_functions(RawParser *parser)
     return NO_PARSE_ERROR;
 }
 
+// Of each counter, the sum of those before it. NULL if that could wrap. A loop for each function
+// would end at another length each time, which processors cannot foresee.
+static uint64_t *running_sums(Span counters)
+{
+    const size_t count = counters.size / WORD;
+    g_autofree uint64_t *sums = g_new(uint64_t, count + 1);
+    uint64_t bits = 0;
+    uint64_t sum = sums[0] = 0;
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t counter = load_word(counters.data + i * WORD);
+        bits |= counter;
+        sums[i + 1] = sum += counter;
+    }
+    return bits <= COUNT_MAX / COUNTERS_MAX ? g_steal_pointer(&sums) : NULL;
+}
+
+static bool is_like_last_image(const RawParser *parser, uint32_t version)
+{
+    const Layout *layout = &parser->counts->layout;
+    if (!parser->counts->image.data || layout->dialect != llvm_dialect(version) ||
+        layout->version != version || layout->function_count != parser->header[HEADER_FUNCTIONS])
+        return false;
+    const PackedNames names = layout_names(layout);
+    return parser->raw.counter_size == WORD && !parser->bitmaps.size && !parser->vtables.size &&
+           !parser->vtable_names.size && !names.vtable_hashes.size && !names.vtables.size &&
+           names.functions.size && names.functions.size == parser->names.size &&
+           memcmp(names.functions.data, parser->names.data, parser->names.size) == 0;
+}
+
+// For a function with more than counters, in a layout that is read again.
+static bool has_same_sites(RawParser *parser, uint32_t f)
+{
+    Counts *counts = parser->counts;
+    const Function *function = &counts->layout.functions[f];
+    const Shape shape = shape_of(&parser->raw, record_of(parser, f));
+    uint32_t r = function->first_record + 1;
+    const uint32_t end = function->first_record + function->record_count;
+    for (ValueKind kind = 0; kind < VALUE_KINDS; kind++) {
+        if (!shape.sites[kind])
+            continue;
+        if (r == end || counts->layout.records[r].kind != kind_of_values[kind] ||
+            counts->layout.records[r].size != shape.sites[kind])
+            return false;
+        counts->payloads[r++] = NULL;
+    }
+    parser->site_count += shape_sites(&shape);
+    keyed_add(&parser->valued, (Keyed){.owner = f});
+    return r == end && !shape.bitmap_bytes;
+}
+
+// Many dumps in a row are of one module. As read_functions, but several times as quick, for plain
+// counters that lie in the order of their records. False unless the layout is the one of before.
+static bool read_same_functions(RawParser *parser)
+{
+    g_autofree uint64_t *sums = running_sums(parser->counters);
+    const RawGeometry raw = parser->raw;
+    const Layout layout = parser->counts->layout;
+    const uint8_t **payloads = parser->counts->payloads;
+    const uint64_t mask = raw.pointer_size == WORD ? UINT64_MAX : UINT32_MAX;
+    const uint64_t count = parser->header[HEADER_COUNTERS];
+    const uint8_t *record = parser->records.data;
+    uint64_t pointer = parser->header[HEADER_COUNTERS_DELTA];
+    uint64_t next = 0;
+    for (uint32_t f = 0; sums && f < layout.function_count; f++, record += raw.record_size) {
+        const Function function = layout.functions[f];
+        const Shape shape = shape_of(&raw, record);
+        if (load_word(record) != function.key ||
+            load_word(record + WORD) != module_function_hash(&function) ||
+            shape.counters != layout.records[function.first_record].size ||
+            (load_word(record + raw.counters_at) ^ pointer) & mask || next + shape.counters > count)
+            return false;
+        if ((function.record_count > 1 || shape.bitmap_bytes || shape_sites(&shape)) &&
+            !has_same_sites(parser, f))
+            return false;
+        payloads[function.first_record] =
+            sums[next + shape.counters] != sums[next] ? parser->counters.data + next * WORD : NULL;
+        next += shape.counters;
+        pointer += (uint64_t)shape.counters * WORD - raw.record_size;
+    }
+    parser->counter_count = next;
+    parser->counts->runs = 1;
+    parser->counts->arcs = sums ? sums[next] : 0;
+    return sums != NULL;
+}
+
 // A counter of one byte is 0 once its code has run.
 static uint8_t *widen_bytes(const RawParser *parser, uint8_t *out)
 {
@@ -308,18 +393,26 @@ ParseError raw_parse(Counts *counts, Span file, size_t *at, bool is_continuous)
     ParseError error = read_header(&parser, &version);
     if (error.kind || (error = find_sections(&parser)).kind)
         return error;
-    layout_start(counts, version);
-    if ((error = read_functions(&parser)).kind)
-        return error;
+    const bool is_same = is_like_last_image(&parser, version) && read_same_functions(&parser);
+    if (!is_same) {
+        parser.counter_count = parser.site_count = parser.valued.count = 0;
+        layout_start(counts, version);
+        if ((error = read_functions(&parser)).kind)
+            return error;
+    }
     const bool lacks_values = is_continuous && parser.valued.count && parser.at == file.size;
     if (lacks_values)
         parser.valued.count = 0;
     if ((error = convert(&parser)).kind)
         return error;
-    keep_names(&parser);
-    layout_seal(counts);
-    // An image must give the same counts to whoever parses it again.
-    counts->image = (Span){file.data + *at, lacks_values ? 0 : parser.at - *at};
+    if (!is_same) {
+        keep_names(&parser);
+        layout_seal(counts);
+    }
+    // An image must parse again, and its size must bound that of the counts.
+    const bool shares = parser.counter_count > parser.header[HEADER_COUNTERS] ||
+                        parser.bitmap_size > parser.bitmaps.size;
+    counts->image = (Span){file.data + *at, lacks_values || shares ? 0 : parser.at - *at};
     *at = parser.at;
     return NO_PARSE_ERROR;
 }

@@ -1,0 +1,153 @@
+"""Lua and a Rust crate, against llvm-profdata's merge of one raw file for each run."""
+
+import random
+import shutil
+import signal
+import subprocess
+import time
+from contextlib import contextmanager
+
+import pytest
+
+from llvm import Llvm, index_version, raw_files
+from sources import source
+from support import GCDAFS, PROGRAMS, Mount, environment, gcdafs, parallel, run
+
+LLVMS = [Llvm(14), Llvm(19), Llvm(22)]
+KINDS = {"ir": ["-fprofile-generate"], "front-end": ["-fprofile-instr-generate", "-fcoverage-mapping"]}
+WAYS = ["mount", "run", "merge"]
+# Without these, Lua seeds its hashes from the clock, and sorts with random pivots.
+LUA_FLAGS = ["-O2", "-DLUA_USE_POSIX", '-DDEB_HOST_MULTIARCH=""', "-Dluai_makeseed(L)=7",
+             "-Dl_randomizePivot()=7"]
+SCRIPTS = [f"""local t = {{}}
+for i = 1, {200 * n} do t[i] = string.format("%d:%s", i * 7919 % {97 + n}, ("ab"):rep(i % {n + 2})) end
+table.sort(t)
+local words = 0
+for _ in table.concat(t, " "):gmatch("%d+") do words = words + 1 end
+local squares = coroutine.wrap(function() for i = 1, {n} do coroutine.yield(i * i) end end)
+for _ = 1, {n} do words = words + math.floor(math.sqrt(squares())) end
+assert(pcall(error, words) == false and load("return " .. words)() == words)""" for n in range(1, 25)]
+
+
+def compile_lua(llvm, directory, *flags):
+    """Gives the object files by name."""
+    if not directory.exists():
+        shutil.copytree(source("lua5.4") / "src", directory, ignore=shutil.ignore_patterns("luac.c"))
+        (directory / "lua5.4-deb-multiarch.h").touch()
+        limits = directory / "llimits.h"  # Lua hashes addresses, which would make equal runs differ.
+        limits.write_text(limits.read_text().replace("(size_t)(p) & UINT_MAX", "(p) != NULL"))
+    parallel(lambda path: run(llvm.tool("clang"), *LUA_FLAGS, *flags, "-c", path.name, cwd=directory),
+             list(directory.glob("*.c")), jobs=2)
+    return {path.name: path.read_bytes() for path in directory.glob("*.o")}
+
+
+def build_lua(llvm, directory, flags):
+    objects = compile_lua(llvm, directory, *flags)
+    run(llvm.tool("clang"), *flags, *sorted(objects), "-lm", "-o", "lua", cwd=directory)
+    return directory / "lua"
+
+
+def commands_of(lua):
+    return [[lua, "-e", script] for script in SCRIPTS]
+
+
+@contextmanager
+def trained(way, directory, commands, *settings, pattern="%4m.profraw"):
+    """Runs the commands in parallel, and gives the view that has their counts."""
+    def run_all(into, name=pattern, prefix=()):
+        parallel(lambda command: run(*prefix, *command, env={"LLVM_PROFILE_FILE": into / name}), commands)
+
+    if way == "mount":
+        with Mount(directory, patience=900) as mount:
+            run_all(mount.start(*settings).path)
+            yield mount.snapshot("trained")
+        return
+    if way == "run":
+        run_all(directory, "%p-%m.profraw", (GCDAFS, "run", directory, "--"))
+    else:
+        run_all(directory / "runs", "%p-%m.profraw")
+        gcdafs("merge", *settings, "-o", directory / "merged", directory / "runs")
+    yield directory if way == "run" else directory / "merged"
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("llvm", LLVMS, ids=str)
+def test_lua_compiles_to_the_same_objects(llvm, kind, tmp_path):
+    mcdc = ["-fcoverage-mcdc"] if kind == "front-end" and llvm.major >= 18 else []
+    lua = build_lua(llvm, tmp_path / "build", KINDS[kind] + mcdc)
+    indexes = {}
+    for way in WAYS:
+        with trained(way, tmp_path / way, commands_of(lua)) as view:
+            indexes[way] = (view / "default.profdata").read_bytes()
+            llvm.merge(tmp_path / f"{way}.profdata", *raw_files(view))
+    theirs = llvm.merge(tmp_path / "theirs.profdata", *raw_files(tmp_path / "merge/runs"))
+    assert indexes["mount"] == indexes["run"] == indexes["merge"]
+    ours = tmp_path / "merge/merged/default.profdata"
+    assert llvm.text(ours) == llvm.text(theirs) == llvm.text(tmp_path / "mount.profdata")
+    assert index_version(ours) == (7 if not mcdc else 12 if llvm.major < 22 else 13)
+    if kind == "front-end":
+        assert llvm.export(ours, lua) == llvm.export(theirs, lua)
+    objects = [compile_lua(llvm, tmp_path / "build", f"-fprofile-use={index}",
+                           "-Werror=profile-instr-out-of-date") for index in (ours, theirs)]
+    assert objects[0] == objects[1] and len(objects[0]) == 33
+
+
+def test_ten_trainings_give_one_index_and_killed_writers_damage_nothing(tmp_path):
+    llvm = Llvm(19)
+    lua = build_lua(llvm, tmp_path / "build", KINDS["ir"])
+    chance = random.Random(1)
+    indexes = set()
+    for number in range(10):
+        commands = chance.sample(commands_of(lua), len(SCRIPTS))
+        with trained("mount", tmp_path / f"prof-{number}", commands, "--set", "reproducible=yes") as view:
+            indexes.add((view / "default.profdata").read_bytes())
+    assert len(indexes) == 1
+
+    command = [lua, "-e", "return"]
+    run(*command, env={"LLVM_PROFILE_FILE": tmp_path / "one.profraw"})
+    with Mount(tmp_path / "killed", patience=900) as mount:
+        env = environment({"LLVM_PROFILE_FILE": mount.start() / "%m.profraw"})
+
+        def run_and_kill(delay):
+            process = subprocess.Popen(command, env=env)
+            time.sleep(delay)
+            process.send_signal(signal.SIGKILL)
+            return process.wait() == 0
+
+        finished = sum(parallel(run_and_kill, [chance.uniform(0, 0.02) for _ in range(600)], jobs=4))
+        status = mount.status()
+        print(f"{finished} finished, {status['dumps']} taken, {status['rejected']} cut short")
+        assert 0 < finished <= status["dumps"] < 600
+        assert llvm.text(mount / "default.profdata") == llvm.text(*[tmp_path / "one.profraw"] * status["dumps"])
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_rust_crate(way, tmp_path):
+    llvm = LLVMS[-1]  # Its tools must read what rustc writes.
+    crate = shutil.copytree(PROGRAMS / "crate", tmp_path / "crate")
+
+    def cargo(flags, *arguments, **env):
+        run("cargo", *arguments, "--offline", cwd=crate, env={"RUSTFLAGS": flags} | env)
+
+    cargo("-Cinstrument-coverage", "test", LLVM_PROFILE_FILE=tmp_path / "tests/%p-%m.profraw")
+    programs = sorted(path for path in (crate / "target/debug/deps").iterdir() if not path.suffix)
+    theirs = llvm.merge(tmp_path / "theirs.profdata", *raw_files(tmp_path / "tests"))
+    command = ["env", "-C", crate, "RUSTFLAGS=-Cinstrument-coverage", "cargo", "test", "--offline"]
+    with trained(way, tmp_path / "coverage", [command]) as view:
+        assert llvm.export(view / "default.profdata", *programs) == llvm.export(theirs, *programs)
+        assert "primes::sieve" in gcdafs("show", view).stdout
+
+    cargo("-Cprofile-generate", "build", "--release")
+    commands = [[shutil.copy(crate / "target/release/primes", tmp_path), limit] for limit in range(1000, 9000, 1000)]
+    for command in commands:
+        run(*command, env={"LLVM_PROFILE_FILE": tmp_path / "alone/%p.profraw"})
+    with trained(way, tmp_path / "pgo", commands) as view:
+        ours = (view / "default.profdata").read_bytes()
+    theirs = llvm.merge(tmp_path / "theirs.profdata", *raw_files(tmp_path / "alone")).read_bytes()
+    optimised = []
+    for index in (ours, theirs, None):
+        (tmp_path / "use.profdata").write_bytes(index or b"")
+        shutil.rmtree(crate / "target")
+        cargo(f"-Cprofile-use={tmp_path}/use.profdata" if index else "", "build", "--release")
+        optimised.append((crate / "target/release/primes").read_bytes())
+    assert optimised[0] == optimised[1] != optimised[2]
