@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from llvm import Llvm, index_version, raw_files
+from llvm import FRONT_END, IR, Llvm, index_version, raw_files, train
 from sources import source
 from support import GCDAFS, PROGRAMS, Mount, environment, gcdafs, parallel, run
 
@@ -90,6 +90,28 @@ def test_lua_compiles_to_the_same_objects(llvm, kind, tmp_path):
     objects = [compile_lua(llvm, tmp_path / "build", f"-fprofile-use={index}",
                            "-Werror=profile-instr-out-of-date") for index in (ours, theirs)]
     assert objects[0] == objects[1] and len(objects[0]) == 33
+
+
+@pytest.mark.parametrize("major, flags, version", [
+    (18, IR, 7), (18, FRONT_END, 7), (18, (*FRONT_END, "-fcoverage-mcdc"), 11),
+    (22, FRONT_END, 7), (22, (*FRONT_END, "-fcoverage-mcdc"), 12)])
+def test_a_small_program_gets_a_version_that_its_compiler_reads(major, flags, version, tmp_path):
+    """Its hashes cannot show that they are from clang 22."""
+    llvm = Llvm(major)
+    program = llvm.build(tmp_path / "program", *flags)
+    train(program, tmp_path / "runs/%p.profraw", 1, 2, 3)
+    ours, theirs = tmp_path / "ours.profdata", tmp_path / "theirs.profdata"
+    gcdafs("merge", "-o", ours, tmp_path / "runs")
+    llvm.merge(theirs, *raw_files(tmp_path / "runs"))
+    assert index_version(ours) == version
+    gcdafs("merge", "-o", tmp_path / "again", theirs)
+    assert llvm.text(tmp_path / "again/default.profdata") == llvm.text(theirs)
+    gcdafs("merge", "-o", tmp_path / "raw", tmp_path / "runs")
+    assert llvm.text(*raw_files(tmp_path / "raw")) == llvm.text(theirs)
+    objects = [llvm.build(tmp_path / "use.o", "-O2", "-c", "-Werror", f"-fprofile-use={index}").read_bytes()
+               for index in (ours, theirs)]
+    assert objects[0] == objects[1]
+    assert flags == IR or llvm.export(ours, program) == llvm.export(theirs, program)
 
 
 def test_ten_trainings_give_one_index_and_killed_writers_damage_nothing(tmp_path):

@@ -7,7 +7,7 @@
 
 typedef struct {
     IndexPart *parts; // those that go in, newest first
-    NameTable *names; // of each
+    NameTable *names; // of each, once needed: most of an older build's are in a newer one
     uint32_t part_count;
     uint32_t flags;
     IndexVersion version;
@@ -100,7 +100,10 @@ static void put_name(IndexWriter *writer, Keyed *items, uint32_t count)
 {
     GByteArray *out = writer->out;
     const uint64_t key = function_of(writer, items)->key;
-    const Span name = name_table_find(&writer->names[items->owner], key);
+    NameTable *names = &writer->names[items->owner];
+    if (!names->text)
+        name_table_of_functions(names, writer->parts[items->owner].tally->layout);
+    const Span name = name_table_find(names, key);
     wire_put_raw(out, (const uint64_t[]){key, name.size, 0}, 3 * (size_t)WORD);
     const guint size_at = out->len - WORD;
     wire_put_raw(out, name.data, name.size);
@@ -176,13 +179,8 @@ static void choose_parts(IndexWriter *writer, const IndexPart *parts, uint32_t c
 {
     for (const IndexPart *part = parts; part < parts + count; part++) {
         const Layout *layout = part->tally->layout;
-        NameTable *names = &writer->names[writer->part_count];
-        if (!modules_are_of_one_kind(layout, parts->tally->layout) || !layout_has_shapes(layout) ||
-            !name_table_of_functions(names, layout)) {
-            name_table_clear(names);
-            *names = (NameTable){0};
+        if (!modules_are_of_one_kind(layout, parts->tally->layout) || !layout_has_shapes(layout))
             continue;
-        }
         for (uint32_t f = 0; f < layout->function_count; f++)
             keyed_add(&writer->functions, (Keyed){layout->functions[f].key, writer->part_count, f});
         writer->flags |= layout->version & ALL_FLAGS;
