@@ -34,10 +34,11 @@ def test_the_copyright_file_covers_what_is_linked_statically(prefix):
 
     # Only some files of libiberty have the linking exception.
     ours = set(run("nm", "-gj", "--defined-only", GCDAFS).stdout.split())
+    ours.remove("_sch_istable")  # symbols.c defines it. The file that has libiberty's has others too.
     library = run("cc", "-print-file-name=libiberty.a").stdout.strip()
     symbols = re.findall(r":(\S+)\.o:\w+ \w (\w+)", run("nm", "-gA", "--defined-only", library).stdout)
-    assert {file for file, symbol in symbols if symbol in ours} == {"cp-demangle"}
-    assert "cp-demangle.c" in stated
+    assert {file for file, symbol in symbols if symbol in ours} == {"cp-demangle", "rust-demangle"}
+    assert "cp-demangle.c" in stated and "rust-demangle.c" in stated
 
 
 def test_each_man_page_has_every_word_of_its_help(prefix):

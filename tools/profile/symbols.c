@@ -2,6 +2,15 @@
 
 #include <fnmatch.h>
 #include <libiberty/demangle.h>
+#include <libiberty/safe-ctype.h>
+
+// The classes of characters that libiberty's Rust demangler asks about. Its own table is in a file
+// without the linking exception, which this one keeps out of the program.
+const unsigned short _sch_istable[256] = {
+    ['0' ... '9'] = _sch_isdigit,
+    ['A' ... 'Z'] = _sch_isupper,
+    ['a' ... 'z'] = _sch_islower,
+};
 
 static bool has_ending(const char *source, const char *const *endings)
 {

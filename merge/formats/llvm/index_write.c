@@ -205,7 +205,7 @@ static void sort_into_buckets(IndexWriter *writer)
 GBytes *modules_write_index(IndexPart *parts, uint32_t count)
 {
     qsort(parts, count, sizeof *parts, newest_first);
-    g_autofree IndexPart *chosen = g_new(IndexPart, count);
+    g_autofree IndexPart *chosen = g_new0(IndexPart, count);
     g_autofree NameTable *names = g_new0(NameTable, count);
     IndexWriter writer = {chosen, names, .out = g_byte_array_new()};
     GByteArray *out = writer.out;
