@@ -45,6 +45,7 @@ struct Collector {
     uint32_t removing_stand_ins; // threads
 
     Lagging *lagging;
+    bool modules_lag; // Their files and indexes are written only by a sync of all.
     int64_t last_dump, next_idle_write;
 
     // For the host's main thread. It comes last in the order of locks.

@@ -17,7 +17,7 @@ void collector_publish_lag(Collector *collector)
 {
     if (!collector->spool)
         return;
-    if (lagging_any(collector->lagging))
+    if (collector->modules_lag || lagging_any(collector->lagging))
         collector->spool->header->state |= SPOOL_UNWRITTEN;
     else
         collector->spool->header->state &= ~(uint32_t)SPOOL_UNWRITTEN;
@@ -51,6 +51,16 @@ static void look_below(Collector *collector, const char *directory)
             look(collector, path);
 }
 
+// Waits.
+static void write_modules(Collector *collector)
+{
+    if (!collector->modules_lag)
+        return;
+    collector->modules_lag = false;
+    mirror_sync(collector->mirror, MIRROR_COUNTS);
+    collector_follow_directory(collector);
+}
+
 static void answer(Collector *collector, const LibraryRequest *request)
 {
     Engine *engine = collector->engine;
@@ -61,10 +71,15 @@ static void answer(Collector *collector, const LibraryRequest *request)
             stand_ins_fill(engine, request->outside);
         break;
     case REQUEST_WRITE_BELOW:
+        write_modules(collector);
         if (request->outside)
             stand_ins_fill_below(engine, request->outside);
         else
             lagging_write_below(collector->lagging, collector->mirror, request->path);
+        break;
+    case REQUEST_SYNC:
+        collector->modules_lag = !collector->mounted;
+        write_modules(collector);
         break;
     case REQUEST_LOOK:
         (request->outside ? reset_moved : look)(collector, request->path);
@@ -118,6 +133,7 @@ bool collector_answer_request(Collector *collector)
 
 void collector_write_all(Collector *collector)
 {
+    write_modules(collector);
     lagging_write_below(collector->lagging, collector->mirror, NULL);
     collector_publish_lag(collector);
 }
@@ -130,6 +146,7 @@ bool collector_write_when_idle(Collector *collector)
         llabs(time - collector->last_dump) < IDLE_AFTER ||
         (time < collector->next_idle_write && collector->next_idle_write - time <= RETRY_AFTER))
         return false;
+    write_modules(collector);
     if (lagging_any(collector->lagging) &&
         !lagging_write_some(collector->lagging, collector->mirror, IDLE_FILES_AT_ONCE)) {
         collector->next_idle_write = time + RETRY_AFTER;

@@ -3,6 +3,7 @@
 
 #include "fs/base/log.h"
 #include "fs/engine/intake.h"
+#include "fs/engine/intake_modules.h"
 #include "fs/engine/rerun.h"
 #include "fs/mirror/mirror.h"
 #include "fs/run/gathering.h"
@@ -186,6 +187,10 @@ static void note_new_counts(const char *place, bool is_new_file, void *context)
     Collector *collector = context;
     if (collector->mounted)
         return;
+    if (name_is_module_object(place)) {
+        collector->modules_lag = true;
+        return;
+    }
     if (is_new_file)
         mirror_note_empty_file(collector->mirror, place);
     if (lagging_add(collector->lagging, place))
@@ -209,10 +214,31 @@ static int take_dump(Collector *collector, const Handover *dump, uint32_t ring)
     return 0;
 }
 
+static Descriptions *descriptions_of(Collector *collector)
+{
+    if (!collector->descriptions)
+        collector->descriptions = descriptions_new(collector->spool);
+    return collector->descriptions;
+}
+
+static int take_module(Collector *collector, const Handover *dump)
+{
+    const char *path = dump->texts[TEXT_PATH];
+    const Span image = handover_image(dump, collector->image);
+    g_autofree char *unescaped = NULL;
+    const Writer writer = writer_of(collector, dump, &unescaped);
+    const int status = intake_modules(collector->engine, &writer, path, image, false);
+    if (status == 0 && dump->record.key)
+        descriptions_add_module(descriptions_of(collector), dump->record.key, path, image);
+    collector->modules_lag |= !collector->mounted;
+    return status == -EINVAL || status == INTAKE_UNMERGEABLE ? 0 : status;
+}
+
 // Taking such a record may fail or end the frame.
 static bool changes_engine(uint32_t kind)
 {
-    return kind == RECORD_DUMP || kind == RECORD_STAND_IN || kind == RECORD_LEFT_OUT;
+    return kind == RECORD_DUMP || kind == RECORD_MODULE || kind == RECORD_STAND_IN ||
+           kind == RECORD_LEFT_OUT;
 }
 
 // Adds the counts of all records up to the next that changes the engine otherwise, and gives where
@@ -221,9 +247,7 @@ static int take_counts(Collector *collector, uint32_t ring, Span rest, uint64_t 
 {
     if (!collector->engine)
         return -EAGAIN;
-    if (!collector->descriptions)
-        collector->descriptions = descriptions_new(collector->spool);
-    g_autoptr(Gathering) gathering = gathering_new(collector->descriptions);
+    g_autoptr(Gathering) gathering = gathering_new(descriptions_of(collector));
     *end = collector->spool->rings[ring].cursor;
     for (Handover handover; handover_parse(rest, *end, &handover) == HANDOVER_WHOLE &&
                             !changes_engine(handover.record.kind);) {
@@ -266,7 +290,7 @@ static int take_record(Collector *collector, const Handover *handover, uint32_t 
         queue_request(collector, handover, ring);
         return 0;
     }
-    if ((kind == RECORD_DUMP || kind == RECORD_STAND_IN) && !collector->engine)
+    if (changes_engine(kind) && kind != RECORD_LEFT_OUT && !collector->engine)
         return -EAGAIN;
     if (kind == RECORD_STAND_IN) {
         TRY(engine_reserve(collector->engine, 0));
@@ -276,6 +300,8 @@ static int take_record(Collector *collector, const Handover *handover, uint32_t 
     }
     if (kind == RECORD_DUMP)
         TRY(take_dump(collector, handover, ring));
+    if (kind == RECORD_MODULE)
+        TRY(take_module(collector, handover));
     const char *path = handover->texts[TEXT_PATH];
     if (kind == RECORD_LEFT_OUT && collector->engine && !has_counts(collector, path)) {
         const Writer writer = sessions_writer(collector->sessions, handover);
@@ -361,7 +387,7 @@ static int drain_once(Collector *collector)
     log_capture(captured);
     if (status < 0)
         header->state |= SPOOL_NEWS; // for those who enter meanwhile
-    if (lagging_any(collector->lagging))
+    if (collector->modules_lag || lagging_any(collector->lagging))
         header->state |= SPOOL_UNWRITTEN;
     return status;
 }

@@ -1,8 +1,9 @@
 #include "fs/run/descriptions.h"
 
 #include "fs/run/spool_record.h"
+#include "merge/base/names.h"
 #include "merge/base/wire.h"
-#include "merge/formats/format.h"
+#include "merge/formats/modules.h"
 
 struct Descriptions {
     Spool *spool;
@@ -28,7 +29,8 @@ static Description *add(Descriptions *descriptions, uint64_t key, Span text)
 {
     const char *place = (const char *)text.data;
     const size_t size = text.size ? strnlen(place, text.size) + 1 : 1;
-    if (size > text.size || size > SPOOL_TEXT_MAX || !handover_place_is_valid(place))
+    if (size > text.size || size > SPOOL_TEXT_MAX ||
+        !(handover_place_is_valid(place) || (path_is_plain(place) && name_is_module_object(place))))
         return NULL;
     Description *description = g_new(Description, 1);
     *description = (Description){key, g_strdup(place)};
@@ -95,6 +97,22 @@ Description *descriptions_find(Descriptions *descriptions, uint64_t key, Span te
         g_array_append_val(descriptions->unpublished,
                            ((Announcement){spool_name_key(place, strlen(place)), key}));
     return description;
+}
+
+void descriptions_add_module(Descriptions *descriptions, uint64_t key, const char *path, Span image)
+{
+    g_auto(Counts) counts = {0};
+    if (g_hash_table_contains(descriptions->by_key, &key) || format_parse(&counts, image).kind ||
+        !layout_is_module(&counts.layout))
+        return;
+    g_autoptr(GByteArray) text = g_byte_array_new();
+    const ModuleName name = module_name(&counts.layout, counts.stamp);
+    wire_put_raw(text, path, (size_t)(last_component(path) - path));
+    wire_put_raw(text, name.text, strlen(name.text) + 1);
+    wire_put_raw(text, image.data, image.size);
+    if (descriptions_find(descriptions, key, span_of(text)))
+        g_array_append_val(descriptions->unpublished, ((Announcement){key, key}));
+    descriptions_publish(descriptions);
 }
 
 const GPtrArray *descriptions_find_list(const Descriptions *descriptions, uint64_t key)

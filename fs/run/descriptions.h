@@ -21,6 +21,10 @@ void descriptions_free(Descriptions *descriptions);
 // Gives the one with this key. If that is new, it is read from `text`. NULL if that is malformed.
 Description *descriptions_find(Descriptions *descriptions, uint64_t key, Span text);
 
+// Describes the module of a raw image that was aimed at `path`.
+void descriptions_add_module(Descriptions *descriptions, uint64_t key, const char *path,
+                             Span image);
+
 // A list of Description, as of one program. The first gives NULL for a key that is not known.
 const GPtrArray *descriptions_find_list(const Descriptions *descriptions, uint64_t key);
 void descriptions_add_list(Descriptions *descriptions, uint64_t key, GPtrArray *list); // takes it

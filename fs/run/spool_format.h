@@ -83,7 +83,8 @@ typedef struct {
     _Atomic uint32_t last_ticket, finished_tickets[SPOOL_TICKETS];
     // Where Yama lets only ancestors trace a process: the engine, and its PID namespace. Else 0.
     _Atomic uint32_t tracer, tracer_namespace;
-    _Atomic uint32_t aliases_made; // rises with each NAME_HAS_ALIAS
+    _Atomic uint32_t aliases_made;    // rises with each NAME_HAS_ALIAS
+    _Atomic uint32_t modules_removed; // rises whenever the file of a module may have gone
     _Atomic uint64_t descriptions_size;
 } SpoolHeader;
 
@@ -104,11 +105,12 @@ static inline bool spool_version_is_sure(const SpoolHeader *spool, uint32_t vers
 
 // A place is a path relative to the engine's directory.
 typedef enum {
-    RECORD_DUMP,         // path: its place; then the image. It has RECORD_* flags in `number`.
-    RECORD_COUNTS,       // a SpoolCounts in the place of an image; the same flags
-    RECORD_OPENED,       // the runtime has begun to write a dump
-    RECORD_STARTED,      // an instrumented process; it sets `address`
-    RECORD_ENDED,        // number: a ProcessEnd
+    RECORD_DUMP,    // path: its place; then the image. It has RECORD_* flags in `number`.
+    RECORD_COUNTS,  // a SpoolCounts in the place of an image; the same flags
+    RECORD_MODULE,  // path: where its file was aimed; then a raw image of LLVM's; the same flags
+    RECORD_OPENED,  // the runtime has begun to write a dump
+    RECORD_STARTED, // an instrumented process; it sets `address`
+    RECORD_ENDED,   // number: a ProcessEnd
     RECORD_LAST_CAPTURE, // of a process that ends without a dump; number: 1 if it was complete
     RECORD_KILLED,       // a parent has seen `pid` die; number: the signal
     RECORD_UNWATCHED,    // a program starts without the library; path: its GCOV_PREFIX
@@ -122,6 +124,7 @@ typedef enum {
     REQUEST_WRITE_BELOW, // the same for all below a directory, or with neither text for all
     REQUEST_LOOK,        // path, outside: that file may be gone or new
     REQUEST_LOOK_BELOW,
+    REQUEST_SYNC, // the file of a module may be gone
     REQUEST_MORE_NAMES,
     REQUEST_REMOVE_STORE,
     REQUEST_FIND_DIRECTORY, // DIR is not the one in the header
@@ -166,6 +169,7 @@ typedef struct {
     uint64_t session, run;
     union {
         int64_t linked;
+        uint64_t key;     // of a RECORD_MODULE, under which its layout is to be described, or 0
         uint64_t address; // of what the library shows to a taker: see tools/preload/exposed.h
     };
     uint32_t kind, pid, number;
@@ -210,7 +214,8 @@ typedef enum {
 
 static inline bool record_has_counts(const SpoolRecord *record)
 {
-    return record->kind == RECORD_DUMP || record->kind == RECORD_COUNTS;
+    return record->kind == RECORD_DUMP || record->kind == RECORD_COUNTS ||
+           record->kind == RECORD_MODULE;
 }
 
 // Stands in a stored image for a stretch of zero bytes.

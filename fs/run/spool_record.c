@@ -28,6 +28,8 @@ static bool paths_suit_kind(const Handover *handover)
     const char *path = handover->texts[TEXT_PATH];
     const char *outside = handover->texts[TEXT_OUTSIDE];
     const uint32_t kind = handover->record.kind;
+    if (kind == RECORD_MODULE)
+        return path && path_is_plain(path);
     if (kind != RECORD_DUMP && kind != RECORD_STAND_IN && kind != RECORD_LEFT_OUT &&
         kind != REQUEST_WRITE && kind != REQUEST_LOOK)
         return kind < RECORD_KINDS;

@@ -50,7 +50,7 @@ struct Format {
     GBytes *(*write)(const Tally *tally, uint32_t stamp);
     bool (*can_hold)(const Layout *layout);
 
-    // For a format that is updated in place: fills `counts`, which is {0}, with the zeros of an
+    // For a format that `run` collects: fills `counts`, which is {0}, with the zeros of an
     // object that the preload library has described. False if the description is malformed.
     bool (*parse_description)(Counts *counts, Span description);
 

@@ -1,12 +1,14 @@
-"""`merge` of raw files beside llvm-profdata on all cores."""
+"""`merge` of raw files, and `run` of a suite, beside llvm-profdata on all cores."""
 
 import os
 import random
+import shutil
 import subprocess
 
 from llvm import IR, LLVM_19, raw_files, train
 from measure import Row, compare, cost
 from support import GCDAFS, run
+from workloads import HELPERS
 
 FILES = 1000
 
@@ -49,6 +51,33 @@ def merging(scratch, program, functions, distinct, rounds):
               f"{our / their:.2f}x", "below 1x", our < their)
 
 
+def training(scratch, program, functions, pattern, rounds, **target):
+    """A suite of short runs, up to the finished index."""
+    ours, theirs = scratch / "ours", scratch / "theirs"
+
+    def suite(directory, *wrapper):
+        run(*wrapper, HELPERS / "repeat", FILES, 2, program, 7, env={"LLVM_PROFILE_FILE": directory / pattern})
+
+    def plain():
+        suite(theirs)
+        run(LLVM_19.tool("llvm-profdata"), "merge", "-j", os.cpu_count(), "-o", theirs / "default.profdata",
+            *raw_files(theirs))
+
+    def timed(directory, action):
+        shutil.rmtree(directory, ignore_errors=True)
+        return cost(action)
+
+    row = compare(f"`run`, {FILES} runs of {functions} functions", f"`{pattern[:2]}` and llvm-profdata",
+                  lambda: timed(ours, lambda: suite(ours, GCDAFS, "run", ours, "--")),
+                  lambda: timed(theirs, plain), cpu=True, **rounds, **target)
+    assert LLVM_19.summary(ours / "default.profdata") == LLVM_19.summary(theirs / "default.profdata")
+    shutil.rmtree(theirs)
+    return row
+
+
 def rows(scratch):
-    yield from merging(scratch, build_program(scratch / "small", 1000), 1000, FILES, {})
-    yield from merging(scratch, build_program(scratch / "large", 50_000), 50_000, 50, {"rounds": 1})
+    for functions, distinct, rounds in ((1000, FILES, {}), (50_000, 50, {"rounds": 1})):
+        program = build_program(scratch / str(functions), functions)
+        yield from merging(scratch, program, functions, distinct, rounds)
+        yield training(scratch, program, functions, "%p.profraw", rounds, faster=2 if distinct < FILES else 1)
+        yield training(scratch, program, functions, "%m.profraw", {}, faster=1)

@@ -3,6 +3,7 @@
 #include "tools/preload/clang.h"
 #include "tools/preload/gcc_counters.h"
 #include "tools/preload/gcc_places.h"
+#include "tools/preload/llvm.h"
 #include "tools/preload/modules.h"
 #include "tools/preload/packet.h"
 #include "tools/preload/pages.h"
@@ -123,10 +124,10 @@ static bool has_dumped_for_good(CaptureKind kind)
 // Only GCC's counters can be looked at.
 static bool may_have_counts(void)
 {
-    FOR_EACH_MODULE(module)
-    if (!module->is_unloading && (!gcc_root(module) || gcc_has_counts(module)))
-        return true;
-    return false;
+    FOR_EACH_MODULE (module)
+        if (!module->is_unloading && (!gcc_root(module) || gcc_has_counts(module)))
+            return true;
+    return exposed.has_llvm_runtime;
 }
 
 bool capture_all(Capture capture)
@@ -134,13 +135,15 @@ bool capture_all(Capture capture)
     if (capture.kind == CAPTURE_FLUSH && !may_have_counts()) // It would only make an empty label.
         return true;
     bool is_complete = true;
-    FOR_EACH_MODULE(module)
-    if (!module->is_unloading && gcc_root(module))
-        is_complete &= capture_module(module, &capture);
+    FOR_EACH_MODULE (module)
+        if (!module->is_unloading && gcc_root(module))
+            is_complete &= capture_module(module, &capture);
     // These come last, since their runtime may hang in a process that has crashed.
-    FOR_EACH_MODULE(module)
-    if (!module->is_unloading && !gcc_root(module) && !has_dumped_for_good(capture.kind))
-        is_complete &= memory_is_own() && clang_capture(module, capture);
+    FOR_EACH_MODULE (module)
+        if (!module->is_unloading && !gcc_root(module) && !has_dumped_for_good(capture.kind))
+            is_complete &= memory_is_own() && clang_capture(module, capture);
+    if (exposed.has_llvm_runtime)
+        is_complete &= memory_is_own() && llvm_capture_all(capture);
     return is_complete;
 }
 
@@ -163,8 +166,7 @@ bool capture_in_place_of_dump(const char *path)
     Module *found = NULL;
     GccObject first;
     gcc_begin_paths(*exposed.environment);
-    FOR_EACH_MODULE(module)
-    {
+    FOR_EACH_MODULE (module) {
         GccObject object;
         if (!starts_dump_at(module, path, pid, &object))
             continue;
@@ -200,8 +202,8 @@ void capture_at_unloading(Module *module, uintptr_t caller)
 
 void capture_forget_parent(void)
 {
-    FOR_EACH_MODULE(module)
-    {
+    llvm_forget_parent();
+    FOR_EACH_MODULE (module) {
         if (module->is_unloading)
             continue;
         if (gcc_root(module))

@@ -49,18 +49,6 @@ static bool read_summary(const Word *at, const Word *end, uint32_t version, uint
     return true;
 }
 
-static void pack_arcs(uint32_t record, const FunctionHead *head)
-{
-    const UnalignedCounter *counters = (const UnalignedCounter *)(head + 1);
-    const uint32_t count = head->arcs_length / 2;
-    for (uint32_t first = 0, piece; first < count; first += piece) {
-        piece = count - first < CHUNK_COUNTERS_MAX ? count - first : CHUNK_COUNTERS_MAX;
-        const uint64_t bits = counter_bits(counters + first, piece);
-        if (bits)
-            packet_add_counters(record, first, counters + first, piece, bits);
-    }
-}
-
 bool clang_pack_image(const uint8_t *image, size_t size, const Aim *aim, uint32_t *runs)
 {
     const Word *header = (const Word *)image;
@@ -90,7 +78,7 @@ bool clang_pack_image(const uint8_t *image, size_t size, const Aim *aim, uint32_
     packet_end_object(aim, 0);
     uint32_t record = 0;
     for (const FunctionHead *at = first; at; at = function_at(after(at), end))
-        pack_arcs(record++, at);
+        packet_add_record(record++, at + 1, at->arcs_length / 2);
     packet_end_counters();
     return true;
 }
@@ -131,9 +119,9 @@ bool clang_capture(Module *module, Capture capture)
 
 void clang_prepare_fork(void)
 {
-    FOR_EACH_MODULE(module)
-    if (!module->is_unloading && !gcc_root(module))
-        find_calls(module);
+    FOR_EACH_MODULE (module)
+        if (!module->is_unloading && !gcc_root(module))
+            find_calls(module);
 }
 
 void clang_forget_parent(const Module *module)

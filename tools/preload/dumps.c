@@ -4,6 +4,7 @@
 #include "tools/preload/ends.h"
 #include "tools/preload/gcc_objects.h"
 #include "tools/preload/image.h"
+#include "tools/preload/llvm.h"
 #include "tools/preload/modules.h"
 #include "tools/preload/names.h"
 #include "tools/preload/packet.h"
@@ -245,6 +246,8 @@ HOOK(FILE *, fdopen, (int fd, const char *mode))
 __attribute__((noinline)) static size_t write_slowly(const void *bytes, size_t size, size_t count,
                                                      FILE *file)
 {
+    if (llvm_is_dumping() && llvm_write(bytes, size * count, file))
+        return count;
     if (file != dump.stream)
         return REMEMBERED(fwrite, symbol_next("fwrite"))(bytes, size, count, file);
     // clang writes its whole file at once.

@@ -1,5 +1,6 @@
 // The calls that name a file. All but the runtime's dumps go on unchanged.
 #include "tools/preload/dumps.h"
+#include "tools/preload/llvm.h"
 #include "tools/preload/preload.h"
 #include "tools/preload/runtime.h"
 #include "tools/preload/store.h"
@@ -39,6 +40,8 @@ static int open_file(Open *next, const char *path, int flags, mode_t mode, const
 {
     if (!setting()->variable)
         return next(path, flags, mode);
+    if (llvm_is_dumping())
+        return llvm_open(path);
     if (runtime_is_opening(path, flags, caller)) {
         const int saved_errno = errno;
         const int fd = dump_open(path, flags);
@@ -114,8 +117,30 @@ HOOK_CHECKED_OPEN(__openat64_2, at, (int at, const char *path, int flags), (at, 
 
 #define WRITES(mode) ((mode) && *(mode) != 'r')
 
+typedef FILE *OpenStream(const char *path, const char *mode);
+
+// LLVM's runtime would leave an empty file for each process.
+static FILE *open_stream(OpenStream *next, const char *path, const char *mode)
+{
+    if (llvm_is_dumping()) {
+        const int fd = llvm_open(path);
+        return fd < 0 ? NULL : LIBC(fdopen)(fd, mode);
+    }
+    if (llvm_is_emptying(mode) && system_access(path, F_OK) == -ENOENT)
+        return next("/dev/null", mode);
+    watch_file(AT_FDCWD, path, WRITES(mode));
+    return next(path, mode);
+}
+
+#define HOOK_FOPEN(name)                                     \
+    HOOK(FILE *, name, (const char *path, const char *mode)) \
+    {                                                        \
+        return open_stream(NEXT(name), path, mode);          \
+    }
+HOOK_FOPEN(fopen)
+HOOK_FOPEN(fopen64)
+
 // clang-format off
-HOOK_FILE_CALLS(FILE *, fopen, AT_FDCWD, WRITES(mode), (const char *path, const char *mode), (path, mode))
 HOOK_FILE_CALLS(FILE *, freopen, AT_FDCWD, WRITES(mode), (const char *path, const char *mode, FILE *file), (path, mode, file))
 HOOK_FILE_CALLS(int, creat, AT_FDCWD, true, (const char *path, mode_t mode), (path, mode))
 HOOK_FILE_CALLS(int, stat, AT_FDCWD, false, (const char *path, void *status), (path, status))

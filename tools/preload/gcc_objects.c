@@ -98,10 +98,10 @@ static uintptr_t master_of(Module *module)
 
 static Module *module_of_variable(uintptr_t address, size_t size)
 {
-    FOR_EACH_MODULE(module)
-    if (address >= module->data && address < module->bss_end && size <= module->bss_end - address &&
-        address % sizeof(void *) == 0)
-        return module;
+    FOR_EACH_MODULE (module)
+        if (address >= module->data && address < module->bss_end &&
+            size <= module->bss_end - address && address % sizeof(void *) == 0)
+            return module;
     return NULL;
 }
 
@@ -127,9 +127,9 @@ const GccRoot *gcc_root(Module *module)
 {
     if (__BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__ || (!module->root && !master_of(module)))
         return NULL;
-    FOR_EACH_MODULE(holder)
-    if (!module->root)
-        follow_master(holder);
+    FOR_EACH_MODULE (holder)
+        if (!module->root)
+            follow_master(holder);
     return memory_at(module, module->root, sizeof(GccRoot));
 }
 

@@ -107,9 +107,9 @@ static void find_extents(const Loaded *loaded, Module *module)
 
 static Module *listed(const Loaded *loaded)
 {
-    FOR_EACH_MODULE(module)
-    if (module->base == loaded->dlpi_addr && module->name == loaded->dlpi_name)
-        return module;
+    FOR_EACH_MODULE (module)
+        if (module->base == loaded->dlpi_addr && module->name == loaded->dlpi_name)
+            return module;
     return NULL;
 }
 
@@ -161,6 +161,25 @@ void modules_forget_unloaded(void)
     for (uint32_t i = exposed.module_count; i-- > 0;)
         if (!LIBC(dl_iterate_phdr)(look_for_listed, &exposed.modules[i]))
             exposed.modules[i] = exposed.modules[--exposed.module_count];
+}
+
+// `context` is a Module, whose `base` is the address that it must hold.
+static int look_for_holder(Loaded *loaded, size_t size, void *context)
+{
+    (void)size;
+    Module *module = context;
+    *module = (Module){.base = module->base};
+    find_extents(loaded, module);
+    return module_holds(module, module->base);
+}
+
+bool modules_find_extent(uintptr_t address, uintptr_t *start, uintptr_t *end)
+{
+    Module module = {.base = address};
+    const bool found = LIBC(dl_iterate_phdr)(look_for_holder, &module);
+    *start = module.start;
+    *end = module.end;
+    return found;
 }
 
 static int look_for_name(Loaded *module, size_t size, void *name)

@@ -37,6 +37,9 @@ extern const ElfW(Ehdr) __ehdr_start;
 bool modules_are_instrumented(void);
 void modules_forget_unloaded(void);
 
+// The addresses of the module that holds this one. False if there is none.
+bool modules_find_extent(uintptr_t address, uintptr_t *start, uintptr_t *end);
+
 // Older runtimes have no destructor, and so are found only when they dump. Unlike gcov-tool, which
 // has a runtime too, an instrumented module holds the name of the file.
 void modules_look_for_owner(const char *path);

@@ -56,3 +56,15 @@ static inline uint64_t counter_bits(const UnalignedCounter *counters, size_t cou
         bits |= counters[i];
     return bits;
 }
+
+// Adds those counters of a record that are not zero.
+static inline void packet_add_record(uint32_t record, const void *counters, uint32_t count)
+{
+    for (uint32_t first = 0, piece; first < count; first += piece) {
+        piece = count - first < CHUNK_COUNTERS_MAX ? count - first : CHUNK_COUNTERS_MAX;
+        const UnalignedCounter *start = (const UnalignedCounter *)counters + first;
+        const uint64_t bits = counter_bits(start, piece);
+        if (bits)
+            packet_add_counters(record, first, start, piece, bits);
+    }
+}

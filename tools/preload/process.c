@@ -4,6 +4,7 @@
 #include "tools/preload/dumps.h"
 #include "tools/preload/ends.h"
 #include "tools/preload/environment.h"
+#include "tools/preload/llvm.h"
 #include "tools/preload/modules.h"
 #include "tools/preload/names.h"
 #include "tools/preload/preload.h"
@@ -121,6 +122,7 @@ static void prepare_fork(void)
     if (!turn_take())
         return;
     clang_prepare_fork();
+    llvm_prepare_fork();
     turn_give_back();
 }
 
@@ -189,7 +191,7 @@ static void look_at_modules(void)
 {
     if (!process.started || !turn_take())
         return;
-    const bool is_instrumented = modules_are_instrumented();
+    const bool is_instrumented = modules_are_instrumented() || exposed.has_llvm_runtime;
     turn_give_back();
     if (is_instrumented && !process.instrumented)
         begin_watching();
@@ -219,7 +221,7 @@ void process_note_end(ProcessEnd how)
 
 void process_note_last_capture(bool is_complete)
 {
-    if (exposed.module_count)
+    if (exposed.module_count || exposed.has_llvm_runtime)
         report(RECORD_LAST_CAPTURE, is_complete);
 }
 
@@ -295,8 +297,7 @@ HOOK(void, __cxa_finalize, (void *handle))
     if (!process.instrumented || !ends_begin_capture())
         return;
     const int saved_errno = errno;
-    FOR_EACH_MODULE(module)
-    {
+    FOR_EACH_MODULE (module) {
         if (!module_holds(module, (uintptr_t)handle))
             continue;
         if (!*module->name) // the program itself, which only an exit unloads

@@ -1,5 +1,6 @@
 #include "tools/preload/runtime.h"
 
+#include "tools/preload/llvm.h"
 #include "tools/preload/modules.h"
 #include "tools/preload/preload.h"
 #include "tools/preload/process.h"
@@ -25,6 +26,8 @@ HOOK(char *, getenv, (const char *name))
         thread.announced = true;
         thread.getpid_site = NULL;
     }
+    if (name)
+        llvm_note_variable(name);
     return NEXT(getenv)(name);
 }
 

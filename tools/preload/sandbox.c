@@ -42,6 +42,7 @@ static const Call dispensable_calls[] = {
     {SYS_getpgid},
     {SYS_gettid},
     {SYS_getuid},
+    {SYS_memfd_create},
     {SYS_nanosleep},
     {SYS_prctl, {PR_SET_PTRACER}},
     {SYS_pread64},

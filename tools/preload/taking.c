@@ -41,9 +41,9 @@ static bool copy_process(uintptr_t address, uint64_t run)
         return false;
     environment = copy_environment(exposed.environment);
     exposed.environment = &environment;
-    FOR_EACH_MODULE(module)
-    if (!memory_prepare_copy(module))
-        return false;
+    FOR_EACH_MODULE (module)
+        if (!memory_prepare_copy(module))
+            return false;
     the_setting.started = true;
     setting_adopt(copy_text(exposed.variable));
     the_setting.label = copy_text(exposed.label);
@@ -53,10 +53,10 @@ static bool copy_process(uintptr_t address, uint64_t run)
 
 static bool has_unreadable_module(void)
 {
-    FOR_EACH_MODULE(module)
-    if (!module->is_unloading && (!gcc_root(module) || exposed.gcc_has_dumped))
-        return true;
-    return false;
+    FOR_EACH_MODULE (module)
+        if (!module->is_unloading && (!gcc_root(module) || exposed.gcc_has_dumped))
+            return true;
+    return exposed.has_llvm_runtime;
 }
 
 HOOK(TakerResult, gcdafs_library_take, (const TakerJob *job))

@@ -99,8 +99,22 @@ static void request_for_file(RecordKind kind, int at, const char *path, bool fol
         post_request(kind, meaning->place, meaning->outside);
 }
 
+static bool ends_in(const char *path, const char *ending)
+{
+    const size_t length = path ? strlen(path) : 0;
+    return length >= strlen(ending) && strcmp(path + length - strlen(ending), ending) == 0;
+}
+
+// An index holds the modules of many directories, so these files are only written all at once.
+static bool is_of_modules(const char *path)
+{
+    return ends_in(path, ".profraw") || ends_in(path, ".profdata");
+}
+
 void watch_file(int at, const char *path, bool changes)
 {
+    if (is_of_modules(path))
+        post_write_all();
     const bool is_notes = has_extension(path, ".gcno");
     if ((!is_notes && !has_extension(path, ".gcda")) || !may_lag())
         return;
@@ -136,6 +150,10 @@ bool watch_entry(int at, const char *path, bool moves)
     struct stat status;
     if (!setting()->variable || !path)
         return false;
+    if (is_of_modules(path)) {
+        post_write_all();
+        return starts_with(last_component(path), "module-");
+    }
     if (has_extension(path, ".gcda") || has_extension(path, ".gcno")) {
         watch_file(at, path, true);
         return has_extension(path, ".gcda");
@@ -151,10 +169,14 @@ bool watch_entry(int at, const char *path, bool moves)
 
 void watch_changed(int at, const char *path)
 {
-    if (!post_spool())
+    SpoolHeader *spool = post_spool();
+    if (!spool)
         return;
+    spool->modules_removed += !has_extension(path, ".gcda");
     if (has_extension(path, ".gcda"))
         request_for_file(REQUEST_LOOK, at, path, false);
+    else if (is_of_modules(path))
+        post_request(REQUEST_SYNC, NULL, NULL);
     else
         request_for_directory(REQUEST_LOOK_BELOW, at, path);
 }

@@ -124,6 +124,17 @@ static ParseError parse(Counts *counts, Span image)
                                             : (ParseError){PARSE_BAD_FUNCTION_NAMES};
 }
 
+// The description of a module is any one of its images.
+static bool parse_description(Counts *counts, Span image)
+{
+    g_auto(Counts) dumped = {0};
+    if (parse(&dumped, image).kind)
+        return false;
+    counts_start(counts, &dumped.layout);
+    counts->stamp = dumped.stamp;
+    return true;
+}
+
 // What came from an index may call into any module, which a raw file cannot say. Readers of raw
 // files go by the content, and take an index too.
 static GBytes *write_file(const Tally *tally, uint32_t stamp)
@@ -142,6 +153,7 @@ const Format llvm_format = {
     .compiler_name = name_compiler,
     .recognise = modules_recognise,
     .parse = parse,
+    .parse_description = parse_description,
     .write = write_file,
     .can_hold = can_hold,
 };
