@@ -62,7 +62,8 @@ def plain(project):
 
 
 def under_run(project):
-    outcome = run_suite(project, GCDAFS, "run", TREE, "--")
+    # The witness sees only real dumps.
+    outcome = run_suite(project, GCDAFS, "run", TREE, "--set", "unfinished=none", "--")
     outcome.read(TREE)
     outcome.check = gcdafs("check", TREE, status=None)
     with Mount(STAGE / "labels", PATIENCE).start() as mount:

@@ -29,6 +29,12 @@ void __gcov_info_to_gcda(const struct gcov_info *object, void (*name)(const char
 void __real___gcov_init(struct gcov_info *object);
 void __wrap___gcov_init(struct gcov_info *object);
 char *__real_getenv(const char *name);
+/* With code still to run this late, `gcdafs run` lets the runtime begin its dump. */
+__attribute__((destructor(101))) static void let_dump_begin(void)
+{
+    __asm__ volatile("");
+}
+
 char *__wrap_getenv(const char *name);
 
 static struct gcov_info *objects[1024];
