@@ -68,3 +68,11 @@ bool path_is_within(const char *path, const char *directory)
 {
     return g_str_equal(path, directory) || path_below(path, directory);
 }
+
+void names_sort_unique(GPtrArray *names)
+{
+    g_ptr_array_sort(names, by_text);
+    for (guint i = names->len; i-- > 1;)
+        if (g_str_equal(names->pdata[i], names->pdata[i - 1]))
+            g_ptr_array_remove_index(names, i);
+}

@@ -26,3 +26,6 @@ bool path_is_within(const char *path, const char *directory);
 // Bazel compiles with PWD=/proc/self/cwd, so its paths mean something else to each process. This
 // gives what follows that directory in a path, or NULL.
 const char *path_from_own_directory(const char *path);
+
+// Sorts an array of strings, and removes those that repeat.
+void names_sort_unique(GPtrArray *names);

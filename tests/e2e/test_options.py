@@ -4,7 +4,7 @@ import re
 
 from support import gcdafs
 
-ADDING = {"--set", "--config", "--map", "--notes", "--options", "reset --label",
+ADDING = {"--binary", "--set", "--config", "--map", "--notes", "--options", "reset --label",
           "report --label", "which --file", "--include", "--exclude"}
 
 

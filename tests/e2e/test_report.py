@@ -12,7 +12,7 @@ import pytest
 from gcov_oracle import compare
 from offline import build, for_cxx, which
 from reporting import GRADES, branch_counts, calls, line_counts, report, run_labelled, share
-from support import CLANG, COVERAGE, GCC, GCDAFS, PROGRAMS, SAMPLES, gcdafs, gcdafs_json, run
+from support import COVERAGE, GCC, GCDAFS, PROGRAMS, SAMPLES, gcdafs, gcdafs_json, run
 
 STACK = {
     "stack.h": """template <class T> struct Stack {
@@ -314,12 +314,6 @@ def test_missing_notes_and_sources_are_named(tmp_path, grades):
     assert report(grades.directory, "--notes", tmp_path / "kept")["totals"] == whole["totals"]
     (grades.directory / "main.gcno").unlink()
     assert "found no .gcno file" in gcdafs("report", grades.directory, status=1).stderr
-
-
-def test_source_based_profiles_of_llvm_are_named(tmp_path):
-    program = build(tmp_path, GRADES, CLANG, ("-fprofile-instr-generate", "-fcoverage-mapping"))
-    program.run(cwd=tmp_path)
-    assert "compile with --coverage" in gcdafs("report", tmp_path, status=1).stderr
 
 
 def test_sources_that_have_moved_are_found_by_a_map(tmp_path, grades):

@@ -8,6 +8,7 @@ fuzz_targets = [
   'gmon',
   'handover',
   'journal',
+  'mapping',
   'modules',
   'object_file',
   'patch',

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import pytest
 
 from llvm import FRONT_END, IR, Llvm, index_version, raw_files, train
+from llvm_cov import exported, reported
 from sources import source
 from support import GCDAFS, PROGRAMS, Mount, environment, gcdafs, parallel, run
 
@@ -114,6 +115,20 @@ def test_a_small_program_gets_a_version_that_its_compiler_reads(major, flags, ve
     assert flags == IR or llvm.export(ours, program) == llvm.export(theirs, program)
 
 
+@pytest.mark.parametrize("llvm", LLVMS, ids=str)
+def test_the_report_on_lua_has_the_counts_of_llvm_cov(llvm, tmp_path):
+    lua = build_lua(llvm, tmp_path / "build", KINDS["front-end"])
+    with trained("mount", tmp_path / "prof", commands_of(lua)) as view:
+        ours, theirs = reported(view), exported(llvm, view / "default.profdata", lua)
+    assert ours.keys() == theirs.keys()
+    for path, file in theirs.items():
+        assert ours[path]["functions"] == file["functions"]
+        assert ours[path]["lines"].items() >= file["lines"].items()
+        assert ours[path]["branches"] == file["branches"] or llvm.major > 19
+    # docs/llvm.md tells of these lines, and of the branches of later versions.
+    assert sum(len(ours[path]["lines"]) - len(file["lines"]) for path, file in theirs.items()) <= 4
+
+
 def test_ten_trainings_give_one_index_and_killed_writers_damage_nothing(tmp_path):
     llvm = Llvm(19)
     lua = build_lua(llvm, tmp_path / "build", KINDS["ir"])
@@ -158,6 +173,8 @@ def test_a_rust_crate(way, tmp_path):
     with trained(way, tmp_path / "coverage", [command]) as view:
         assert llvm.export(view / "default.profdata", *programs) == llvm.export(theirs, *programs)
         assert "primes::sieve" in gcdafs("show", view).stdout
+        unknown = programs if way == "merge" else [crate / "target/debug/primes"]  # This never ran.
+        assert reported(view, *[f"--binary={path}" for path in unknown]) == exported(llvm, theirs, *programs)
 
     cargo("-Cprofile-generate", "build", "--release")
     commands = [[shutil.copy(crate / "target/release/primes", tmp_path), limit] for limit in range(1000, 9000, 1000)]

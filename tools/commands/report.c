@@ -1,5 +1,6 @@
 #include "tools/cli/map_option.h"
 #include "tools/commands/all.h"
+#include "tools/profile/binaries.h"
 #include "tools/report/baseline.h"
 #include "tools/report/doubts.h"
 #include "tools/report/formats.h"
@@ -139,9 +140,11 @@ static int run(const Arguments *arguments)
     g_autoptr(GPtrArray) labels = globs_of(arguments, "label");
     g_autoptr(GPtrArray) include = globs_of(arguments, "include");
     g_autoptr(GPtrArray) exclude = globs_of(arguments, "exclude");
+    g_autoptr(GPtrArray) binaries = option_values(arguments, "binary");
     ReportRequest request = {
         arguments,
-        {.map = map,
+        {.binaries = binaries,
+         .map = map,
          .root = option_value(arguments, "root"),
          .labels = labels,
          .include = include,
@@ -177,7 +180,10 @@ const Command report_command = {
     .most = 1,
     .summary = "report the coverage of lines, functions and branches",
     .details =
-        "Prints a table, and writes the files asked for. It needs the .gcno files, but no gcov. A "
+        "Prints a table, and writes the files asked for. It needs the .gcno files, but no gcov. "
+        "For "
+        ".profraw files it needs the programs, which a gcdafs directory knows and --binary names. "
+        "A "
         "FILE of - is standard input or output.\n\n"
         "It covers the sources below the root: the git top level, or else the directory that the "
         "project's sources have in common. Code that never ran is included. A header or template "
@@ -185,8 +191,8 @@ const Command report_command = {
         "markers of lcov and gcovr exclude. The globs of --include and --exclude match paths from "
         "the root, and a directory stands for all below it.\n\n"
         "With --fail-under, the exit status is 4 if too few lines ran. It is 3 if the figures are "
-        "in doubt: a label is stale, a source has changed since it was compiled, or an object "
-        "lacks the notes of its counts. A damaged file or patch always gives 1, and no report.",
+        "in doubt: a label is stale, a source has changed since it was compiled, or counts "
+        "lack their notes or program. A damaged file or patch always gives 1, and no report.",
     .options =
         (const Option[]){
             {"by", 0, "file|directory", "the rows of the table (default: files, if they are few)"},
@@ -206,6 +212,7 @@ const Command report_command = {
             {"exception-branches", 0, NULL, "also count the branches for exceptions"},
             {"unfiltered", 0, NULL, "count all that gcov does, and each instance of a template"},
             NOTES_OPTION,
+            BINARY_OPTION,
             {0}},
     .run = run,
 };

@@ -5,6 +5,7 @@
 #include "tools/cli/report.h"
 #include "tools/commands/all.h"
 #include "tools/inspect/label_search.h"
+#include "tools/inspect/mapped_sources.h"
 #include "tools/inspect/stale_labels.h"
 
 #include <inttypes.h>
@@ -16,13 +17,16 @@ static bool report_doubts(const json_t *answer)
 {
     const uint32_t stale = (uint32_t)json_count_at(answer, "stale_labels");
     const json_t *edited = json_object_get(answer, "edited_sources");
+    const json_t *unmapped = json_object_get(answer, "unmapped_programs");
     if (stale)
         say("%u label%s stale, and may be missing here; " STALE_REMEDY, stale,
             stale == 1 ? " is" : "s are");
     for (size_t i = 0; i < json_array_size(edited); i++)
         say("%s has changed since it was compiled; this answer is for the old text",
             json_string_value(json_array_get(edited, i)));
-    return stale || json_array_size(edited);
+    for (size_t i = 0; i < json_array_size(unmapped); i++)
+        say("%s: " UNMAPPED_MEANING, json_string_value(json_array_get(unmapped, i)));
+    return stale || json_array_size(edited) || json_array_size(unmapped);
 }
 
 static int open_inputs(const Arguments *arguments, NotesIndex **notes, Profile **profile)
@@ -48,8 +52,9 @@ static int answer_queries(const Arguments *arguments, const GArray *queries)
     g_autoptr(Profile) profile = NULL;
     g_autoptr(json_t) answer = NULL;
     g_autoptr(GPtrArray) names = g_ptr_array_new();
+    g_autoptr(GPtrArray) binaries = option_values(arguments, "binary");
     if (open_inputs(arguments, &notes, &profile) < 0 ||
-        label_search(profile, notes, queries, &answer, names) < 0)
+        label_search(profile, notes, binaries, queries, &answer, names) < 0)
         return EXIT_FAILED;
     g_autoptr(GPtrArray) stale = stale_labels(profile);
     json_object_set_new(answer, "stale_labels", json_count(stale->len));
@@ -211,9 +216,11 @@ const Command which_command = {
         "the end of its path. With a range of lines or several queries, it lists the labels that "
         "ran any of them, and adds up the counts.\n\n"
         "Weights and the policy play no part. A plain directory has the one label 'default'. The "
-        "command needs .gcno files, which -fprofile-generate writes only with -ftest-coverage. The "
+        "command needs .gcno files, which -fprofile-generate writes only with -ftest-coverage. For "
+        "a place in a source, .profraw files need their programs, as they do for report. The "
         "exit status is 1 if there is no such code, and 0 if there is but no label ran it. It is 3 "
-        "if the answer may be incomplete: some label is stale, or a source of that code has "
+        "if the answer may be incomplete: some label is stale, a program is missing, or a source "
+        "of that code has "
         "changed since it was compiled.\n\n"
         "--diff takes the output of 'git diff' or 'diff -u', of at most 256 MiB, and prints the "
         "labels "
@@ -231,6 +238,7 @@ const Command which_command = {
             {"plain", 0, NULL, "print only the labels, one per line"},
             NULL_OPTION,
             NOTES_OPTION,
+            BINARY_OPTION,
             JSON_OPTION,
             {0}},
     .run = run,

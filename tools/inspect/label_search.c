@@ -8,6 +8,8 @@
 #include "merge/coverage/sources.h"
 #include "tools/inspect/edited_sources.h"
 #include "tools/inspect/label_tallies.h"
+#include "tools/inspect/mapped_search.h"
+#include "tools/inspect/mapped_sources.h"
 #include "tools/profile/symbols.h"
 
 // Notes say where the code is. Only the objects that have some are then read label by label.
@@ -19,6 +21,7 @@ typedef struct {
     LineBlocks *blocks;
     bool by_line;
     ObjectPoints *lines; // The first match of a query by line in one source counts them for all.
+    MappedMatch *mapped; // for a query by file, in a source of any module
 } CodeMatch;
 
 typedef struct {
@@ -44,10 +47,11 @@ typedef struct {
     Query *queries;
     uint32_t query_count;
     Fit fit_needed;
-    Candidate **candidates; // for each entry, or NULL
-    uint32_t label_count;
+    Candidate **candidates; // for each entry, or NULL, and last one for all of `mapped`
+    uint32_t label_count, candidate_count;
     Hit *hits[WORKERS_MAX]; // for each label
     _Atomic uint32_t damaged, without_notes;
+    MappedSources mapped;
 } LabelSearch;
 
 static void match_free(void *data)
@@ -55,6 +59,7 @@ static void match_free(void *data)
     CodeMatch *match = data;
     g_clear_pointer(&match->blocks, line_blocks_free);
     g_clear_pointer(&match->lines, object_points_free);
+    g_clear_pointer(&match->mapped, mapped_match_free);
     g_free(match->file);
     g_free(match);
 }
@@ -69,11 +74,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Candidate, candidate_free)
 
 static void search_clear(LabelSearch *search)
 {
-    for (guint i = 0; i < search->profile->entries->len; i++)
+    for (guint i = 0; i < search->candidate_count; i++)
         g_clear_pointer(&search->candidates[i], candidate_free);
     for (uint32_t worker = 0; worker < WORKERS_MAX; worker++)
         g_free(search->hits[worker]);
     g_free(search->candidates);
+    mapped_sources_clear(&search->mapped);
     for (Query *query = search->queries; query < search->queries + search->query_count; query++) {
         g_free(query->absolute_file);
         g_free(query->file);
@@ -225,9 +231,47 @@ static void find_matches(uint32_t index, uint32_t worker, void *context)
     }
 }
 
+static bool is_asked_for(const char *path, const void *context)
+{
+    const LabelSearch *search = context;
+    for (uint32_t i = 0; i < search->query_count; i++)
+        if (search->queries[i].file && is_file_meant(&search->queries[i], path))
+            return true;
+    return false;
+}
+
+static int find_mapped_matches(LabelSearch *search, const GPtrArray *binaries)
+{
+    TRY(mapped_sources_load(
+        &search->mapped, search->profile,
+        (MappedChoice){binaries, .by_label = true, .is_wanted = is_asked_for, .context = search}));
+    Candidate *candidate = search->candidates[search->candidate_count - 1] = g_new0(Candidate, 1);
+    candidate->matches = g_ptr_array_new_with_free_func(match_free);
+    for (guint s = 0; s < search->mapped.sources->len; s++) {
+        MappedSource *source = &g_array_index(search->mapped.sources, MappedSource, s);
+        source->covered = covered_file_merge(&source->covered, 1, NULL);
+        for (uint32_t i = 0; i < search->query_count; i++) {
+            const Query *query = &search->queries[i];
+            if (!query->file || !is_file_meant(query, source->path))
+                continue;
+            CodeMatch match = {.function = NOT_DUMPED, .query = i};
+            match.mapped =
+                mapped_match_find(&source->covered, query->asked.function ? &query->pattern : NULL,
+                                  query->asked.line, query->asked.last_line);
+            if (!match.mapped)
+                continue;
+            match.file = g_strdup(source->path);
+            g_ptr_array_add(candidate->matches, g_memdup2(&match, sizeof match));
+        }
+    }
+    return 0;
+}
+
 static int refuse(const LabelSearch *search, CodeQuery query)
 {
     const char *name = search->profile->name;
+    for (guint i = 0; query.file && i < search->mapped.unmapped->len; i++)
+        say("%s: " UNMAPPED_MEANING, (const char *)search->mapped.unmapped->pdata[i]);
     if (query.line < query.last_line)
         return fail(ENOENT, "%s has no code at %s:%u-%u", name, query.file, query.line,
                     query.last_line);
@@ -246,7 +290,7 @@ static int settle_query(const LabelSearch *search, uint32_t index)
     const CodeMatch *first = NULL;
     const char *second = NULL;
     bool exact = false;
-    for (guint i = 0; i < search->profile->entries->len; i++) {
+    for (guint i = 0; i < search->candidate_count; i++) {
         for (guint s = 0; search->candidates[i] && s < search->candidates[i]->matches->len; s++) {
             const CodeMatch *match = search->candidates[i]->matches->pdata[s];
             first = first || match->query != index ? first : match;
@@ -263,7 +307,7 @@ static int settle_query(const LabelSearch *search, uint32_t index)
     if (second && !exact)
         return fail(EINVAL, "%s could be %s or %s; give more of its path", query->asked.file,
                     first->file, second);
-    for (guint i = 0; second && i < search->profile->entries->len; i++) {
+    for (guint i = 0; second && i < search->candidate_count; i++) {
         GPtrArray *matches = search->candidates[i] ? search->candidates[i]->matches : NULL;
         for (guint s = matches ? matches->len : 0; s-- > 0;) {
             const CodeMatch *match = matches->pdata[s];
@@ -315,6 +359,17 @@ static void count_label(LabelId label, const Tally *tally, void *context)
     }
 }
 
+static void count_mapped(const MappedMatch *match, Hit *hits)
+{
+    for (uint32_t r = 0; r < match->file->run_count; r++) {
+        const MappedCount sum = mapped_match_count(match, &match->file->runs[r]);
+        Hit *hit = &hits[match->file->runs[r].label];
+        hit->count = count_add(hit->count, sum.count);
+        hit->functions += sum.ran ? sum.functions : 0;
+        hit->entered |= sum.ran;
+    }
+}
+
 static void count_labels(uint32_t index, uint32_t worker, void *context)
 {
     LabelSearch *search = context;
@@ -323,6 +378,9 @@ static void count_labels(uint32_t index, uint32_t worker, void *context)
         return;
     if (!search->hits[worker])
         search->hits[worker] = g_new0(Hit, search->label_count);
+    FOR_EACH (const CodeMatch, match, candidate->matches)
+        if (match->mapped)
+            count_mapped(match->mapped, search->hits[worker]);
     reading_each_label(&candidate->reading, count_label,
                        &(Counting){candidate, search->hits[worker]});
 }
@@ -361,28 +419,51 @@ static json_t *hits_json(const LabelSearch *search, GPtrArray *names)
     return json;
 }
 
+static void add_name(json_t *names, GHashTable *seen, const char *symbol, const char *source)
+{
+    char *name = symbol_demangle(symbol, source);
+    if (g_hash_table_add(seen, name))
+        json_array_append_new(names, json_text(name));
+}
+
+static void add_mapped_names(json_t *names, GHashTable *seen, const MappedMatch *match)
+{
+    for (uint32_t f = 0; f < match->file->first[POINT_FUNCTION + 1]; f++)
+        if (match->functions[f])
+            add_name(names, seen, match->file->functions[f].symbol, "");
+}
+
 static json_t *names_json(const LabelSearch *search)
 {
     json_t *names = json_array();
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (guint i = 0; i < search->profile->entries->len; i++) {
+    for (guint i = 0; i < search->candidate_count; i++) {
         for (guint s = 0; search->candidates[i] && s < search->candidates[i]->matches->len; s++) {
             const CodeMatch *match = search->candidates[i]->matches->pdata[s];
             Reading *reading = &search->candidates[i]->reading;
-            char *name = match->named
-                             ? symbol_demangle(match->named->name, match->named->source)
-                             : symbol_demangle(reading_module_symbol(reading, match->function), "");
-            if (g_hash_table_add(seen, name))
-                json_array_append_new(names, json_text(name));
+            if (match->mapped)
+                add_mapped_names(names, seen, match->mapped);
+            else if (match->named)
+                add_name(names, seen, match->named->name, match->named->source);
+            else
+                add_name(names, seen, reading_module_symbol(reading, match->function), "");
         }
     }
     return names;
 }
 
+static json_t *texts_json(const GPtrArray *texts)
+{
+    json_t *list = json_array();
+    FOR_EACH (const char, text, texts)
+        json_array_append_new(list, json_text(text));
+    return list;
+}
+
 static json_t *edited_json(const LabelSearch *search)
 {
     g_autoptr(GHashTable) edited = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (guint i = 0; i < search->profile->entries->len; i++)
+    for (guint i = 0; i < search->candidate_count; i++)
         if (search->candidates[i] && search->candidates[i]->matches->len &&
             reading_notes(&search->candidates[i]->reading))
             edited_sources_find(&search->candidates[i]->reading, edited);
@@ -390,14 +471,11 @@ static json_t *edited_json(const LabelSearch *search)
     FOR_EACH_VALUE (char, path, edited)
         g_ptr_array_add(sorted, path);
     g_ptr_array_sort(sorted, by_text);
-    json_t *paths = json_array();
-    FOR_EACH (const char, path, sorted)
-        json_array_append_new(paths, json_text(path));
-    return paths;
+    return texts_json(sorted);
 }
 
-int label_search(const Profile *profile, const NotesIndex *notes, const GArray *queries,
-                 json_t **answer, GPtrArray *names)
+int label_search(const Profile *profile, const NotesIndex *notes, const GPtrArray *binaries,
+                 const GArray *queries, json_t **answer, GPtrArray *names)
 {
     const uint32_t count = profile->entries->len;
     g_auto(LabelSearch) search = {profile,
@@ -406,26 +484,33 @@ int label_search(const Profile *profile, const NotesIndex *notes, const GArray *
                                   queries->len,
                                   FIT_OTHER_STAMP,
                                   g_new0(Candidate *, count + 1),
-                                  profile_label_count(profile)};
+                                  profile_label_count(profile),
+                                  count + 1};
+    bool by_file = false;
     for (guint i = 0; i < queries->len; i++) {
         const CodeQuery asked = g_array_index(queries, CodeQuery, i);
         search.queries[i] = (Query){asked, symbol_pattern(asked.function ? asked.function : ""),
                                     asked.file ? tidy_path(asked.file) : NULL,
                                     asked.file ? g_canonicalize_filename(asked.file, NULL) : NULL};
+        by_file |= asked.file != NULL;
         // Lines may move between two compilations without any checksum changing.
         search.fit_needed = asked.line ? FIT_EXACT : search.fit_needed;
     }
     parallel_each("reading notes", count, find_matches, &search);
     if (search.damaged)
         return -EINVAL;
+    if (by_file)
+        TRY(find_mapped_matches(&search, binaries));
     if (search.without_notes)
         say("%u of %u objects were not searched, for want of their .gcno files (-ftest-coverage, "
             "--notes)",
             search.without_notes, count);
     for (uint32_t i = 0; i < search.query_count; i++)
         TRY(settle_query(&search, i));
-    parallel_each("reading labels", count, count_labels, &search);
+    parallel_each("reading labels", search.candidate_count, count_labels, &search);
     *answer = json_pack("{so so so}", "functions", names_json(&search), "labels",
                         hits_json(&search, names), "edited_sources", edited_json(&search));
+    if (by_file && search.mapped.unmapped->len)
+        json_object_set_new(*answer, "unmapped_programs", texts_json(search.mapped.unmapped));
     return 0;
 }

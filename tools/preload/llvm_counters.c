@@ -37,8 +37,8 @@ uint64_t llvm_layout_key(const LlvmImage *image, bool *is_packable)
             targets_met.count += chain_length(function.values[site]);
         }
     }
-    *is_packable =
-        image->has_only_words && !has_vtables && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__;
+    *is_packable = image->function_count > 0 && image->has_only_words && !has_vtables &&
+                   __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__;
     return key;
 }
 

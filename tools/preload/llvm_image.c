@@ -62,7 +62,7 @@ static bool has_known_header(const LlvmImage *image)
     const uint64_t *header = image->header;
     return header[WORD_MAGIC] == MAGIC && version_of(image) >= OLDEST &&
            version_of(image) <= NEWEST && !(header[WORD_VERSION] & FLAGS_UNMERGEABLE) &&
-           header[WORD_FUNCTIONS] > 0 &&
+           (header[WORD_FUNCTIONS] > 0 || header[WORD_COUNTERS] == 0) &&
            (version_of(image) < WITH_UNIFORM || header[WORD_UNIFORM_COUNTERS] == 0);
 }
 
@@ -98,6 +98,8 @@ void llvm_image_note(LlvmImage *image, const void *bytes, size_t size)
 
 bool llvm_image_is_mergeable(const LlvmImage *image)
 {
+    if (image->header[WORD_FUNCTIONS] == 0) // It has only the names of functions that are unused.
+        return has_known_header(image);
     return image->counters && (image->bitmaps || bitmaps_size(image) == 0);
 }
 

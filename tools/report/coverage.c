@@ -27,6 +27,7 @@ static void source_free(void *data)
 
 void coverage_free(Coverage *coverage)
 {
+    g_clear_pointer(&coverage->unmapped_programs, g_ptr_array_unref);
     g_ptr_array_unref(coverage->contradictions);
     g_ptr_array_unref(coverage->outdated_objects);
     g_ptr_array_unref(coverage->objects_without_notes);
@@ -177,6 +178,11 @@ static int refuse_without_notes(const Profile *profile, const Coverage *coverage
 {
     if (profile->entries->len == 0)
         return profile_require_counts(profile);
+    if (coverage->objects_without_notes->len == 0 && coverage->unmapped_programs->len)
+        return fail(ENOENT,
+                    "found no coverage mapping for %s; build with -fcoverage-mapping or "
+                    "-Cinstrument-coverage, and give the program with --binary",
+                    (const char *)coverage->unmapped_programs->pdata[0]);
     if (coverage->objects_without_notes->len == 0)
         return fail(ENOENT,
                     "%s has no code of a project's own sources; see --root and --unfiltered",
@@ -213,14 +219,6 @@ static int settle_root(const Profile *profile, const CoverageOptions *options,
     return 0;
 }
 
-static void sort_names(GPtrArray *names)
-{
-    g_ptr_array_sort(names, by_text);
-    for (guint i = names->len; i-- > 1;)
-        if (g_str_equal(names->pdata[i], names->pdata[i - 1]))
-            g_ptr_array_remove_index(names, i);
-}
-
 int coverage_load(const Profile *profile, const CoverageOptions *options, Coverage **coverage)
 {
     g_autoptr(Coverage) loaded = g_new(Coverage, 1);
@@ -234,9 +232,9 @@ int coverage_load(const Profile *profile, const CoverageOptions *options, Covera
         loaded->root = g_canonicalize_filename(options->root, NULL);
     g_autoptr(GPtrArray) gathered = NULL;
     TRY(gather_sources(profile, options, loaded->root, loaded, &gathered));
-    sort_names(loaded->objects_without_notes);
-    sort_names(loaded->outdated_objects);
-    sort_names(loaded->contradictions);
+    names_sort_unique(loaded->objects_without_notes);
+    names_sort_unique(loaded->outdated_objects);
+    names_sort_unique(loaded->contradictions);
     TRY(settle_root(profile, options, gathered, loaded));
 
     const StoredProfile *stored = profile_stored(profile);

@@ -39,7 +39,7 @@ typedef struct {
     Share whole_lines, new_lines; // against it, whatever the patch
 
     // Why the figures may be too low. Each is a sorted list of names.
-    GPtrArray *stale_labels, *objects_without_notes, *outdated_objects;
+    GPtrArray *stale_labels, *objects_without_notes, *outdated_objects, *unmapped_programs;
     // Functions whose counters contradict each other.
     GPtrArray *contradictions;
     json_t *doubts;        // all of that and more, as lists of names; see doubts.h
@@ -49,6 +49,7 @@ typedef struct {
 // Any pointer may be NULL.
 typedef struct {
     const NotesIndex *notes;
+    const GPtrArray *binaries; // paths
     const PathMap *map;
     const char *root;
     const Patch *patch; // for a baseline, whose sources may be its old side

@@ -1,5 +1,6 @@
 #include "tools/report/doubts.h"
 
+#include "tools/inspect/mapped_sources.h"
 #include "tools/inspect/stale_labels.h"
 
 enum { NAMES_TOLD = 10 };
@@ -9,6 +10,7 @@ typedef enum {
     DOUBT_CHANGED,
     DOUBT_OUTDATED,
     DOUBT_NO_NOTES,
+    DOUBT_UNMAPPED,
     DOUBT_NEWER,
     DOUBT_UNREADABLE,
     DOUBT_UNBUILT,
@@ -27,7 +29,8 @@ static const struct {
      "changed since it was compiled, so lines may be off (build and test again)"},
     {"outdated_objects", true, "compiled again since it ran, so it counts as not run"},
     {"objects_without_notes", true, "left out for want of its .gcno file (see --notes)"},
-    {"newer_sources", false, "newer than its .gcno file, so lines may be off"},
+    {"unmapped_programs", true, UNMAPPED_MEANING},
+    {"newer_sources", false, "newer than its .gcno file or program, so lines may be off"},
     {"unreadable_sources", false,
      "counted, but its text and its exclusion markers cannot be read (see --map)"},
     {"changed_without_code", false, "in the patch, but the profile has no code from it"},
@@ -52,6 +55,7 @@ void doubts_collect(Coverage *coverage, bool is_baseline)
     add_names(lists[DOUBT_STALE], coverage->stale_labels);
     add_names(lists[DOUBT_OUTDATED], coverage->outdated_objects);
     add_names(lists[DOUBT_NO_NOTES], coverage->objects_without_notes);
+    add_names(lists[DOUBT_UNMAPPED], coverage->unmapped_programs);
     add_names(lists[DOUBT_CONTRADICTORY], coverage->contradictions);
     if (is_baseline)
         return;

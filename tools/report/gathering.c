@@ -5,6 +5,7 @@
 #include "merge/coverage/object_points.h"
 #include "merge/coverage/sources.h"
 #include "tools/inspect/label_tallies.h"
+#include "tools/inspect/mapped_sources.h"
 #include "tools/inspect/stale_labels.h"
 #include "tools/profile/by_products.h"
 #include "tools/profile/symbols.h"
@@ -225,7 +226,7 @@ static bool find_notes(Gathering *gathering, Reading *reading)
         refuse_notes(gathering, reading, problem);
     } else if (entry->has_notes && status < 0) {
         refuse_notes(gathering, reading, g_strerror(-status));
-    } else if (entry->has_counts && (name_has_notes(entry->path) || entry->module)) {
+    } else if (entry->has_counts && name_has_notes(entry->path)) {
         list_name(gathering, gathering->coverage->objects_without_notes,
                   profile_entry_name(reading->profile, entry));
     }
@@ -238,7 +239,8 @@ static void gather_object(uint32_t index, uint32_t worker, void *context)
     const CoverageOptions *options = gathering->options;
     const ProfileEntry *entry = gathering->profile->entries->pdata[index];
     Reading *reading = &gathering->readings.of[worker];
-    if (!options->unfiltered && entry_is_by_product(gathering->profile, entry))
+    if (entry_is_module(entry) ||
+        (!options->unfiltered && entry_is_by_product(gathering->profile, entry)))
         return;
     if (!reading_load_layout(reading, gathering->profile, entry)) {
         refuse(gathering, reading, reading->problem);
@@ -275,6 +277,26 @@ static void gather_object(uint32_t index, uint32_t worker, void *context)
             covered_file_clear(&piece);
     }
     pthread_mutex_unlock(&gathering->lock);
+}
+
+static int gather_modules(Gathering *gathering)
+{
+    const CoverageOptions *options = gathering->options;
+    g_auto(MappedSources) mapped = {0};
+    TRY(mapped_sources_load(&mapped, gathering->profile,
+                            (MappedChoice){options->binaries, gathering->chosen, !options->labels,
+                                           options->by_label, gathering->label_numbers}));
+    gathering->coverage->unmapped_programs = g_steal_pointer(&mapped.unmapped);
+    for (guint i = 0; i < mapped.sources->len; i++) {
+        MappedSource *piece = &g_array_index(mapped.sources, MappedSource, i);
+        GatheredSource *source = find_source(gathering, g_strdup(piece->path));
+        if (!source)
+            continue;
+        note_text(source, 0, g_array_index(mapped.linked, int64_t, piece->mapping));
+        g_array_append_val(source->pieces, piece->covered);
+        piece->covered = (CoveredFile){0};
+    }
+    return 0;
 }
 
 // Those that have counts.
@@ -360,6 +382,7 @@ int gather_sources(const Profile *profile, const CoverageOptions *options, const
         .real_directories = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
     TRY(choose_labels(&gathering));
     parallel_each("counting objects", profile->entries->len, gather_object, &gathering);
+    TRY(gather_modules(&gathering));
     *sources = g_steal_pointer(&gathering.sources);
     return gathering.failed ? -EINVAL : 0;
 }

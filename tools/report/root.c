@@ -5,11 +5,12 @@
 bool path_is_the_systems(const char *path)
 {
     static const char *const directories[] = {
-        "/usr/include",       "/usr/lib",       "/usr/lib64",       "/usr/share",
-        "/usr/local/include", "/usr/local/lib", "/usr/local/share", "/nix/store"};
-    // A toolchain may be installed anywhere.
-    static const char *const parts[] = {"/include/c++/", "/lib/gcc/", "/lib/clang/",
-                                        "/sysroot/usr/include/"};
+        "/usr/include",   "/usr/lib",         "/usr/lib64", "/usr/share", "/usr/local/include",
+        "/usr/local/lib", "/usr/local/share", "/nix/store", "/rustc"};
+    // A toolchain may be installed anywhere, and so may the crates that cargo fetches.
+    static const char *const parts[] = {
+        "/include/c++/", "/lib/gcc/",           "/lib/clang/",         "/sysroot/usr/include/",
+        "/lib/rustlib/", "cargo/registry/src/", "cargo/git/checkouts/"};
     for (size_t i = 0; i < G_N_ELEMENTS(directories); i++)
         if (path_below(path, directories[i]))
             return true;

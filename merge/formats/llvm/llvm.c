@@ -108,7 +108,8 @@ ParseError modules_each(Span file, Counts *scratch, const ModuleVisitor *visitor
     for (size_t at = 0, left = count; visitor->take && left > 0; left--) {
         if (count > 1)
             parse_next(scratch, file, &at, visitor->is_continuous);
-        if (scratch->layout.function_count)
+        // One with only names is a program in which no mapped function is used. A report needs it.
+        if (scratch->layout.function_count || layout_names(&scratch->layout).functions.size)
             visitor->take(scratch, visitor->context);
     }
     return NO_PARSE_ERROR;

@@ -5,7 +5,7 @@
 #include <libdeflate.h>
 #include <nettle/md5.h>
 
-enum { DEFLATE_RATIO_MAX = 1032, NAMES_MAX = 4 * FUNCTIONS_MAX };
+enum { NAMES_MAX = 4 * FUNCTIONS_MAX };
 
 static uint8_t *put_span(uint8_t *at, Span span)
 {

@@ -5,6 +5,8 @@
 #include "merge/base/keyed.h"
 #include "merge/formats/llvm/llvm.h"
 
+enum { DEFLATE_RATIO_MAX = 1032 };
+
 // Both lists of names are chunks: two LEB128 sizes, then text that may be compressed.
 typedef struct {
     Span functions;

@@ -55,8 +55,10 @@ void layout_seal(Counts *counts)
     Layout *layout = &counts->layout;
     layout->checksum =
         libdeflate_crc32(0, layout->functions, layout->function_count * sizeof(Function));
+    // Given NULL, libdeflate would drop the version.
+    const void *records = layout->records ? (const void *)layout->records : "";
     const uint32_t of_records =
-        libdeflate_crc32(layout->version, layout->records, layout->record_count * sizeof(Record));
+        libdeflate_crc32(layout->version, records, layout->record_count * sizeof(Record));
     const uint32_t stamp = libdeflate_crc32(of_records, layout->names, layout->names_size);
     counts->stamp = MIN(stamp, UINT32_MAX - 1); // The last stands for a stamp that tells nothing.
 }
