@@ -65,7 +65,8 @@ def test_check_finds_no_fault(outcomes, way):
 
 def test_every_process_goes_through_the_library(outcomes):
     outcome = outcomes("run")
-    assert summary(outcome.result) == (outcome.witnessed.dumped.total(), len(outcome.total), 0, 0)
+    runs = outcome.witnessed.dumped.total() + outcome.witnessed.silent.total()
+    assert summary(outcome.result) == (runs, len(outcome.total), 0, 0)
 
 
 def test_run_speaks_only_of_killed_processes(outcomes):

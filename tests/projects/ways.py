@@ -67,6 +67,7 @@ def under_run(project):
     outcome.read(TREE)
     outcome.check = gcdafs("check", TREE, status=None)
     with Mount(STAGE / "labels", PATIENCE).start() as mount:
+        mount.command("set", "unfinished=none")
         mount.command("import", TREE)
         outcome.by_label = shown_by_label(mount, ".")
     return outcome
