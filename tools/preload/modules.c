@@ -51,12 +51,13 @@ static bool holds_constant(const Loaded *module, const char *text)
     return false;
 }
 
+// A tool that only reads the runtime's variables, as gcdafs does, seldom has all its imports too.
 static bool has_runtime(const Loaded *module)
 {
     const char *names = dynamic_pointer(dynamic_of(module), DT_STRTAB);
     const size_t size = dynamic_number(dynamic_of(module), DT_STRSZ);
     return holds_text(names, size, "fdopen") && holds_text(names, size, "mkdir") &&
-           holds_constant(module, "GCOV_PREFIX_STRIP");
+           holds_text(names, size, "fseek") && holds_constant(module, "GCOV_PREFIX_STRIP");
 }
 
 // The first test costs no more than the loader has read already, and rules out nearly every other
