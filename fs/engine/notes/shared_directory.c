@@ -3,6 +3,7 @@
 #include "merge/base/names.h"
 
 #include <pwd.h>
+#include <stdlib.h>
 
 static bool is_of_system(const char *resolved)
 {
@@ -27,8 +28,9 @@ static bool is_home_of(const Home *home, User user, const char *resolved)
     struct passwd entry;
     struct passwd *found = NULL;
     getpwuid_r(user.uid, &entry, texts, sizeof texts, &found);
+    const char *own = getenv("HOME");
     return (found && leads_to(home, user, found->pw_dir, resolved)) ||
-           leads_to(home, user, g_get_home_dir(), resolved);
+           (own && leads_to(home, user, own, resolved));
 }
 
 bool directory_is_shared(const Home *home, User user, const char *path)
