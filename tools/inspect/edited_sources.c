@@ -4,12 +4,6 @@
 #include "merge/coverage/sources.h"
 #include "tools/profile/profile_store.h"
 
-static int probe_file(const char *path, const void *context)
-{
-    (void)context;
-    return access(path, R_OK) < 0 ? -errno : 0;
-}
-
 // The date only saves reading a file; its content decides.
 static bool is_edited(const char *path, int64_t compiled, uint64_t hash)
 {
@@ -33,8 +27,7 @@ void edited_sources_find(const Reading *reading, GHashTable *paths)
     if (!node || !node->notes.path || !choice.notes || !choice.code ||
         choice.code->source_count != sources->len)
         return;
-    g_autofree char *directory =
-        sources_directory(&reading->notes, node->notes.path, probe_file, NULL);
+    g_autofree char *directory = sources_directory_on_disk(&reading->notes, node->notes.path);
     if (!directory)
         directory = g_path_get_dirname(node->notes.path);
     for (guint i = 0; i < sources->len; i++) {

@@ -96,12 +96,6 @@ static char *tidy_path(const char *path)
     return g_strdup(absolute + (*path != '/'));
 }
 
-static int probe_file(const char *path, const void *context)
-{
-    (void)context;
-    return access(path, R_OK) < 0 ? -errno : 0;
-}
-
 // As exactly as `directory`, which may be NULL, tells.
 static char *locate_source(const char *directory, const char *source)
 {
@@ -157,7 +151,7 @@ static void add_matches_by_file(const LabelSearch *search, Candidate *candidate)
     const Reading *reading = &candidate->reading;
     const Notes *notes = &reading->notes;
     g_autofree char *object = place_named(reading->entry->path);
-    g_autofree char *found = sources_directory(notes, object, probe_file, NULL);
+    g_autofree char *found = sources_directory_on_disk(notes, object);
     const bool moved =
         found && notes->compile_directory && !g_str_equal(found, notes->compile_directory);
     FOR_EACH (const char, source, notes->sources) {

@@ -308,6 +308,11 @@ static int probe_file(const char *path, const void *context)
     return access(path, R_OK) < 0 ? -errno : 0;
 }
 
+char *sources_directory_on_disk(const Notes *notes, const char *object)
+{
+    return sources_directory(notes, object, probe_file, NULL);
+}
+
 static char *watched_notes(const Reading *reading)
 {
     const StoredProfile *stored = profile_stored(reading->profile);
@@ -327,7 +332,7 @@ char *reading_sources_directory(const Reading *reading)
     const char *const objects[] = {on_disk, watched, named, here};
     for (size_t i = 0; i < G_N_ELEMENTS(objects); i++) {
         char *found = objects[i] && *objects[i] == '/'
-                          ? sources_directory(&reading->notes, objects[i], probe_file, NULL)
+                          ? sources_directory_on_disk(&reading->notes, objects[i])
                           : NULL;
         if (found)
             return found;

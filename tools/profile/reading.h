@@ -87,6 +87,9 @@ static inline const Notes *reading_notes(const Reading *reading)
 // The absolute path of the notes found, if they fit exactly and are a file. The caller frees it.
 char *reading_notes_on_disk(const Reading *reading);
 
+// sources_directory, among the files that this process can read.
+char *sources_directory_on_disk(const Notes *notes, const char *object);
+
 // Where the compiler ran, or the best guess at it. The reading has notes. The caller frees it.
 char *reading_sources_directory(const Reading *reading);
 
