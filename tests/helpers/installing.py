@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import tempfile
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from pathlib import Path
 
 import yaml
 
+from manual import DOCS, sections
 from support import GCDAFS, PROGRAMS, TESTS, run
 
 SOURCE = TESTS.parent
@@ -52,20 +52,24 @@ def public_directory():
         yield Path(directory)
 
 
-def recipe_blocks(title, name="recipes.md"):
-    """The code blocks of a section of a page in docs/, each with its language."""
-    page = (SOURCE / "docs" / name).read_text()
-    sections = dict(re.findall(r"^## (.*?)\n(.*?)(?=^## |\Z)", page, re.M | re.S))
-    return re.findall(r"^```(\w+)\n(.*?)^```", sections[title], re.M | re.S)
+def recipe_blocks(title, page="recipes.md"):
+    """The code blocks under a heading of a page in docs/, each with its language.
+
+    The page's own title gives the blocks that it starts with.
+    """
+    blocks, = (blocks for heading, blocks in sections(DOCS / page) if heading == title)
+    return blocks
 
 
-def recipe(title):
-    return dict(recipe_blocks(title))
+def recipe(title, page="recipes.md"):
+    """The code under a heading, by language. Blocks of one language are joined."""
+    blocks = recipe_blocks(title, page)
+    return {language: "".join(code for other, code in blocks if other == language) for language, _ in blocks}
 
 
-def job_script(title, name):
+def job_script(title, name, page="recipes.md"):
     """The commands of one job in a section's GitHub Actions or GitLab CI file."""
-    pipeline = yaml.safe_load(recipe(title)["yaml"])
+    pipeline = yaml.safe_load(recipe(title, page)["yaml"])
     job = pipeline.get("jobs", pipeline)[name]
     return "".join(job.get("script") or [step.get("run", "") for step in job["steps"]])
 
@@ -85,13 +89,15 @@ class Project:
         """Makes a git repository of it, in which $BASE is this commit."""
         self.shell("git init; git add .; git -c user.name=x -c user.email=x@example.org commit -m Start; git tag base")
 
-    def shell(self, script, wrapper=(), **options):
-        env = {"PATH": f"{self.prefix}/bin:{os.environ['PATH']}", "CCACHE_DIR": self / "ccache", "BASE": "base"}
+    def shell(self, script, wrapper=(), env=None, **options):
+        env = {"PATH": f"{self.prefix}/bin:{os.environ['PATH']}", "CCACHE_DIR": self / "ccache", "BASE": "base",
+               **(env or {})}
         unmount = "trap 'fusermount3 -uqz prof 2>/dev/null || :' EXIT\n"
         return run(*wrapper, "sh", "-ec", unmount + script, cwd=self.path, env=env, **options)
 
-    def follow(self, title, **options):
-        blocks = recipe(title)
+    def follow(self, title, page="recipes.md", **options):
+        """Writes the build file that stands under a heading, if any, and runs the `sh` blocks there."""
+        blocks = recipe(title, page)
         for language in blocks.keys() & BUILD_FILES.keys():
             (self / BUILD_FILES[language]).write_text(blocks[language])
         return self.shell(blocks["sh"], **options)
