@@ -2,6 +2,8 @@
 
 #include "merge/formats/format.h"
 
+#include <elf.h>
+
 static char *describe_unmergeable(ParseError error)
 {
     static const char *const causes[] = {
@@ -17,13 +19,28 @@ static char *describe_unmergeable(ParseError error)
                                  causes[error.word]);
 }
 
+// Says what a file seems to be instead, judging by its first four bytes.
+static const char *seeming_kind(uint32_t word)
+{
+    const uint32_t stored = GUINT32_TO_LE(word);
+    const char *bytes = (const char *)&stored;
+    if (word == 0)
+        return ": it starts with zeros";
+    if (memcmp(bytes, ELFMAG, SELFMAG) == 0)
+        return ": it is a program, a library or an object file";
+    for (size_t i = 0; i < sizeof stored; i++)
+        if (!g_ascii_isprint(bytes[i]) && !g_ascii_isspace(bytes[i]))
+            return "";
+    return ": it starts with text";
+}
+
 char *parse_error_describe(ParseError error)
 {
     switch (error.kind) {
     case PARSE_OK:
         break;
     case PARSE_BAD_MAGIC:
-        return g_strdup_printf("not a profile file (it starts with %08x)", error.word);
+        return g_strconcat("not a profile file", seeming_kind(error.word), NULL);
     case PARSE_WRONG_NAME:
         return g_strdup_printf("it is a %s file, under the name of another format",
                                format_find_dialect(error.word)->format->ending);
@@ -63,8 +80,8 @@ char *parse_error_describe(ParseError error)
     case PARSE_SPELLED_OUT:
         return g_strdup("a profile that is encoded as text; decode it first, as with 'xxd -r -p'");
     case PARSE_NO_STREAM:
-        return g_strdup_printf("not a stream from -fprofile-info-section (it starts with %08x)",
-                               error.word);
+        return g_strconcat("not a stream from -fprofile-info-section", seeming_kind(error.word),
+                           NULL);
     case PARSE_BAD_NAME:
         return g_strdup_printf("the name at byte %zu is not that of a .gcda file, or is past the "
                                "limit of %d bytes",

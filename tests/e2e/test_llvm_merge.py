@@ -138,12 +138,15 @@ def altered(at, word):
     (altered(24, 1 << 60), "cut short"),
     (altered(160, 12345), "names of the module"),
     (altered(176, 1 << 40), "malformed record"),
-    (b"a line of text, and no profile\n", "not a profile"),
+    (b"a line of text, and no profile\n", "not a profile file: it starts with text"),
+    (bytes(64), "not a profile file: it starts with zeros"),
+    (b"\x7fELF" + bytes(60), "not a profile file: it is a program"),
+    (b"\x1f\x8b" + bytes(62), "not a profile file$"),
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_what_cannot_be_merged_is_named(image, cause, tmp_path):
     (tmp_path / "odd.profraw").write_bytes(image)
     stderr = gcdafs("merge", "-o", "out", "odd.profraw", cwd=tmp_path, status=1).stderr
-    assert re.search(f"odd.profraw: .*{cause}", stderr) and not (tmp_path / "out").exists()
+    assert re.search(f"odd.profraw: .*{cause}", stderr, re.M) and not (tmp_path / "out").exists()
 
 
 def test_limits_and_kinds(tmp_path):
