@@ -42,8 +42,15 @@ struct Command {
     int (*run)(const Arguments *arguments); // returns the exit status
 };
 
-// In the order of --help; ends with NULL.
+// The commands for one job.
+typedef struct {
+    const char *title;
+    const Command *const *commands; // ends with NULL
+} CommandGroup;
+
+// Both are in the order of --help, and end with zeros.
 extern const Command *const commands[];
+extern const CommandGroup command_groups[];
 
 // `argv[0]` is the command's name. Handles --help and wrong usage, and returns the exit status.
 int command_main(const Command *command, int argc, char **argv);

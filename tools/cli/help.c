@@ -48,10 +48,14 @@ char **help_paragraphs(const char *text)
 
 void help_print_overview(FILE *out)
 {
-    fputs("usage: " HELP_SYNOPSIS "\n\n" HELP_PURPOSE "\n\n", out);
-    for (const Command *const *command = commands; *command; command++)
-        fprintf(out, "  %-11s%s\n", (*command)->name, (*command)->summary);
-    fputs("\n'gcdafs COMMAND --help' describes one command; 'gcdafs --version' prints the\n"
+    fputs("usage: " HELP_SYNOPSIS "\n\n" HELP_PURPOSE "\n", out);
+    for (const CommandGroup *group = command_groups; group->title; group++) {
+        fprintf(out, "\n%s:\n", group->title);
+        for (const Command *const *command = group->commands; *command; command++)
+            fprintf(out, "  %-11s%s\n", (*command)->name, (*command)->summary);
+    }
+    fputs("\n" HELP_WORDS
+          "\n\n'gcdafs COMMAND --help' describes one command; 'gcdafs --version' prints the\n"
           "version. Exit status: " HELP_EXIT_STATUS "\n",
           out);
 }

@@ -6,9 +6,14 @@
 #include <stdio.h>
 
 #define HELP_SYNOPSIS "gcdafs COMMAND [ARGUMENT...]"
-#define HELP_PURPOSE                                                                    \
-    "A filesystem for GCC's and clang's profile directory. It merges concurrent runs\n" \
-    "in memory, loses none of them, and keeps snapshots."
+#define HELP_PURPOSE                                                                  \
+    "Collects, merges and keeps the counts that programs write when they are built\n" \
+    "for coverage or for profile-guided optimisation (PGO)."
+#define HELP_WORDS                                                                       \
+    "A dump is what one process writes, usually at its exit. A label is the name that\n" \
+    "it is kept under, such as that of a test. DIR is a directory in which gcdafs\n"     \
+    "keeps counts. A PROFILE is a DIR, a snapshot (DIR@NAME), an archive, or plain\n"    \
+    "profile files."
 #define HELP_EXIT_STATUS "0 fine, 1 failed or found something, 2 wrong usage."
 
 // The parts that the man pages and the reference share with --help. The caller frees each.

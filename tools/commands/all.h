@@ -1,38 +1,19 @@
-// Every subcommand, in the order of --help. Each is defined in the file of its name.
+// Every subcommand, by job and in the order of --help. Each is defined in the file of its name.
 #pragma once
 
 #include "tools/cli/command.h"
 
 // clang-format off
-#define EACH_COMMAND(X) \
-    X(mount) \
-    X(unmount) \
-    X(run) \
-    X(flush) \
-    X(status) \
-    X(set) \
-    X(reset) \
-    X(snapshot) \
-    X(snapshots) \
-    X(restore) \
-    X(prune) \
-    X(verify) \
-    X(log) \
-    X(report) \
-    X(show) \
-    X(diff) \
-    X(check) \
-    X(which) \
-    X(stale) \
-    X(merge) \
-    X(carry) \
-    X(export) \
-    X(import) \
-    X(push) \
-    X(pull) \
-    X(doctor) \
+#define EACH_JOB(JOB, X) \
+    JOB("Collect counts",                 X(run) X(mount) X(unmount) X(flush)) \
+    JOB("Report coverage and pick tests", X(report) X(which) X(stale)) \
+    JOB("Examine and tune a profile",     X(show) X(diff) X(check) X(set) X(carry)) \
+    JOB("Add up machines and devices",    X(export) X(import) X(push) X(pull) X(merge)) \
+    JOB("Keep and drop counts",           X(snapshot) X(snapshots) X(restore) X(prune) X(reset)) \
+    JOB("Find out what is wrong",         X(status) X(log) X(doctor) X(verify)) \
     /* end */
 // clang-format on
 
+#define WITHOUT_TITLE(title, ...) __VA_ARGS__
 #define DECLARE_COMMAND(name) extern const Command name##_command;
-EACH_COMMAND(DECLARE_COMMAND)
+EACH_JOB(WITHOUT_TITLE, DECLARE_COMMAND)

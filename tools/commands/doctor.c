@@ -110,15 +110,16 @@ const Command doctor_command = {
     .name = "doctor",
     .operands = "[BINARY]",
     .most = 1,
-    .summary = "say what stops a mount here, or where a program will dump",
-    .details = "Checks /dev/fuse, the right to mount, fusermount3 and user_allow_other, tries a "
-               "mount on a temporary directory, loads the library of run and makes its shared "
-               "memory, and names the remedy for each failure. The exit "
-               "status is 1 if mount or run cannot work.\n\n"
-               "Given a program or shared library, it says instead whether that is instrumented, "
-               "by which compiler, and where it would dump if started here, with this GCOV_PREFIX "
-               "and GCOV_PREFIX_STRIP. BINARY is read, never run. The exit status is 1 if it "
-               "writes neither .gcda files nor gmon.out, or if its dumps would be lost.",
+    .summary = "say what stops gcdafs here, or where a program writes its counts",
+    .details = "Without BINARY, it checks that 'gcdafs mount' and 'gcdafs run' can work here, and "
+               "names the remedy for each failure. For mount, it checks /dev/fuse, the right to "
+               "mount, fusermount3 and user_allow_other, and tries a mount on a temporary "
+               "directory. For run, it loads the library and makes its shared memory. The exit "
+               "status is 1 if either cannot work.\n\n"
+               "Given a program or shared library, it says whether that was built to count, by "
+               "which compiler, and where it would write its counts if started here, with this "
+               "GCOV_PREFIX and GCOV_PREFIX_STRIP. BINARY is read, never run. The exit status is 1 "
+               "if it writes neither .gcda files nor gmon.out, or if its counts would be lost.",
     .options = (const Option[]){JSON_OPTION, {0}},
     .run = run,
 };

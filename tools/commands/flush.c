@@ -32,11 +32,12 @@ const Command flush_command = {
     .most = 1,
     .summary = "take the counts of processes that are still running",
     .details =
-        "Takes what each instrumented process under a 'gcdafs run DIR' has counted since its last "
-        "flush. Each is stopped for a moment, and then goes on counting from zero, so nothing is "
-        "counted twice. Call it inside or outside the command.\n\n"
+        "Takes what each process under 'gcdafs run DIR' has counted since its last flush. The "
+        "process is stopped for a moment, and then counts on from zero, so nothing is counted "
+        "twice. You can call flush from inside that command or from another shell.\n\n"
         "A process that cannot be flushed keeps its counts. It is named, and the exit status is 1.",
-    .options = (const Option[]){{"as", 0, "LABEL", "under this label, not each process's own"},
+    .options = (const Option[]){{"as", 0, "LABEL",
+                                 "keep the counts under this label, not each process's own"},
                                 JSON_OPTION,
                                 {0}},
     .run = run,

@@ -32,24 +32,24 @@ const Command import_command = {
     .operands = "DIR PROFILE...",
     .fewest = 2,
     .most = ANY_NUMBER,
-    .summary = "add archives, directories or streams, counting no run twice",
+    .summary = "add the counts of other machines or devices, none of them twice",
     .details =
-        "Labels, builds and notes come along; settings do not. The order makes no difference, and "
-        "a shard that was imported before adds only its new runs. DIR may be mounted, and is made "
-        "if it is missing.\n\n"
-        "A plain directory counts as NAME, by default its absolute path, and replaces what was "
-        "last imported under that name.\n\n"
-        "Shards that were built or run under other paths are joined by their code, and get one set "
-        "of source paths. --map is for what stays ambiguous. If a shard's counts stay out of view "
-        "because its code is another, the exit status is 1, unless DIR has the newer build and "
-        "'gcdafs stale' names the labels.\n\n"
-        "A stream from -fprofile-info-section, which is '-' on standard input, adds its counts "
-        "unless the same bytes were imported under the same label. With --as it replaces, like a "
-        "directory. --label puts plain files and streams under a label; what they replace is what "
-        "came under that label.\n\n"
-        "Counts that a reset of DIR has dropped stay out, unless --revive is given. A PROFILE "
-        "with a file that is damaged or of an unknown version is named and adds nothing;"
-        " the others are imported, and the exit status is 1.",
+        "Adds each PROFILE to DIR, with its labels, builds and .gcno files, but not its settings. "
+        "DIR may be mounted, and is made if it is missing. The order makes no difference. What "
+        "importing the same thing again does depends on what it is:\n\n"
+        "  an archive or a DIR     only its new runs are added\n"
+        "  plain .gcda files       they replace what came from the same path or --as\n"
+        "  a bare-metal stream     it is added, unless the same bytes came before;\n"
+        "                          with --as it replaces\n\n"
+        "A stream is what a program built with -fprofile-info-section writes; '-' reads one from "
+        "standard input. --label puts plain files and streams under a label, and they then replace "
+        "only what came under that label.\n\n"
+        "Counts from builds in other directories are matched by their code. Use --map where that "
+        "is ambiguous. If some counts cannot be shown because they are of other code, the exit "
+        "status is 1, unless DIR has the newer build and 'gcdafs stale' lists their labels.\n\n"
+        "Counts that a reset of DIR has dropped stay out, unless you give --revive. A PROFILE with "
+        "a file that is damaged or of an unknown version is named and adds nothing. The others are "
+        "imported, and the exit status is 1.",
     .options = (const Option[]){AS_OPTION,
                                 {"label", 0, "LABEL",
                                  "the label for plain files and streams, such as a device"},

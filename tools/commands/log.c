@@ -111,11 +111,11 @@ const Command log_command = {
     "DIR",
     1,
     1,
-    "say who did what, newest last",
-    "Prints a line for each run, rejected dump, reset, replacement, restore, snapshot and import, "
-    "for each process under 'run' that left no counts, and for the first file of an unknown "
-    "version; the last 20,000 are kept. Of a program, "
-    "only its name and its label are stored.",
+    "list the runs, resets and other events, newest last",
+    "Prints a line for each run, rejected dump, reset, replacement, restore, snapshot and import. "
+    "It also lists each process under 'gcdafs run' that left no counts (lost), and the first file "
+    "of an unknown version (unknown). The last 20,000 lines are kept. The log holds a program's "
+    "name and label, but never its arguments or environment.",
     (const Option[]){
         {"kind", 0, "KIND",
          "only run, reject, reset, replace, restore, snapshot, import, lost or unknown"},

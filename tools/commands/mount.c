@@ -124,21 +124,22 @@ const Command mount_command = {
     "DIR",
     1,
     1,
-    "merge every dump that is written under DIR",
-    "Point -fprofile-dir or GCOV_PREFIX at DIR. It is created if it is missing, and .gcda files "
-    "that are in it are taken in; a DIR that holds other files is refused, as the mount would hide "
-    "them. The command returns once the mount answers. After a crash, the same command recovers "
-    "every dump that was finished.\n\n"
-    "For 'mount -t gcdafs' and /etc/fstab, the options are store=, policy=, set=, config=, "
-    "allow_other, those of FUSE and the generic ones, such as relatime. With sloppy, or 'mount "
-    "-s', an unknown option is named and left out. A systemd service, also for --user, is named "
-    "after DIR and counts as started once the mount answers:\n\n"
+    "mount a filesystem that merges all counts written under DIR",
+    "Send programs' counts to DIR with -fprofile-dir=DIR at compile time, or with GCOV_PREFIX=DIR "
+    "when they run. DIR is created if it is missing. Profile files that it already holds are taken "
+    "in. A DIR with other files is refused, since the mount would hide them.\n\n"
+    "The command returns once the mount answers. After a crash, run it again: it recovers every "
+    "dump that was finished.\n\n"
+    "'mount -t gcdafs' and /etc/fstab take the options store=, policy=, set=, config= and "
+    "allow_other, those of FUSE, and generic ones such as relatime. With sloppy, or 'mount -s', an "
+    "unknown option is named and ignored. There is also a systemd service, for the system and for "
+    "--user, which counts as started once the mount answers. A line for fstab, and the service:\n\n"
     "  gcdafs /srv/prof gcdafs allow_other,set=snapshot-every=1h 0 0\n"
     "  systemctl enable --now gcdafs@$(systemd-escape --path /srv/prof)",
     (const Option[]){
         {"store", 0, "PATH", "keep the store in PATH, not in DIR/.gcdafs"},
         SETTINGS_OPTIONS,
-        {"allow-other", 0, NULL, "let in every user whom the mode of DIR admits"},
+        {"allow-other", 0, NULL, "let other users in, as far as the permissions of DIR allow"},
         {"foreground", 'f', NULL, "stay in the foreground, and log to stderr"},
         {"options", 'o', "LIST", "FUSE mount options", ADDS_UP},
         {0},

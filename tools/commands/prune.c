@@ -60,9 +60,9 @@ const Command prune_command = {
     1,
     ANY_NUMBER,
     "delete snapshots, and free their space",
-    "Deletes the snapshots that are named, and with a --keep option also the automatic ones that "
-    "no such option keeps. A snapshot that a user took is deleted only by name, here or with "
-    "'rmdir DIR/.snapshots/NAME'.",
+    "Deletes the snapshots that you name. With --keep-last or --keep-within, it also deletes every "
+    "automatic snapshot that neither option keeps. A snapshot that a user took is deleted only by "
+    "name, here or with 'rmdir DIR/.snapshots/NAME'.",
     (const Option[]){
         {"keep-last", 0, "N", "keep the newest N automatic snapshots"},
         {"keep-within", 0, "TIME", "keep those younger than this, such as 90m, 12h or 7d"},

@@ -82,7 +82,7 @@ const Command pull_command = {
     .operands = "DIR REMOTE",
     .fewest = 2,
     .most = 2,
-    .summary = "import every shard in an object store",
+    .summary = "download and add up all that was pushed to REMOTE",
     .details = "Imports each file in REMOTE whose name ends in " ARCHIVE_SUFFIX ", as 'gcdafs "
                "import' does, so pulling again adds only what is new.\n\n" REMOTE_DETAILS,
     .options = (const Option[]){MAP_OPTION, REVIVE_OPTION, JSON_OPTION, {0}},

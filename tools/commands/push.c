@@ -57,11 +57,11 @@ const Command push_command = {
     .operands = "DIR REMOTE",
     .fewest = 2,
     .most = 2,
-    .summary = "upload a directory's counts to an object store, as one shard",
-    .details =
-        "Each DIR has an object of its own, so any number of machines can push at once. "
-        "Pushing again replaces it; after a reset or restore, DIR is a new shard and the old "
-        "one stays. A push that is cut short loses no shard.\n\n" REMOTE_DETAILS,
+    .summary = "upload the counts of DIR, for 'gcdafs pull' to add up",
+    .details = "Each DIR is uploaded as one archive with a name of its own, so any number of "
+               "machines can push at once. Pushing again replaces that archive. After a reset or "
+               "restore, DIR gets a new name, and the old archive stays. A push that is cut short "
+               "loses nothing.\n\n" REMOTE_DETAILS,
     .options = (const Option[]){AS_OPTION, JSON_OPTION, {0}},
     .run = run,
 };

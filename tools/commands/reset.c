@@ -41,10 +41,10 @@ const Command reset_command = {
     1,
     1,
     "drop all counts, or those of some labels",
-    "A snapshot is taken first, unless one already holds those counts. Deleting a .gcda file, as "
-    "'lcov -z' does, resets that object in the same way.\n\n"
-    "If a label is spelled exactly like GLOB, only that one is meant. If any GLOB matches no "
-    "label, nothing is reset.",
+    "A snapshot is taken first, so 'gcdafs restore DIR --undo' brings the counts back. Deleting a "
+    ".gcda file, as 'lcov -z' does, drops the counts of that file in the same way.\n\n"
+    "If a label is spelled exactly like GLOB, only that label is meant. If any GLOB matches no "
+    "label, nothing is dropped.",
     (const Option[]){{"label", 0, "GLOB", "only the labels that match", ADDS_UP}, JSON_OPTION, {0}},
     run,
 };

@@ -23,7 +23,8 @@ const Command restore_command = {
     1,
     2,
     "bring a snapshot back, with its labels and builds",
-    "The counts that it replaces go into a snapshot first. The settings stay as they are.",
+    "The counts that it replaces go into a snapshot first, so a restore can be undone. The "
+    "settings stay as they are.",
     (const Option[]){
         {"undo", 0, NULL, "go back to before the last reset, replacement or restore"},
         JSON_OPTION,

@@ -196,27 +196,26 @@ const Command run_command = {
     .operands = "DIR -- COMMAND...",
     .fewest = 2,
     .most = ANY_NUMBER,
-    .summary = "run a command and collect its profiles, with no mount or rebuild",
-    .details =
-        "Preloads a library that hands the dumps of COMMAND and its children straight to the "
-        "engine, which is faster than a mount and, for short processes, than a plain directory. "
-        "The library and the label stay with every child, even one whose environment is cleared. A "
-        "dump aimed below DIR keeps its path; any other goes to its absolute path below DIR.\n\n"
-        "DIR may be a build tree, a mount, a directory in a mount, or any other. If it is not "
-        "mounted, a .gcda file exists once its first dump has ended. It is brought up to date "
-        "before anything inside COMMAND uses it, when no dump has come for a moment, and when "
-        "COMMAND ends.\n\n"
-        "--replace is for rerunning what 'gcdafs stale' lists. Each label is replaced once, so its "
-        "processes add up, and 'gcdafs restore DIR --undo' undoes the whole run.\n\n"
-        "Instrumented processes that left no counts are named at the end. The exit status is that "
-        "of COMMAND, or 125 if COMMAND succeeded or never started and run itself failed.",
+    .summary = "run a command and collect its counts, with no mount or rebuild",
+    .details = "Collects the counts of COMMAND and of every process that it starts. It preloads a "
+               "library that hands them over in memory, which is faster than a mount and, for "
+               "short processes, than writing .gcda files. The library and the label stay with "
+               "every child, even one whose environment is cleared.\n\n"
+               "DIR is usually the build tree, but may be any directory, mounted or not. A file "
+               "that a program would write below DIR keeps its path. Any other is kept at its "
+               "absolute path below DIR. The files are up to date whenever a process of COMMAND "
+               "uses them, and when COMMAND has ended.\n\n"
+               "Use --replace to rerun the tests that 'gcdafs stale' lists. Each label loses its "
+               "earlier counts once, so the processes of one test still add up. 'gcdafs restore "
+               "DIR --undo' undoes the whole run.\n\n"
+               "Processes whose counts are missing are named at the end. The exit status is that "
+               "of COMMAND. It is 125 if gcdafs itself failed, unless COMMAND failed too.",
     .options =
         (const Option[]){
             {"label", 0, "LABEL", "collect under this label"},
-            {"fresh", 0, NULL, "reset DIR first"},
-            {"replace", 0, NULL, "a label that dumps loses its earlier counts, in all objects"},
-            {"strict", 0, NULL,
-             "fail if no dump arrived, one was rejected, or a process left none"},
+            {"fresh", 0, NULL, "first drop all counts that DIR has"},
+            {"replace", 0, NULL, "each label that runs loses its earlier counts"},
+            {"strict", 0, NULL, "fail if no counts arrived, or some are missing or were rejected"},
             {"store", 0, "PATH", "keep the store in PATH, not in DIR/.gcdafs"},
             SETTINGS_OPTIONS,
             {0},

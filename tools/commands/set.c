@@ -27,7 +27,7 @@ const Command set_command = {
     "DIR [KEY=VALUE...]",
     1,
     ANY_NUMBER,
-    "change how runs combine, or list the settings",
+    "change how runs are added up, or list the settings",
     "A setting also applies to earlier runs, and discards nothing. Settings are kept in the store "
     "and recorded with each snapshot. KEY= with no value brings back the default, which comes "
     "first here:\n\n"
@@ -48,8 +48,9 @@ const Command set_command = {
     "  notes=BUILDDIR       look for .gcno files here, not where they were compiled\n"
     "  snapshot-every=5m    take a snapshot this often while data changes; 0: never\n"
     "  snapshot-keep=24     how many automatic snapshots stay\n\n"
-    "The last three hold for the whole directory. A GLOB matches an object's .gcda path from any "
-    "directory on, with # read as /, and a later glob wins.",
+    "The last three hold for the whole directory. With --match, the others hold only for some "
+    "objects. GLOB is compared with the end of an object's .gcda path, starting at any directory, "
+    "and # counts as /. Where several globs match, the last one wins.",
     (const Option[]){
         {"match", 0, "GLOB", "only for these objects"},
         CONFIG_OPTION,

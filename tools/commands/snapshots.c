@@ -44,11 +44,11 @@ const Command snapshots_command = {
     .fewest = 1,
     .most = 1,
     .summary = "list the snapshots, oldest first",
-    .details =
-        "ADDED is what the snapshot added to the store. CONTENT is an id that depends only on the "
-        "names and bytes of its .gcda files. OVERLAP is with the snapshot before, as 'gcdafs diff' "
-        "has it: when it stays near 100%, training has converged.\n\n"
-        "The first listing reads each new snapshot. Later listings reuse the result.",
+    .details = "ADDED is the disk space that the snapshot added. CONTENT is an id that depends "
+               "only on the names and bytes of its profile files. OVERLAP says how alike it is to "
+               "the snapshot before, as in 'gcdafs diff'. When that stays near 100%, more of the "
+               "same training changes nothing.\n\n"
+               "The first listing reads each new snapshot. Later listings reuse the result.",
     .options = (const Option[]){JSON_OPTION, {0}},
     .run = run,
 };

@@ -30,14 +30,14 @@ const Command stale_command = {
     .operands = "PROFILE",
     .fewest = 1,
     .most = 1,
-    .summary = "list the labels that must run again after a rebuild",
-    .details =
-        "A label is stale if it ran a function that has changed since, or links changed data. The "
-        "other labels keep their counts, on the new line numbers. Rerun the stale ones with "
-        "'gcdafs run DIR --replace' to get the coverage of a clean run of everything.\n\n"
-        "It prints one label per line, sorted, with control characters escaped. --json adds why: "
-        "the object, the kind of change, and the changed functions that the label ran. The exit "
-        "status is 0 whether or not any is stale.",
+    .summary = "list the tests that must run again after an edit and a rebuild",
+    .details = "A label is stale if it ran a function that has changed since, or if its program "
+               "links data that has changed. The other labels keep their counts, on the new line "
+               "numbers. Rerun the stale ones under 'gcdafs run DIR --replace' to get the coverage "
+               "of a clean run of everything.\n\n"
+               "It prints one label per line, sorted, with control characters escaped. --json adds "
+               "the reasons: the object, the kind of change, and the changed functions that the "
+               "label ran. The exit status is 0 whether or not any label is stale.",
     .options = (const Option[]){NULL_OPTION, JSON_OPTION, {0}},
     .run = run,
 };

@@ -102,7 +102,8 @@ const Command status_command = {
     1,
     1,
     "say what DIR holds, and whether anything is wrong",
-    "Exits with 1 while the store cannot be written or memory is short.",
+    "The exit status is 1 while counts cannot be saved, as on a full disk, or while memory is "
+    "short.",
     (const Option[]){JSON_OPTION, {0}},
     run,
 };

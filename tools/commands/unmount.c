@@ -97,12 +97,12 @@ const Command unmount_command = {
     "DIR",
     1,
     1,
-    "save, and leave the merged files in DIR",
-    "Returns once all is on disk. DIR is then a plain directory that any tool reads, with the "
-    "store "
-    "in DIR/.gcdafs. SIGTERM, SIGINT, umount and 'fusermount3 -u' save too, but do not wait.\n\n"
-    "Copies of the mount, which bind mounts and containers hold, end with it. Programs there get "
-    "two seconds to finish, and then ENOTCONN.",
+    "end a mount, and leave the merged files in DIR",
+    "Returns once everything is on disk. DIR is then an ordinary directory that any tool can read. "
+    "Labels and snapshots stay in DIR/.gcdafs. SIGTERM, SIGINT, umount and 'fusermount3 -u' save "
+    "too, but do not wait for that.\n\n"
+    "Copies of the mount in bind mounts and containers end with it. Programs that use them get two "
+    "seconds to finish, and then the error ENOTCONN.",
     (const Option[]){
         {"force", 0, NULL, "even if it is busy; open files get two seconds to finish"},
         {0},

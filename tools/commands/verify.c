@@ -75,12 +75,11 @@ const Command verify_command = {
     .operands = "DIR",
     .fewest = 1,
     .most = 1,
-    .summary = "check the store for damage",
-    .details = "Reads every record, blob and reference of the live tree and of all snapshots, "
-               "and changes nothing. It names each damaged file with the views that have it, "
-               "and then exits with 1.\n\n"
-               "A damaged file gives EIO and leaves the rest readable. Delete it, copy a good "
-               "one over it, or restore a snapshot.",
+    .summary = "check the stored counts and snapshots for damage",
+    .details = "Reads everything in the store, which is DIR/.gcdafs, and changes nothing. It names "
+               "each damaged file and the snapshots that have it, and then exits with 1.\n\n"
+               "Reading a damaged file gives the error EIO, and the other files stay readable. "
+               "Delete it, copy a good one over it, or restore a snapshot.",
     .options = (const Option[]){JSON_OPTION, {0}},
     .run = run,
 };

@@ -3,9 +3,9 @@
 
 #include "tools/profile/profile.h"
 
-#define AS_OPTION                                                                      \
-    {                                                                                  \
-        "as", 0, "NAME", "what a plain directory counts as; the same NAME replaces it" \
+#define AS_OPTION                                                                         \
+    {                                                                                     \
+        "as", 0, "NAME", "a name for plain files; they replace earlier ones of that name" \
     }
 
 // Start from {0}. The functions return 0, or say why not and return -errno.

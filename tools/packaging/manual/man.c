@@ -40,12 +40,15 @@ static void add_description(GString *out, const char *text)
 
 void man_overview(GString *out)
 {
-    add_heading(out, "gcdafs", "collect, merge and keep .gcda profiles", HELP_SYNOPSIS);
-    add_description(out, HELP_PURPOSE);
+    add_heading(out, "gcdafs", "collect, merge and keep coverage and PGO profiles", HELP_SYNOPSIS);
+    add_description(out, HELP_PURPOSE "\n\n" HELP_WORDS);
     g_string_append(out, ".SH COMMANDS\n");
-    for (const Command *const *command = commands; *command; command++) {
-        g_string_append_printf(out, ".TP\n.BR gcdafs\\-%s (1)\n", (*command)->name);
-        add_text(out, (*command)->summary);
+    for (const CommandGroup *group = command_groups; group->title; group++) {
+        g_string_append_printf(out, ".SS %s\n", group->title);
+        for (const Command *const *command = group->commands; *command; command++) {
+            g_string_append_printf(out, ".TP\n.BR gcdafs\\-%s (1)\n", (*command)->name);
+            add_text(out, (*command)->summary);
+        }
     }
     g_string_append(out, ".SH EXIT STATUS\n" HELP_EXIT_STATUS "\n"
                          ".SH SEE ALSO\n.BR gcc (1),\n.BR gcov (1)\n");

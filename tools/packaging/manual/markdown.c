@@ -38,10 +38,14 @@ void markdown_reference(GString *out)
     g_string_append(out, "<!-- Written by `tools/dev docs` from tools/commands/. -->\n"
                          "# Commands\n\n"
                          "`gcdafs COMMAND --help` and `man gcdafs-COMMAND` give the same text.\n"
-                         "Exit status: " HELP_EXIT_STATUS "\n\n| command | purpose |\n|---|---|\n");
-    for (const Command *const *command = commands; *command; command++) {
-        g_string_append_printf(out, "| [%s](#%s) | ", (*command)->name, (*command)->name);
-        add_text(out, (*command)->summary, " |\n");
+                         "Exit status: " HELP_EXIT_STATUS "\n\n" HELP_WORDS
+                         " The [glossary](glossary.md) has the other words.\n");
+    for (const CommandGroup *group = command_groups; group->title; group++) {
+        g_string_append_printf(out, "\n| %s | |\n|---|---|\n", group->title);
+        for (const Command *const *command = group->commands; *command; command++) {
+            g_string_append_printf(out, "| [%s](#%s) | ", (*command)->name, (*command)->name);
+            add_text(out, (*command)->summary, " |\n");
+        }
     }
     for (const Command *const *command = commands; *command; command++)
         add_command(out, *command);
