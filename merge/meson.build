@@ -82,6 +82,7 @@ merge_sources = files(
   'model/shard.c',
   'model/staleness.c',
   'model/succession.c',
+  'model/wraps.c',
 )
 merge_needs = [
   dependency('glib-2.0', version: '>= 2.68'),

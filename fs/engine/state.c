@@ -69,9 +69,9 @@ bool state_shows_same_since(const State *state, const Node *node, uint64_t frame
 {
     if (state->progress.last_change <= frame)
         return true;
-    // Stale labels and the balance come from other objects.
+    // Stale labels, the balance and wraps come from other objects.
     return node->touched <= frame && state->last_wide_change <= frame &&
-           !object_was_recompiled(node->object) && !settings_use_balance(state->live->settings);
+           !object_was_recompiled(node->object) && !view_ties_objects(state->live);
 }
 
 Batch *state_cut(State *state)

@@ -31,7 +31,7 @@ int mount_content(Mount *mount, const Inode *inode, bool exact, GBytes **bytes)
                                           : NULL;
     if (!*bytes)
         return -ESTALE;
-    if (exact || choice.rules.policy != POLICY_BALANCED) {
+    if (exact || !view_ties_objects(inode->view)) {
         g_bytes_unref(mount->rendered.bytes);
         mount->rendered.bytes = g_bytes_ref(*bytes);
         mount->rendered.ino = ino;

@@ -60,7 +60,7 @@ void lagging_find_anew(Lagging *lagging, Engine *engine)
 
 static void follow_balance(Lagging *lagging, const Engine *engine)
 {
-    if (lagging->has_news && settings_use_balance(engine_state(engine)->live->settings))
+    if (lagging->has_news && view_ties_objects(engine_state(engine)->live))
         add_objects(lagging, engine, false);
     lagging->has_news = false;
 }

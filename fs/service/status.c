@@ -57,9 +57,6 @@ void status_describe(Engine *engine, json_t *status)
     json_object_set_new(status, "notes_directories", list_of(searched));
     json_object_set_new(status, "notes_not_searched", list_of(left_out));
     json_object_set_new(status, "settings", settings_to_json(state->live->settings));
-    const Balance *balance = view_balance(state->live);
-    json_object_set_new(status, "balance_limited",
-                        json_boolean(balance && balance_is_limited(balance)));
     g_autofree char *problem = engine_problem(engine);
     json_object_set_new(status, "problem", json_text(problem));
 }

@@ -185,9 +185,6 @@ static int answer_set(const Request *request)
         if (notes_moved)
             find_missing_notes(engine);
     }
-    const Balance *balance = view_balance(engine_state(engine)->live);
-    if (balance && balance_is_limited(balance))
-        say(BALANCE_LIMITED);
     report_idle_weights(engine, settings);
     json_object_update_new(request->result, settings_to_json(settings));
     return 0;

@@ -14,7 +14,8 @@ View *view_new(Tree *tree, Settings *settings, const Labels *labels)
                    NULL,
                    NULL,
                    g_hash_table_new(NULL, NULL),
-                   g_array_new(FALSE, TRUE, sizeof(NodeId))};
+                   g_array_new(FALSE, TRUE, sizeof(NodeId)),
+                   .unscanned = g_hash_table_new(NULL, NULL)};
     return view;
 }
 
@@ -22,6 +23,7 @@ void view_free(View *view)
 {
     view_node_changed(view, NULL);
     g_hash_table_unref(view->outdated);
+    g_hash_table_unref(view->unscanned);
     view_changed(view);
     g_array_unref(view->last_found);
     tree_free(view->tree);
@@ -33,8 +35,12 @@ void view_node_changed(View *view, const Node *node)
 {
     if (node && node->object && view->staleness)
         g_hash_table_add(view->outdated, GSIZE_TO_POINTER(node->id));
+    if (node && node->object && view->wraps)
+        g_hash_table_add(view->unscanned, GSIZE_TO_POINTER(node->id));
     if (node)
         return;
+    g_clear_pointer(&view->wraps, wraps_free);
+    g_hash_table_remove_all(view->unscanned);
     g_clear_pointer(&view->staleness, staleness_free);
     g_hash_table_remove_all(view->outdated);
 }
@@ -69,6 +75,28 @@ const Staleness *view_staleness(const View *view)
     return view->staleness;
 }
 
+const Wraps *view_wraps(View *view)
+{
+    if (!view->wraps) {
+        view->wraps = wraps_new();
+        FOR_EACH_VALUE (const Node, node, view->tree->nodes)
+            wraps_update(view->wraps, node->id, node->object);
+    }
+    if (g_hash_table_size(view->unscanned) == 0)
+        return view->wraps;
+    FOR_EACH_VALUE (const void, id, view->unscanned) {
+        const Node *node = tree_node(view->tree, GPOINTER_TO_SIZE(id));
+        wraps_update(view->wraps, GPOINTER_TO_SIZE(id), node ? node->object : NULL);
+    }
+    g_hash_table_remove_all(view->unscanned);
+    return view->wraps;
+}
+
+bool view_ties_objects(View *view)
+{
+    return settings_use_balance(view->settings) || wraps_any(view_wraps(view));
+}
+
 Choice view_choose_unbalanced(const View *view, const Node *node, LabelId label)
 {
     return choose(view, node, label,
@@ -86,7 +114,6 @@ const Balance *view_balance(View *view)
         const Choice choice = view_choose_unbalanced(view, node, NO_LABEL);
         balance_count(view->balance, &choice);
     }
-    balance_finish(view->balance);
     return view->balance;
 }
 
@@ -95,6 +122,7 @@ Choice view_choose(View *view, const Node *node, LabelId label)
     Choice choice = view_choose_unbalanced(view, node, label);
     if (choice.rules.policy == POLICY_BALANCED)
         choice.viewpoint.balance = view_balance(view);
+    choice.viewpoint.wraps = view_wraps(view);
     return choice;
 }
 

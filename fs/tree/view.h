@@ -4,15 +4,18 @@
 #include "fs/tree/tree.h"
 #include "merge/model/balance.h"
 #include "merge/model/staleness.h"
+#include "merge/model/wraps.h"
 
 typedef struct {
     Tree *tree;
     Settings *settings;
-    const Labels *labels; // not owned
-    Balance *balance;     // made when first needed
-    Staleness *staleness; // the same
-    GHashTable *outdated; // the NodeId of each object that has changed since `staleness` saw it
-    GArray *last_found;   // by label, the NodeId of an object that had it when last asked
+    const Labels *labels;  // not owned
+    Balance *balance;      // made when first needed
+    Staleness *staleness;  // the same
+    GHashTable *outdated;  // the NodeId of each object that has changed since `staleness` saw it
+    GArray *last_found;    // by label, the NodeId of an object that had it when last asked
+    Wraps *wraps;          // made when first needed
+    GHashTable *unscanned; // as `outdated`, for `wraps`
 } View;
 
 // Takes the tree and the settings.
@@ -30,6 +33,10 @@ static inline void view_changed(View *view)
 void view_node_changed(View *view, const Node *node);
 
 const Staleness *view_staleness(const View *view);
+const Wraps *view_wraps(View *view);
+
+// Whether a dump of one object can change the files of the others.
+bool view_ties_objects(View *view);
 
 // What an object shows; `label` is NO_LABEL for all of them. The second is cheaper, as it does
 // not balance: it tells which files there are and their sizes, but not their counts.

@@ -5,6 +5,7 @@
 #include "merge/model/balance.h"
 #include "merge/model/staleness.h"
 #include "merge/model/succession.h"
+#include "merge/model/wraps.h"
 
 static BuildActivity activity_of(const Build *build, BuildChoice how)
 {
@@ -242,6 +243,13 @@ void choice_each_tally(const Choice *choice, TallyVisitor *visit, void *context)
     visit_tallies(choice, visit, context);
 }
 
+uint64_t choice_multiplier(const Choice *choice, LabelId label, uint64_t weight)
+{
+    const Balance *balance =
+        choice->rules.policy == POLICY_BALANCED ? choice->viewpoint.balance : NULL;
+    return balance ? count_times(weight, balance_factor(balance, label)) : weight;
+}
+
 typedef struct {
     const Choice *choice;
     Tally *tally;
@@ -267,8 +275,9 @@ static void add_tally(const Build *build, const StoredTally *stored, uint64_t we
 {
     Merging *merging = context;
     const Choice *choice = merging->choice;
-    if (choice->rules.policy == POLICY_BALANCED && choice->viewpoint.balance)
-        weight = count_times(weight, balance_factor(choice->viewpoint.balance, stored->key.label));
+    weight = choice_multiplier(choice, stored->key.label, weight);
+    if (wraps_include(choice->viewpoint.wraps, build, stored->key.label))
+        merging->tally->totals.sum_max = MAX(merging->tally->totals.sum_max, UINT32_MAX);
     if (build != merging->build)
         turn_to_build(merging, build);
     build_add_tally_to(build, stored, merging->carried ? merging->carried : merging->tally, weight);

@@ -10,6 +10,7 @@
 
 typedef struct Balance Balance;
 typedef struct Staleness Staleness;
+typedef struct Wraps Wraps;
 
 // How a view looks at objects.
 typedef struct {
@@ -18,6 +19,7 @@ typedef struct {
     const Balance *balance;     // If it is NULL, `balanced` weighs like `sum`.
     LabelId only_label;         // that label alone, unweighted; or NO_LABEL
     const Staleness *staleness; // If it is NULL, an edit hides counts only in its own object.
+    const Wraps *wraps;         // If it is NULL, a `sum_max` that has wrapped stays so.
 } Viewpoint;
 
 // Valid until the object or the settings change.
@@ -60,6 +62,9 @@ bool choice_has_counts(const Choice *choice);
 typedef void TallyVisitor(const Build *build, const StoredTally *stored, uint64_t weight,
                           void *context);
 void choice_each_tally(const Choice *choice, TallyVisitor *visit, void *context);
+
+// The same weight with the factor of `balanced`.
+uint64_t choice_multiplier(const Choice *choice, LabelId label, uint64_t weight);
 
 // The counts that a view shows.
 typedef struct {

@@ -69,15 +69,13 @@ def test_balanced_makes_the_short_workload_hot(mount, workloads):
     assert sections(workloads, mount).items() >= {"alpha": "hot", "beta": "hot"}.items()
 
 
-def test_balanced_says_when_sum_max_limits_it(mount, workloads):
-    workloads.run("a", 100, into=mount, label="short")
-    mount.command("set", "policy=balanced")
-    assert "sum_max" not in mount.command("status").stdout
-    workloads.run("b", 1_000_000, into=mount, label="long")
-    mount.command("set", "weight.long=4000", "weight.short=4000")
-    assert "sum_max" in mount.command("status").stdout
-    profile = gcda.read(workloads.gcda(mount))
-    assert max(profile.arcs) <= profile.sum_max
+def test_balanced_goes_on_where_sum_max_is_full(mount, each_gcc, tmp_path):
+    program = each_gcc.build(tmp_path / "build", "workloads.c", flags=PGO_WITH_NOTES)
+    program.run("a", 1_000_000, into=mount, label="long")
+    program.run("b", 100, into=mount, label="short")
+    mount.command("set", "weight.long=5000", "weight.short=5000", "policy=balanced")
+    assert max(gcda.read(program.gcda(mount)).arcs) > 2**32
+    assert sections(program, mount).items() >= {"alpha": "hot", "beta": "hot", "unused": "unlikely"}.items()
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -95,24 +95,11 @@ static void balance_rounds_each_factor_to_the_nearest(G_GNUC_UNUSED void **state
     const uint64_t factors[] = {1, 3, 4, 1, 1};
     g_autoptr(Balance) balance = balance_new(G_N_ELEMENTS(arcs));
     for (LabelId label = 0; label < G_N_ELEMENTS(arcs); label++) {
-        balance_count_totals(balance, "x", label, (Totals){1, 1, arcs[label] / 2}, 1);
-        balance_count_totals(balance, "y", label, (Totals){1, 1, arcs[label] / 2}, 1);
+        balance_count_arcs(balance, label, arcs[label] / 2);
+        balance_count_arcs(balance, label, arcs[label] / 2);
     }
-    balance_finish(balance);
-    assert_false(balance_is_limited(balance));
     for (LabelId label = 0; label < G_N_ELEMENTS(arcs); label++)
         assert_int_equal(balance_factor(balance, label), factors[label]);
-}
-
-static void balance_takes_the_largest_factor_that_fits_32_bits(G_GNUC_UNUSED void **state)
-{
-    g_autoptr(Balance) balance = balance_new(2);
-    balance_count_totals(balance, "x", 0, (Totals){1, 4000000000, 8000000000}, 1);
-    balance_count_totals(balance, "x", 1, (Totals){1, 1000000, 1000000}, 1);
-    balance_finish(balance);
-    assert_true(balance_is_limited(balance));
-    assert_int_equal(balance_factor(balance, 0), 1);
-    assert_int_equal(balance_factor(balance, 1), 294); // 2^32 is 4,294 million.
 }
 
 // Each dump has `arcs` arcs, and the n-th comes at time n.
@@ -170,7 +157,6 @@ int main(void)
         cmocka_unit_test(growth_gives_back_the_run_that_a_runtime_added),
         cmocka_unit_test(a_file_has_grown_only_if_nothing_shrank),
         cmocka_unit_test(balance_rounds_each_factor_to_the_nearest),
-        cmocka_unit_test(balance_takes_the_largest_factor_that_fits_32_bits),
         cmocka_unit_test(shards_join_in_any_order_and_count_no_run_twice),
         cmocka_unit_test(a_copy_of_a_build_takes_new_labels),
     };

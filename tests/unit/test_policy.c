@@ -87,7 +87,6 @@ static Balance *balanced(const Fixture *fixture)
     Balance *balance = balance_new(labels_count(fixture->labels));
     const Choice choice = choose(fixture, fixture->object);
     balance_count(balance, &choice);
-    balance_finish(balance);
     return balance;
 }
 
@@ -101,24 +100,11 @@ static void balance_brings_each_label_nearest_to_the_largest(void **state)
         build_add_counts(build, (TallyKey){.label = labels_find(fixture->labels, "a")}, &dump, 1);
 
     g_autoptr(Balance) balance = balanced(fixture);
-    assert_false(balance_is_limited(balance));
     FOR_EACH (const StoredTally, stored, build->tallies) {
         const uint64_t arcs = build_tally_totals(build, stored).arcs;
         assert_in_range(arcs * balance_factor(balance, stored->key.label),
                         1000 * dump.arcs - arcs / 2, 1000 * dump.arcs + arcs / 2);
     }
-}
-
-static void balance_stops_where_sum_max_would_not_fit(void **state)
-{
-    const Fixture *fixture = *state;
-    set(fixture, NULL, "weight.c", "200000000");
-    g_autoptr(Balance) balance = balanced(fixture);
-    assert_true(balance_is_limited(balance));
-    Choice choice = choose(fixture, fixture->object);
-    choice.viewpoint.balance = balance;
-    g_auto(Merged) merged = choice_merge(&choice);
-    assert_in_range(merged.tally->totals.sum_max, UINT32_MAX / 2, UINT32_MAX);
 }
 
 static void a_later_glob_wins_in_either_spelling(void **state)
@@ -191,7 +177,6 @@ int main(void)
         with_fixture(an_object_survives_encoding),
         with_fixture(weight_zero_leaves_a_label_out),
         with_fixture(balance_brings_each_label_nearest_to_the_largest),
-        with_fixture(balance_stops_where_sum_max_would_not_fit),
         with_fixture(a_later_glob_wins_in_either_spelling),
         with_fixture(a_key_keeps_its_64_bits_in_the_store),
         with_fixture(builds_add_unless_something_speaks_against_it),

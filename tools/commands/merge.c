@@ -33,17 +33,15 @@ static int by_name(const void *a, const void *b)
 
 static void report(const MergeOutcome *outcome, const char *out, bool as_json)
 {
-    if (outcome->balance_limited)
-        say("the inputs are only partly balanced, because sum_max must fit 32 bits");
     if (outcome->mapped)
         say("if the compiler is given the sources by other paths too, checksums change: then use "
             "'gcdafs carry'");
     if (as_json) {
-        g_autoptr(json_t) json = json_pack(
-            "{so so so so so so sb}", "inputs", json_count(outcome->inputs), "files",
-            json_count(outcome->files), "objects", json_count(outcome->objects), "skipped",
-            json_count(outcome->skipped), "folded", json_count(outcome->folded), "mapped",
-            json_count(outcome->mapped), "balance_limited", outcome->balance_limited);
+        g_autoptr(json_t) json =
+            json_pack("{so so so so so so}", "inputs", json_count(outcome->inputs), "files",
+                      json_count(outcome->files), "objects", json_count(outcome->objects),
+                      "skipped", json_count(outcome->skipped), "folded",
+                      json_count(outcome->folded), "mapped", json_count(outcome->mapped));
         print_json(json);
         return;
     }

@@ -72,8 +72,6 @@ static void add_troubles(Table *table, const json_t *status)
     add_count(table, status, "damaged", "damaged", "; 'gcdafs verify' names them");
     add_count(table, status, "long names", "long_names", "; they show only while mounted");
     add_count(table, status, "crashes", "restarts", "; see .gcdafs/daemon.log");
-    if (json_flag_at(status, "balance_limited"))
-        add_row(table, "note", BALANCE_LIMITED);
     if (json_text_at(status, "problem"))
         add_row(table, "problem", json_text_at(status, "problem"));
 }

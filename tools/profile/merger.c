@@ -25,7 +25,7 @@ typedef struct {
     char *first_notes_path;
     // Of the current input.
     GPtrArray *entries;
-    Totals totals;
+    uint64_t arcs;
 } MergedObject;
 
 typedef struct {
@@ -254,7 +254,7 @@ static void merge_target(uint32_t index, uint32_t worker, void *context)
     MergedObject *target = merger->touched->pdata[index];
     Reading *reading = &merger->readings.of[worker];
     const uint64_t weight = weight_at(merger, target);
-    target->totals = (Totals){0};
+    target->arcs = 0;
     FOR_EACH (const ProfileEntry, entry, target->entries) {
         const Counts *counts = &reading->counts;
         if (!entry->has_counts) {
@@ -266,7 +266,7 @@ static void merge_target(uint32_t index, uint32_t worker, void *context)
                 merger->damaged++;
             }
         } else if (merger->weighing) {
-            totals_add(&target->totals, (Totals){counts->runs, counts->sum_max, counts->arcs}, 1);
+            target->arcs = count_add(target->arcs, counts->arcs);
         } else if (weight) {
             add_reading(merger, target, reading, weight);
             merger->files += entry->module ? entry->module->tally->totals.runs : 1;
@@ -306,7 +306,7 @@ static int merge_profile(Merger *merger, Profile *profile, bool show_progress)
     FOR_EACH (MergedObject, target, merger->touched) {
         const uint64_t weight = merger->weighing ? weight_at(merger, target) : 0;
         if (weight && target->combined->rules.policy == POLICY_BALANCED)
-            balance_count_totals(merger->balance, target, merger->label, target->totals, weight);
+            balance_count_arcs(merger->balance, merger->label, target->arcs);
         g_ptr_array_set_size(target->entries, 0);
     }
     g_ptr_array_set_size(merger->touched, 0);
@@ -464,8 +464,6 @@ int merger_run(const MergeInput *inputs, uint32_t count, const MergeOptions *opt
         merger.weighing = true;
         TRY(merge_inputs(&merger, inputs, count));
         merger.weighing = false;
-        balance_finish(merger.balance);
-        outcome->balance_limited = balance_is_limited(merger.balance);
         // Only objects that have counts can be paired with those of other paths.
         g_hash_table_remove_all(merger.by_path);
         g_ptr_array_set_size(merger.targets, 0);

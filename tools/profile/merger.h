@@ -25,7 +25,6 @@ typedef struct {
     uint64_t skipped; // damaged files and inputs, and builds that could not be added
     uint64_t folded;  // files from per-process directories
     uint64_t mapped;  // files that the map renamed
-    bool balance_limited;
     bool sources_mapped;
 } MergeOutcome;
 

@@ -5,11 +5,13 @@
 #include "fs/control/settings_json.h"
 #include "merge/model/balance.h"
 #include "merge/model/staleness.h"
+#include "merge/model/wraps.h"
 
 typedef struct {
     Archive *archive;
-    Balance *balance;
-    Staleness *staleness; // NULL unless some object is under `balanced`
+    Balance *balance; // NULL unless some object is under `balanced`
+    Staleness *staleness;
+    Wraps *wraps;
 } ArchivedProfile;
 
 bool file_is_archive(const char *path)
@@ -53,6 +55,7 @@ static void close_archived(void *state)
     ArchivedProfile *archived = state;
     g_clear_pointer(&archived->balance, balance_free);
     g_clear_pointer(&archived->staleness, staleness_free);
+    g_clear_pointer(&archived->wraps, wraps_free);
     g_clear_pointer(&archived->archive, archive_free);
     g_free(archived);
 }
@@ -64,7 +67,6 @@ static Balance *weigh_labels(const Archive *archive, const Viewpoint *viewpoint)
         const Choice choice = policy_choose(viewpoint, one->object, one->path);
         balance_count(balance, &choice);
     }
-    balance_finish(balance);
     return balance;
 }
 
@@ -92,6 +94,9 @@ int profile_archive_load(Profile *profile, const json_t *settings)
     profile->viewpoint = (Viewpoint){archive->settings, archive->labels, NULL, NO_LABEL};
     profile->viewpoint.staleness = archived->staleness =
         find_stale_labels(archive, &profile->viewpoint);
+    profile->viewpoint.wraps = archived->wraps = wraps_new();
+    FOR_EACH (const ArchivedObject, one, archive->objects)
+        wraps_update(archived->wraps, (uintptr_t)one, one->object);
     if (settings_use_balance(archive->settings))
         profile->viewpoint.balance = archived->balance = weigh_labels(archive, &profile->viewpoint);
     FOR_EACH (const ArchivedObject, one, archive->objects)

@@ -189,8 +189,8 @@ int profile_store_load(Profile *profile, const StoreAddress *address, Reader *re
         address->label ? labels_find_directory(view->labels, address->label) : NO_LABEL;
     if (address->label && (label == NO_LABEL || !view_has_label(view, label)))
         return fail(ENOENT, "%s: there is no such label", profile->name);
-    profile->viewpoint =
-        (Viewpoint){view->settings, view->labels, view_balance(view), label, view_staleness(view)};
+    profile->viewpoint = (Viewpoint){view->settings, view->labels,         view_balance(view),
+                                     label,          view_staleness(view), view_wraps(view)};
     profile->prefix = stored->prefix;
     TRY(add_nodes(profile, stored));
     if (!profile->real_directory && address->path)
