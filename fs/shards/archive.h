@@ -1,5 +1,5 @@
-// An archive: objects with their builds, labels and notes, in one file. docs/shards.md has the
-// format. Equal facts give equal bytes, in whatever order they were collected.
+// An archive: objects with their builds, labels and notes, in one file. docs/archive-format.md has
+// the format. Equal facts give equal bytes, in whatever order they were collected.
 #pragma once
 
 #include "fs/shards/archive_file.h"

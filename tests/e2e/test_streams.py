@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 import gcda
+from installing import Project
 from offline import which
 from skipping import require
 from support import COVERAGE, GCDAFS, conda_gcc, gcdafs, gcdafs_json, profiles, run
@@ -84,6 +85,13 @@ def test_a_new_stream_adds_and_a_repeated_one_does_not(firmware, tmp_path):
     gcdafs("reset", store, "--label", "b")
     assert "--revive" in gcdafs("import", store, stream, "--label", "b").stderr
     assert calls(store) == {"a": 17}
+
+
+def test_the_commands_of_the_manual(firmware, prefix, tmp_path):
+    project = Project(tmp_path / "project", prefix)
+    capture(firmware, project / "uart.bin", 10)
+    assert "multiples.c" in project.follow("Bare metal", "devices.md").stdout
+    assert calls(project / "all") == {"board-a": 10}
 
 
 def test_a_growing_log_is_imported_under_a_name(firmware, mount, tmp_path):

@@ -1,4 +1,4 @@
-"""Takes archives apart and puts them together as docs/shards.md describes, to make bad ones."""
+"""Takes archives apart and puts them together as docs/archive-format.md describes, to make bad ones."""
 
 import hashlib
 import io

@@ -80,7 +80,7 @@ class Project:
     def __init__(self, path, prefix):
         self.path = Path(shutil.copytree(PROGRAMS / "calc", path, dirs_exist_ok=True))
         self.prefix = prefix
-        (self.path / "Makefile").write_text(recipe("make")["make"])
+        (self.path / "Makefile").write_text(recipe("make", "per-test.md")["make"])
 
     def __truediv__(self, name):
         return self.path / name

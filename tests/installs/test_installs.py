@@ -25,7 +25,7 @@ def do_the_main_job(prefix):
             assert "Unmounted" in project.follow("PGO in two passes", wrapper=user).stdout
             assert (project / "prof/.gcdafs").stat().st_uid == uid
             assert ".text.unlikely" in run("objdump", "-h", project / "calc.o").stdout
-            assert project.follow("meson", wrapper=user).stdout.split()[-2:] == ["1", "negate"]
+            assert project.follow("meson", "per-test.md", wrapper=user).stdout.split()[-2:] == ["1", "negate"]
 
 
 def test_the_debian_package(tmp_path):
@@ -77,7 +77,7 @@ def test_the_newest_libfuse():
 def test_the_cmake_recipe_on_googletest(tmp_path):
     """googletest's own library and two of its samples, of which one is discovered."""
     project = Project(tmp_path / "project", stage(tmp_path / "stage"))
-    blocks = recipe("CMake and CTest")
+    blocks = recipe("CMake and CTest", "per-test.md")
     (project / "CMakeLists.txt").write_text(blocks["cmake"].split("add_library")[0] + """
         set(BUILD_GMOCK OFF CACHE BOOL "")
         add_subdirectory(/usr/src/googletest googletest)
