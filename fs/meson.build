@@ -29,6 +29,7 @@ fs_sources = files(
   'engine/notes/notes_search.c',
   'engine/notes/shared_directory.c',
   'engine/notes/source_hashes.c',
+  'engine/programs.c',
   'engine/rerun.c',
   'engine/retention.c',
   'engine/saver.c',

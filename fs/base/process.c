@@ -115,19 +115,28 @@ void process_look_closer(Process *process)
     }
 }
 
-int64_t process_linked(const Home *home, const Writer *writer)
+GPtrArray *process_code_files(pid_t pid)
 {
-    g_autoptr(GBytes) maps = writer->pid == getpid() ? NULL : process_read(writer->pid, "maps");
-    g_autofree char *program = g_strdup_printf("/proc/%d/exe", writer->pid);
-    struct statx own;
-    if (!maps || statx(AT_FDCWD, program, AT_STATX_DONT_SYNC, STATX_MTIME, &own) < 0)
-        return INT64_MAX;
-    int64_t newest = time_of((struct timespec){own.stx_mtime.tv_sec, own.stx_mtime.tv_nsec});
-    g_auto(GStrv) lines = g_strsplit(g_bytes_get_data(maps, NULL), "\n", -1);
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GBytes) maps = pid == getpid() ? NULL : process_read(pid, "maps");
+    g_auto(GStrv) lines = g_strsplit(maps ? g_bytes_get_data(maps, NULL) : "", "\n", -1);
     for (char **line = lines; *line; line++) {
         const char *path = strstr(*line, " r-xp ") ? strchr(*line, '/') : NULL;
-        if (!path)
-            continue;
+        if (path)
+            g_ptr_array_add(paths, g_strdup(path));
+    }
+    return paths;
+}
+
+int64_t process_linked(const Home *home, const Writer *writer)
+{
+    g_autoptr(GPtrArray) paths = process_code_files(writer->pid);
+    g_autofree char *program = g_strdup_printf("/proc/%d/exe", writer->pid);
+    struct statx own;
+    if (paths->len == 0 || statx(AT_FDCWD, program, AT_STATX_DONT_SYNC, STATX_MTIME, &own) < 0)
+        return INT64_MAX;
+    int64_t newest = time_of((struct timespec){own.stx_mtime.tv_sec, own.stx_mtime.tv_nsec});
+    FOR_EACH (const char, path, paths) {
         struct stat status;
         auto_fd fd = outside_open(home, (User){writer->uid, writer->gid}, path, &status, NULL);
         if (fd >= 0)

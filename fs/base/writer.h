@@ -18,6 +18,7 @@ typedef struct {
     bool starts_run;
     // Its working directory and executable, or NULL if only /proc can tell.
     const char *directory, *program;
+    const char *library; // whose counters these are, as it was loaded; NULL if that is not known
     uint64_t started_in; // the session of a process that dumps without the library, if it is known
     Ending ending;
 } Writer;

@@ -175,6 +175,8 @@ static int add_counts(State *state, const Change *change, Node *node, Build *bui
         build = object_add_build(node->object, &counts->layout, counts->stamp,
                                  with_notes ? &node->object->on_disk : NULL);
         build_set_code(build, with_notes ? node->object->code : NULL);
+        if (change->extra.size)
+            build->symbols = g_bytes_new(change->extra.data, change->extra.size);
     }
     build_add_counts(build, key, counts, (int64_t)(change->ran_at ? change->ran_at : change->time));
     if (!(change->flags & UNLOGGED)) {

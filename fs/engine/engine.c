@@ -72,6 +72,7 @@ static void engine_free(Engine *engine, View **live)
         // Closing the store has freed room, which can refill the reserve.
         disk_space_hold_back(engine->home);
     source_hashes_free(engine->source_hashes);
+    read_programs_free(engine->programs);
     pthread_cond_destroy(&engine->progress);
     pthread_mutex_destroy(&engine->lock);
     g_free(engine);
@@ -103,6 +104,7 @@ int engine_open(const Home *home, Engine **engine)
 
     opened->self = (Writer){random_id(), getpid(), geteuid(), getegid(), "gcdafs", NULL, INT64_MAX};
     opened->source_hashes = source_hashes_new();
+    opened->programs = read_programs_new();
     const int status = recover(opened);
     if (status < 0)
         engine_free(opened, NULL);

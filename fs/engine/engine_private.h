@@ -3,6 +3,7 @@
 
 #include "fs/engine/engine.h"
 #include "fs/engine/notes/source_hashes.h"
+#include "fs/engine/programs.h"
 #include "fs/store/journal.h"
 
 #include <pthread.h>
@@ -26,6 +27,7 @@ struct Engine {
     // For intake.c, which reuses their memory from one dump to the next.
     Counts *parsed; // NULL while a dump is using it
     GByteArray *packed;
+    ReadPrograms *programs;
     GHashTable *unknown_versions; // those that were logged; NULL until there is one
 
     // For intake_modules.c.

@@ -101,11 +101,13 @@ typedef struct {
     NotesSearch *search;    // NULL until there has been one
     bool has_waited;
     IntakeTarget *target; // If it is not NULL, it gets where the counts went.
+    GBytes *symbols;      // for a new build, or NULL
 } Arrival;
 
 static void arrival_clear(Arrival *arrival)
 {
     g_clear_pointer(&arrival->search, notes_search_free);
+    g_bytes_unref(arrival->symbols);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Arrival, arrival_clear)
 
@@ -218,6 +220,9 @@ static int search_for_notes(Arrival *arrival)
     TRY(prepare_to_wait(arrival));
     arrival->search = notes_search(arrival->engine, arrival->path, arrival->writer, &counts->layout,
                                    counts->stamp);
+    if (!notes_search_succeeded(arrival->search))
+        arrival->symbols =
+            programs_name_functions(arrival->engine, arrival->writer, &counts->layout);
     return engine_reserve(arrival->engine, counts_size(counts));
 }
 
@@ -258,6 +263,8 @@ static int merge(const Arrival *arrival, Node *node, BuildMatch match, Change ch
     change.build = match.index;
     change.kind = arrival->writer->ending;
     change.flags |= match.with_notes ? WITH_NOTES : 0;
+    if (arrival->symbols && match.index == node->object->builds->len)
+        change.extra = span_of_bytes(arrival->symbols);
     g_autoptr(GBytes) made G_GNUC_UNUSED = set_journal_data(engine, node, &change);
     if (engine->source.count)
         engine->source.count(engine->source.context, arrival->writer, arrival->path);

@@ -61,6 +61,7 @@ static void notice_batches(Saver *saver)
 uint64_t saver_cut(Saver *saver)
 {
     State *state = &saver->engine->state;
+    read_programs_forget(saver->engine->programs);
     journal_flush(saver->engine->journal); // the store will hold the frame even if this fails
     notice_batches(saver);
     if (state->progress.frame > saver->cut_frame)

@@ -75,6 +75,7 @@ void gathering_add(Gathering *gathering, const Handover *handover, const Writer 
     delivery.writer.label = keep(gathering, writer->label);
     delivery.writer.directory = keep(gathering, writer->directory);
     delivery.writer.program = keep(gathering, writer->program);
+    delivery.writer.library = keep(gathering, handover->texts[TEXT_PATH]);
     g_array_append_val(gathering->deliveries, delivery);
 }
 

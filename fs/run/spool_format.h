@@ -106,7 +106,7 @@ static inline bool spool_version_is_sure(const SpoolHeader *spool, uint32_t vers
 // A place is a path relative to the engine's directory.
 typedef enum {
     RECORD_DUMP,    // path: its place; then the image. It has RECORD_* flags in `number`.
-    RECORD_COUNTS,  // a SpoolCounts in the place of an image; the same flags
+    RECORD_COUNTS,  // a SpoolCounts in the place of an image; the same flags; path: its library
     RECORD_MODULE,  // path: where its file was aimed; then a raw image of LLVM's; the same flags
     RECORD_OPENED,  // the runtime has begun to write a dump
     RECORD_STARTED, // an instrumented process; it sets `address`

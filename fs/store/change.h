@@ -14,10 +14,11 @@ typedef enum {
     OP_WRITE,      // node, data, offset
     OP_RESIZE,     // node, size
     OP_DUMP,       // node, data, label, run, pid, command; build: past the last for a new one;
-                   // kind: an Ending; ran_at, if not now; WITH_NOTES, WRITTEN_OUT, UNLOGGED, PACKED
-    OP_DROP,       // node; label: NULL for all; origin: 0 for all; KEEP_UNWRITTEN
-                   // with a label, EVERYWHERE or ONLY_MARKS
-    OP_DROP_BUILD, // node, build
+             // kind: an Ending; ran_at, if not now; WITH_NOTES, WRITTEN_OUT, UNLOGGED, PACKED;
+             // extra: the symbols of a new build
+    OP_DROP,          // node; label: NULL for all; origin: 0 for all; KEEP_UNWRITTEN
+                      // with a label, EVERYWHERE or ONLY_MARKS
+    OP_DROP_BUILD,    // node, build
     OP_MARK_WRITTEN,  // node
     OP_NOTES,         // node, uid, gid; name: path; detail: scan root; signature;
                       // extra: NotesId, and its Code unless the object knows that;

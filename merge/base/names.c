@@ -32,6 +32,14 @@ char *name_origin(const char *name)
     return strchr(own, '#') ? name_unmangle(own + (*own == '#')) : g_strdup(own);
 }
 
+char *name_unmangled_path(const char *name)
+{
+    if (*last_component(name) != '#')
+        return strchr(last_component(name), '#') ? name_unmangle(name) : g_strdup(name);
+    g_autofree char *origin = name_origin(name);
+    return g_canonicalize_filename(origin, "/");
+}
+
 const char *path_from_own_directory(const char *path)
 {
     const char *start = strstr(path, OWN_DIRECTORY);

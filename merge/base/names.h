@@ -11,6 +11,9 @@ char *name_unmangle(const char *name);
 // that name itself, for #b#x.gcda and for any/where/#b#x.gcda.
 char *name_origin(const char *name);
 
+// The same for people: /b/x.gcda for a flat name, and any other as it is.
+char *name_unmangled_path(const char *name);
+
 // Whether `path` is relative and has no empty, "." or ".." component.
 bool path_is_plain(const char *path);
 

@@ -139,23 +139,15 @@ static void pair_by_identity(Pairing *pairing, const Layout *const layouts[2])
     pair_by_keys(pairing, g_int64_hash, g_int64_equal);
 }
 
-uint32_t *pair_functions(const Layout *first, const Notes *first_notes, const Layout *second,
-                         const Notes *second_notes)
+uint32_t *pair_functions(const FunctionNames *first, const FunctionNames *second)
 {
-    const Layout *layouts[] = {first, second};
-    const Notes *notes[] = {first_notes, second_notes};
-    Pairing pairing = pairing_start(first->function_count, second->function_count);
-    for (int side = 0; first_notes && second_notes && side < 2; side++) {
-        for (uint32_t i = 0; i < pairing.counts[side]; i++) {
-            const NotesFunction *named = notes_find(notes[side], &layouts[side]->functions[i]);
-            pairing.keys[side][i] = named ? named->name : NULL;
-        }
-    }
+    Pairing pairing = pairing_start(first->layout->function_count, second->layout->function_count);
+    for (int side = 0; side < 2; side++)
+        for (uint32_t i = 0; i < pairing.counts[side]; i++)
+            pairing.keys[side][i] = (side ? second : first)->symbols[i];
     pair_by_keys(&pairing, g_str_hash, g_str_equal);
-    const bool all_named = first_notes && second_notes && notes_describe(first_notes, first) &&
-                           notes_describe(second_notes, second);
-    if (!all_named)
-        pair_by_identity(&pairing, layouts);
+    if (first->missing || second->missing)
+        pair_by_identity(&pairing, (const Layout *const[]){first->layout, second->layout});
     return pairing_finish(&pairing);
 }
 

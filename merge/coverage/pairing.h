@@ -2,7 +2,7 @@
 // second, the index of its partner in the first, and the caller frees it.
 #pragma once
 
-#include "merge/formats/notes.h"
+#include "merge/coverage/function_names.h"
 
 #define UNPAIRED UINT32_MAX
 
@@ -10,9 +10,8 @@
 // the longest ending that leaves no doubt.
 uint32_t *pair_paths(const GPtrArray *first, const GPtrArray *second);
 
-// Pairs functions by name where both notes have one, and otherwise by key. Notes may be NULL.
-uint32_t *pair_functions(const Layout *first, const Notes *first_notes, const Layout *second,
-                         const Notes *second_notes);
+// Pairs functions by name where both have one, and otherwise by key.
+uint32_t *pair_functions(const FunctionNames *first, const FunctionNames *second);
 
 // Whether the counters of two functions mean the same: equal control flow, and as many counters of
 // each kind.

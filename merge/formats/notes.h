@@ -92,7 +92,7 @@ struct NotesFormat {
     // Whether the compiler has put a function together from all over its source.
     bool (*is_made_up)(const char *function);
     // The function whose counters this symbol describes, or NULL. Some compilers have no such
-    // symbols.
+    // symbols. The content of one is a pointer, and then the key and the two checksums.
     const char *(*counted_function)(const char *symbol);
     // What the compiler makes of the functions for Layout.checksum.
     uint32_t (*layout_checksum)(const Layout *layout);

@@ -9,6 +9,7 @@ void build_free(void *data)
 {
     Build *build = data;
     code_unref(build->code);
+    g_bytes_unref(build->symbols);
     g_clear_pointer(&build->succession, succession_free);
     g_clear_pointer(&build->unpacked, tally_free);
     g_ptr_array_unref(build->tallies);
@@ -60,6 +61,12 @@ void build_set_code(Build *build, const Code *code)
 {
     replace_code(&build->code, code);
     g_clear_pointer(&build->succession, succession_free);
+}
+
+void build_offer_symbols(Build *build, GBytes *symbols)
+{
+    if (symbols && !build->symbols)
+        build->symbols = g_bytes_ref(symbols);
 }
 
 void object_set_code(Object *object, const Code *code)

@@ -47,6 +47,8 @@ typedef struct {
     uint32_t stamp;
     NotesId notes;
     Code *code; // NULL if it is not known
+    // What its program told in place of notes, or NULL: see function_names.h.
+    GBytes *symbols;
     int64_t first_dump, last_dump;
     GPtrArray *tallies; // sorted by label, origin, unwritten
     // The tally dumped to last stays unpacked, so that a stream of dumps costs only additions.
@@ -75,6 +77,9 @@ void build_free(void *data);
 // Each takes a reference to `code`, which may be NULL.
 void build_set_code(Build *build, const Code *code);
 void object_set_code(Object *object, const Code *code);
+
+// Takes a reference, unless the build has some already or `symbols` is NULL.
+void build_offer_symbols(Build *build, GBytes *symbols);
 
 // What the object knows of the compilation of these notes, or NULL.
 const Code *object_code_of(const Object *object, const NotesId *notes);

@@ -71,15 +71,15 @@ static uint32_t list_code(GPtrArray *codes, const Code *code)
     return code ? codes->len : 0;
 }
 
-// Format 1 ends before this, and so does an object without any.
-static void encode_codes(const Object *object, GByteArray *out)
+// Format 1 ends before this, and so does an object without any, unless more follows.
+static void encode_codes(const Object *object, bool more_follows, GByteArray *out)
 {
     g_autoptr(GPtrArray) codes = g_ptr_array_new();
     g_autoptr(GByteArray) numbers = g_byte_array_new();
     wire_put(numbers, list_code(codes, object->code));
     FOR_EACH (const Build, build, object->builds)
         wire_put(numbers, list_code(codes, build->code));
-    if (codes->len == 0)
+    if (codes->len == 0 && !more_follows)
         return;
     wire_put(out, codes->len);
     FOR_EACH (const Code, code, codes)
@@ -98,13 +98,27 @@ static void decode_codes(Wire *in, Object *object)
         build_set_code(build, codes->pdata[wire_get_up_to(in, codes->len - 1)]);
 }
 
+static void decode_symbols(Wire *in, const Object *object)
+{
+    FOR_EACH (Build, build, object->builds) {
+        const Span symbols = wire_get_span(in);
+        build->symbols = symbols.size ? g_bytes_new(symbols.data, symbols.size) : NULL;
+    }
+}
+
 void object_encode(const Object *object, GByteArray *out)
 {
     notes_id_encode(&object->on_disk, out);
     wire_put(out, object->builds->len);
-    FOR_EACH (const Build, build, object->builds)
+    bool has_symbols = false;
+    FOR_EACH (const Build, build, object->builds) {
         encode_build(build, out);
-    encode_codes(object, out);
+        has_symbols |= build->symbols != NULL;
+    }
+    encode_codes(object, has_symbols, out);
+    if (has_symbols)
+        FOR_EACH (const Build, build, object->builds)
+            wire_put_span(out, build->symbols ? span_of_bytes(build->symbols) : (Span){NULL, 0});
 }
 
 static void decode_tallies(Wire *in, Build *build, uint32_t label_count)
@@ -145,5 +159,7 @@ Object *object_decode(Wire *in, uint32_t label_count)
     }
     if (wire_left(in) > 0)
         decode_codes(in, object);
+    if (wire_left(in) > 0)
+        decode_symbols(in, object);
     return object;
 }

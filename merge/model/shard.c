@@ -28,6 +28,7 @@ Build *object_copy_build(Object *object, const Build *build, const LabelId *labe
 
     Build *copy = object_add_build(object, build->layout, build->stamp, &build->notes);
     build_set_code(copy, build->code);
+    build_offer_symbols(copy, build->symbols);
     copy->first_dump = build->first_dump;
     copy->last_dump = build->last_dump;
     g_autoptr(GByteArray) scratch = g_byte_array_new();
@@ -130,6 +131,7 @@ bool build_gains_from(const Build *build, const Build *other)
 {
     if (!build || other->first_dump < build->first_dump || other->last_dump > build->last_dump ||
         better_code(build->code, other->code) != build->code ||
+        (other->symbols && !build->symbols) ||
         (other->notes.size && better_known(&build->notes, &other->notes) == &other->notes))
         return true;
     FOR_EACH (const StoredTally, stored, other->tallies)
@@ -153,6 +155,7 @@ void object_join(Object *object, const Build *other)
     }
     build->notes = *better_known(&other->notes, &build->notes);
     build_set_code(build, better_code(build->code, other->code));
+    build_offer_symbols(build, other->symbols);
     build->first_dump = MIN(build->first_dump, other->first_dump);
     build->last_dump = MAX(build->last_dump, other->last_dump);
 

@@ -66,7 +66,9 @@ static void functions_pair_by_key_and_agree_by_their_flow(G_GNUC_UNUSED void **s
 {
     g_auto(Counts) old = made_up((MadeObject){.functions = {{1, 10}, {2, 20}}});
     g_auto(Counts) new = made_up((MadeObject){.functions = {{3, 20}, {2, 21}, {1, 10}}});
-    g_autofree uint32_t *partners = pair_functions(&old.layout, NULL, &new.layout, NULL);
+    g_auto(FunctionNames) old_names = function_names_new(&old.layout);
+    g_auto(FunctionNames) new_names = function_names_new(&new.layout);
+    g_autofree uint32_t *partners = pair_functions(&old_names, &new_names);
     assert_memory_equal(partners, ((uint32_t[]){UNPAIRED, 1, 0}), 3 * sizeof(uint32_t));
     const Function *was = old.layout.functions;
     assert_true(functions_agree(&old.layout, &was[0], &new.layout, &new.layout.functions[2]));

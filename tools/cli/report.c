@@ -1,5 +1,7 @@
 #include "tools/cli/report.h"
 
+#include "merge/base/names.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -42,12 +44,27 @@ static const json_t *value_at(const json_t *row, const char *key)
     return json_is_null(value) ? NULL : value;
 }
 
+// What lies below the working directory is named from there on. Under a prefix, an object's name is
+// its absolute path without the first slash.
+static void path_cell(Table *table, const char *name)
+{
+    g_autofree char *path = name_unmangled_path(name);
+    g_autofree char *here = g_get_current_dir();
+    const char *below = path_below(path, here + (*path != '/' && here[1]));
+    table_cell(table, "%s", below ? below : path);
+}
+
 static void fill_cell(Table *table, const json_t *row, const char *key)
 {
     const json_t *value = value_at(row, key);
     g_autofree char *joined = report_join(value);
     if (g_str_equal(key, "place") && json_text_at(row, "source"))
         table_cell(table, "%s:%" PRIu64, json_text_at(row, "source"), json_count_at(row, "line"));
+    else if (g_str_equal(key, "place") && json_text_at(row, "file"))
+        path_cell(table, json_text_at(row, "file"));
+    else if (json_is_string(value) &&
+             g_strv_contains((const char *const[]){"place", "object", "first", NULL}, key))
+        path_cell(table, json_string_value(value));
     else if (json_is_integer(value))
         table_cell(table, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
     else if (json_is_real(value))

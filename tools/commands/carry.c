@@ -58,9 +58,8 @@ static void match_functions(Carrying *carrying, CarriedObject *object)
 {
     const Counts *old = &object->readings[OLD].counts;
     const Counts *new = &object->readings[NEW].counts;
-    g_autofree uint32_t *successors =
-        pair_functions(&new->layout, reading_notes(&object->readings[NEW]), &old->layout,
-                       reading_notes(&object->readings[OLD]));
+    g_autofree uint32_t *successors = pair_functions(reading_names(&object->readings[NEW]),
+                                                     reading_names(&object->readings[OLD]));
     object->partners = g_new(uint32_t, new->layout.function_count + 1);
     for (uint32_t f = 0; f < new->layout.function_count; f++)
         object->partners[f] = UNPAIRED;
@@ -175,8 +174,8 @@ static int write_objects(Carrying *carrying, const char *out)
         return fail(EINVAL, "nothing was written: there are no functions to carry");
     if (carrying->carried_functions == 0)
         return fail(ENOENT,
-                    "no function of %s agrees with one of %s; if the tree has moved, compile both "
-                    "with -ftest-coverage or give --map",
+                    "no function of %s agrees with one of %s; if the tree has moved, give both "
+                    "programs with --binary, or give --map",
                     carrying->profiles[OLD]->name, carrying->profiles[NEW]->name);
     parallel_each("carrying", carrying->count, render_object, carrying);
     g_autoptr(ProfileWriter) writer = profile_writer_new(out);
@@ -269,7 +268,8 @@ const Command carry_command = {
         "OLD for every function whose identity, control-flow checksum and counter shapes agree. "
         "Line checksums are NEW's, so moved lines cost nothing. It reports the share of functions "
         "and of counts carried, and the hottest functions that need retraining.\n\n"
-        "Where both profiles have notes (-ftest-coverage), a function's identity is its name, so a "
+        "Where both profiles have names, from the programs that ran, --binary or .gcno files, a "
+        "function's identity is its name, so a "
         "moved source tree carries too. Objects pair by path; if no path is in both, by the "
         "endings of their paths. --map renames those of OLD first.\n\n"
         "A function that does not carry gets no profile, since zero counts would mark it cold. "
@@ -282,6 +282,7 @@ const Command carry_command = {
                                  "the code is unchanged: carry value counters too"},
                                 MAP_OPTION,
                                 NOTES_OPTION,
+                                BINARY_OPTION,
                                 TOP_OPTION,
                                 JSON_OPTION,
                                 {0}},

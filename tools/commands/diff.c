@@ -164,6 +164,6 @@ const Command diff_command = {
         "If no object path is in both profiles, objects pair by the endings of their paths.\n\n"
         "The exit status is 0 if the profiles are equal, apart from stamps and the order within "
         "value lists, and 1 if not.",
-    .options = (const Option[]){TOP_OPTION, NOTES_OPTION, JSON_OPTION, {0}},
+    .options = (const Option[]){TOP_OPTION, NOTES_OPTION, BINARY_OPTION, JSON_OPTION, {0}},
     .run = run,
 };

@@ -209,10 +209,9 @@ static void print_summary(const json_t *json, uint64_t top)
     report_list("Hottest functions", json_object_get(json, "hottest_functions"), 0,
                 ">COUNT=count\t>SHARE=share\t>CALLS=calls\tWHERE=place\tFUNCTION=function");
     const json_t *hottest = json_array_get(json_object_get(json, "hottest_functions"), 0);
-    if (hottest && !json_text_at(hottest, "source") &&
-        !name_is_module_object(json_text_at(hottest, "object")))
-        print_line("Functions have names only in .gcno files: build with -ftest-coverage, or give "
-                   "--notes.");
+    if (hottest && !function_json_has_name(hottest))
+        print_line("For the names of functions, give the program with --binary. It must not be "
+                   "stripped.");
     if (json_object_get(json, "file"))
         records_print(json_object_get(json, "file"));
 }
@@ -266,10 +265,12 @@ const Command show_command = {
         "counters that were reached, and the hottest objects and functions. COUNT is the sum of "
         "their arc counters. Code that has notes but never ran counts as not reached.\n\n"
         "For one .gcda file it also prints every record, whichever compiler wrote it.\n\n"
-        "Names, source lines and calls come from the notes: .gcno files in the profile, where the "
+        "Function names come from the programs that ran under run or on a mount, and otherwise "
+        "from --binary. Names, source lines and calls also come from the notes: .gcno files in the "
+        "profile, where the "
         "objects were compiled, or below --notes. -fprofile-generate writes them only with "
         "-ftest-coverage. A file that is damaged or of an unknown version is named and left out, "
         "and the exit status is 1.",
-    .options = (const Option[]){TOP_OPTION, NOTES_OPTION, JSON_OPTION, {0}},
+    .options = (const Option[]){TOP_OPTION, NOTES_OPTION, BINARY_OPTION, JSON_OPTION, {0}},
     .run = run,
 };

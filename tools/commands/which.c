@@ -41,9 +41,12 @@ static const char *columns_for(const GArray *queries, const json_t *answer)
     for (guint i = 0; i < queries->len; i++)
         if (g_array_index(queries, CodeQuery, i).line)
             return ">COUNT=count\tLABEL=label";
-    return json_array_size(json_object_get(answer, "functions")) > 1
-               ? ">CALLS=count\t>FUNCTIONS=functions\tLABEL=label"
-               : ">CALLS=count\tLABEL=label";
+    const bool several = json_array_size(json_object_get(answer, "functions")) > 1;
+    if (json_flag_at(answer, "calls_unknown"))
+        return several ? ">COUNT=count\t>FUNCTIONS=functions\tLABEL=label"
+                       : ">COUNT=count\tLABEL=label";
+    return several ? ">CALLS=count\t>FUNCTIONS=functions\tLABEL=label"
+                   : ">CALLS=count\tLABEL=label";
 }
 
 static int answer_queries(const Arguments *arguments, const GArray *queries)
@@ -215,8 +218,12 @@ const Command which_command = {
         "that hold it; with FUNCTION, it picks among functions of one name. A file may be named by "
         "the end of its path. With a range of lines or several queries, it lists the labels that "
         "ran any of them, and adds up the counts.\n\n"
-        "Weights and the policy play no part. A plain directory has the one label 'default'. The "
-        "command needs .gcno files, which -fprofile-generate writes only with -ftest-coverage. For "
+        "Weights and the policy play no part. A plain directory has the one label 'default'. "
+        "Places "
+        "and calls need .gcno files, which -fprofile-generate writes only with -ftest-coverage. "
+        "Without them, FUNCTION is found among the names from the programs that ran or from "
+        "--binary, "
+        "and COUNT is its largest counter. For "
         "a place in a source, .profraw files need their programs, as they do for report. The "
         "exit status is 1 if there is no such code, and 0 if there is but no label ran it. It is 3 "
         "if the answer may be incomplete: some label is stale, a program is missing, or a source "

@@ -146,9 +146,10 @@ static void compare_builds(Sides *sides)
     const Layout *a = &sides->readings[0]->counts.layout;
     const Layout *b = &sides->readings[1]->counts.layout;
     const NotesIndex *index = sides->comparison->notes;
+    for (int side = 0; side < 2; side++)
+        reading_find_notes(sides->readings[side], index);
     g_autofree uint32_t *partners =
-        pair_functions(a, reading_find_notes(sides->readings[0], index), b,
-                       reading_find_notes(sides->readings[1], index));
+        pair_functions(reading_names(sides->readings[0]), reading_names(sides->readings[1]));
     g_autofree bool *paired = g_new0(bool, a->function_count + 1);
     sides->object->differences |= 1U << DIFFER_BUILD;
     for (uint32_t f = 0; f < b->function_count; f++) {

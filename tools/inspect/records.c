@@ -196,6 +196,8 @@ static void print_function(const json_t *function)
         print_line("%s at %s:%" PRIu64 ", %" PRIu64 " call%s", json_text_at(function, "function"),
                    json_text_at(function, "source"), json_count_at(function, "line"),
                    json_count_at(function, "calls"), plural(json_count_at(function, "calls")));
+    else if (function_json_has_name(function) && !json_text_at(function, "hash"))
+        print_line("%s", json_text_at(function, "function"));
     if (json_text_at(function, "hash"))
         print_line("%s, hash %s", json_text_at(function, "function"),
                    json_text_at(function, "hash"));

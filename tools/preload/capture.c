@@ -58,14 +58,18 @@ static bool pack_exact_counters(Job *job)
     return pack_counters(job);
 }
 
+static bool is_for_pgo(const Job *job)
+{
+    GccObject first;
+    return gcc_read_object(job->module, job->first_object, &first) &&
+           (first.kinds >> GCC_KIND_TIME & 1);
+}
+
 // To the runtime, only a process's first dump is a run and adds to sum_max. For PGO each flush must
 // be one: GCC ignores a profile without runs, and takes the threshold for hot code from sum_max.
 static bool is_run_of_its_own(const Job *job)
 {
-    GccObject first;
-    return job->capture->kind == CAPTURE_FLUSH &&
-           gcc_read_object(job->module, job->first_object, &first) &&
-           (first.kinds >> GCC_KIND_TIME & 1);
+    return job->capture->kind == CAPTURE_FLUSH && is_for_pgo(job);
 }
 
 static bool post_counts(const Job *job, const GccRoot *root)
@@ -79,7 +83,17 @@ static bool post_counts(const Job *job, const GccRoot *root)
                              (memory_is_own() ? 0 : RECORD_FROM_TAKER);
     if (job->places.has_fixed_stamp)
         message.record.linked = memory_is_own() ? modules_link_time() : exposed.started;
-    return packet_finish(&message, is_run, is_run ? job->largest_arc : 0) && post(&message);
+    if (!packet_finish(&message, is_run, is_run ? job->largest_arc : 0))
+        return false;
+    // The engine reads the names of a new build from its file, which may be removed right after.
+    const bool is_new = packet_has_new_object() && memory_is_own();
+    if (is_new && *job->module->name && strlen(job->module->name) < SPOOL_TEXT_MAX)
+        message.texts[TEXT_PATH] = job->module->name;
+    if (!post(&message))
+        return false;
+    if (is_new && job->capture->kind == CAPTURE_DUMP && !process_ends_command() && is_for_pgo(job))
+        post_request(REQUEST_DRAIN, NULL, NULL);
+    return true;
 }
 
 // A child that goes straight on to exec or _exit is no run of its own.

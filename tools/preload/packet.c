@@ -9,7 +9,7 @@ static struct {
     size_t object; // where the last one starts
     uint64_t key;
     uint32_t objects, last_record;
-    bool has_news, failed;
+    bool describes, has_news, failed;
 } packet;
 
 void packet_reserve(void)
@@ -48,7 +48,7 @@ void packet_begin(void)
 {
     packet.size = packet.objects = packet.last_record = 0;
     packet.key = 0;
-    packet.has_news = packet.failed = false;
+    packet.describes = packet.has_news = packet.failed = false;
     if (room_for(sizeof(SpoolCounts)))
         packet.size = sizeof(SpoolCounts);
 }
@@ -81,6 +81,7 @@ void packet_end_object(const Aim *aim, uint64_t key)
     key = key ? key : spool_name_key((const char *)byte_at(start), packet.size - start);
     if (packet_engine_knows(aim, key))
         packet.size = start;
+    packet.describes |= packet.size > start;
     packet.has_news |= packet.size > start && packet.size > NEWS_MIN;
     const SpoolObject object = {key, (uint32_t)(packet.size - start), aim->made_file};
     __builtin_memcpy(byte_at(packet.object), &object, sizeof object);
@@ -90,6 +91,11 @@ void packet_end_object(const Aim *aim, uint64_t key)
 void packet_name_objects(uint64_t key)
 {
     packet.key = key;
+}
+
+bool packet_has_new_object(void)
+{
+    return packet.describes;
 }
 
 size_t packet_size(void)

@@ -28,6 +28,9 @@ void packet_end_object(const Aim *aim, uint64_t key);
 // added.
 void packet_name_objects(uint64_t key);
 
+// Whether the engine lacks the description of any.
+bool packet_has_new_object(void);
+
 // A place to go back to, between two objects' counters.
 size_t packet_size(void);
 void packet_rewind(size_t size);

@@ -3,11 +3,6 @@
 
 #include "merge/formats/mapping.h"
 
-#define BINARY_OPTION                                                                     \
-    {                                                                                     \
-        "binary", 0, "FILE", "a program or library with LLVM's coverage mapping", ADDS_UP \
-    }
-
 typedef struct {
     char *path;                      // without symlinks
     Mapping *mapping;                // NULL if it has none

@@ -11,6 +11,8 @@
 
 #include <inttypes.h>
 
+#define NAMELESS "ident "
+
 typedef struct {
     const Profile *tree;
     const ProfileEntry *entry;
@@ -19,6 +21,7 @@ typedef struct {
 struct NotesIndex {
     GPtrArray *trees;
     GHashTable *by_name; // the last component of an origin -> GArray of IndexedNotes
+    GPtrArray *programs; // of ProgramNames
 };
 
 static void index_tree(NotesIndex *index, const Profile *tree)
@@ -36,12 +39,28 @@ static void index_tree(NotesIndex *index, const Profile *tree)
     }
 }
 
+static int index_program(NotesIndex *index, const char *path)
+{
+    auto_fd file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (file < 0)
+        return fail_errno("%s", path);
+    g_autoptr(Elf) elf = elf_open_linked(file);
+    if (!elf)
+        return fail(ENOEXEC, "%s is no whole program or shared library", path);
+    g_ptr_array_add(index->programs, program_names_read(elf));
+    return 0;
+}
+
 int notes_index_open(const Arguments *arguments, NotesIndex **index)
 {
     g_autoptr(NotesIndex) opened = g_new(NotesIndex, 1);
     opened->trees = g_ptr_array_new_with_free_func((GDestroyNotify)profile_free);
     opened->by_name =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
+    opened->programs = g_ptr_array_new_with_free_func((GDestroyNotify)program_names_free);
+    g_autoptr(GPtrArray) programs = option_values(arguments, "binary");
+    FOR_EACH (const char, path, programs)
+        TRY(index_program(opened, path));
     g_autoptr(GPtrArray) directories = option_values(arguments, "notes");
     FOR_EACH (const char, directory, directories) {
         Profile *tree = NULL;
@@ -57,11 +76,13 @@ void notes_index_free(NotesIndex *index)
 {
     g_hash_table_unref(index->by_name);
     g_ptr_array_unref(index->trees);
+    g_ptr_array_unref(index->programs);
     g_free(index);
 }
 
 static void forget_notes(Reading *reading)
 {
+    function_names_clear(&reading->function_names);
     notes_clear(&reading->notes);
     g_clear_pointer(&reading->notes_file, g_bytes_unref);
     g_clear_pointer(&reading->notes_path, g_free);
@@ -76,6 +97,7 @@ static void start(Reading *reading, const Profile *profile, const ProfileEntry *
     g_clear_pointer(&reading->names, g_strfreev);
     reading->is_of_unknown_version = false;
     reading->own_fit = FIT_NO_NOTES;
+    reading->index = NULL;
     reading->profile = profile;
     reading->entry = entry;
     reading->has_layout = entry && entry->has_counts;
@@ -277,6 +299,7 @@ void reading_take_notes(Reading *reading, GBytes *file)
 
 const Notes *reading_find_notes(Reading *reading, const NotesIndex *index)
 {
+    reading->index = index;
     g_autoptr(GBytes) own = NULL;
     if (reading->entry->has_notes)
         profile_read_notes(reading->profile, reading->entry, &own);
@@ -351,6 +374,25 @@ const NotesFunction *reading_solve(Reading *reading, const Function *function)
     return solved ? named : NULL;
 }
 
+const FunctionNames *reading_names(Reading *reading)
+{
+    FunctionNames *names = &reading->function_names;
+    if (names->symbols)
+        return names;
+    const Layout *layout = &reading->counts.layout;
+    *names = function_names_new(layout);
+    if (reading_notes(reading))
+        function_names_take_notes(names, &reading->notes);
+    if (reading->entry && reading->entry->object)
+        FOR_EACH (const Build, build, reading->entry->object->builds)
+            if (names->missing && build->symbols && layout_matches(build->layout, layout))
+                function_names_decode(names, span_of_bytes(build->symbols));
+    if (reading->index)
+        FOR_EACH (const ProgramNames, program, reading->index->programs)
+            function_names_take(names, program);
+    return names;
+}
+
 const char *reading_module_symbol(Reading *reading, uint32_t function)
 {
     if (!reading->names)
@@ -374,13 +416,27 @@ json_t *reading_function_json(Reading *reading, const Function *function)
     if (layout_is_module(&reading->counts.layout))
         return module_function_json(reading, function);
     const NotesFunction *named = reading_solve(reading, function);
-    g_autofree char *name = named ? symbol_demangle(named->name, named->source)
-                                  : g_strdup_printf("ident %" PRIu64, function->key);
-    return json_pack("{so so so so sI so}", "function", json_text(name), "source",
+    const FunctionNames *names = reading_names(reading);
+    const char *symbol = names->symbols[function - reading->counts.layout.functions];
+    const char *path = reading->entry->path;
+    const char *unit = names->file ? names->file : "";
+    g_autofree char *name = symbol ? symbol_demangle(symbol, named ? named->source : unit)
+                                   : g_strdup_printf(NAMELESS "%" PRIu64, function->key);
+    g_autofree char *origin = name_unmangled_path(path);
+    g_autofree char *file =
+        g_strdup_printf("%.*s%s", (int)(last_component(origin) - origin), origin, unit);
+    return json_pack("{so so so so sI so so*}", "function", json_text(name), "source",
                      json_text(named ? named->source : NULL), "line",
                      named ? json_count(named->line) : json_null(), "calls",
                      named ? json_count(flow_calls(&reading->flow)) : json_null(), "ident",
-                     (json_int_t)function->key, "object", json_text(reading->entry->path));
+                     (json_int_t)function->key, "object", json_text(path), "file",
+                     !named && *unit ? json_text(file) : NULL);
+}
+
+bool function_json_has_name(const json_t *function)
+{
+    const char *name = json_text_at(function, "function");
+    return name && !g_str_has_prefix(name, NAMELESS);
 }
 
 void reading_clear(Reading *reading)

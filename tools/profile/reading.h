@@ -3,6 +3,7 @@
 
 #include "fs/base/json.h"
 #include "merge/coverage/flow.h"
+#include "merge/coverage/function_names.h"
 #include "tools/cli/command.h"
 #include "tools/cli/parallel.h"
 #include "tools/profile/profile.h"
@@ -12,7 +13,12 @@
         "notes", 0, "DIR", "also look for .gcno files below DIR", ADDS_UP \
     }
 
-// The .gcno files below the directories of --notes.
+#define BINARY_OPTION                                                                 \
+    {                                                                                 \
+        "binary", 0, "FILE", "a program or library that the counts are from", ADDS_UP \
+    }
+
+// The .gcno files below the directories of --notes, and the names in the files of --binary.
 typedef struct NotesIndex NotesIndex;
 
 int notes_index_open(const Arguments *arguments, NotesIndex **index);
@@ -47,6 +53,8 @@ typedef struct {
     Notes notes;
     Flow flow;
     GStrv names; // see reading_module_symbol
+    const NotesIndex *index;
+    FunctionNames function_names; // see reading_names
 } Reading;
 
 // False if it sets `problem`.
@@ -96,11 +104,16 @@ char *reading_sources_directory(const Reading *reading);
 // Solves `reading->flow` for a function, and returns its notes. NULL if there are none that fit.
 const NotesFunction *reading_solve(Reading *reading, const Function *function);
 
+// After reading_find_notes: what the notes, the store or --binary call the functions.
+const FunctionNames *reading_names(Reading *reading);
+
 // The symbol of a function of a module, by its index.
 const char *reading_module_symbol(Reading *reading, uint32_t function);
 
 // {"function", "source", "line", "calls", "ident", "object"}; null where only notes could tell.
+// Without notes it may have "file": the object's path, with the name of its source at the end.
 json_t *reading_function_json(Reading *reading, const Function *function);
+bool function_json_has_name(const json_t *function);
 
 void reading_clear(Reading *reading);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reading, reading_clear)

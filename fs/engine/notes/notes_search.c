@@ -92,6 +92,11 @@ void notes_search_free(NotesSearch *search)
     g_free(search);
 }
 
+bool notes_search_succeeded(const NotesSearch *search)
+{
+    return search->fits;
+}
+
 static Node *file_beside(const Node *node)
 {
     g_autofree char *name = name_of_notes(node->name);

@@ -12,6 +12,8 @@ NotesSearch *notes_search(Engine *engine, const char *path, const Writer *writer
 void notes_search_free(NotesSearch *search);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(NotesSearch, notes_search_free)
 
+bool notes_search_succeeded(const NotesSearch *search);
+
 // Links the object to what was found. Returns whether its `on_disk` now belongs to that build.
 bool notes_claim(Engine *engine, Node *node, const NotesSearch *search);
 
