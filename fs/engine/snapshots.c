@@ -44,7 +44,7 @@ static int cut(Engine *engine, const Writer *writer, const char *name, const cha
     return engine_flush(engine);
 }
 
-static int check_name(const Engine *engine, const char *name)
+static int check_name(const Engine *engine, const char *name, bool may_exist)
 {
     if (!node_name_is_valid(name) || *name == '.' || strlen(name) > NAME_MAX)
         return fail(EINVAL,
@@ -54,22 +54,37 @@ static int check_name(const Engine *engine, const char *name)
     if (g_str_equal(name, LATEST_NAME))
         return fail(EEXIST,
                     "'" LATEST_NAME "' always stands for the newest snapshot; choose another name");
-    if (state_snapshot_named(&engine->state, name))
-        return fail(EEXIST, "there is a snapshot '%s' already; 'gcdafs prune %s %s' deletes it",
-                    name, engine->home->path, name);
+    if (!may_exist && state_snapshot_named(&engine->state, name))
+        return fail(EEXIST,
+                    "there is a snapshot '%s' already; 'gcdafs snapshot --force' replaces it",
+                    name);
+    return 0;
+}
+
+static int take(Engine *engine, const Writer *writer, const char *name, bool replaces, char **taken)
+{
+    notes_scan(engine);
+    g_autofree char *chosen = name ? g_strdup(name) : name_by_time(&engine->state, "");
+    TRY(check_name(engine, chosen, replaces));
+    TRY(engine_reserve(engine, 0));
+    // Both changes are one frame, so after a crash the name has the old counts or the new.
+    const Snapshot *replaced = state_snapshot_named(&engine->state, chosen);
+    if (replaces && replaced)
+        TRY(snapshot_delete(engine, replaced));
+    TRY(cut(engine, writer, chosen, "requested", 0));
+    TRY(engine_save(engine));
+    *taken = g_steal_pointer(&chosen);
     return 0;
 }
 
 int snapshot_take(Engine *engine, const Writer *writer, const char *name, char **taken)
 {
-    notes_scan(engine);
-    g_autofree char *chosen = name ? g_strdup(name) : name_by_time(&engine->state, "");
-    TRY(check_name(engine, chosen));
-    TRY(engine_reserve(engine, 0));
-    TRY(cut(engine, writer, chosen, "requested", 0));
-    TRY(engine_save(engine));
-    *taken = g_steal_pointer(&chosen);
-    return 0;
+    return take(engine, writer, name, false, taken);
+}
+
+int snapshot_replace(Engine *engine, const Writer *writer, const char *name, char **taken)
+{
+    return take(engine, writer, name, true, taken);
 }
 
 void snapshot_automatic(Engine *engine, const char *reason)

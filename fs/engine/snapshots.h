@@ -11,6 +11,9 @@
 // frees `taken`.
 int snapshot_take(Engine *engine, const Writer *writer, const char *name, char **taken);
 
+// The same, in the place of the snapshot that has this name, if there is one.
+int snapshot_replace(Engine *engine, const Writer *writer, const char *name, char **taken);
+
 // Unless a snapshot holds everything already. It does not wait: the journal has it at once.
 void snapshot_automatic(Engine *engine, const char *reason);
 

@@ -41,12 +41,25 @@ static int answer_unmount(const Request *request)
 }
 
 // It returns once the kernel, whose clock is coarse, has forgotten the snapshots' names.
+static void outwait_names(Engine *engine)
+{
+    engine_step_out(engine);
+    g_usleep(2UL * BRIEF_NAME_US);
+    engine_step_in(engine);
+}
+
 static int answer_prune(const Request *request)
 {
     const int status = verb_named(NULL, "prune")->handle(request);
-    engine_step_out(request->engine);
-    g_usleep(2UL * BRIEF_NAME_US);
-    engine_step_in(request->engine);
+    outwait_names(request->engine);
+    return status;
+}
+
+static int answer_snapshot(const Request *request)
+{
+    const int status = verb_named(NULL, "snapshot")->handle(request);
+    if (json_flag_at(request->arguments, "force"))
+        outwait_names(request->engine);
     return status;
 }
 
@@ -65,6 +78,7 @@ static int answer_status(const Request *request)
 
 static const Verb mount_verbs[] = {
     {"prune", answer_prune, VERB_EDITS},
+    {"snapshot", answer_snapshot, VERB_ADDS_TO_STORE},
     {"status", answer_status, VERB_READS},
     {"unmount", answer_unmount, VERB_SYNCS},
     {0},

@@ -46,7 +46,8 @@ static int answer_by_name(SnapshotAction *act, const Request *request)
 
 static int answer_snapshot(const Request *request)
 {
-    return answer_by_name(snapshot_take, request);
+    return answer_by_name(
+        json_flag_at(request->arguments, "force") ? snapshot_replace : snapshot_take, request);
 }
 
 static int answer_restore(const Request *request)

@@ -115,3 +115,21 @@ def test_undo_goes_back_to_before_a_loss(mount, tmp_path, loss):
     mount.unmount()
     mount.command("restore", "--undo")
     assert profiles(mount) == before
+
+
+def test_force_replaces_a_snapshot_by_name(mount, program):
+    program.run(10, into=mount)
+    mount.command("snapshot", "--force", "trained")
+    view = mount / ".snapshots/trained"
+    first = profiles(view)
+    mount.snapshot("other")
+    program.run(10, into=mount)
+    assert "--force" in mount.command("snapshot", "trained", status=1).stderr
+    assert profiles(view) == first
+    mount.command("snapshot", "--force", "trained")
+    assert profiles(view) == profiles(mount) != first == profiles(mount / ".snapshots/other")
+    mount.command("snapshot", "--force", "latest", status=1)
+    mount.unmount()
+    mount.command("snapshot", "--force", "other")
+    assert [row["name"] for row in mount.json("snapshots") if not row["automatic"]] == ["trained", "other"]
+    mount.command("verify")
