@@ -80,6 +80,7 @@ merge_sources = files(
   'model/object.c',
   'model/object_codec.c',
   'model/policy.c',
+  'model/reproducible.c',
   'model/settings.c',
   'model/shard.c',
   'model/staleness.c',

@@ -42,7 +42,7 @@ static GBytes *render_as_written(Engine *engine, const Node *node, const char *p
     object_drop(as_written, tally_is_unwritten, NULL);
     const Viewpoint viewpoint = view_choose(engine_state(engine)->live, node, NO_LABEL).viewpoint;
     const Choice choice = policy_choose(&viewpoint, as_written, path);
-    return choice_has_counts(&choice) ? choice_render(&choice) : g_bytes_new(NULL, 0);
+    return choice_has_counts(&choice) ? choice_render_for_runtime(&choice) : g_bytes_new(NULL, 0);
 }
 
 // What the file held, as far as is known; NULL if nothing is.
@@ -236,7 +236,7 @@ static void remember_signature(Mirror *mirror, const char *path, int fd)
 static bool changes_only_stamp(const Node *node, int fd, Span image)
 {
     uint8_t stamp[sizeof(uint32_t)];
-    return name_is_updated_in_place(node->name) && !object_has_unwritten(node->object) &&
+    return node->object->on_disk.size && !object_has_unwritten(node->object) &&
            pread(fd, stamp, sizeof stamp, STAMP_OFFSET) == sizeof stamp &&
            memcmp(stamp, image.data + STAMP_OFFSET, sizeof stamp) != 0;
 }

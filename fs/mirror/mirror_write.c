@@ -27,7 +27,7 @@ void mirror_give_to_owner(int fd, const Node *node)
 GBytes *mirror_render(Engine *engine, const Node *node)
 {
     const Choice choice = view_choose(engine_state(engine)->live, node, NO_LABEL);
-    return choice_has_counts(&choice) ? choice_render(&choice) : NULL;
+    return choice_has_counts(&choice) ? choice_render_for_runtime(&choice) : NULL;
 }
 
 GBytes *mirror_render_for_reader(Engine *engine, const Node *node)
@@ -36,13 +36,13 @@ GBytes *mirror_render_for_reader(Engine *engine, const Node *node)
         return NULL;
     Choice choice = view_choose(engine_state(engine)->live, node, NO_LABEL);
     if (choice.build) // with every weight 0, this gives zeros
-        return choice_render(&choice);
+        return choice_render_for_runtime(&choice);
     const Build *last = NULL;
     FOR_EACH (const Build, build, node->object->builds)
         if (!build_only_marks_labels(build) && (!last || build->last_dump > last->last_dump))
             last = build;
     choice = policy_choose_build(&choice.viewpoint, node->object, last);
-    return choice_render(&choice);
+    return choice_render_for_runtime(&choice);
 }
 
 const NotesId *mirror_notes(const Engine *engine, const Node *node)

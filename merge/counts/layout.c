@@ -121,3 +121,8 @@ bool layout_is_for_pgo(const Layout *layout)
             return true;
     return layout->dialect->is_for_pgo;
 }
+
+uint32_t layout_reproducible_stamp(const Layout *layout, uint32_t stamp)
+{
+    return layout_is_for_pgo(layout) && layout_stamp_is_unique(layout, stamp) ? FIXED_STAMP : stamp;
+}

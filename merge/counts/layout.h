@@ -96,8 +96,15 @@ Layout *layout_completed(const Layout *a, const Layout *b);
 // Whether it comes from -fprofile-generate, not from a coverage build.
 bool layout_is_for_pgo(const Layout *layout);
 
+// The stamp that GCC gives every compilation under -frandom-seed.
+#define FIXED_STAMP UINT32_MAX
+
+// The stamp of a reproducible file that has no notes. Those of a coverage build lie somewhere, and
+// need it to stay. The compiler takes a profile whatever its stamp.
+uint32_t layout_reproducible_stamp(const Layout *layout, uint32_t stamp);
+
 // Whether the stamp changes with each compilation. It does not with clang or -frandom-seed.
 static inline bool layout_stamp_is_unique(const Layout *layout, uint32_t stamp)
 {
-    return !layout->dialect->stamp_is_a_hash && stamp != UINT32_MAX;
+    return !layout->dialect->stamp_is_a_hash && stamp != FIXED_STAMP;
 }

@@ -279,9 +279,12 @@ Variant *combined_choose(const Combined *combined)
 
 GBytes *combined_render(const Combined *combined, Variant *variant)
 {
+    const bool keeps_stamp = !combined->rules.reproducible || variant->notes;
     if (combined->rules.reproducible)
         tally_make_reproducible(variant->tally);
-    return format_write(variant->tally, variant->stamp);
+    return format_write(variant->tally,
+                        keeps_stamp ? variant->stamp
+                                    : layout_reproducible_stamp(variant->layout, variant->stamp));
 }
 
 Module *combined_module(const Combined *combined, const Variant *variant)

@@ -313,9 +313,7 @@ static void merge_peaks(const Choice *choice, Tally *peaks)
     }
 }
 
-// The shown layout with the placeholders filled that an added build can fill, or NULL. Takes out of
-// `choice` the other builds if they disagree on what a placeholder stands for.
-static Layout *fullest_layout(Choice *choice)
+Layout *choice_fullest_layout(Choice *choice)
 {
     g_autoptr(Layout) fullest = NULL;
     FOR_EACH (const Build, build, choice->object->builds) {
@@ -343,7 +341,7 @@ static Layout *fullest_layout(Choice *choice)
 Merged choice_merge(const Choice *choice)
 {
     Choice agreed = *choice;
-    Merged merged = {.layout = fullest_layout(&agreed)};
+    Merged merged = {.layout = choice_fullest_layout(&agreed)};
     merged.tally = tally_new(merged.layout ? merged.layout : choice->build->layout);
     if (choice->rules.policy == POLICY_PEAK)
         merge_peaks(&agreed, merged.tally);
@@ -354,8 +352,30 @@ Merged choice_merge(const Choice *choice)
     return merged;
 }
 
+bool choice_is_reproducible(const Choice *choice)
+{
+    const Build *build = choice->build;
+    return choice->rules.reproducible && build && !choice->notes &&
+           (layout_is_for_pgo(build->layout) || build->layout->dialect->format->has_modules);
+}
+
+uint32_t choice_file_stamp(const Choice *choice)
+{
+    return choice_is_reproducible(choice)
+               ? layout_reproducible_stamp(choice->build->layout, choice->stamp)
+               : choice->stamp;
+}
+
 GBytes *choice_render(const Choice *choice)
 {
+    g_auto(Merged) merged = choice_merge(choice);
+    return format_write(merged.tally, choice_file_stamp(choice));
+}
+
+GBytes *choice_render_for_runtime(const Choice *choice)
+{
+    if (choice->build->layout->dialect->adds_across_stamps)
+        return choice_render(choice);
     g_auto(Merged) merged = choice_merge(choice);
     return format_write(merged.tally, choice->stamp);
 }
@@ -363,7 +383,7 @@ GBytes *choice_render(const Choice *choice)
 void choice_read(const Choice *choice, Counts *counts)
 {
     g_auto(Merged) merged = choice_merge(choice);
-    counts_of_tally(counts, merged.tally, choice->stamp);
+    counts_of_tally(counts, merged.tally, choice_file_stamp(choice));
 }
 
 void merged_clear(Merged *merged)

@@ -66,6 +66,17 @@ void choice_each_tally(const Choice *choice, TallyVisitor *visit, void *context)
 // The same weight with the factor of `balanced`.
 uint64_t choice_multiplier(const Choice *choice, LabelId label, uint64_t weight);
 
+// Whether nothing is to tell when the object was compiled: the setting asks for that, and no notes
+// need the stamp.
+bool choice_is_reproducible(const Choice *choice);
+
+// The stamp in the file, which is `stamp` unless the choice is reproducible.
+uint32_t choice_file_stamp(const Choice *choice);
+
+// The shown layout with the placeholders filled that an added build can fill, or NULL. Takes out of
+// `choice` the other builds if they disagree on what a placeholder stands for.
+Layout *choice_fullest_layout(Choice *choice);
+
 // The counts that a view shows.
 typedef struct {
     Tally *tally;
@@ -76,6 +87,10 @@ typedef struct {
 Merged choice_merge(const Choice *choice);
 void choice_read(const Choice *choice, Counts *counts);
 GBytes *choice_render(const Choice *choice);
+
+// The file for a place where programs add to it. It keeps the stamp if they would overwrite
+// another.
+GBytes *choice_render_for_runtime(const Choice *choice);
 
 void merged_clear(Merged *merged);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Merged, merged_clear)

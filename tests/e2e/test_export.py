@@ -66,6 +66,28 @@ def test_flat_names_are_what_profile_use_asks_for(tmp_path, in_place):
     assert program.gcda(tree).read_bytes() == next(iter(profiles(flat).values()))
 
 
+@pytest.mark.parametrize("trained_with_it", [True, False])
+def test_flat_names_follow_the_prefix_path(tmp_path, trained_with_it):
+    def compile_in(tree, *flags):
+        (tree / "obj").mkdir(parents=True)
+        for source, text, target in (("a.c", "int f(void); int main(void) { return f(); }", "obj/a.o"),
+                                     ("b.c", "int f(void) { return 0; }", "b.o")):
+            (tree / source).write_text(text)
+            run(GCC.cc, "-O2", *flags, "-c", source, "-o", target, cwd=tree)
+
+    one, other = tmp_path / "one", tmp_path / "other"
+    flags = (f"-fprofile-prefix-path={one}", f"-fprofile-dir={tmp_path}/prof") if trained_with_it else ()
+    compile_in(one, *PGO, *flags)
+    run(GCC.cc, *PGO, "obj/a.o", "b.o", cwd=one)
+    gcdafs("run", tmp_path / "prof", "--", one / "a.out")
+    flat = ("export", "prof", "-o", "flat/", "--names", "flat")
+    if not trained_with_it:
+        assert "outside" in gcdafs(*flat, "--prefix-path", "other", cwd=tmp_path, status=1).stderr
+    gcdafs(*flat, *(() if trained_with_it else ("--prefix-path", "one/")), cwd=tmp_path)
+    assert profiles(tmp_path / "flat").keys() == {"obj#a.gcda", "b.gcda"}
+    compile_in(other, f"-fprofile-use={tmp_path}/flat", f"-fprofile-prefix-path={other}", "-Werror=missing-profile")
+
+
 def test_a_failed_export_leaves_the_old_archive(program, tmp_path):
     program.run(10, into=tmp_path / "plain")
     (tmp_path / "out").mkdir()

@@ -117,3 +117,17 @@ bool option_number(const Arguments *arguments, const char *name, uint64_t *numbe
     *number = parsed;
     return true;
 }
+
+bool option_percent(const Arguments *arguments, const char *name, double *percent)
+{
+    const char *text = option_value(arguments, name);
+    if (!text)
+        return true;
+    char *end = NULL;
+    *percent = g_ascii_strtod(text, &end);
+    if (g_ascii_isdigit(*text) && *percent <= 100 && (!*end || g_str_equal(end, "%")))
+        return true;
+    usage_error(arguments->command, "--%s takes a percentage from 0 to 100, such as 82.5, not '%s'",
+                name, text);
+    return false;
+}

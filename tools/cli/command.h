@@ -3,7 +3,7 @@
 
 #include "fs/base/log.h"
 
-typedef enum { EXIT_FINE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 } ExitStatus;
+typedef enum { EXIT_FINE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_BELOW = 4 } ExitStatus;
 
 // What a second value for an option does. It never silently takes the place of the first.
 typedef enum { GIVEN_ONCE, ADDS_UP } Repetition;
@@ -69,6 +69,16 @@ GPtrArray *option_values(const Arguments *arguments, const char *name);
 // Leaves `number` alone if the option was not given. Says what is wrong and returns false
 // otherwise.
 bool option_number(const Arguments *arguments, const char *name, uint64_t *number);
+
+// The same for a percentage, such as that of --fail-under.
+bool option_percent(const Arguments *arguments, const char *name, double *percent);
+
+// Whether `part` is at least that much of `whole`, which is not 0.
+static inline bool reaches_percent(uint64_t part, uint64_t whole, double percent)
+{
+    const double rounding = 1e-9;
+    return 100.0 * (double)part / (double)whole + rounding >= percent;
+}
 
 // Says what is wrong and how the command is used, and returns EXIT_USAGE.
 int usage_error(const Command *command, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -16,6 +16,13 @@
 
 typedef enum { NAMES_KEPT, NAMES_FLAT, NAMES_TREE } Names;
 
+// What the files in DIR/ are called.
+typedef struct {
+    Names names;
+    const char *prefix_path; // absolute, or NULL
+    const PathMap *map;
+} Naming;
+
 // Narrows the profile to the label of --label, if that is given.
 static int select_label(Profile *profile, const char *label)
 {
@@ -77,34 +84,58 @@ static bool keep_if_in_tree(const char *path, PlaceKind kind, void *kept)
     return kind == PLACE_IN_TREE;
 }
 
-// The absolute path that the compiler gave the object.
-static char *compiled_path(const Profile *profile, const char *path)
+// The path that the compiler gave the object. It is absolute, unless -fprofile-prefix-path has cut
+// off its start: that leaves a flat name with no # before it. A bare name is taken for such a one,
+// unless a rule of `map` gives it a directory.
+static char *compiled_path(const Profile *profile, const char *path, const PathMap *map)
 {
     const StoredProfile *stored = profile_stored(profile);
     g_autofree char *name = g_strconcat(profile->prefix, path, NULL);
+    const char *own = last_component(name);
+    if (strchr(own, '#'))
+        return name_unmangle(own);
     const PlaceClues clues = {
         .name = name,
         .top = stored ? stored->reader->client.home.path : profile->real_directory,
-        .top_may_be_tree = !strchr(last_component(path), '#'),
+        .top_may_be_tree = true,
         .quick = true,
     };
     char *in_tree = NULL;
     places_each(&clues, keep_if_in_tree, (void *)&in_tree);
-    return in_tree ? in_tree : place_named(name);
+    g_autofree char *mapped = path_map_apply(map, name);
+    return in_tree ? in_tree : own == name && !mapped ? g_strdup(name) : place_named(name);
 }
 
-static char *name_for(const Profile *profile, const char *path, Names names)
+// The path without the prefix, or NULL if it has another. The compiler goes by $PWD, whereas a
+// build tree is known by its real path.
+static const char *cut_prefix(const char *compiled, const char *prefix)
 {
-    if (names == NAMES_KEPT || !name_is_updated_in_place(path))
-        return g_strdup(path);
-    g_autofree char *compiled = compiled_path(profile, path);
-    if (names == NAMES_FLAT)
-        return name_mangle(compiled);
-    g_autofree char *canonical = g_canonicalize_filename(compiled, "/");
-    return g_strdup(canonical + 1);
+    if (*compiled != '/')
+        return compiled;
+    g_autofree char *real = realpath(prefix, NULL);
+    const char *rest = path_below(compiled, prefix);
+    return rest || !real ? rest : path_below(compiled, real);
 }
 
-static int write_files(const Profile *profile, const char *out, Names names, const PathMap *map)
+// The caller frees it. Says why if it is NULL.
+static char *name_for(const Profile *profile, const char *path, const Naming *naming)
+{
+    if (naming->names == NAMES_KEPT || !name_is_updated_in_place(path))
+        return map_option_rename(naming->map, path);
+    g_autofree char *compiled = compiled_path(profile, path, naming->map);
+    g_autofree char *canonical = g_canonicalize_filename(compiled, "/");
+    if (naming->names == NAMES_TREE)
+        return map_option_rename(naming->map, canonical + 1);
+    const char *rest = naming->prefix_path ? cut_prefix(compiled, naming->prefix_path) : compiled;
+    if (!rest) {
+        say("%s was compiled outside %s, which --prefix-path names", compiled, naming->prefix_path);
+        return NULL;
+    }
+    g_autofree char *flat = name_mangle(rest);
+    return map_option_rename(naming->map, flat);
+}
+
+static int write_files(const Profile *profile, const char *out, const Naming *naming)
 {
     TRY(profile_require_counts(profile));
     g_autofree char *directory = g_strconcat(out, "/", NULL);
@@ -121,8 +152,7 @@ static int write_files(const Profile *profile, const char *out, Names names, con
         g_autoptr(GBytes) notes = NULL;
         if (entry->has_notes && profile_read_notes(profile, entry, &notes) < 0)
             return fail(EIO, "cannot read the notes of %s", entry->path);
-        g_autofree char *spelled = name_for(profile, entry->path, names);
-        g_autofree char *path = map_option_rename(map, spelled);
+        g_autofree char *path = name_for(profile, entry->path, naming);
         if (!path)
             return -EINVAL;
         profile_writer_add(writer, path, made ? made : reading.image, notes);
@@ -130,16 +160,16 @@ static int write_files(const Profile *profile, const char *out, Names names, con
     return profile_writer_commit(writer);
 }
 
-// `map` is NULL for an archive.
-static int export(const Arguments *arguments, Names names, const PathMap *map)
+// `naming` is NULL for an archive.
+static int export(const Arguments *arguments, const Naming *naming)
 {
     const char *name = arguments->operands[0];
     const char *out = option_value(arguments, "output");
-    g_auto(Exporter) exporter = {0};
-    TRY(map ? profile_open(name, &exporter.profile)
-            : exporter_open(&exporter, name, option_value(arguments, "as")));
+    g_auto(Exporter) exporter = {.may_be_reproducible = true};
+    TRY(naming ? profile_open(name, &exporter.profile)
+               : exporter_open(&exporter, name, option_value(arguments, "as")));
     TRY(select_label(exporter.profile, option_value(arguments, "label")));
-    TRY(map ? write_files(exporter.profile, out, names, map) : write_archive(&exporter, out));
+    TRY(naming ? write_files(exporter.profile, out, naming) : write_archive(&exporter, out));
 
     const uint64_t objects = profile_count_objects(exporter.profile);
     g_autoptr(json_t) json =
@@ -160,7 +190,12 @@ static int run_for_files(const Arguments *arguments)
     if (!map)
         return EXIT_USAGE;
     const Names chosen = g_strcmp0(names, "flat") == 0 ? NAMES_FLAT : NAMES_TREE;
-    return exit_status(export(arguments, names ? chosen : NAMES_KEPT, map));
+    const char *typed = option_value(arguments, "prefix-path");
+    if (typed && (chosen != NAMES_FLAT || !*typed))
+        return usage_error(arguments->command,
+                           "--prefix-path takes a directory, and goes with --names flat");
+    g_autofree char *prefix_path = typed ? g_canonicalize_filename(typed, NULL) : NULL;
+    return exit_status(export(arguments, &(Naming){names ? chosen : NAMES_KEPT, prefix_path, map}));
 }
 
 static int run(const Arguments *arguments)
@@ -170,13 +205,15 @@ static int run(const Arguments *arguments)
         return usage_error(arguments->command, "export needs -o FILE or -o DIR/");
     if (g_str_has_suffix(out, "/") || g_file_test(out, G_FILE_TEST_IS_DIR))
         return run_for_files(arguments);
-    if (option_given(arguments, "names") || option_given(arguments, "map"))
-        return usage_error(arguments->command, "--names and --map are for -o DIR/, with a slash");
+    if (option_given(arguments, "names") || option_given(arguments, "prefix-path") ||
+        option_given(arguments, "map"))
+        return usage_error(arguments->command,
+                           "--names, --prefix-path and --map are for -o DIR/, with a slash");
     if (name_is_object(out) || name_is_notes(out))
         return usage_error(arguments->command,
                            "an archive called %s would pass for a profile file; name it NAME%s",
                            out, ARCHIVE_SUFFIX);
-    return exit_status(export(arguments, NAMES_KEPT, NULL));
+    return exit_status(export(arguments, NULL));
 }
 
 const Command export_command = {
@@ -188,13 +225,18 @@ const Command export_command = {
     .details =
         "FILE, best named NAME" ARCHIVE_SUFFIX ", gets a compressed, checksummed archive with all "
         "labels, builds and notes. 'gcdafs import' adds it to another directory, and every command "
-        "takes it as a PROFILE. Exporting unchanged counts again gives the same bytes.\n\n"
+        "takes it as a PROFILE. Exporting unchanged counts again gives the same bytes. With "
+        "reproducible=yes, so does another directory with the same training; 'import' then takes "
+        "a label whose counts are equal in two archives only once.\n\n"
         "DIR/ gets the .gcda and .gcno files that the view shows. --names flat calls them as "
-        "-fprofile-use=DIR expects, #b#x.gcda; --names tree as GCOV_PREFIX does, b/x.gcda.",
+        "-fprofile-use=DIR expects, #b#x.gcda; --names tree as GCOV_PREFIX does, b/x.gcda. Flat "
+        "names that were trained with -fprofile-prefix-path stay as they are. If only the "
+        "optimised build has that flag, give its value as --prefix-path.",
     .options = (const Option[]){{"output", 'o', "FILE|DIR/", "the archive or directory to write"},
                                 {"label", 0, "LABEL", "only this label"},
                                 AS_OPTION,
                                 {"names", 0, "flat|tree", "how to name the files in DIR/"},
+                                {"prefix-path", 0, "DIR", "leave DIR out of flat names"},
                                 MAP_OPTION,
                                 JSON_OPTION,
                                 {0}},

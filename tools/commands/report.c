@@ -10,7 +10,7 @@
 
 #include <inttypes.h>
 
-enum { EXIT_IN_DOUBT = 3, EXIT_BELOW = 4 };
+enum { EXIT_IN_DOUBT = 3 };
 
 typedef struct {
     const Arguments *arguments;
@@ -76,7 +76,6 @@ static int compare_with_baseline(const char *name, CoverageOptions options, Cove
 
 static int judge(const ReportRequest *request, const Coverage *coverage, bool in_doubt)
 {
-    const double rounding = 1e-9;
     const Share lines = coverage->shares.of[POINT_LINE];
     if (request->least < 0)
         return EXIT_FINE;
@@ -84,8 +83,7 @@ static int judge(const ReportRequest *request, const Coverage *coverage, bool in
         say("the gate fails, since the counts are not all those of today's sources");
         return EXIT_IN_DOUBT;
     }
-    if (!lines.found ||
-        100.0 * (double)lines.hit / (double)lines.found + rounding >= request->least)
+    if (!lines.found || reaches_percent(lines.hit, lines.found, request->least))
         return EXIT_FINE;
     say("the gate fails: %" PRIu64 " of %" PRIu64 " %s ran (%s), which is under %g%%", lines.hit,
         lines.found, coverage->is_of_patch ? "changed lines" : "lines", share_text(lines).text,
@@ -118,13 +116,6 @@ static int report(ReportRequest request)
     return status < 0 ? status : judge(&request, coverage, in_doubt);
 }
 
-static bool read_percent(const char *text, double *percent)
-{
-    char *end = NULL;
-    *percent = g_ascii_strtod(text, &end);
-    return g_ascii_isdigit(*text) && *percent <= 100 && (!*end || g_str_equal(end, "%"));
-}
-
 // NULL if the option was not given.
 static GPtrArray *globs_of(const Arguments *arguments, const char *option)
 {
@@ -153,11 +144,8 @@ static int run(const Arguments *arguments)
          .with_exceptions = option_given(arguments, "exception-branches"),
          .unfiltered = option_given(arguments, "unfiltered")},
         .least = -1};
-    const char *least = option_value(arguments, "fail-under");
-    if (least && !read_percent(least, &request.least))
-        return usage_error(command,
-                           "--fail-under takes a percentage from 0 to 100, such as 82.5, not '%s'",
-                           least);
+    if (!option_percent(arguments, "fail-under", &request.least))
+        return EXIT_USAGE;
     const char *by = option_value(arguments, "by");
     request.rows = !by ? ROWS_AS_FITS : g_str_equal(by, "file") ? ROWS_BY_FILE : ROWS_BY_DIRECTORY;
     if (request.rows == ROWS_BY_DIRECTORY && !g_str_equal(by, "directory"))

@@ -163,7 +163,7 @@ bool reading_load_layout(Reading *reading, const Profile *profile, const Profile
     g_auto(Merged) merged =
         entry->object->builds->len > 1 ? choice_merge(&of_no_tallies) : (Merged){0};
     counts_start(&reading->counts, merged.layout ? merged.layout : choice.build->layout);
-    reading->counts.stamp = choice.stamp;
+    reading->counts.stamp = choice_file_stamp(&choice);
     reading->has_layout = true;
     return true;
 }

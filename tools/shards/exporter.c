@@ -3,6 +3,7 @@
 #include "fs/shards/archive_writer.h"
 #include "fs/shards/exchange.h"
 #include "merge/base/names.h"
+#include "merge/model/reproducible.h"
 #include "merge/model/shard.h"
 #include "tools/profile/plain_code.h"
 #include "tools/profile/profile_store.h"
@@ -117,6 +118,7 @@ typedef struct {
     const LabelId *labels;
     Reading *reading;
     LabelId plain_label;
+    const ReproducibleOrigins *origins; // NULL if all objects keep theirs
 } Writing;
 
 static int write_stored_notes(const Writing *writing, const ProfileEntry *entry, const NotesId *id)
@@ -241,11 +243,30 @@ static int write_entry(const Writing *writing, const ProfileEntry *entry)
         return fail(EINVAL,
                     "%s has raw files that are not taken in yet; 'gcdafs run %s -- true' does that",
                     writing->profile->name, writing->profile->name);
-    g_autoptr(Object) object = object_new();
-    TRY(entry->object ? copy_stored(writing, entry, object) : copy_plain(writing, entry, object));
+    const Choice choice =
+        entry->object && writing->origins ? profile_choose(writing->profile, entry) : (Choice){0};
+    const bool is_reproducible = choice_is_reproducible(&choice);
+    g_autoptr(Object) object =
+        is_reproducible ? reproducible_object(writing->origins, &choice) : object_new();
+    if (!is_reproducible)
+        TRY(entry->object ? copy_stored(writing, entry, object)
+                          : copy_plain(writing, entry, object));
     if (object->builds->len || object->on_disk.size)
         archive_write_object(writing->writer, entry->path, object);
     return 0;
+}
+
+static ReproducibleOrigins *derive_origins(const Exporter *exporter, const LabelId *labels)
+{
+    ReproducibleOrigins *origins = reproducible_origins_new(labels, exporter->unsealed);
+    FOR_EACH (const ProfileEntry, entry, exporter->profile->entries) {
+        const Choice choice =
+            entry->object ? profile_choose(exporter->profile, entry) : (Choice){0};
+        if (choice_is_reproducible(&choice))
+            reproducible_origins_add(origins, entry->path, &choice);
+    }
+    reproducible_origins_finish(origins);
+    return origins;
 }
 
 int exporter_write(const Exporter *exporter, int fd, const char *out)
@@ -258,10 +279,13 @@ int exporter_write(const Exporter *exporter, int fd, const char *out)
     g_autoptr(Settings) defaults = settings_new();
     g_autoptr(ArchiveWriter) writer = archive_writer_new(fd);
     g_auto(Reading) reading = {.is_thorough = true};
+    g_autoptr(ReproducibleOrigins) origins =
+        exporter->may_be_reproducible ? derive_origins(exporter, ids) : NULL;
+    const Writing writing = {exporter, profile, writer, ids, &reading, plain_label, origins};
     archive_write_head(writer, profile->viewpoint.settings ? profile->viewpoint.settings : defaults,
                        labels);
     FOR_EACH (const ProfileEntry, entry, profile->entries)
-        TRY(write_entry(&(Writing){exporter, profile, writer, ids, &reading, plain_label}, entry));
+        TRY(write_entry(&writing, entry));
     const int status = archive_write_end(writer);
     return status < 0 ? fail(-status, "cannot write %s: %s", out, g_strerror(-status)) : 0;
 }

@@ -14,6 +14,8 @@ typedef struct {
     // For a gcdafs directory.
     char *shard;     // the name of its store among shards
     Origin unsealed; // of the dumps that came after it was opened
+    // Whether the archive follows the setting `reproducible`. Equal shards then pass for one.
+    bool may_be_reproducible;
     // For plain files.
     char *plain; // the name that they count as
     Origin origin;
