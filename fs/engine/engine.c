@@ -154,7 +154,11 @@ void engine_before_waiting(Engine *engine, void (*call)(WaitKind kind))
 void engine_step_in(Engine *engine)
 {
     g_assert(!locked);
-    pthread_mutex_lock(&engine->lock);
+    if (pthread_mutex_trylock(&engine->lock) != 0) {
+        engine->contenders++;
+        pthread_mutex_lock(&engine->lock);
+        engine->contenders--;
+    }
     locked = engine;
     outside_forbid(true);
 }
@@ -328,6 +332,15 @@ void engine_step_out_briefly(Engine *engine)
 {
     prepare_to_wait(engine, WAIT_USUALLY_BRIEF);
     engine_unlock(engine);
+}
+
+void engine_give_way(Engine *engine)
+{
+    ASSERT_LOCKED(engine);
+    if (!engine->contenders)
+        return;
+    engine_step_out_briefly(engine);
+    engine_step_in(engine);
 }
 
 void engine_wake_waiters(Engine *engine)

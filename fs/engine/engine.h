@@ -37,6 +37,9 @@ void engine_step_out(Engine *engine);
 void engine_step_out_briefly(Engine *engine);
 void engine_step_in(Engine *engine);
 
+// For long work with the lock: steps out and in again if another thread wants it. So it may wait.
+void engine_give_way(Engine *engine);
+
 // They wait until the saver has stored a batch or failed to, or until someone calls the third.
 void engine_await(Engine *engine);
 void engine_await_until(Engine *engine, int64_t time);

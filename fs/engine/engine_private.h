@@ -13,7 +13,8 @@ typedef struct Saver Saver;
 // The lock guards all of it.
 struct Engine {
     pthread_mutex_t lock;
-    pthread_cond_t progress; // see engine_await
+    _Atomic uint32_t contenders; // threads that are blocked on the lock
+    pthread_cond_t progress;     // see engine_await
     const Home *home;
     Writer self;
     State state;

@@ -33,6 +33,12 @@ static bool keep_rejected(const Home *home, uint64_t number, Span image)
     return write_all(fd, (Span){image.data, MIN(image.size, REJECTED_SIZE_MAX)}, 0) == 0;
 }
 
+void intake_count(Engine *engine, const Writer *writer, const char *path)
+{
+    if (engine->source.count)
+        engine->source.count(engine->source.context, writer, path);
+}
+
 int intake_reject(Engine *engine, const Writer *writer, const char *path, Span image,
                   const char *cause)
 {
@@ -44,8 +50,7 @@ int intake_reject(Engine *engine, const Writer *writer, const char *path, Span i
     if (keep_rejected(engine->home, number, image))
         g_string_append_printf(detail, "; kept as " STORE_NAME "/" REJECTED_DIRECTORY "/%" PRIu64,
                                number);
-    if (engine->source.count)
-        engine->source.count(engine->source.context, writer, NULL);
+    intake_count(engine, writer, NULL);
     Writer logged = *writer;
     if (logged.label && strlen(logged.label) > LABEL_SIZE_MAX)
         logged.label = NULL;
@@ -266,8 +271,7 @@ static int merge(const Arrival *arrival, Node *node, BuildMatch match, Change ch
     if (arrival->symbols && match.index == node->object->builds->len)
         change.extra = span_of_bytes(arrival->symbols);
     g_autoptr(GBytes) made G_GNUC_UNUSED = set_journal_data(engine, node, &change);
-    if (engine->source.count)
-        engine->source.count(engine->source.context, arrival->writer, arrival->path);
+    intake_count(engine, arrival->writer, arrival->path);
     const bool lacks_notes = match.index == node->object->builds->len && !match.with_notes;
     TRY(engine_try(engine, change));
     if (arrival->target)
@@ -314,13 +318,11 @@ static bool has_room_for_label(const Engine *engine, const char *label)
            labels_find(labels, label) != NO_LABEL;
 }
 
-static int check_label(const Arrival *arrival, const char *label)
+static int reject_label(Engine *engine, const Writer *writer, const char *path, Span image)
 {
-    if (has_room_for_label(arrival->engine, label))
-        return 0;
     g_autofree char *cause = g_strdup_printf("its label is past the limit of %u bytes or %u labels",
                                              LABEL_SIZE_MAX, LABELS_MAX);
-    return reject_arrival(arrival, cause);
+    return intake_reject(engine, writer, path, image, cause);
 }
 
 // Room for the counts is reserved. Waits, before it changes them.
@@ -331,7 +333,9 @@ static int add_to_object(Arrival *arrival, Change change)
     const BuildMatch match = node ? find_build(arrival, node) : (BuildMatch){.needs_search = true};
     if (match.needs_search)
         TRY(search_for_notes(arrival));
-    TRY(check_label(arrival, change.label));
+    if (!has_room_for_label(arrival->engine, change.label))
+        return reject_label(arrival->engine, arrival->writer, arrival->path,
+                            arrival->counts->image);
     if (!match.needs_search)
         return merge(arrival, node, match, change);
     TRY(find_or_make_object(arrival, &node));
@@ -422,10 +426,7 @@ int intake_add_chunks(Engine *engine, const Writer *writer, const char *path, In
                                     .objects = dumps->count,
                                     .data = dumps->chunks,
                                     .extra = {totals, (size_t)(end - totals)}}) < 0)
-        return intake_reject(engine, writer, path, (Span){NULL, 0},
-                             "there is no room for its label");
-    if (engine->source.count)
-        engine->source.count(engine->source.context, writer, path);
+        return reject_label(engine, writer, path, (Span){NULL, 0});
     return 0;
 }
 

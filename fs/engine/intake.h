@@ -85,6 +85,10 @@ ParseError intake_parse_file(Engine *engine, const Writer *writer, const char *p
 // once.
 void intake_leave_out(Engine *engine, const Writer *writer, const char *path, uint32_t version);
 
+// Tells the source of dumps that the object has had one. Only intake_add_chunks leaves that to its
+// caller.
+void intake_count(Engine *engine, const Writer *writer, const char *path);
+
 // Counts and logs an image that cannot be used, and keeps it for inspection. Returns -EINVAL.
 int intake_reject(Engine *engine, const Writer *writer, const char *path, Span image,
                   const char *cause);

@@ -194,7 +194,7 @@ static int report(WritePass *pass, const char *path, int status)
     else if (status < 0 && status != -EAGAIN)
         pass->error = fail(-status, "cannot write %s/%s: %s; the store has it", directory, path,
                            status == -EBUSY ? "a program holds it locked" : strerror(-status));
-    return status == -EAGAIN ? status : engine_flush(pass->mirror->engine);
+    return status == -EAGAIN ? status : 0;
 }
 
 static int mirror_notes_of(WritePass *pass, const char *path)
@@ -292,8 +292,7 @@ static GArray *list_nodes(const Engine *engine)
 // Lets others have the lock between two files. NULL if the node is gone by then.
 static const Node *next_node(Engine *engine, NodeId id)
 {
-    engine_step_out_briefly(engine);
-    engine_step_in(engine);
+    engine_give_way(engine);
     return tree_node(engine_tree(engine), id);
 }
 
@@ -342,10 +341,10 @@ int mirror_write_directory(Mirror *mirror, MirrorScope scope)
         run_pass(&(WritePass){.mirror = mirror, .scope = scope, .dry = true}) < 0)
         TRY(mirror_begin_writing(mirror));
     WritePass pass = {.mirror = mirror, .scope = scope};
-    const int status = run_pass(&pass);
-    TRY(status < 0
-            ? fail(-status, "cannot update %s: %s", engine_home(engine)->path, strerror(-status))
-            : 0);
+    int status = run_pass(&pass);
+    status = status < 0 ? status : engine_flush(engine);
+    if (status < 0)
+        return fail(-status, "cannot update %s: %s", engine_home(engine)->path, strerror(-status));
     mirror_report(engine, &pass.news);
     // Unless the files are synced, those that a power loss takes would pass for a reset.
     if (scope == MIRROR_ALL && state_fact_number(engine_state(engine), FACT_WRITING) &&

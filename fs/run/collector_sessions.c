@@ -57,11 +57,16 @@ static bool count_end(Collector *collector)
     return ends;
 }
 
-// Waits. No session begins meanwhile, or its own would be removed.
-static void remove_stand_ins(Collector *collector)
+// No session begins between these two, or its own stand-ins would be removed. The second waits.
+static StandInSweep *begin_sweep(Collector *collector)
 {
     collector->removing_stand_ins++;
-    stand_ins_remove_all(collector->engine);
+    return stand_ins_begin_removing(collector->engine);
+}
+
+static void finish_sweep(Collector *collector, StandInSweep *sweep)
+{
+    stand_ins_finish_removing(collector->engine, sweep);
     collector->removing_stand_ins--;
     engine_wake_waiters(collector->engine);
 }
@@ -80,7 +85,7 @@ static bool end_session(void *context, bool stopping)
     if (engine && !stopping)
         rerun_end(engine, lease->session);
     if (engine && !sessions_have_commands(collector->sessions))
-        remove_stand_ins(collector);
+        finish_sweep(collector, begin_sweep(collector));
     collector->awaits_session = false;
     collector_leave(collector);
     collector_release(collector);
@@ -139,25 +144,28 @@ int collector_end_command(Collector *collector, Mirror *mirror, const Request *r
     if (drained < 0)
         say("cannot take in all the dumps: %s; the next command that has room does",
             strerror(-drained));
+    const CommandEnd end = end_in(request->arguments);
+    StandInSweep *sweep =
+        collector && !sessions_have_commands_besides(collector->sessions, end.session)
+            ? begin_sweep(collector)
+            : NULL;
     if (mounted && notes_scan_is_due(engine)) // The next edit may come at once.
         notes_scan(engine);
     const int written = mounted ? 0 : mirror_sync(mirror, MIRROR_COUNTS);
     json_object_set_new(request->result, "mounted", json_boolean(mounted));
     if (collector) {
         collector_follow_directory(collector);
-        sessions_end_command(collector->sessions, engine, end_in(request->arguments),
-                             request->result);
+        sessions_end_command(collector->sessions, engine, end, request->result);
     }
     if (!collector)
         stand_ins_remove_all(engine);
-    else if (!sessions_have_commands(collector->sessions))
-        remove_stand_ins(collector);
+    else if (sweep || !sessions_have_commands(collector->sessions))
+        finish_sweep(collector, sweep ? sweep : begin_sweep(collector));
     TRY(drained < 0 ? drained : written);
     // A host that ends saves in any case. For one that stays, one checkpoint serves for these
     // counts and for the next write-out.
     const bool host_stays =
-        collector && !mounted &&
-        (sessions_have_commands(collector->sessions) || end_in(request->arguments).left_orphans);
+        collector && !mounted && (sessions_have_commands(collector->sessions) || end.left_orphans);
     return host_stays ? mirror_begin_writing(mirror) : 0;
 }
 

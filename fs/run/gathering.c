@@ -29,6 +29,7 @@ typedef struct {
     IntakeTarget target;
     IntakeChunks dumps;
     GByteArray *joined; // It holds the chunks, once there is a second dump.
+    uint32_t earlier;   // from 1: the last sum of this object, if its writer differs only in label
     bool is_new_file, is_rejected;
 } Sum;
 
@@ -150,10 +151,15 @@ static bool split(Gathering *gathering, Delivery *delivery)
 static void add_part(GArray *sums, guint first, const Delivery *delivery, const Part *part)
 {
     Description *description = part->description;
-    if (description->sum < first || description->sum >= sums->len ||
-        g_array_index(sums, Sum, description->sum).description != description) {
-        description->sum = sums->len;
-        g_array_append_val(sums, ((Sum){description, &delivery->writer}));
+    const Sum *last =
+        description->sum < sums->len ? &g_array_index(sums, Sum, description->sum) : NULL;
+    const bool has_last = last && last->description == description;
+    if (!has_last || description->sum < first) {
+        const bool follows = has_last && last->writer->session == delivery->writer.session &&
+                             last->writer->linked == delivery->writer.linked;
+        g_array_append_val(sums, ((Sum){description, &delivery->writer,
+                                        .earlier = follows ? description->sum + 1 : 0}));
+        description->sum = sums->len - 1;
     }
     Sum *sum = &g_array_index(sums, Sum, description->sum);
     if (sum->dumps.count == 1) {
@@ -191,6 +197,14 @@ static size_t add_up(Gathering *gathering)
     return size;
 }
 
+// The earlier sum that has found the target for this one too, or NULL.
+static const Sum *leader_of(const Gathering *gathering, const Sum *sum)
+{
+    const Sum *earlier =
+        sum->earlier ? &g_array_index(gathering->sums, Sum, sum->earlier - 1) : NULL;
+    return earlier && !earlier->is_rejected ? earlier : NULL;
+}
+
 // Whoever waits may find any build gone afterwards, so the last pass must be one that did not.
 static int find_targets(Gathering *gathering, Engine *engine, const IntakeGate *gate, size_t size)
 {
@@ -204,7 +218,10 @@ static int find_targets(Gathering *gathering, Engine *engine, const IntakeGate *
             Sum *sum = &g_array_index(gathering->sums, Sum, i);
             const char *place = sum->description->place;
             const Counts *zeros = &sum->description->zeros;
-            if (sum->is_rejected ||
+            const Sum *leader = leader_of(gathering, sum);
+            if (leader)
+                sum->target = leader->target;
+            if (sum->is_rejected || leader ||
                 intake_find_target(engine, sum->writer, place, zeros, &sum->target))
                 continue;
             // An idle saver takes the notes when the frame ends, and then this need not start over.
@@ -227,11 +244,14 @@ int gathering_spread(Gathering *gathering, Engine *engine, const IntakeGate *gat
 {
     TRY(find_targets(gathering, engine, gate, add_up(gathering)));
     for (guint i = 0; i < gathering->sums->len; i++) {
-        const Sum *sum = &g_array_index(gathering->sums, Sum, i);
+        Sum *sum = &g_array_index(gathering->sums, Sum, i);
         const char *place = sum->description->place;
-        if (!sum->is_rejected &&
-            intake_add_chunks(engine, sum->writer, place, sum->target, &sum->dumps) == 0)
-            visit(place, sum->is_new_file, context);
+        sum->is_rejected = sum->is_rejected || intake_add_chunks(engine, sum->writer, place,
+                                                                 sum->target, &sum->dumps) < 0;
+        if (sum->is_rejected || (leader_of(gathering, sum) && !sum->is_new_file))
+            continue;
+        intake_count(engine, sum->writer, place);
+        visit(place, sum->is_new_file, context);
     }
     for (guint i = 0; i < gathering->deliveries->len; i++) {
         const Delivery *delivery = &g_array_index(gathering->deliveries, Delivery, i);

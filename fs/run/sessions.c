@@ -82,12 +82,17 @@ bool sessions_exist(const Sessions *sessions)
     return sessions->all->len > 0;
 }
 
-bool sessions_have_commands(const Sessions *sessions)
+bool sessions_have_commands_besides(const Sessions *sessions, uint64_t id)
 {
     FOR_EACH (const Session, session, sessions->all)
-        if (session->has_command)
+        if (session->has_command && session->id != id)
             return true;
     return false;
+}
+
+bool sessions_have_commands(const Sessions *sessions)
+{
+    return sessions_have_commands_besides(sessions, 0);
 }
 
 static Processes *processes_of(const Sessions *sessions, const Handover *handover)

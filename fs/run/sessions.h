@@ -16,6 +16,7 @@ void sessions_add(Sessions *sessions, uint64_t id, uint64_t parent);
 void sessions_remove(Sessions *sessions, uint64_t id);
 bool sessions_exist(const Sessions *sessions);
 bool sessions_have_commands(const Sessions *sessions);
+bool sessions_have_commands_besides(const Sessions *sessions, uint64_t id);
 
 // Who wrote a dump, but for user and group. The texts last until the next call of any of these
 // functions.

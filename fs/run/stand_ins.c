@@ -6,6 +6,7 @@
 #include "merge/base/names.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 
 #define FACT_STAND_IN "stand-in/"
 
@@ -157,25 +158,84 @@ static void list_directories(GPtrArray *directories, const char *outside, uint32
     }
 }
 
-void stand_ins_remove_all(Engine *engine)
+typedef struct {
+    const char *outside;
+    uint64_t content;
+    int status; // of its removal
+} Removal;
+
+struct StandInSweep {
+    const Engine *engine;
+    GPtrArray *paths;
+    Removal *removals; // one for each path
+    pthread_t thread;
+    bool has_thread;
+};
+
+// Call it without the engine's lock.
+static int remove_file(const Engine *engine, Parent *parent, const Removal *removal)
 {
-    g_autoptr(GPtrArray) all = list_all(engine);
+    auto_fd fd = open_own(engine, parent, removal->outside, removal->content);
+    if (fd >= 0 && !path_below(removal->outside, engine_home(engine)->path))
+        unlinkat(parent->fd, last_component(removal->outside), 0);
+    return MIN(fd, 0);
+}
+
+static void *remove_files(void *context)
+{
+    const StandInSweep *sweep = context;
+    g_auto(Parent) parent = NO_PARENT;
+    for (guint i = 0; i < sweep->paths->len; i++)
+        sweep->removals[i].status = remove_file(sweep->engine, &parent, &sweep->removals[i]);
+    return NULL;
+}
+
+StandInSweep *stand_ins_begin_removing(Engine *engine)
+{
+    StandInSweep *sweep = g_new(StandInSweep, 1);
+    *sweep = (StandInSweep){engine, list_all(engine)};
+    sweep->removals = g_new(Removal, sweep->paths->len);
+    for (guint i = 0; i < sweep->paths->len; i++) {
+        const char *outside = sweep->paths->pdata[i];
+        sweep->removals[i] = (Removal){outside, get(engine, outside).content};
+    }
+    sweep->has_thread =
+        sweep->paths->len && pthread_create(&sweep->thread, NULL, remove_files, sweep) == 0;
+    return sweep;
+}
+
+// A process that outlives its command may have had the file filled meanwhile. Waits.
+static void retry_if_filled(Engine *engine, Removal *removal)
+{
+    while (removal->status == -ESTALE &&
+           removal->content != get(engine, removal->outside).content) {
+        removal->content = get(engine, removal->outside).content;
+        g_auto(Parent) parent = NO_PARENT;
+        engine_step_out_briefly(engine);
+        removal->status = remove_file(engine, &parent, removal);
+        engine_step_in(engine);
+    }
+}
+
+void stand_ins_finish_removing(Engine *engine, StandInSweep *sweep)
+{
+    engine_step_out_briefly(engine);
+    if (sweep->has_thread)
+        pthread_join(sweep->thread, NULL);
+    else
+        remove_files(sweep);
+    engine_step_in(engine);
+
     g_autoptr(GPtrArray) directories = g_ptr_array_new_with_free_func(g_free);
     const char *example = NULL;
     uint64_t taken_over = 0;
-    g_auto(Parent) parent = NO_PARENT;
-    FOR_EACH (const char, outside, all) {
-        const StandIn stand_in = get(engine, outside);
-        engine_step_out_briefly(engine);
-        int fd = open_own(engine, &parent, outside, stand_in.content);
-        if (fd >= 0 && !path_below(outside, engine_home(engine)->path))
-            unlinkat(parent.fd, last_component(outside), 0);
-        if (fd == -ESTALE && taken_over++ == 0)
-            example = outside;
-        close_fd(&fd);
-        engine_step_in(engine);
-        list_directories(directories, outside, stand_in.directories);
-        set(engine, outside, (StandIn){0});
+    for (guint i = 0; i < sweep->paths->len; i++) {
+        Removal *removal = &sweep->removals[i];
+        retry_if_filled(engine, removal);
+        if (removal->status == -ESTALE && taken_over++ == 0)
+            example = removal->outside;
+        list_directories(directories, removal->outside, get(engine, removal->outside).directories);
+        set(engine, removal->outside, (StandIn){0});
     }
     g_ptr_array_sort(directories, by_text);
     engine_step_out_briefly(engine);
@@ -186,4 +246,12 @@ void stand_ins_remove_all(Engine *engine)
         say("%" PRIu64 " .gcda file%s outside %s, such as %s, got counts without the library; "
             "those stay there, and are not collected",
             taken_over, plural(taken_over), engine_home(engine)->path, example);
+    g_ptr_array_unref(sweep->paths);
+    g_free(sweep->removals);
+    g_free(sweep);
+}
+
+void stand_ins_remove_all(Engine *engine)
+{
+    stand_ins_finish_removing(engine, stand_ins_begin_removing(engine));
 }

@@ -14,5 +14,10 @@ void stand_ins_add(Engine *engine, const char *outside, const char *place, uint3
 void stand_ins_fill(Engine *engine, const char *outside);
 void stand_ins_fill_below(Engine *engine, const char *directory);
 
-// Also those that a killed engine left.
+// Also those that a killed engine left. Waits.
 void stand_ins_remove_all(Engine *engine);
+
+// The same on a thread, while the caller does other work. Only the second waits; it frees `sweep`.
+typedef struct StandInSweep StandInSweep;
+StandInSweep *stand_ins_begin_removing(Engine *engine);
+void stand_ins_finish_removing(Engine *engine, StandInSweep *sweep);

@@ -8,9 +8,16 @@ static bool holds_lists(Record record)
     return kinds[record.kind].rule == RULE_VALUES;
 }
 
+// glibc's calloc takes a lock even for the small blocks that its malloc has at hand.
+static void *allocate_zeros(size_t size)
+{
+    enum { SMALL = 1024 };
+    return size && size <= SMALL ? memset(g_malloc(size), 0, size) : g_malloc0(size);
+}
+
 Tally *tally_new(const Layout *layout)
 {
-    Tally *tally = g_malloc0(sizeof(Tally) + layout->record_count * sizeof(Block));
+    Tally *tally = allocate_zeros(sizeof(Tally) + layout->record_count * sizeof(Block));
     tally->layout = layout;
     return tally;
 }
@@ -38,8 +45,8 @@ Block tally_block(Tally *tally, uint32_t record)
     Block *block = &tally->blocks[record];
     if (!block->counters) {
         const Record shape = tally->layout->records[record];
-        block->counters =
-            g_malloc0_n(shape.size, holds_lists(shape) ? sizeof(ValueList) : sizeof(uint64_t));
+        block->counters = allocate_zeros(
+            shape.size * (holds_lists(shape) ? sizeof(ValueList) : sizeof(uint64_t)));
     }
     return *block;
 }

@@ -101,8 +101,9 @@ static StoredTally *tally_at(const Build *build, uint32_t index)
 uint32_t build_seek(const Build *build, TallyKey key)
 {
     uint32_t high = build->tallies->len;
-    if (high == 0 || tally_key_compare(tally_at(build, high - 1)->key, key) < 0)
-        return high; // New labels come last, and so does all that is loaded.
+    const int last = high ? tally_key_compare(tally_at(build, high - 1)->key, key) : -1;
+    if (last <= 0) // New labels come last, and so does all that is loaded.
+        return high - (last == 0);
     uint32_t low = 0;
     while (low < high) {
         const uint32_t middle = (low + high) / 2;
@@ -143,7 +144,7 @@ bool object_has_label(const Object *object, LabelId label)
     return false;
 }
 
-static StoredTally *store_tally(Build *build, TallyKey key, uint64_t sequence, Span packed)
+static StoredTally *stored_tally_new(TallyKey key, uint64_t sequence, Span packed)
 {
     StoredTally *stored =
         g_malloc(MAX(sizeof(StoredTally), offsetof(StoredTally, packed) + packed.size));
@@ -152,7 +153,12 @@ static StoredTally *store_tally(Build *build, TallyKey key, uint64_t sequence, S
     stored->size = (uint32_t)packed.size;
     if (packed.size)
         memcpy(stored->packed, packed.data, packed.size);
+    return stored;
+}
 
+static StoredTally *store_tally(Build *build, TallyKey key, uint64_t sequence, Span packed)
+{
+    StoredTally *stored = stored_tally_new(key, sequence, packed);
     const uint32_t index = build_seek(build, key);
     StoredTally *old = tally_at(build, index);
     if (old && tally_key_compare(old->key, key) == 0) {
@@ -340,28 +346,39 @@ bool tally_is_unwritten(const Build *build, const StoredTally *stored, const voi
     return stored->key.unwritten;
 }
 
+// Takes both.
+static StoredTally *join_tallies(const Build *build, StoredTally *written, StoredTally *unwritten,
+                                 GByteArray *scratch)
+{
+    g_autoptr(Tally) sum = tally_new(build->layout);
+    build_add_tally_to(build, written, sum, 1);
+    build_add_tally_to(build, unwritten, sum, 1);
+    tally_pack(sum, g_byte_array_set_size(scratch, 0));
+    StoredTally *joined =
+        stored_tally_new(written->key, written->sequence + unwritten->sequence, span_of(scratch));
+    g_free(written);
+    g_free(unwritten);
+    return joined;
+}
+
 bool object_mark_written(Object *object)
 {
     bool any = false;
+    g_autoptr(GByteArray) scratch = g_byte_array_new();
     FOR_EACH (Build, build, object->builds) {
         pack_up(build);
+        StoredTally **tallies = (StoredTally **)build->tallies->pdata;
         for (guint i = 0; i < build->tallies->len; i++) {
-            StoredTally *stored = tally_at(build, i);
-            if (!stored->key.unwritten)
+            if (!tallies[i]->key.unwritten)
                 continue;
             any = true;
-            const TallyKey written = {stored->key.origin, stored->key.label, false};
-            if (i == 0 || tally_key_compare(tally_at(build, i - 1)->key, written) != 0) {
-                stored->key.unwritten = false;
-                continue;
-            }
-            unpack(build, written);
-            build_add_tally_to(build, stored, build->unpacked, 1);
-            build->unpacked_from->sequence += stored->sequence;
+            tallies[i]->key.unwritten = false;
+            if (i > 0 && tally_key_compare(tallies[i - 1]->key, tallies[i]->key) == 0)
+                tallies[i] =
+                    join_tallies(build, g_steal_pointer(&tallies[i - 1]), tallies[i], scratch);
         }
+        close_gaps(build->tallies);
     }
-    if (any)
-        object_drop(object, tally_is_unwritten, NULL);
     return any;
 }
 
