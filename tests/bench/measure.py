@@ -75,11 +75,12 @@ def speed_text(speedups):
     return f"{1 / median - 1:.0%} slower ({1 / high - 1:.0%} to {1 / low - 1:.0%})"
 
 
-def compare(work, beside, ours, theirs, faster=None, at_most=None, cpu=False, rounds=ROUNDS):
+def compare(work, beside, ours, theirs, faster=None, at_most=None, cpu=False, rounds=ROUNDS, as_speedup=False):
     """Calls `ours` and `theirs`, which return a Cost, by turns after one turn to warm up.
 
     The target is for the median of the rounds' ratios: `faster` times as fast, or `at_most` times
-    as slow. With `cpu`, it must hold for CPU time as well.
+    as slow. With `cpu`, it must hold for CPU time as well. `as_speedup` words the result as for
+    `faster`, with no target.
     """
     def turn(side):
         os.sync()  # or one side's fsync would pay for what the other wrote
@@ -89,10 +90,10 @@ def compare(work, beside, ours, theirs, faster=None, at_most=None, cpu=False, ro
     results, met = [], True
     for clock in ("wall", "cpu") if cpu else ("wall",):
         ratios = [getattr(our, clock) / getattr(their, clock) for our, their in pairs]
-        ratios = [1 / ratio for ratio in ratios] if faster else ratios
+        ratios = [1 / ratio for ratio in ratios] if faster or as_speedup else ratios
         median = statistics.median(ratios)
         met &= median >= faster if faster else at_most is None or median <= at_most
-        text = (speed_text(ratios) if faster else
+        text = (speed_text(ratios) if faster or as_speedup else
                 f"{median:.2f}x the time ({min(ratios):.2f}-{max(ratios):.2f})")
         results.append(f"CPU {text}" if clock == "cpu" else text)
     times = [duration_text(statistics.median(side.wall for side in sides)) for sides in zip(*pairs)]
