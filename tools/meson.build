@@ -47,6 +47,7 @@ tools_sources = files(
   'commands/which.c',
   'doctor/binary_report.c',
   'doctor/instrumentation.c',
+  'inspect/carrying.c',
   'inspect/code_search.c',
   'inspect/comparison.c',
   'inspect/edited_sources.c',

@@ -20,6 +20,32 @@ static bool values_carry(const Carry *carry, const Function *from, const Functio
     return carry->keys != NULL;
 }
 
+static bool has_partner(const Carry *carry, uint32_t function)
+{
+    return carry->old && carry->partners[function] != UNPAIRED;
+}
+
+// Appends the first `count` records of a function to a layout that has room for them.
+static Function append_records(Layout *layout, const Layout *from, Function function,
+                               uint16_t count)
+{
+    memcpy(layout->records + layout->record_count, from->records + function.first_record,
+           count * sizeof(Record));
+    function.first_record = layout->record_count;
+    function.record_count = count;
+    layout->record_count += count;
+    return function;
+}
+
+// For a function that has the same records in both.
+static void copy_function(Tally *to, const Function *target, const Tally *from,
+                          const Function *source, uint64_t factor)
+{
+    for (uint32_t r = 0; r < target->record_count; r++)
+        tally_add_block(to, target->first_record + r, from->blocks[source->first_record + r],
+                        factor);
+}
+
 static Layout *carried_layout(const Carry *carry)
 {
     const Layout *new = &carry->new->layout;
@@ -27,16 +53,16 @@ static Layout *carried_layout(const Carry *carry)
     layout->record_count = new->own_record_count;
     for (uint32_t f = 0; f < new->function_count; f++) {
         const Function *to = &new->functions[f];
-        Function *function = &layout->functions[f];
-        if (!carry->old || carry->partners[f] == UNPAIRED) {
-            *function = (Function){.first_record = layout->record_count, .placeholder = true};
-            continue;
+        if (has_partner(carry, f)) {
+            const Function *from = &carry->old->layout.functions[carry->partners[f]];
+            layout->functions[f] = append_records(
+                layout, new, *to, values_carry(carry, from, to) ? to->record_count : 1);
+        } else if (carry->filled[f]) {
+            layout->functions[f] = append_records(layout, new, *to, to->record_count);
+        } else {
+            layout->functions[f] =
+                (Function){.first_record = layout->record_count, .placeholder = true};
         }
-        if (!values_carry(carry, &carry->old->layout.functions[carry->partners[f]], to))
-            function->record_count = 1;
-        function->first_record = layout->record_count;
-        for (uint32_t r = 0; r < function->record_count; r++)
-            layout->records[layout->record_count++] = new->records[to->first_record + r];
     }
     return layout;
 }
@@ -80,6 +106,19 @@ static void carry_summary(const Tally *counts, Tally *carried)
         tally_add_block(carried, to, counts->blocks[from], 1);
 }
 
+static void fill_functions(const Carry *carry, Tally *carried)
+{
+    const Layout *new = &carry->new->layout;
+    if (!memchr(carry->filled, true, new->function_count))
+        return;
+    g_autoptr(Tally) own = tally_new(new);
+    tally_add_counts(own, carry->new);
+    for (uint32_t f = 0; f < new->function_count; f++)
+        if (carry->filled[f])
+            copy_function(carried, &carried->layout->functions[f], own, &new->functions[f],
+                          carry->factor);
+}
+
 GBytes *carry_write(const Carry *carry)
 {
     g_autoptr(Layout) layout = carried_layout(carry);
@@ -90,7 +129,32 @@ GBytes *carry_write(const Carry *carry)
         tally_add_counts(counts, carry->old);
         carry_summary(counts, carried);
         for (uint32_t f = 0; f < layout->function_count; f++)
-            carry_function(carry, counts, carried, f);
+            if (has_partner(carry, f))
+                carry_function(carry, counts, carried, f);
     }
+    fill_functions(carry, carried);
     return format_write(carried, carry->new->stamp);
+}
+
+Module *carry_from_module(const Counts *counts, const bool *taken, uint64_t factor)
+{
+    const Layout *whole = &counts->layout;
+    if (!memchr(taken, true, whole->function_count))
+        return NULL;
+    g_autoptr(Layout) layout = layout_copy(whole);
+    layout->function_count = 0;
+    layout->record_count = whole->own_record_count;
+    for (uint32_t f = 0; f < whole->function_count; f++)
+        if (taken[f])
+            layout->functions[layout->function_count++] = append_records(
+                layout, whole, whole->functions[f], whole->functions[f].record_count);
+
+    Module *part = module_new(layout, counts->stamp, 0);
+    g_autoptr(Tally) all = tally_new(whole);
+    tally_add_counts(all, counts);
+    const Function *next = layout->functions;
+    for (uint32_t f = 0; f < whole->function_count; f++)
+        if (taken[f])
+            copy_function(part->tally, next++, all, &whole->functions[f], factor);
+    return part;
 }

@@ -77,6 +77,7 @@ Object *reproducible_object(const ReproducibleOrigins *origins, const Choice *ch
                                         choice_file_stamp(choice), NULL);
                 copy->first_dump = copy->last_dump = 1;
             }
+            build_offer_symbols(copy, build->symbols);
             add_tally(copy, key, build, stored);
         }
     }

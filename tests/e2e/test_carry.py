@@ -5,6 +5,7 @@ import re
 import pytest
 
 import gcda
+from llvm import IR, LLVM_19
 from offline import NOTED_PGO, build, names, profile_use, train
 from support import GCC, GCCS, PGO, gcdafs, gcdafs_json, profiles, run
 
@@ -113,3 +114,58 @@ def test_hot_functions_are_named_and_failures_write_nothing(tmp_path):
     assert "work.gcda: cut short" in gcdafs("carry", "-o", "none", "old", "new", cwd=tmp_path,
                                             status=1).stderr
     assert not (tmp_path / "none").exists()
+
+
+def test_fill_scales_a_short_run_to_the_old_training(tmp_path):
+    trained(tmp_path, "old", SOURCE, "8000")
+    program = trained(tmp_path, "new", EDITED, "800")
+    report = gcdafs_json("carry", "--fill", "-o", "out", "old", "new", cwd=tmp_path)
+    assert (report["functions_filled"], report["fill_factor"], report["flags"]) == (1, 10, [])
+    assert [row["reason"] for row in report["retrain"]] == ["changed, and filled"]
+    out = gcda.read(program.gcda(tmp_path / "out"))
+    real = gcda.read(program.gcda(train(program, tmp_path / "real", "8000")))
+    assert ({ident: function.counters[gcda.ARCS] for ident, function in out.functions.items()}
+            == {ident: function.counters[gcda.ARCS] for ident, function in real.functions.items()})
+    assert profile_use(program, tmp_path / "out") == ""
+
+
+@pytest.mark.parametrize("old_rounds, filled", [("1000", 0), ("0", 1)])
+def test_fill_marks_a_function_cold_only_if_it_was_before(tmp_path, old_rounds, filled):
+    trained(tmp_path, "old", SOURCE, old_rounds)
+    program = trained(tmp_path, "new", EDITED + "void added(void) { sink++; }\n", "0")
+    report = gcdafs_json("carry", "--fill", "-o", "out", "old", "new", cwd=tmp_path)
+    assert report["functions_filled"] == filled and report["flags"]
+    assert gcda.read(program.gcda(tmp_path / "out")).placeholders == 2 - filled
+
+
+def test_a_gate_that_fails_leaves_the_old_profile(tmp_path):
+    trained(tmp_path, "old", SOURCE, "1000")
+    trained(tmp_path, "new", EDITED, "10")
+    before = profiles(tmp_path / "old")
+    in_place = ("carry", "--fill", "-o", "old", "old", "new", "--fail-under")
+    gcdafs(*in_place, "most", cwd=tmp_path, status=2)
+    share = gcdafs_json(*in_place, "100", cwd=tmp_path, status=4)["counts_share"]
+    assert "nothing was written" in gcdafs(*in_place, 100 * share + 0.01, cwd=tmp_path, status=4).stderr
+    assert profiles(tmp_path / "old") == before
+    gcdafs(*in_place, 100 * share, cwd=tmp_path)
+    assert profiles(tmp_path / "old") != before
+
+
+def test_llvm_profiles_carry_and_fill_across_programs(tmp_path):
+    def trained_as(name, source, rounds):
+        (tmp_path / "work.c").write_text(source)
+        for program, extra in (("one", []), ("two", ["-Dtarget=other_target"])):
+            LLVM_19.build(tmp_path / program, *IR, *extra, source=tmp_path / "work.c")
+            run(tmp_path / program, rounds, env={"LLVM_PROFILE_FILE": tmp_path / name / "%m.profraw"})
+        return LLVM_19.merge(tmp_path / f"{name}.profdata", *(tmp_path / name).iterdir())
+
+    trained_as("old", SOURCE, 8000)
+    trained_as("new", EDITED, 800)
+    real = LLVM_19.text(trained_as("real", EDITED, 8000))
+    for old in ("old", "old.profdata"):
+        report = gcdafs_json("carry", "--fill", "-o", "out.profdata", old, "new", cwd=tmp_path)
+        assert set(names(report["retrain"])) == {"edited"} and report["flags"] == []
+        assert LLVM_19.text(tmp_path / "out.profdata") == real
+    gcdafs("carry", "-o", "unfilled", "old", "new", cwd=tmp_path)
+    unfilled = LLVM_19.text(tmp_path / "unfilled/default.profdata")
+    assert "divide" in unfilled and "edited" not in unfilled

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 import gcda
+from installing import Project
 from offline import NOTED_PGO
 from sharding import export
 from support import COVERAGE, GCC, PGO, gcdafs, gcdafs_json, profiles, run
@@ -90,3 +91,25 @@ def test_directories_with_equal_counts_still_add_up(tmp_path):
     shards = [trained(tmp_path / name).directory for name in ("one", "other")]
     gcdafs("import", tmp_path / "all", *shards)
     assert runs_in(tmp_path / "all") == {"small": 2, "large": 2}
+
+
+@pytest.mark.parametrize("first, after_edit, checked_in", [
+    ("A reproducible package", "Keep the profile over an edit", "profile"),
+    ("With clang", "Over an edit with clang", "program.profdata")], ids=["gcc", "clang"])
+def test_the_page_of_the_manual(tmp_path, prefix, first, after_edit, checked_in):
+    def follow(project):
+        project.follow(first, "reproducible.md")
+        listed = project.follow("Keep the labels too", "reproducible.md").stdout
+        assert "trained" in listed
+        made = [(project / name).read_bytes() for name in ("test_twice", "training.gcdafs")]
+        source = project / "calc.c"
+        source.write_text(source.read_text().replace(
+            "return 2 * number;", "static volatile int odd; if (number & 1) odd++; return 2 * number;"))
+        carried = project.follow(after_edit, "reproducible.md")
+        assert "Filled 1 function " in carried.stdout and "warning" not in carried.stderr
+        run(project / "test_twice")
+        return made, (project / "test_twice").read_bytes()
+
+    one, other = (Project(tmp_path / name, prefix) for name in ("one", "elsewhere"))
+    assert follow(one) == follow(other)
+    run("diff", "-r", one / checked_in, other / checked_in)

@@ -79,7 +79,8 @@ static GBytes *carried(GHashTable *keys)
 {
     g_auto(Counts) old = made_up((MadeObject){1, 9, 90, {{1, 10, {7, 8}, .target = 1, 6}}});
     g_auto(Counts) new = made_up((MadeObject){2, 1, 1, {{4, 40, {1, 1}}, {5, 10, {1, 1}, 4, 1}}});
-    return carry_write(&(Carry){&old, &new, (uint32_t[]){UNPAIRED, 0}, 9, 90, keys});
+    return carry_write(
+        &(Carry){&old, &new, (uint32_t[]){UNPAIRED, 0}, 9, 90, keys, (bool[]){false, false}});
 }
 
 static void old_arcs_go_into_the_new_layout(G_GNUC_UNUSED void **state)
