@@ -46,6 +46,16 @@ static PathMap *read_map(const json_t *rules)
     return map;
 }
 
+static GArray *read_origins(const json_t *list)
+{
+    GArray *origins = g_array_new(FALSE, FALSE, sizeof(Origin));
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const Origin origin = (Origin)json_integer_value(json_array_get(list, i));
+        g_array_append_val(origins, origin);
+    }
+    return origins;
+}
+
 int answer_import(const Request *request)
 {
     Engine *engine = request->engine;
@@ -62,12 +72,14 @@ int answer_import(const Request *request)
     if (json_flag_at(request->arguments, "first"))
         notes_scan_with_home(engine);
 
+    g_autoptr(GArray) outgrown = read_origins(json_object_get(request->arguments, "outgrown"));
     const ImportPlan plan = {name,
                              map,
                              plain,
                              json_origin_at(request->arguments, "origin"),
                              json_flag_at(request->arguments, "final"),
-                             json_flag_at(request->arguments, "revive")};
+                             json_flag_at(request->arguments, "revive"),
+                             outgrown};
     ImportOutcome outcome = {0};
     TRY(import_archive(engine, request->writer, archive, &plan, &outcome));
     json_object_set_new(request->result, "objects", json_count(outcome.objects));

@@ -12,7 +12,8 @@ RequestHandler answer_seal;
 // Takes the "name" to call it by, "map" rules, and "revive" for counts that a reset dropped. One
 // made of plain files has their "plain" name and "origin", and replaces the last of that name.
 // Before the "first" of a command, DIR is searched for a build.
-// One that is "final" adds nothing where its origin is known.
+// One that is "final" adds nothing where its origin is known. It includes the counts of the
+// "outgrown" origins, so those are dropped.
 // Gives numbers of objects: all "objects", those "mapped", "changed", and with counts "left_out".
 // It waits.
 RequestHandler answer_import;

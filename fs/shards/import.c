@@ -108,7 +108,8 @@ static int take_labels(const Import *import)
     return 0;
 }
 
-// Whether the archive has the very tally that the node has of this origin, if it has any.
+// Whether the archive has the very tally that the node has of this origin, if it has any. Equal
+// counts of another origin are not the same tally, and would add to it.
 static bool stays_the_same(const Import *import, const Node *node, Origin origin)
 {
     g_autofree char *path = node_path(node);
@@ -118,6 +119,8 @@ static bool stays_the_same(const Import *import, const Node *node, Origin origin
         FOR_EACH (const StoredTally, held, build->tallies) {
             if (held->key.origin != origin)
                 continue;
+            if (origin != import->plan->origin)
+                return false;
             if (archived && !theirs)
                 theirs = archive_object(import->archive, archived);
             const Build *same = theirs ? object_find_build(theirs, build) : NULL;
@@ -162,6 +165,19 @@ static int replace_plain(const Import *import)
     TRY(drop_replaced(import, import->plan->origin, &held));
     TRY(engine_reserve(import->engine, strlen(fact)));
     engine_set_fact_number(import->engine, fact, import->plan->origin);
+    return 0;
+}
+
+// A log that has grown takes the place of what it held at its earlier imports.
+static int drop_outgrown(const Import *import)
+{
+    const GArray *outgrown = import->plan->outgrown;
+    bool held = false;
+    for (guint i = 0; outgrown && i < outgrown->len; i++) {
+        const Origin origin = g_array_index(outgrown, Origin, i);
+        if (origins_was_imported(engine_state(import->engine)->facts, origin))
+            TRY(drop_replaced(import, origin, &held));
+    }
     return 0;
 }
 
@@ -341,6 +357,7 @@ static int take_all(Import *import)
     TRY(take_labels(import));
     if (import->plan->plain)
         TRY(replace_plain(import));
+    TRY(drop_outgrown(import));
     TRY(take_objects(import, true));
     TRY(take_objects(import, false)); // By now it is known which labels to mark.
     if (import->outcome->changed)

@@ -10,9 +10,10 @@ typedef struct {
     const PathMap *map;
     // Set if it was made of plain files: it then replaces what was last imported under this name.
     const char *plain;
-    Origin origin; // of those files
-    bool is_final; // their origin never gains counts, however new the files are
-    bool revive;   // take counts that a reset dropped
+    Origin origin;          // of those files
+    bool is_final;          // their origin never gains counts, however new the files are
+    bool revive;            // take counts that a reset dropped
+    const GArray *outgrown; // origins whose counts the archive includes; may be NULL
 } ImportPlan;
 
 // Numbers of objects.

@@ -52,6 +52,11 @@ int origins_remember(Engine *engine, const Choice *theirs)
     return 0;
 }
 
+bool origins_was_imported(GHashTable *facts, Origin origin)
+{
+    return time_at(facts, imported_key(origin)) != 0;
+}
+
 // `default` is not one test, so running it here does not make up for a shard.
 static bool has_run_here_again(GHashTable *facts, const Choice *choice, LabelId label)
 {

@@ -7,6 +7,8 @@
 // the shard itself leaves out.
 int origins_remember(Engine *engine, const Choice *theirs);
 
+bool origins_was_imported(GHashTable *facts, Origin origin);
+
 // From better to worse.
 typedef enum {
     IMPORTED_SHOWN,

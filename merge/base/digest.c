@@ -39,6 +39,20 @@ uint64_t fingerprint_of(Span span)
     return digest_fingerprint(&digest);
 }
 
+void fingerprint_starts(Span span, uint64_t *lengths, size_t count)
+{
+    struct sha256_ctx context;
+    sha256_init(&context);
+    for (size_t i = 0, done = 0; i < count; i++) {
+        sha256_update(&context, lengths[i] - done, span.data + done);
+        done = lengths[i];
+        struct sha256_ctx finished = context;
+        Digest digest;
+        sha256_digest(&finished, sizeof digest.bytes, digest.bytes);
+        lengths[i] = digest_fingerprint(&digest);
+    }
+}
+
 guint digest_hash(gconstpointer digest)
 {
     return load_u32(((const Digest *)digest)->bytes);

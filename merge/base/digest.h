@@ -19,6 +19,9 @@ DigestHex digest_hex(const Digest *digest);
 uint64_t digest_fingerprint(const Digest *digest);
 uint64_t fingerprint_of(Span span);
 
+// Takes ascending lengths, and replaces each by the fingerprint of that many first bytes.
+void fingerprint_starts(Span span, uint64_t *lengths, size_t count);
+
 // For GHashTable.
 guint digest_hash(gconstpointer digest);
 gboolean digest_equal(gconstpointer a, gconstpointer b);

@@ -177,6 +177,14 @@ def test_a_plain_directory_replaces_itself(mount, program, tmp_path):
     assert program.lines(mount)[ODD] == 11
 
 
+def test_a_new_copy_at_the_same_path_replaces_equal_counts_too(program, tmp_path):
+    program.run(2, into=tmp_path / "device")
+    for number in range(2):
+        gcdafs("import", tmp_path / "all", shutil.copytree(tmp_path / "device", tmp_path / "copy"))
+        (tmp_path / "copy").rename(tmp_path / f"done-{number}")
+    assert program.lines(tmp_path / "all")[ODD] == 1
+
+
 def test_plain_directories_are_told_apart_by_name_not_content(program, tmp_path):
     program.run(2, into=tmp_path / "plain")
     copy = shutil.copytree(tmp_path / "plain", tmp_path / "copy")

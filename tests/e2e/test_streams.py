@@ -94,6 +94,23 @@ def test_the_commands_of_the_manual(firmware, prefix, tmp_path):
     assert calls(project / "all") == {"board-a": 10}
 
 
+@pytest.mark.parametrize("label", ["default", "board"])
+def test_a_growing_log_counts_each_run_once(firmware, tmp_path, label):
+    store, stream = tmp_path / "all", tmp_path / "uart.bin"
+    gcdafs("import", store, capture(firmware, stream, 10), "--label", "other")
+    gcdafs("import", store, capture(firmware, stream, 7), "--label", label)
+    for limits in [(10,), (10, 10), (10, 10, 0), (10, 10, 0, 7, 3), (10, 10, 0, 7, 3)]:
+        piped(capture(firmware, stream, *limits), "import", store, "-", "--label", label)
+        assert calls(store) == {"other": 10, label: 7 + sum(limits)}
+
+    # It may also be imported between two objects of a run, of which the first then stays the same.
+    whole = capture(firmware, stream, 5).read_bytes()
+    for part in (whole[:whole.index(whole[:4], 1)], whole):
+        stream.write_bytes(part)
+        gcdafs("import", tmp_path / "halves", stream, "--label", label)
+    assert "are equal" in gcdafs("diff", tmp_path / "halves", stream).stdout
+
+
 def test_a_growing_log_is_imported_under_a_name(firmware, mount, tmp_path):
     for limits in [(10,), (10, 7), (10, 7)]:
         stream = capture(firmware, tmp_path / "uart.bin", *limits)

@@ -40,6 +40,7 @@ const Command import_command = {
         "  an archive or a DIR     only its new runs are added\n"
         "  plain .gcda files       they replace what came from the same path or --as\n"
         "  a bare-metal stream     it is added, unless the same bytes came before;\n"
+        "                          a log that has grown adds its new runs;\n"
         "                          with --as it replaces\n\n"
         "A stream is what a program built with -fprofile-info-section writes; '-' reads one from "
         "standard input. --label puts plain files and streams under a label, and they then replace "

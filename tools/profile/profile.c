@@ -359,6 +359,7 @@ int profile_open_counts(const char *name, Profile **profile)
 void profile_free(Profile *profile)
 {
     g_clear_pointer(&profile->with_notes_file, g_hash_table_unref);
+    g_clear_pointer(&profile->earlier_stream_ids, g_array_unref);
     if (profile->source.close)
         profile->source.close(profile->source.state);
     close_fd(&profile->directory_fd);

@@ -44,6 +44,7 @@ typedef struct {
     GHashTable *with_notes_file; // see profile_entries_with_notes_file
     int64_t stream_time;         // when it was written, if the profile is a stream
     uint64_t stream_id;          // the fingerprint of that stream, or 0
+    GArray *earlier_stream_ids;  // those that it may have had while it was shorter, or NULL
 } Profile;
 
 // Returns 0, or says why not and returns -errno. A profile may have no entries.

@@ -58,6 +58,23 @@ static void add_file(const char *path, GBytes *image, void *profile)
     profile_add_image(profile, path, image);
 }
 
+// A log that is still growing may have ended wherever a file starts. Each starts as the first does.
+static void identify(Profile *profile, Span stream)
+{
+    enum { EARLIER_MAX = 1 << 20 }; // They must fit into one request to the engine.
+    GArray *ids = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    for (uint64_t end = 0; end < stream.size;) {
+        const uint8_t *next =
+            memmem(stream.data + end + 1, stream.size - end - 1, stream.data, FORMAT_MAGIC_SIZE);
+        end = next ? (uint64_t)(next - stream.data) : stream.size;
+        g_array_append_val(ids, end);
+    }
+    g_array_remove_range(ids, 0, ids->len - MIN(ids->len, EARLIER_MAX + 1));
+    fingerprint_starts(stream, (void *)ids->data, ids->len);
+    profile->stream_id = g_array_index(ids, uint64_t, ids->len - 1);
+    profile->earlier_stream_ids = g_array_set_size(ids, ids->len - 1);
+}
+
 int profile_stream_load(Profile *profile)
 {
     const bool is_input = g_str_equal(profile->name, STANDARD_INPUT);
@@ -71,8 +88,10 @@ int profile_stream_load(Profile *profile)
                     name, IMAGE_SIZE_MAX / MIB);
     if (error)
         return fail(error, "cannot read %s: %s", name, g_strerror(error));
-    profile->stream_id = fingerprint_of(span_of_bytes(stream));
     const ParseError split = format_split_stream(span_of_bytes(stream), add_file, profile);
     g_autofree char *cause = split.kind ? parse_error_describe(split) : NULL;
-    return cause ? fail(EINVAL, "%s: %s", name, cause) : 0;
+    if (cause)
+        return fail(EINVAL, "%s: %s", name, cause);
+    identify(profile, span_of_bytes(stream));
+    return 0;
 }

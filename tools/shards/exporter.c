@@ -50,6 +50,7 @@ int exporter_open(Exporter *exporter, const char *name, const char *as)
     exporter->is_final = profile->stream_id && !as;
     if (exporter->is_final) {
         exporter->origin = profile->stream_id;
+        exporter->outgrown = g_array_copy(profile->earlier_stream_ids);
         return 0;
     }
     g_autofree char *place = realpath(name, NULL);
@@ -68,7 +69,10 @@ int exporter_set_label(Exporter *exporter, const char *label)
     if (g_str_equal(label, "default"))
         return 0;
     exporter->label = label;
-    exporter->origin += fingerprint_of(span_of_text(label));
+    const uint64_t shift = fingerprint_of(span_of_text(label));
+    exporter->origin += shift;
+    for (guint i = 0; exporter->outgrown && i < exporter->outgrown->len; i++)
+        g_array_index(exporter->outgrown, Origin, i) += shift;
     g_autofree char *plain = exporter->plain;
     exporter->plain = plain ? g_strconcat(plain, "\n", label, NULL) : NULL;
     return 0;
@@ -77,6 +81,7 @@ int exporter_set_label(Exporter *exporter, const char *label)
 void exporter_clear(Exporter *exporter)
 {
     g_clear_pointer(&exporter->profile, profile_free);
+    g_clear_pointer(&exporter->outgrown, g_array_unref);
     g_free(exporter->shard);
     g_free(exporter->plain);
 }

@@ -21,6 +21,7 @@ typedef struct {
     Origin origin;
     const char *label; // NULL for the default one
     bool is_final;     // The origin stands for these very counts, and they have no name.
+    GArray *outgrown;  // For a stream: the origins that it would have had while it was shorter.
 } Exporter;
 
 // `as` may be NULL, and is only for plain files. A store goes on under a new origin.

@@ -64,13 +64,22 @@ static json_t *map_rules(const Importer *importer)
     return map;
 }
 
+static json_t *outgrown_origins(const Exporter *source)
+{
+    json_t *origins = json_array();
+    for (guint i = 0; source->outgrown && i < source->outgrown->len; i++)
+        json_array_append_new(origins, json_origin(g_array_index(source->outgrown, Origin, i)));
+    return origins;
+}
+
 static json_t *describe(const Importer *importer, const char *name, const char *file,
                         const Exporter *source)
 {
-    return json_pack("{so ss so sb so so sb sb}", "name", json_exact(name), "file", file, "map",
+    return json_pack("{so ss so sb so so sb so sb}", "name", json_exact(name), "file", file, "map",
                      map_rules(importer), "revive", option_given(importer->arguments, "revive"),
                      "plain", json_exact(source->plain), "origin", json_origin(source->origin),
-                     "final", source->is_final, "first", importer->profiles == 0);
+                     "final", source->is_final, "outgrown", outgrown_origins(source), "first",
+                     importer->profiles == 0);
 }
 
 // Whether DIR has a store already, or the archive is worth making one for.
