@@ -109,6 +109,7 @@ def test_every_kind_of_profile_gives_the_same_report(tmp_path, each_runtime, mou
 
 def test_code_that_never_ran_counts(grades):
     assert share(report(grades.directory), "lines") == (0, 15)
+    assert "has an instrumented program run" in gcdafs("report", grades.directory).stderr
     (grades.directory / "idle.c").write_text("int idle(void) {\n    return 1;\n}\n")
     run(GCC.cc, *COVERAGE, "-c", "idle.c", cwd=grades.directory)
     run_labelled(grades, {"one": "70"})

@@ -40,6 +40,7 @@ def test_its_own_failures(tmp_path):
     assert "Not a directory" in under_run(tmp_path / "file", "true", status=125).stderr
     assert "label" in under_run(tmp_path, "true", options=["--label", "x" * 5000], status=2).stderr
     gcdafs("run", tmp_path, status=2)
+    assert "put -- before the command" in gcdafs("run", tmp_path, "make", "-j8", status=2).stderr
 
 
 def test_it_says_why_no_dump_may_have_arrived(tmp_path):

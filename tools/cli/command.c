@@ -52,8 +52,9 @@ static int refuse_option(const Command *command, int code, const char *typed)
         return usage_error(command, "--%s needs a value: %s", meant->name, meant->value);
     if (meant)
         return usage_error(command, "--%s takes no value", meant->name);
-    return optopt ? usage_error(command, "unknown option '-%c'", optopt)
-                  : usage_error(command, "unknown option '%s'", typed);
+    const char *advice = strstr(command->operands, " -- ") ? "; put -- before the command" : "";
+    return optopt ? usage_error(command, "unknown option '-%c'%s", optopt, advice)
+                  : usage_error(command, "unknown option '%s'%s", typed, advice);
 }
 
 int command_main(const Command *command, int argc, char **argv)

@@ -59,7 +59,10 @@ static int load(const char *name, const CoverageOptions *options, Coverage **cov
 {
     g_autoptr(Profile) profile = NULL;
     TRY(profile_open(name, &profile));
-    return coverage_load(profile, options, coverage);
+    TRY(coverage_load(profile, options, coverage));
+    // A report of all zeros is true, but its reader needs the likely cause.
+    (void)profile_require_counts(profile);
+    return 0;
 }
 
 static int compare_with_baseline(const char *name, CoverageOptions options, Coverage *coverage)

@@ -34,7 +34,7 @@ static void add_state(Table *table, const json_t *status)
     add_row(table, "counts", counts);
     add_count(table, status, "labels", "labels", "");
     add_count(table, status, "stale", "stale_labels", "; " STALE_REMEDY);
-    add_count(table, status, "never ran", "never_ran", ", shown with their notes");
+    add_count(table, status, "never ran", "never_ran", " of the compiled sources");
     add_count(table, status, "rebuilt", "outdated",
               ", not run since; the old counts are in .builds");
     add_count(table, status, "no notes", "without_notes",
