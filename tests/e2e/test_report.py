@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import shutil
 import struct
 import subprocess
@@ -114,6 +115,13 @@ def test_code_that_never_ran_counts(grades):
     run(GCC.cc, *COVERAGE, "-c", "idle.c", cwd=grades.directory)
     run_labelled(grades, {"one": "70"})
     assert line_counts(report(grades.directory)["files"]["idle.c"]) == {1: 0, 2: 0}
+
+
+def test_a_glob_that_matches_nothing_is_named(grades):
+    run_labelled(grades, {"one": "70"})
+    said = gcdafs("report", grades.directory, "--include", "*.c", "--include", "*.cc", "--exclude", "main.c",
+                  "--exclude", "tests").stderr
+    assert re.findall(r"--\w+ '.*'", said) == ["--include '*.cc'", "--exclude 'tests'"]
 
 
 def test_a_template_counts_once(tmp_path):

@@ -89,18 +89,42 @@ void coverage_sum_up(Coverage *coverage)
 }
 
 // A glob for a directory takes in all below it. One that starts with */ also matches at the root.
+static bool glob_matches(const char *typed, const char *path, const char *name)
+{
+    g_autofree char *glob = g_strdup(g_str_has_prefix(typed, "./") ? typed + 2 : typed);
+    if (g_str_has_suffix(glob, "/"))
+        glob[strlen(glob) - 1] = '\0';
+    return !*glob || g_str_equal(glob, ".") || path_is_within(name, glob) ||
+           fnmatch(glob, *glob == '/' ? path : name, FNM_LEADING_DIR) == 0 ||
+           (g_str_has_prefix(glob, "*/") && fnmatch(glob + 2, name, FNM_LEADING_DIR) == 0);
+}
+
 static bool matches_any(const GPtrArray *globs, const char *path, const char *name)
 {
-    FOR_EACH (const char, typed, globs) {
-        g_autofree char *glob = g_strdup(g_str_has_prefix(typed, "./") ? typed + 2 : typed);
-        if (g_str_has_suffix(glob, "/"))
-            glob[strlen(glob) - 1] = '\0';
-        if (!*glob || g_str_equal(glob, ".") || path_is_within(name, glob) ||
-            fnmatch(glob, *glob == '/' ? path : name, FNM_LEADING_DIR) == 0 ||
-            (g_str_has_prefix(glob, "*/") && fnmatch(glob + 2, name, FNM_LEADING_DIR) == 0))
+    FOR_EACH (const char, glob, globs)
+        if (glob_matches(glob, path, name))
+            return true;
+    return false;
+}
+
+static bool matches_a_source(const char *glob, const GPtrArray *gathered, const char *root)
+{
+    FOR_EACH (const GatheredSource, source, gathered) {
+        const char *name = path_below(source->path, root);
+        if (glob_matches(glob, source->path, name ? name : source->path))
             return true;
     }
     return false;
+}
+
+// A mistyped glob changes the figures, and with them the verdict of a gate.
+static void name_idle_globs(const char *option, const GPtrArray *globs, const GPtrArray *gathered,
+                            const char *root)
+{
+    for (guint i = 0; globs && i < globs->len; i++)
+        if (!matches_a_source(globs->pdata[i], gathered, root))
+            say("--%s '%s' matches no source; it takes paths from %s", option,
+                (const char *)globs->pdata[i], root);
 }
 
 bool coverage_options_admit(const CoverageOptions *options, const char *path, const char *name)
@@ -248,6 +272,10 @@ int coverage_load(const Profile *profile, const CoverageOptions *options, Covera
         return fail(ENOENT,
                     "no code of %s is left to report; --include and --exclude take paths from %s",
                     profile->name, loaded->root);
+    if (!options->is_baseline) {
+        name_idle_globs("include", options->include, gathered, loaded->root);
+        name_idle_globs("exclude", options->exclude, gathered, loaded->root);
+    }
     doubts_collect(loaded, options->is_baseline);
     *coverage = g_steal_pointer(&loaded);
     return 0;
