@@ -3,6 +3,7 @@
 #include "fs/base/log.h"
 #include "fs/engine/engine_private.h"
 #include "fs/engine/notes/notes_link.h"
+#include "fs/engine/profile_uses.h"
 #include "fs/engine/snapshots.h"
 #include "merge/base/names.h"
 
@@ -204,6 +205,8 @@ int edit_reset_labels(Engine *engine, const Writer *writer, const GPtrArray *lab
     Writer line = *writer;
     FOR_EACH (const char, label, labels) {
         edit_drop_label(engine, line, label);
+        if (!label)
+            profile_uses_forget(engine);
         line.run++; // Each label gets a line of its own in the log.
     }
     FOR_EACH_VALUE (const Node, node, affected)

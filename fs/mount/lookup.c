@@ -5,6 +5,7 @@
 #include "fs/engine/notes/notes_link.h"
 #include "fs/engine/snapshots.h"
 #include "fs/mount/access.h"
+#include "fs/mount/compilers.h"
 #include "fs/mount/indexes.h"
 #include "fs/mount/label_directories.h"
 #include "fs/mount/lanes.h"
@@ -13,8 +14,6 @@
 #include "merge/base/names.h"
 
 #include <inttypes.h>
-
-enum { MISSED_MAX = 1000 };
 
 bool mount_find(const Inode *directory, const char *name, Inode *found)
 {
@@ -225,33 +224,6 @@ static bool find(Mount *mount, const Inode *directory, const char *name, Inode *
     }
 }
 
-// A compiler that finds no profile builds without one, and at most warns.
-static void note_miss(Mount *mount, const Caller *caller, const Inode *directory, const char *name)
-{
-    static const char *const compilers[] = {"cc1",  "cc1plus", "cc1obj", "cc1objplus",
-                                            "f951", "lto1",    "d21",    "gnat1",
-                                            "go1",  "cc1gm2",  "crab1",  NULL};
-    g_autofree char *command = process_command(caller->pid);
-    if (!command || !g_strv_contains(compilers, command) ||
-        g_hash_table_size(mount->missed) >= MISSED_MAX)
-        return;
-    const Snapshot *snapshot =
-        state_snapshot_at(engine_state(mount->engine), directory->route.snapshot);
-    g_autofree char *path = node_child_path(directory->node, name);
-    g_hash_table_insert(
-        mount->missed, g_strdup_printf("%" PRIu64 "/%s", directory->route.snapshot, path),
-        json_pack("{so so so}", "path", json_text(path), "snapshot",
-                  json_text(snapshot ? snapshot->name : NULL), "command", json_text(command)));
-}
-
-json_t *mount_missed(const Mount *mount)
-{
-    json_t *missed = json_array();
-    FOR_EACH_VALUE (json_t, miss, mount->missed)
-        json_array_append_new(missed, json_deep_copy(miss));
-    return missed;
-}
-
 int mount_lookup(Mount *mount, const Caller *caller, Ino parent, const char *name, Entry *entry)
 {
     Inode directory;
@@ -268,8 +240,7 @@ int mount_lookup(Mount *mount, const Caller *caller, Ino parent, const char *nam
         if (inode_takes_dumps(&directory) &&
             module_file_find_copied(mount, caller, directory.node, name, entry))
             return 0;
-        if (name_is_updated_in_place(name))
-            note_miss(mount, caller, &directory, name);
+        compilers_note_miss(mount, caller, &directory, name);
         return -ENOENT;
     }
     if (found.role == ROLE_INDEX ? index_is_hidden_from(mount, &found, caller)

@@ -31,8 +31,6 @@ Mount *mount_new(Engine *engine, const char *store_link, bool restarted)
         .copiers = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
         .module_copiers = g_hash_table_new_full(g_int_hash, g_int_equal, g_free, NULL),
         .large_sizes = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
-        .missed =
-            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)json_decref),
     };
     return mount;
 }
@@ -40,7 +38,6 @@ Mount *mount_new(Engine *engine, const char *store_link, bool restarted)
 void mount_free(Mount *mount)
 {
     g_bytes_unref(mount->rendered.bytes);
-    g_hash_table_unref(mount->missed);
     g_hash_table_unref(mount->large_sizes);
     g_hash_table_unref(mount->module_copiers);
     g_hash_table_unref(mount->copiers);

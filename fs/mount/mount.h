@@ -113,6 +113,3 @@ int mount_unlink(Mount *mount, const Caller *caller, Ino parent, const char *nam
 int mount_rmdir(Mount *mount, const Caller *caller, Ino parent, const char *name);
 int mount_rename(Mount *mount, const Caller *caller, Ino parent, const char *name, Ino new_parent,
                  const char *new_name, bool may_replace);
-
-// The profiles that compilers looked for in vain: [{"path", "snapshot", "command"}].
-json_t *mount_missed(const Mount *mount);

@@ -22,7 +22,6 @@ struct Mount {
     Handles *handles;
     GHashTable *callers;
     bool restarted;          // so files may be open that it has no handle for
-    GHashTable *missed;      // a key -> json_t
     GHashTable *offered;     // the Ino of each file whose content went along with an open
     GHashTable *turned_away; // the pid of each reader who is to get another lane
     GHashTable *made_labels; // each label whose directory was made by mkdir

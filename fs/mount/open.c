@@ -5,6 +5,7 @@
 #include "fs/engine/edit.h"
 #include "fs/engine/intake.h"
 #include "fs/mount/access.h"
+#include "fs/mount/compilers.h"
 #include "fs/mount/indexes.h"
 #include "fs/mount/lanes.h"
 #include "fs/mount/module_files.h"
@@ -122,6 +123,7 @@ static int open_to_read(Mount *mount, const Caller *caller, const Inode *inode, 
         handles_add(mount->handles, 0, derived ? HANDLE_READ : HANDLE_ORDINARY, ino, caller->pid);
     handle->bytes = g_steal_pointer(&bytes);
     opened->handle = handle->id;
+    compilers_note_open(mount, caller, inode);
     return 0;
 }
 

@@ -68,11 +68,10 @@ static int answer_status(const Request *request)
     const Worker *worker = daemon_of(request)->worker;
     Mount *mount = daemon_of(request)->served.mount;
     TRY(verb_named(NULL, "status")->handle(request));
-    json_object_update_new(request->result,
-                           json_pack("{sb si si so so so}", "mounted", true, "pid",
-                                     worker->supervisor, "worker_pid", getpid(), "restarts",
-                                     json_count(worker->restarts), "missed", mount_missed(mount),
-                                     "unknown_labels", json_count(mount_unknown_labels(mount))));
+    json_object_update_new(
+        request->result, json_pack("{sb si si so so}", "mounted", true, "pid", worker->supervisor,
+                                   "worker_pid", getpid(), "restarts", json_count(worker->restarts),
+                                   "unknown_labels", json_count(mount_unknown_labels(mount))));
     return 0;
 }
 

@@ -4,6 +4,7 @@
 #include "fs/base/log.h"
 #include "fs/engine/intake.h"
 #include "fs/engine/intake_modules.h"
+#include "fs/engine/profile_uses.h"
 #include "fs/engine/rerun.h"
 #include "fs/mirror/mirror.h"
 #include "fs/run/gathering.h"
@@ -238,7 +239,7 @@ static int take_module(Collector *collector, const Handover *dump)
 static bool changes_engine(uint32_t kind)
 {
     return kind == RECORD_DUMP || kind == RECORD_MODULE || kind == RECORD_STAND_IN ||
-           kind == RECORD_LEFT_OUT;
+           kind == RECORD_LEFT_OUT || kind == RECORD_USED;
 }
 
 // Adds the counts of all records up to the next that changes the engine otherwise, and gives where
@@ -283,11 +284,23 @@ static void queue_request(Collector *collector, const Handover *handover, uint32
     g_queue_push_tail(&collector->requests, g_memdup2(&request, sizeof request));
 }
 
+static void take_use(Collector *collector, const Handover *handover)
+{
+    const ProfileUse use = {handover->texts[TEXT_PATH],      NULL,  handover->texts[TEXT_COMMAND],
+                            handover->texts[TEXT_DIRECTORY], now(), handover->record.number != 0};
+    if (collector->engine)
+        profile_use_record(collector->engine, &use);
+}
+
 static int take_record(Collector *collector, const Handover *handover, uint32_t ring)
 {
     const uint32_t kind = handover->record.kind;
     if (kind >= REQUEST_DRAIN) {
         queue_request(collector, handover, ring);
+        return 0;
+    }
+    if (kind == RECORD_USED) {
+        take_use(collector, handover);
         return 0;
     }
     if (changes_engine(kind) && kind != RECORD_LEFT_OUT && !collector->engine)

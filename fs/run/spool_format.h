@@ -22,7 +22,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define SPOOL_VERSION 5U
+#define SPOOL_VERSION 6U
 
 // What follows SPOOL, below, in the names of the file and of an empty one beside it.
 #define SPOOL_FILE ".spool"
@@ -116,6 +116,7 @@ typedef enum {
     RECORD_UNWATCHED,    // a program starts without the library; path: its GCOV_PREFIX
     RECORD_STAND_IN,     // path: a place; outside: the file made for it; number: directories made
     RECORD_LEFT_OUT,     // path: a place, whose dump went the plain way; number: the file's version
+    RECORD_USED, // path: the place of a profile that a compiler opened; number: 1 if it was there
 
     // From here on they are requests: the process waits until all dumps so far are taken in, and
     // the request is done.

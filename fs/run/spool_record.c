@@ -31,7 +31,7 @@ static bool paths_suit_kind(const Handover *handover)
     if (kind == RECORD_MODULE)
         return path && path_is_plain(path);
     if (kind != RECORD_DUMP && kind != RECORD_STAND_IN && kind != RECORD_LEFT_OUT &&
-        kind != REQUEST_WRITE && kind != REQUEST_LOOK)
+        kind != RECORD_USED && kind != REQUEST_WRITE && kind != REQUEST_LOOK)
         return kind < RECORD_KINDS;
     if (!handover_place_is_valid(path))
         return false;

@@ -5,8 +5,8 @@ import struct
 import pytest
 
 import gcda
-from offline import build
-from support import COVERAGE, PGO, dump, gcdafs
+from offline import build, follow_check
+from support import COVERAGE, PGO, dump, gcdafs, gcdafs_json
 
 FULL = 2**32 - 1
 SOURCES = {"main.c": "long hot(long); int main(void) { return hot(54321) < 0; }",
@@ -42,3 +42,12 @@ def test_a_view_repairs_all_objects_of_that_program_and_no_others(mount, tmp_pat
     gcdafs("merge", "-o", tmp_path / "merged", tmp_path / "all.gcdafs")
     mount.unmount()
     assert sum_max(mount.path) == sum_max(tmp_path / "merged") == expected
+
+
+def test_check_has_plain_files_repaired(tmp_path):
+    run_past_32_bits(tmp_path)
+    [fault] = gcdafs_json("check", tmp_path, status=1)["findings"]
+    assert (fault["kind"], fault["object"]) == ("sum-max-wrapped", "hot.gcda")
+    assert follow_check(".", cwd=tmp_path) == ["gcdafs run . -- true"]
+    assert sum_max(tmp_path) == {"main": FULL, "hot": FULL}
+    assert [note["kind"] for note in gcdafs_json("check", tmp_path)["findings"]] == ["sum-max-capped"]

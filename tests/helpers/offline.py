@@ -1,10 +1,11 @@
 """What the tests of the commands that read profiles share."""
 
+import os
 import re
 import shutil
 from dataclasses import replace
 
-from support import COVERAGE, GCC, gcdafs_json, run
+from support import COVERAGE, GCC, GCDAFS, gcdafs, gcdafs_json, run
 
 NOTED_PGO = ("-O2", "-fprofile-generate", "-ftest-coverage")
 
@@ -56,3 +57,20 @@ def which(profile, *query, **options):
 
 def names(rows):
     return [row["function"] for row in rows]
+
+
+def commands_of_check(profile, **options):
+    """The commands that `check` prints for a person to type."""
+    return re.findall(r"^    (\S.*)", gcdafs("check", profile, status=None, **options).stdout, re.M)
+
+
+def follow_check(profile, rounds=4, **options):
+    """Types those commands into a shell and asks again, until there are none. Returns them all."""
+    typed = []
+    for _ in range(rounds):
+        commands = commands_of_check(profile, **options)
+        if not commands:
+            break
+        run("bash", "-ec", "\n".join(commands), env={"PATH": f"{GCDAFS.parent}:{os.environ['PATH']}"}, **options)
+        typed += commands
+    return typed

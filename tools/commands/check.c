@@ -1,9 +1,11 @@
 #include "fs/base/system.h"
 #include "merge/base/names.h"
 #include "merge/model/staleness.h"
+#include "merge/model/wraps.h"
 #include "tools/cli/output.h"
 #include "tools/commands/all.h"
 #include "tools/inspect/findings.h"
+#include "tools/inspect/label_checks.h"
 #include "tools/inspect/losses.h"
 #include "tools/inspect/ranking.h"
 #include "tools/inspect/stale_labels.h"
@@ -275,6 +277,29 @@ static void check_module_kinds(const Checking *checking)
     }
 }
 
+static void check_sum_max(const Checking *checking)
+{
+    const CountsSurvey *capped = NULL;
+    for (uint32_t i = 0; i < checking->profile->entries->len; i++) {
+        const CountsSurvey *survey = &checking->surveys[i];
+        if (!survey->for_pgo || !survey->sum_max)
+            continue;
+        const ProfileEntry *entry = checking->profile->entries->pdata[i];
+        if (!entry->object &&
+            sum_max_has_wrapped(survey->dialect, survey->sum_max, survey->hottest))
+            findings_add(checking->findings, FINDING_WRAPPED, entry->path,
+                         "has a count of %" PRIu64 ", but its sum_max is only %" PRIu64,
+                         survey->hottest, survey->sum_max);
+        else if (survey->hottest > survey->dialect->sum_max_limit &&
+                 (!capped || survey->hottest > capped->hottest))
+            capped = survey;
+    }
+    if (capped)
+        findings_add(checking->findings, FINDING_CAPPED,
+                     path_at(checking, (uint32_t)(capped - checking->surveys)),
+                     "has a count of %" PRIu64 ", past the 32 bits of sum_max", capped->hottest);
+}
+
 static int check_runs(const Checking *checking)
 {
     const uint32_t count = checking->profile->entries->len;
@@ -319,13 +344,15 @@ static int check(const Arguments *arguments, uint64_t top)
     g_autoptr(Profile) profile = NULL;
     TRY(notes_index_open(arguments, &notes));
     TRY(profile_open(arguments->operands[0], &profile));
-    g_auto(Checking) checking = {profile, notes, findings_new(),
+    g_auto(Checking) checking = {profile, notes, findings_new(profile),
                                  .surveys = g_new0(CountsSurvey, profile->entries->len + 1)};
     parallel_each("checking", profile->entries->len, check_entry, &checking);
     for (size_t i = 0; format_at(i); i++)
         if (format_at(i)->names_compiler)
             check_compilers(&checking, format_at(i));
     check_module_kinds(&checking);
+    check_sum_max(&checking);
+    label_checks_run(profile, checking.findings);
     TRY(check_runs(&checking));
     TRY(store_checks_run(profile, checking.findings));
 
@@ -349,22 +376,27 @@ const Command check_command = {
     .fewest = 1,
     .most = 1,
     .summary = "find what is wrong with a profile",
-    .details = "Each finding names the object, the cause and the remedy. The exit status is 1 if "
-               "any is a fault, or if there are no counts at all. The other findings, called "
-               "notes, also occur in healthy profiles.\n\n"
-               "Faults are certain: a damaged file; one of an unknown version, which cannot be "
-               "checked; an object that has lost all its counts while "
-               "its program kept the others; two compilers in one directory; notes from another "
-               "compilation. For PGO, these are faults too: an object that has lost some runs; "
-               "counts that imply a negative flow, as threads leave without "
-               "-fprofile-update=atomic. Finding a negative flow needs GCC's .gcno files.\n\n"
-               "In a gcdafs directory, so are: an all-zero build that hides one with counts, and "
-               "two builds that take turns at one name, unless they are for coverage and an edit "
-               "may lie between them; rejected dumps; and, while it is mounted, profiles that a "
-               "compiler looked for under the wrong name, with the nearest that exists.\n\n"
-               "Notes: stale labels, objects that never ran, lossy value lists, and any of the "
-               "above where it is harmless or not certain. --json lists every finding, whatever "
-               "--top says.",
+    .details =
+        "Each finding names the object or label, the cause and the remedy. Where a command is the "
+        "remedy, it follows, ready to type. The exit status is 1 if "
+        "any finding is a fault, or if there are no counts at all. The other findings, called "
+        "notes, also occur in healthy profiles.\n\n"
+        "Faults are certain: a damaged file; one of an unknown version, which cannot be "
+        "checked; an object that has lost all its counts while "
+        "its program kept the others; two compilers in one directory; notes from another "
+        "compilation. For PGO, these are faults too: an object that has lost some runs; a sum_max "
+        "that has wrapped in plain files; "
+        "counts that imply a negative flow, as threads leave without "
+        "-fprofile-update=atomic. Finding a negative flow needs GCC's .gcno files.\n\n"
+        "In a gcdafs directory, so are: an all-zero build that hides one with counts, and "
+        "two builds that take turns at one name, unless they are for coverage and an edit "
+        "may lie between them; rejected dumps; and profiles that GCC "
+        "looked for under the wrong name, in the mount, in its snapshots or under 'gcdafs run'.\n\n"
+        "Notes: a label that drowns the others in a PGO profile, a tiny one that policy=balanced "
+        "inflates, a weight for a label that does not exist, "
+        "stale labels, objects that never ran, lossy value lists, and any of the "
+        "above where it is harmless or not certain. --json lists every finding, whatever "
+        "--top says.",
     .options = (const Option[]){TOP_OPTION, NOTES_OPTION, JSON_OPTION, {0}},
     .run = run,
 };

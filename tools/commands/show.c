@@ -3,6 +3,7 @@
 #include "merge/counts/survey.h"
 #include "tools/cli/report.h"
 #include "tools/commands/all.h"
+#include "tools/inspect/label_loads.h"
 #include "tools/inspect/ranking.h"
 #include "tools/inspect/records.h"
 #include "tools/profile/by_products.h"
@@ -104,63 +105,6 @@ static json_t *add_up(Showing *showing)
         (int)showing->damaged, "unknown_version", (int)showing->unknown);
 }
 
-typedef struct {
-    const char *name;
-    uint64_t runs, arcs;
-    const Object *object; // the one being counted, and its runs so far
-    uint64_t object_runs;
-} LabelLoad;
-
-typedef struct {
-    LabelLoad *loads;
-    const Object *object;
-} LabelCounting;
-
-static void count_label(const Build *build, const StoredTally *stored, uint64_t weight,
-                        void *context)
-{
-    (void)weight;
-    const LabelCounting *counting = context;
-    const Totals totals = build_tally_totals(build, stored);
-    LabelLoad *load = &counting->loads[stored->key.label];
-    load->object_runs =
-        count_add(load->object == counting->object ? load->object_runs : 0, totals.runs);
-    load->object = counting->object;
-    load->runs = MAX(load->runs, load->object_runs);
-    load->arcs = count_add(load->arcs, totals.arcs);
-}
-
-static int busiest_first(const void *a, const void *b)
-{
-    const LabelLoad *x = a;
-    const LabelLoad *y = b;
-    return x->arcs != y->arcs ? COMPARE(y->arcs, x->arcs) : strcmp(x->name, y->name);
-}
-
-static json_t *list_labels(const Profile *profile)
-{
-    json_t *labels = json_array();
-    if (!profile->viewpoint.labels)
-        return labels;
-    const uint32_t count = labels_count(profile->viewpoint.labels);
-    g_autofree LabelLoad *loads = g_new0(LabelLoad, count);
-    FOR_EACH (const ProfileEntry, entry, profile->entries) {
-        if (!entry->object)
-            continue;
-        const Choice choice = profile_choose(profile, entry);
-        choice_each_tally(&choice, count_label, &(LabelCounting){loads, entry->object});
-    }
-    for (LabelId id = 0; id < count; id++)
-        loads[id].name = labels_name(profile->viewpoint.labels, id);
-    qsort(loads, count, sizeof *loads, busiest_first);
-    for (const LabelLoad *load = loads; load < loads + count; load++)
-        if (load->object)
-            json_array_append_new(labels, json_pack("{so so so}", "label", json_text(load->name),
-                                                    "runs", json_count(load->runs), "count",
-                                                    json_count(load->arcs)));
-    return labels;
-}
-
 static void describe_heat(json_t *row, const Ranked *item, const void *context)
 {
     const CountsSurvey *total = context;
@@ -197,12 +141,7 @@ static void print_summary(const json_t *json, uint64_t top)
     add_reached(table, json, "counters");
     table_print(table);
 
-    const json_t *labels = json_object_get(json, "labels");
-    g_autoptr(json_t) busiest = json_array();
-    for (size_t i = 0; i < MIN(top, json_array_size(labels)); i++)
-        json_array_append(busiest, json_array_get(labels, i));
-    report_list("Labels", busiest, json_array_size(labels),
-                ">COUNT=count\t>RUNS=runs\tLABEL=label");
+    label_loads_print(json_object_get(json, "labels"), top);
     if (!json_object_get(json, "file"))
         report_list("Hottest objects", json_object_get(json, "hottest_objects"), 0,
                     ">COUNT=count\t>SHARE=share\t>RUNS=runs\tOBJECT=object");
@@ -232,7 +171,7 @@ static int show(const Arguments *arguments, uint64_t top)
         return -EINVAL;
 
     g_autoptr(json_t) json = add_up(&showing);
-    json_object_set_new(json, "labels", list_labels(profile));
+    json_object_set_new(json, "labels", label_loads_json(profile));
     json_object_set_new(json, "hottest_objects",
                         ranking_json(&showing.objects, notes, describe_heat, &showing.total));
     json_object_set_new(json, "hottest_functions",

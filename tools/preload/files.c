@@ -25,10 +25,13 @@ static bool is_missing_or_empty(int fd)
 __attribute__((noinline)) static int open_moved(const char *path, int flags, int fd)
 {
     auto_room moved = room_take(PATH_MAX);
-    if (!moved.bytes || !watch_find_moved(AT_FDCWD, path, moved.bytes))
+    if (!moved.bytes || !watch_find_moved(AT_FDCWD, path, moved.bytes)) {
+        watch_use(path, false);
         return fd;
+    }
     watch_file(AT_FDCWD, moved.bytes, false);
     const int other = (int)SYSTEM_CALL(openat, AT_FDCWD, moved.bytes, flags);
+    watch_use(other >= 0 ? moved.bytes : path, other >= 0);
     if (other >= 0 && fd >= 0)
         SYSTEM_CALL(close, fd);
     return other >= 0 ? other : fd;
@@ -54,7 +57,10 @@ static int open_file(Open *next, const char *path, int flags, mode_t mode, const
     store_note_open(AT_FDCWD, path, fd);
     if ((flags & (O_ACCMODE | O_CREAT)) != O_RDONLY || !has_extension(path, ".gcda"))
         return fd;
-    return is_missing_or_empty(fd) ? open_moved(path, flags, fd) : fd;
+    if (is_missing_or_empty(fd))
+        return open_moved(path, flags, fd);
+    watch_use(path, true);
+    return fd;
 }
 
 static mode_t mode_argument(int flags, va_list rest)

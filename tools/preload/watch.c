@@ -1,5 +1,6 @@
 #include "tools/preload/watch.h"
 
+#include "fs/run/spool_compilers.h"
 #include "tools/preload/place.h"
 #include "tools/preload/post.h"
 #include "tools/preload/preload.h"
@@ -228,6 +229,25 @@ bool watch_find_moved(int at, const char *path, char moved[PATH_MAX])
     find_place(meaning);
     stpcpy(moved, meaning->outside ? meaning->moved : meaning->physical);
     return meaning->place && (is_mangled || meaning->outside);
+}
+
+void watch_use(const char *path, bool found)
+{
+    if (!command_uses_profiles(setting()->command, found) || !post_spool())
+        return;
+    auto_room room = room_take(sizeof(Meaning));
+    Meaning *meaning = room.bytes;
+    if (!meaning || !find_physical(meaning, AT_FDCWD, path))
+        return;
+    find_place(meaning);
+    // A mount sees for itself what is opened in it.
+    if (!meaning->place || (!meaning->outside && setting()->flags[FLAG_MOUNTED]))
+        return;
+    Post message = {.record = {.kind = RECORD_USED, .number = found},
+                    .texts = {[TEXT_COMMAND] = setting()->command, [TEXT_PATH] = meaning->place}};
+    if (system_getcwd(meaning->work.link) > 0)
+        message.texts[TEXT_DIRECTORY] = meaning->work.link;
+    post(&message);
 }
 
 bool watch_is_store(int at, const char *path)

@@ -22,6 +22,9 @@ void watch_alias(int at, const char *path);
 // elsewhere.
 bool watch_find_moved(int at, const char *path, char moved[PATH_MAX]);
 
+// After a profile was opened to read, or was not there. The engine hears of it from compilers only.
+void watch_use(const char *path, bool found);
+
 // Whether it is the engine's store, or the link to it.
 bool watch_is_store(int at, const char *path);
 
