@@ -5,12 +5,11 @@ import shutil
 
 import pytest
 
-from installing import (BUILD_FILES, WITHOUT_SYS_ADMIN, Project, isolated, job_script, private_devices, recipe,
-                        recipe_blocks)
+from installing import BUILD_FILES, Project, job_script, recipe, recipe_blocks
 from manual import DOCS
 from serving import build_server
 from skipping import require
-from support import GCC, gcdafs_json, run
+from support import GCC, gcdafs_json
 
 
 @pytest.fixture
@@ -248,36 +247,3 @@ def test_many_machines(project, tmp_path):
     assert functions_hit(project / "all.info") == {"twice", "negate"} and result.stderr == ""
     project.shell("rm -r all\n" + pull, env=env)
     assert callers(project / "all", "main") == {"test_twice": 1, "test_negate": 1}
-
-
-def cold_functions(path):
-    """Only a profile makes GCC put a function of calc.c among the cold code."""
-    return set(re.findall(r"F \.text\.unlikely\s+\w+ (\w+)", run("objdump", "-t", path).stdout))
-
-
-def test_pgo(project, mounts):
-    project.follow("PGO in two passes")
-    assert cold_functions(project / "calc.o") == {"unused"}
-
-
-def test_pgo_with_ccache_reuses_an_object_until_the_profile_changes(project, mounts):
-    title = "PGO with ccache"
-    project.follow(title)
-    assert cold_functions(project / "obj/calc.o") == {"negate", "unused"}
-
-    optimize, = (line for line in recipe(title)["sh"].splitlines() if "-fprofile-use" in line)
-    project.shell(f"gcdafs mount prof; ccache --zero-stats; {optimize}; gcdafs unmount prof")
-    assert "direct_cache_hit\t1\n" in project.shell("ccache --print-stats").stdout
-
-    project.shell(f"""gcdafs mount prof
-        gcc -O2 -fprofile-generate=$PWD/prof -c calc.c -o obj/calc.o
-        gcc -fprofile-generate test_negate.c obj/calc.o -o train && ./train
-        gcdafs prune prof trained; gcdafs snapshot prof trained; {optimize}; gcdafs unmount prof""")
-    assert "negate" not in cold_functions(project / "obj/calc.o")
-
-
-def test_container_without_fuse(project, as_root):
-    container = (*isolated(private_devices(None)), *WITHOUT_SYS_ADMIN)
-    project.shell("gcdafs mount prof", container, status=1)
-    project.follow("A container without FUSE", wrapper=container)
-    assert cold_functions(project / "calc.o") == {"unused"}

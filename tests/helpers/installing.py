@@ -52,7 +52,7 @@ def public_directory():
         yield Path(directory)
 
 
-def recipe_blocks(title, page="recipes.md"):
+def recipe_blocks(title, page):
     """The code blocks under a heading of a page in docs/, each with its language.
 
     The page's own title gives the blocks that it starts with.
@@ -61,13 +61,13 @@ def recipe_blocks(title, page="recipes.md"):
     return blocks
 
 
-def recipe(title, page="recipes.md"):
+def recipe(title, page):
     """The code under a heading, by language. Blocks of one language are joined."""
     blocks = recipe_blocks(title, page)
     return {language: "".join(code for other, code in blocks if other == language) for language, _ in blocks}
 
 
-def job_script(title, name, page="recipes.md"):
+def job_script(title, name, page):
     """The commands of one job in a section's GitHub Actions or GitLab CI file."""
     pipeline = yaml.safe_load(recipe(title, page)["yaml"])
     job = pipeline.get("jobs", pipeline)[name]
@@ -75,12 +75,13 @@ def job_script(title, name, page="recipes.md"):
 
 
 class Project:
-    """tests/programs/calc, and a shell that finds the gcdafs installed under `prefix`."""
+    """A copy of a directory in tests/programs, and a shell that finds the gcdafs installed under `prefix`."""
 
-    def __init__(self, path, prefix):
-        self.path = Path(shutil.copytree(PROGRAMS / "calc", path, dirs_exist_ok=True))
+    def __init__(self, path, prefix, name="calc"):
+        self.path = Path(shutil.copytree(PROGRAMS / name, path, dirs_exist_ok=True))
         self.prefix = prefix
-        (self.path / "Makefile").write_text(recipe("make", "per-test.md")["make"])
+        if name == "calc":
+            (self.path / "Makefile").write_text(recipe("make", "per-test.md")["make"])
 
     def __truediv__(self, name):
         return self.path / name
@@ -95,7 +96,7 @@ class Project:
         unmount = "trap 'fusermount3 -uqz prof 2>/dev/null || :' EXIT\n"
         return run(*wrapper, "sh", "-ec", unmount + script, cwd=self.path, env=env, **options)
 
-    def follow(self, title, page="recipes.md", **options):
+    def follow(self, title, page, **options):
         """Writes the build file that stands under a heading, if any, and runs the `sh` blocks there."""
         blocks = recipe(title, page)
         for language in blocks.keys() & BUILD_FILES.keys():

@@ -22,9 +22,11 @@ def do_the_main_job(prefix):
             project = Project(directory, prefix)
             os.chown(directory, uid, uid)
             assert f" {prefix}/lib" in project.shell("gcdafs doctor", user).stdout
-            assert "Unmounted" in project.follow("PGO in two passes", wrapper=user).stdout
-            assert (project / "prof/.gcdafs").stat().st_uid == uid
-            assert ".text.unlikely" in run("objdump", "-h", project / "calc.o").stdout
+            trainee = Project(directory / "trainee", prefix, "trainee")
+            os.chown(trainee.path, uid, uid)
+            assert "Unmounted" in trainee.follow("With a mount", "pgo.md", wrapper=user).stdout
+            assert (trainee / "prof/.gcdafs").stat().st_uid == uid
+            assert ".text.unlikely" in run("objdump", "-h", trainee / "program.o").stdout
             assert project.follow("meson", "per-test.md", wrapper=user).stdout.split()[-2:] == ["1", "negate"]
 
 

@@ -11,15 +11,12 @@ import pytest
 
 from llvm import FRONT_END, IR, Llvm, index_version, raw_files, train
 from llvm_cov import exported, reported
-from sources import source
+from lua import build_lua, compile_lua
 from support import GCDAFS, PROGRAMS, Mount, environment, gcdafs, parallel, run
 
 LLVMS = [Llvm(14), Llvm(19), Llvm(22)]
 KINDS = {"ir": ["-fprofile-generate"], "front-end": ["-fprofile-instr-generate", "-fcoverage-mapping"]}
 WAYS = ["mount", "run", "merge"]
-# Without these, Lua seeds its hashes from the clock, and sorts with random pivots.
-LUA_FLAGS = ["-O2", "-DLUA_USE_POSIX", '-DDEB_HOST_MULTIARCH=""', "-Dluai_makeseed(L)=7",
-             "-Dl_randomizePivot()=7"]
 SCRIPTS = [f"""local t = {{}}
 for i = 1, {200 * n} do t[i] = string.format("%d:%s", i * 7919 % {97 + n}, ("ab"):rep(i % {n + 2})) end
 table.sort(t)
@@ -28,24 +25,6 @@ for _ in table.concat(t, " "):gmatch("%d+") do words = words + 1 end
 local squares = coroutine.wrap(function() for i = 1, {n} do coroutine.yield(i * i) end end)
 for _ = 1, {n} do words = words + math.floor(math.sqrt(squares())) end
 assert(pcall(error, words) == false and load("return " .. words)() == words)""" for n in range(1, 25)]
-
-
-def compile_lua(llvm, directory, *flags):
-    """Gives the object files by name."""
-    if not directory.exists():
-        shutil.copytree(source("lua5.4") / "src", directory, ignore=shutil.ignore_patterns("luac.c"))
-        (directory / "lua5.4-deb-multiarch.h").touch()
-        limits = directory / "llimits.h"  # Lua hashes addresses, which would make equal runs differ.
-        limits.write_text(limits.read_text().replace("(size_t)(p) & UINT_MAX", "(p) != NULL"))
-    parallel(lambda path: run(llvm.tool("clang"), *LUA_FLAGS, *flags, "-c", path.name, cwd=directory),
-             list(directory.glob("*.c")), jobs=2)
-    return {path.name: path.read_bytes() for path in directory.glob("*.o")}
-
-
-def build_lua(llvm, directory, flags):
-    objects = compile_lua(llvm, directory, *flags)
-    run(llvm.tool("clang"), *flags, *sorted(objects), "-lm", "-o", "lua", cwd=directory)
-    return directory / "lua"
 
 
 def commands_of(lua):
@@ -75,7 +54,7 @@ def trained(way, directory, commands, *settings, pattern="%4m.profraw"):
 @pytest.mark.parametrize("llvm", LLVMS, ids=str)
 def test_lua_compiles_to_the_same_objects(llvm, kind, tmp_path):
     mcdc = ["-fcoverage-mcdc"] if kind == "front-end" and llvm.major >= 18 else []
-    lua = build_lua(llvm, tmp_path / "build", KINDS[kind] + mcdc)
+    lua = build_lua(llvm.tool("clang"), tmp_path / "build", KINDS[kind] + mcdc)
     indexes = {}
     for way in WAYS:
         with trained(way, tmp_path / way, commands_of(lua)) as view:
@@ -88,7 +67,7 @@ def test_lua_compiles_to_the_same_objects(llvm, kind, tmp_path):
     assert index_version(ours) == (7 if not mcdc else 12 if llvm.major < 22 else 13)
     if kind == "front-end":
         assert llvm.export(ours, lua) == llvm.export(theirs, lua)
-    objects = [compile_lua(llvm, tmp_path / "build", f"-fprofile-use={index}",
+    objects = [compile_lua(llvm.tool("clang"), tmp_path / "build", f"-fprofile-use={index}",
                            "-Werror=profile-instr-out-of-date") for index in (ours, theirs)]
     assert objects[0] == objects[1] and len(objects[0]) == 33
 
@@ -117,7 +96,7 @@ def test_a_small_program_gets_a_version_that_its_compiler_reads(major, flags, ve
 
 @pytest.mark.parametrize("llvm", LLVMS, ids=str)
 def test_the_report_on_lua_has_the_counts_of_llvm_cov(llvm, tmp_path):
-    lua = build_lua(llvm, tmp_path / "build", KINDS["front-end"])
+    lua = build_lua(llvm.tool("clang"), tmp_path / "build", KINDS["front-end"])
     with trained("mount", tmp_path / "prof", commands_of(lua)) as view:
         ours, theirs = reported(view), exported(llvm, view / "default.profdata", lua)
     assert ours.keys() == theirs.keys()
@@ -131,7 +110,7 @@ def test_the_report_on_lua_has_the_counts_of_llvm_cov(llvm, tmp_path):
 
 def test_ten_trainings_give_one_index_and_killed_writers_damage_nothing(tmp_path):
     llvm = Llvm(19)
-    lua = build_lua(llvm, tmp_path / "build", KINDS["ir"])
+    lua = build_lua(llvm.tool("clang"), tmp_path / "build", KINDS["ir"])
     chance = random.Random(1)
     indexes = set()
     for number in range(10):
