@@ -138,6 +138,13 @@ def test_fill_marks_a_function_cold_only_if_it_was_before(tmp_path, old_rounds, 
     assert gcda.read(program.gcda(tmp_path / "out")).placeholders == 2 - filled
 
 
+def test_a_changed_function_of_plain_files_gets_its_name_from_the_new_program(tmp_path):
+    trained(tmp_path, "old", SOURCE, "1000")
+    program = trained(tmp_path, "new", EDITED, "1")
+    report = gcdafs_json("carry", "--binary", program.path, "-o", "out", "old", "new", cwd=tmp_path)
+    assert names(report["retrain"]) == ["edited"]
+
+
 def test_a_gate_that_fails_leaves_the_old_profile(tmp_path):
     trained(tmp_path, "old", SOURCE, "1000")
     trained(tmp_path, "new", EDITED, "10")

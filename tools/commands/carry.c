@@ -131,6 +131,21 @@ static void describe_loss(json_t *row, const Ranked *item, const void *context)
                                           "reason", reasons[item->counts[1]]));
 }
 
+// Files that were checked in have no names, so a changed function may go by the one in NEW.
+static Ranked loss_of(const CarriedObject *object, uint32_t function, uint64_t arcs)
+{
+    const uint32_t successor = object->successors ? object->successors[function] : UNPAIRED;
+    const bool goes_by_new = successor != UNPAIRED &&
+                             !object->readings[OLD].function_names.symbols[function] &&
+                             object->readings[NEW].function_names.symbols[successor];
+    const Reading *named = &object->readings[goes_by_new ? NEW : OLD];
+    return (Ranked){(double)arcs,
+                    named->profile,
+                    named->entry,
+                    goes_by_new ? successor : function,
+                    {arcs, object->fates[function]}};
+}
+
 static json_t *rank_losses(const Carrying *carrying, uint64_t top)
 {
     g_auto(Ranking) ranking = {0};
@@ -142,11 +157,7 @@ static json_t *rank_losses(const Carrying *carrying, uint64_t top)
             const uint64_t arcs =
                 object->fates[f] == FATE_CARRIED ? 0 : carried_object_arcs(object, OLD, f);
             if (arcs)
-                ranking_offer(&ranking, (Ranked){(double)arcs,
-                                                 carrying->profiles[OLD],
-                                                 object->pair.entries[OLD],
-                                                 f,
-                                                 {arcs, object->fates[f]}});
+                ranking_offer(&ranking, loss_of(object, f, arcs));
         }
     }
     return ranking_json(&ranking, carrying->notes, describe_loss, carrying);

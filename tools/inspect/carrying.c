@@ -11,6 +11,7 @@ void carrying_clear(Carrying *carrying)
         reading_clear(&object->readings[OLD]);
         reading_clear(&object->readings[NEW]);
         g_free(object->fates);
+        g_free(object->successors);
         g_free(object->supplies);
         g_free(object->partners);
     }
@@ -51,8 +52,8 @@ static void match_functions(const Carrying *carrying, CarriedObject *object)
 {
     const Layout *old = carried_object_layout(object, OLD);
     const Layout *new = carried_object_layout(object, NEW);
-    g_autofree uint32_t *successors = pair_functions(reading_names(&object->readings[NEW]),
-                                                     reading_names(&object->readings[OLD]));
+    const uint32_t *successors = object->successors = pair_functions(
+        reading_names(&object->readings[NEW]), reading_names(&object->readings[OLD]));
     object->partners = g_new(uint32_t, new->function_count + 1);
     for (uint32_t f = 0; f < new->function_count; f++)
         object->partners[f] = UNPAIRED;

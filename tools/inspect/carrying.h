@@ -17,6 +17,7 @@ typedef struct {
     EntryPair pair;
     Reading readings[2];
     Fate *fates;             // for each old function
+    uint32_t *successors;    // the same: its new self, or UNPAIRED; NULL for modules
     Supply *supplies;        // for each new one
     uint32_t *partners;      // the same, as in Carry; NULL for modules
     const Reading *left_out; // the side that has no functions to carry, or NULL
