@@ -41,7 +41,7 @@ def prefix():
 def new_tree(directory):
     copy_lua(directory)
     (directory / "Makefile").write_text(MAKEFILE)
-    shutil.copy(TESTS / "projects/workloads/mixed.lua", directory)
+    shutil.copy(TESTS / "projects/mixed.lua", directory)
     return directory
 
 
