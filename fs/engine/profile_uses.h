@@ -11,7 +11,12 @@ typedef struct {
     const char *directory; // in which the compiler worked; it may be NULL
     int64_t time;
     bool found;
+    bool is_shadowed; // It was not found, because a file at its absolute path was read instead.
 } ProfileUse;
+
+// Whether it is for a program that a build system compiles only to try the compiler. No training
+// runs those, and some have a new name each time.
+bool profile_is_of_probe(const char *path);
 
 // It is dropped if the journal has no room, since the compiler must not fail for it.
 void profile_use_record(Engine *engine, const ProfileUse *use);

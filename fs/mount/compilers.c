@@ -8,7 +8,7 @@ static void record(Mount *mount, const Caller *caller, const Inode *inode, const
                    bool found)
 {
     g_autofree char *command = process_command(caller->pid);
-    if (!command_uses_profiles(command, found))
+    if (!command_uses_profiles(command, found) || profile_is_of_probe(path))
         return;
     const Snapshot *snapshot =
         state_snapshot_at(engine_state(mount->engine), inode->route.snapshot);

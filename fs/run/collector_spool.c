@@ -286,9 +286,20 @@ static void queue_request(Collector *collector, const Handover *handover, uint32
 
 static void take_use(Collector *collector, const Handover *handover)
 {
-    const ProfileUse use = {handover->texts[TEXT_PATH],      NULL,  handover->texts[TEXT_COMMAND],
-                            handover->texts[TEXT_DIRECTORY], now(), handover->record.number != 0};
-    if (collector->engine)
+    const char *path = handover->texts[TEXT_PATH];
+    const UseResult result = (UseResult)handover->record.number;
+    if (!collector->engine || profile_is_of_probe(path))
+        return;
+    const bool is_shadowed = result == USE_FOUND_ELSEWHERE && has_counts(collector, path);
+    const ProfileUse use = {path,
+                            NULL,
+                            handover->texts[TEXT_COMMAND],
+                            handover->texts[TEXT_DIRECTORY],
+                            now(),
+                            result != USE_MISSED && !is_shadowed,
+                            is_shadowed};
+    sessions_count_use(collector->sessions, handover->record.session, use.found);
+    if (!collector->mounted || is_shadowed) // A mount sees for itself what is looked for in it.
         profile_use_record(collector->engine, &use);
 }
 

@@ -6,6 +6,7 @@ typedef struct {
     uint64_t id, parent;
     bool has_command;
     uint64_t runs, rejected;
+    uint64_t profiles_read, profiles_missed; // by compilers
     GHashTable *objects, *direct, *left_out; // of paths
     uint32_t unknown_version;                // of the last file left out
     GPtrArray *messages;
@@ -149,6 +150,12 @@ void sessions_count(Sessions *sessions, const Writer *writer, const char *path)
         count(at, writer, path);
 }
 
+void sessions_count_use(Sessions *sessions, uint64_t session, bool found)
+{
+    for (Session *at = find(sessions, session); at; at = find(sessions, at->parent))
+        ++*(found ? &at->profiles_read : &at->profiles_missed);
+}
+
 bool sessions_note_left_out(Sessions *sessions, const char *path, uint32_t version)
 {
     FOR_EACH (Session, session, sessions->all) {
@@ -189,6 +196,8 @@ void sessions_end_command(Sessions *sessions, Engine *engine, CommandEnd end, js
     FOR_EACH (const char, message, session->messages)
         json_array_append_new(messages, json_text(message));
     json_object_set_new(result, "left_out", json_count(g_hash_table_size(session->left_out)));
+    json_object_set_new(result, "profiles_read", json_count(session->profiles_read));
+    json_object_set_new(result, "profiles_missed", json_count(session->profiles_missed));
     json_object_set_new(result, "unknown_version", json_count(session->unknown_version));
     json_object_update_new(
         result, json_pack("{so so so so so so}", "runs", json_count(session->runs), "objects",

@@ -33,6 +33,9 @@ GArray *sessions_live_processes(const Sessions *sessions);
 // counts for every session.
 void sessions_count(Sessions *sessions, const Writer *writer, const char *path);
 
+// Counts a profile that a compiler looked for.
+void sessions_count_use(Sessions *sessions, uint64_t session, bool found);
+
 // Counts a file of an unknown version for every session. Returns whether a `run` will report it.
 bool sessions_note_left_out(Sessions *sessions, const char *path, uint32_t version);
 
@@ -50,6 +53,7 @@ typedef struct {
 // `engine` is NULL if there is no store.
 //
 //     "runs", "objects", "rejected", "without_notes", "direct", "left_out": numbers
+//     "profiles_read", "profiles_missed": numbers, of those that compilers looked for
 //     "unknown_version": the version word of a file that was left out
 //     "messages": [text]
 //     "lost":     [{"command", "label", "cause", "processes"}]

@@ -116,7 +116,7 @@ typedef enum {
     RECORD_UNWATCHED,    // a program starts without the library; path: its GCOV_PREFIX
     RECORD_STAND_IN,     // path: a place; outside: the file made for it; number: directories made
     RECORD_LEFT_OUT,     // path: a place, whose dump went the plain way; number: the file's version
-    RECORD_USED, // path: the place of a profile that a compiler opened; number: 1 if it was there
+    RECORD_USED,         // path: the place of a profile that a compiler opened; number: a UseResult
 
     // From here on they are requests: the process waits until all dumps so far are taken in, and
     // the request is done.
@@ -140,6 +140,9 @@ enum {
     RECORD_IS_FLUSH = 1 << 3,      // the process goes on counting
     RECORD_FROM_TAKER = 1 << 4,    // another process has read them
 };
+
+// The last is for a file outside DIR that does not stand in for the one at its place.
+typedef enum { USE_MISSED, USE_FOUND, USE_FOUND_ELSEWHERE } UseResult;
 
 typedef enum {
     END_EXIT,

@@ -110,6 +110,7 @@ def test_another_output_name_in_a_snapshot(mount, tmp_path, output):
     assert "not found" in compile_with(snapshot, "work.c", output, top)
     missed = ("wrong-name", output.split("/")[-1].replace(".o", ".gcda"))
     assert kinds(mount) == kinds(snapshot) == {missed: True}
+    assert ("as from -c -o work.o" in mount.command("check", status=1).stdout) == ("work" in output)
     assert commands_of_check(mount) == [], "a renamed profile would not fit the static function"
     mount.unmount()
     assert kinds(mount) == {missed: True}
@@ -147,10 +148,27 @@ def test_a_miss_under_run(tmp_path, in_tree):
     directory = top if in_tree else tmp_path / "prof"
     shell_under_run(directory, '"$1"', build(top, LIBRARY, flags=PGO).path)
     (top / "unlinked.c").write_text(LIBRARY["work.c"])
-    compile_with(None, "main.c", "main.o", top, under=directory)
-    compile_with(None, "unlinked.c", "unlinked.o", top, under=directory)
+    compile_with(None, "unlinked.c", "conftest.o", top, under=directory)
+    assert kinds(directory) == {}
+    assert compile_with(None, "main.c", "main.o", top, under=directory) == (
+        "gcdafs: the compiler found every profile that it looked for\n")
+    assert "found 0 of 1 profile;" in compile_with(None, "unlinked.c", "unlinked.o", top, under=directory)
     assert kinds(directory) == {("not-found", "unlinked.gcda"): False}
     compile_with(None, "work.c", "app-work.o", top, under=directory)
     assert kinds(directory)["wrong-name", "app-work.gcda"]
     compile_with(directory / ".snapshots/unmounted", "work.c", "work.o", top, under=directory)
     assert sum(kinds(directory).values()) == 2
+
+
+def test_a_file_of_another_run_that_the_compiler_reads_instead(tmp_path):
+    top, profile = tmp_path / "build", tmp_path / "prof"
+    program = build(top, LIBRARY, flags=PGO)
+    shell_under_run(profile, '"$1"; "$2" -O2 -fprofile-use -c work.c', program.path, GCC.cc, cwd=top)
+    assert kinds(profile) == {}
+    program.run()
+    assert "found 0 of 1" in compile_with(None, "work.c", "work.o", top, under=profile)
+    assert kinds(profile) == {("shadowed", "work.gcda"): True}
+    assert follow_check(profile, rounds=1) == [f"rm {top}/work.gcda"]
+    compile_with(None, "work.c", "work.o", top, under=profile)
+    compile_with(profile, "main.c", "main.o", top, under=profile)
+    assert kinds(profile) == {}

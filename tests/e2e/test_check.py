@@ -22,7 +22,7 @@ def findings(profile, *options, fault=True):
     report = gcdafs_json("check", profile, *options, status=result.returncode)
     assert result.returncode == (report["faults"] > 0)
     for row in report["findings"]:
-        assert all(row[key] in result.stdout for key in ("object", "cause", "remedy"))
+        assert all(text in result.stdout for text in (row["object"].replace("#", "/"), row["cause"], row["remedy"]))
     return [(row["kind"], Path(row["object"]).name) for row in report["findings"]
             if row["fault"] == fault]
 

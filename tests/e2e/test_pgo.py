@@ -29,7 +29,7 @@ def test_gcc_and_what_to_do_if_it_is_slower(project):
     assert functions_in("hot", project / "program.o") == {"add", "mix"}
     examples = re.findall(r"^    .*", (DOCS / PAGE).read_text(), re.M)
     assert examples and {line[4:] for line in examples} <= set(printed.splitlines())
-    assert gcdafs_json("check", project.path)["findings"] == []
+    assert gcdafs_json("check", project / "prof")["findings"] == []
 
 
 def test_a_container_without_fuse(project, as_root):

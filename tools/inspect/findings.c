@@ -16,6 +16,7 @@ static const struct {
     const char *kind, *remedy;
     const char *remedy_for_pgo; // NULL if it is the same
     const char *command;        // with the words that fill_in knows, or NULL
+    bool is_of_labels;          // and not of objects
 } sorts[FINDING_SORTS] = {
     [FINDING_DAMAGED] = {"damaged",
                          "Remove the file and run the programs again. Through 'gcdafs "
@@ -74,16 +75,22 @@ static const struct {
                               "That build had no profile. Give -fprofile-use a snapshot or label "
                               "that exists; it shows only while the directory is mounted.",
                               .command = "gcdafs snapshots DIR"},
+    [FINDING_SHADOWED] = {"shadowed", "A run outside gcdafs has left that file. Remove it and "
+                                      "build again, or name the directory in -fprofile-use=DIR."},
     [FINDING_DROWNING_LABEL] =
         {"drowning-label",
          "The compiler takes the code of the short labels for cold, and optimises it for size. If "
-         "they matter too, balance the labels and check again."},
+         "they matter too, balance the labels and check again.",
+         .is_of_labels = true},
     [FINDING_STRAY_LABEL] =
-        {"stray-label", "Code that only starts the program weighs as much as a whole workload. "
-                        "Leave that label out or, if it is a workload, make it run longer."},
+        {"stray-label",
+         "Code that only starts the program weighs as much as a whole workload. "
+         "Leave that label out or, if it is a workload, make it run longer.",
+         .is_of_labels = true},
     [FINDING_UNKNOWN_LABEL] =
         {"unknown-label",
-         "That weight has no effect. Correct it or remove it, unless the label is yet to run."},
+         "That weight has no effect. Correct it or remove it, unless the label is yet to run.",
+         .is_of_labels = true},
     [FINDING_CAPPED] = {"sum-max-capped",
                         "Fine: GCC takes somewhat more code for hot. The view shows the most that "
                         "a file can hold, and not a value that has wrapped."},
@@ -106,8 +113,9 @@ static const struct {
     [FINDING_INEXACT_FLOW] =
         {"negative-flow", "Normal with threads and signals; those functions' counts are inexact. "
                           "-fprofile-update=atomic stops threads from losing updates."},
-    [FINDING_NOT_FOUND] = {"not-found", "Fine if no trained program links it, or if it now has its "
-                                        "trained name again. Otherwise train one."},
+    [FINDING_NOT_FOUND] = {"not-found",
+                           "Fine if it holds only data, if no trained program links it, or if it "
+                           "has its trained name again. Otherwise train a program that links it."},
     [FINDING_STALE_LABELS] = {"stale-labels",
                               "List those labels, and rerun them with 'gcdafs run --replace'.",
                               .command = "gcdafs stale PROFILE"},
@@ -300,7 +308,7 @@ json_t *findings_json(Findings *findings)
 static void print_commands(const GPtrArray *list, uint64_t top)
 {
     g_autoptr(GHashTable) printed = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < MIN(list->len, top); i++) {
+    for (guint i = 0; i < list->len && g_hash_table_size(printed) < top; i++) {
         char *command = ((const Finding *)list->pdata[i])->command;
         if (command && g_hash_table_add(printed, command))
             print_line("    %s", command);
@@ -321,7 +329,8 @@ void findings_print(Findings *findings, uint64_t top)
         g_autoptr(Table) table = table_new("\t");
         for (guint i = 0; i < MIN(list->len, top); i++) {
             const Finding *finding = list->pdata[i];
-            table_cell(table, "  %s", finding->object);
+            g_autofree char *path = name_unmangled_path(finding->object);
+            table_cell(table, "  %s", sorts[sort].is_of_labels ? finding->object : path);
             table_cell(table, "%s", finding->cause);
         }
         table_print(table);

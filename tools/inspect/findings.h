@@ -21,6 +21,7 @@ typedef enum {
     FINDING_WRAPPED,
     FINDING_WRONG_NAME,
     FINDING_NO_SUCH_VIEW,
+    FINDING_SHADOWED,
     // From here on they are remarks.
     FINDING_DROWNING_LABEL,
     FINDING_STRAY_LABEL,

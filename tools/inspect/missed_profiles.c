@@ -26,6 +26,7 @@ typedef struct {
     GHashTable *leads;        // for the others: their misses that have a namesake, less the rest
     GArray *misses;
     int64_t first_dump, last_read;
+    bool any_twin;
 } Search;
 
 static void search_clear(Search *search)
@@ -151,6 +152,7 @@ static void list_misses(Search *search, const GArray *uses)
         miss.directory = g_path_get_dirname(miss.origin);
         if (name_is_updated_in_place(miss.path) && !name_is_view(miss.path))
             miss.twin = find_twin(search, miss.origin);
+        search->any_twin |= miss.twin != NULL;
         g_array_append_val(search->misses, miss);
         if (g_hash_table_contains(search->directories, miss.directory))
             continue;
@@ -167,7 +169,7 @@ static bool is_mistake(const Search *search, const Miss *miss)
     if (name_is_view(miss->path))
         return search->last_read < miss->use->time;
     if (!miss->twin)
-        return !search->last_read;
+        return !search->last_read && !search->any_twin;
     return !miss->twin->last_read ||
            (miss->twin->last_read < miss->use->time && has_namesake(miss) &&
             GPOINTER_TO_INT(g_hash_table_lookup(search->leads, miss->directory)) > 0);
@@ -193,9 +195,34 @@ static GString *command_to_rename(const Miss *miss, const Findings *findings)
     return command;
 }
 
+// The option that gives the trained name, if that lies where the compiler worked.
+static void describe_twin(const Miss *miss, GString *cause)
+{
+    const char *directory = miss->use->directory;
+    const char *output = directory ? path_below(miss->twin->origin, directory + 1) : NULL;
+    g_string_append_printf(cause, "; the training has %s", miss->twin->origin);
+    const char *extension = output ? strrchr(output, '.') : NULL;
+    if (!extension)
+        return;
+    g_string_append(cause, ", as from -c -o");
+    command_line_add(cause, "%.*s.o", (int)(extension - output), output);
+}
+
+static void report_shadowed(const Miss *miss, Findings *findings)
+{
+    g_autoptr(GString) command = g_string_new("rm");
+    command_line_add(command, "/%s", miss->use->path);
+    findings_add_with(findings, FINDING_SHADOWED, command, miss->path, "%s read /%s instead",
+                      miss->use->command, miss->use->path);
+}
+
 static void report_miss(const Search *search, const Miss *miss, Findings *findings)
 {
     const ProfileUse *use = miss->use;
+    if (use->is_shadowed) {
+        report_shadowed(miss, findings);
+        return;
+    }
     g_autoptr(GString) cause = g_string_new(use->command);
     g_string_append(cause, " looked for it in vain");
     if (use->snapshot)
@@ -210,7 +237,7 @@ static void report_miss(const Search *search, const Miss *miss, Findings *findin
     if (name_is_view(miss->path) && !is_fault)
         return;
     if (miss->twin)
-        g_string_append_printf(cause, "; the training has %s", miss->twin->origin);
+        describe_twin(miss, cause);
     else if (is_fault && !name_is_view(miss->path))
         g_string_append(cause, ", and no compiler has found any profile");
     g_autoptr(GString) command = is_fault && miss->twin ? command_to_rename(miss, findings) : NULL;

@@ -71,6 +71,20 @@ static void report_losses(const json_t *losses, const char *directory)
         say("and from %" PRIu64 " more; see 'gcdafs log %s --kind lost'", unnamed, directory);
 }
 
+// Returns whether a compiler looked for any.
+static bool report_profiles(const json_t *outcome, const char *directory)
+{
+    const uint64_t read = json_count_at(outcome, "profiles_read");
+    const uint64_t missed = json_count_at(outcome, "profiles_missed");
+    if (missed)
+        say("the compiler found %" PRIu64 " of %" PRIu64
+            " profile%s; 'gcdafs check %s' names the rest",
+            read, read + missed, plural(read + missed), directory);
+    else if (read)
+        say("the compiler found every profile that it looked for");
+    return read || missed;
+}
+
 bool outcome_report(const json_t *outcome, const char *directory)
 {
     const uint64_t runs = json_count_at(outcome, "runs");
@@ -94,7 +108,11 @@ bool outcome_report(const json_t *outcome, const char *directory)
             "way; those counts have no labels, and are not in the store",
             left_out, plural(left_out),
             version_text((uint32_t)json_count_at(outcome, "unknown_version")).text);
-    if (objects + rejected + left_out + json_array_size(losses) == 0)
+    const bool is_empty = objects + rejected + left_out + json_array_size(losses) == 0;
+    // The second build of PGO is not meant to leave counts.
+    if (report_profiles(outcome, directory) && is_empty)
+        return false;
+    if (is_empty)
         say("no dump arrived. If programs ran, perhaps they were built without --coverage or "
             "-fprofile-generate");
     if (direct)

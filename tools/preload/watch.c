@@ -240,10 +240,11 @@ void watch_use(const char *path, bool found)
     if (!meaning || !find_physical(meaning, AT_FDCWD, path))
         return;
     find_place(meaning);
-    // A mount sees for itself what is opened in it.
-    if (!meaning->place || (!meaning->outside && setting()->flags[FLAG_MOUNTED]))
+    if (!meaning->place)
         return;
-    Post message = {.record = {.kind = RECORD_USED, .number = found},
+    const bool is_elsewhere = meaning->outside && !concerns_engine(meaning);
+    const UseResult result = !found ? USE_MISSED : is_elsewhere ? USE_FOUND_ELSEWHERE : USE_FOUND;
+    Post message = {.record = {.kind = RECORD_USED, .number = result},
                     .texts = {[TEXT_COMMAND] = setting()->command, [TEXT_PATH] = meaning->place}};
     if (system_getcwd(meaning->work.link) > 0)
         message.texts[TEXT_DIRECTORY] = meaning->work.link;

@@ -1,1 +1,4 @@
 program: program.o
+
+clean:
+	rm -f program *.o *.gcda
