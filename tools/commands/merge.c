@@ -94,25 +94,26 @@ const Command merge_command = {
     .operands = "-o OUT [WEIGHT,]PROFILE...",
     .fewest = 1,
     .most = ANY_NUMBER,
-    .summary = "merge any number of profiles into a plain directory",
+    .summary = "add up any number of profiles into plain files",
     .details =
-        "Each PROFILE is one label to the policy, named as it was typed. Its counts are multiplied "
-        "by WEIGHT, a whole number. Settings given here also apply among the labels inside a "
-        "gcdafs directory. Notes in the inputs are copied along.\n\n"
-        "The directories that -fprofile-dir=DIR/%p leaves for each process are folded into one. "
-        "A tree that was built under several paths is joined by its code. --map rewrites the start "
-        "of object paths, mangled or not, and of source paths. For PGO, where the sources' own "
-        "paths have changed, so have the checksums: use 'gcdafs carry'.\n\n"
-        "A file that is damaged or of an unknown version, "
-        "or two builds of an object that cannot be added, is named and fails the "
-        "command with OUT untouched. --skip-bad leaves the file out, or keeps the build that the "
-        "'build' setting chooses. Builds are added if the object files beside their notes have the "
-        "same code. Without those, builds of equal layout are added unless their notes differ, "
-        "or the sources that two gcdafs directories saw.\n\n"
-        "OUT may be an input. Its files are replaced, and it may hold no other counts. If its name "
-        "ends in .gcda, single files of any names merge into it.\n\n"
-        "LLVM's .profraw and .profdata files merge into one file if OUT ends in either. A "
-        "directory gets a raw file for each module, and default.profdata.",
+        "Writes the sum of the profiles to OUT, and copies their .gcno files along. Each profile's "
+        "counts are multiplied by its WEIGHT, a whole number. For --policy, each PROFILE is one "
+        "label, named as it was typed. Settings given here also apply among the labels inside a "
+        "gcdafs directory.\n\n"
+        "OUT may be one of the inputs. Its files are replaced, and it may hold no other counts. If "
+        "its name ends in .gcda, single files of any names merge into that one file. If it ends in "
+        ".profraw or .profdata, LLVM's profiles do. A directory gets a raw file for each of LLVM's "
+        "modules, and default.profdata.\n\n"
+        "The directories that -fprofile-dir=DIR/%p leaves for each process are folded into one. A "
+        "tree that was built under several paths is matched by its code. --map rewrites the start "
+        "of the paths of objects and sources. For PGO, use 'gcdafs carry' where the sources have "
+        "moved, since that changes GCC's checksums.\n\n"
+        "Two builds of an object are added if their object files have the same code. Without "
+        "object files, builds with the same functions and counters are added, unless their .gcno "
+        "files differ or two gcdafs directories saw different sources.\n\n"
+        "If two builds cannot be added, or a file is damaged or of an unknown version, merge names "
+        "it and fails with OUT untouched. --skip-bad instead leaves the file out, or keeps the "
+        "build that the 'build' setting chooses.",
     .options = (const Option[]){OUTPUT_OPTION,
                                 SETTINGS_OPTIONS,
                                 MAP_OPTION,
