@@ -17,6 +17,7 @@ static void process_clear(void *data)
     close_fd(&process->memory);
     g_free((char *)process->writer.command);
     g_free((char *)process->writer.label);
+    g_free((char *)process->writer.program);
 }
 
 void process_unref(Process *process)
@@ -128,12 +129,26 @@ GPtrArray *process_code_files(pid_t pid)
     return paths;
 }
 
+GPtrArray *process_mapped_code(pid_t pid)
+{
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GBytes) maps = pid == getpid() ? NULL : process_read(pid, "maps");
+    g_auto(GStrv) lines = g_strsplit(maps ? g_bytes_get_data(maps, NULL) : "", "\n", -1);
+    for (char **line = lines; *line; line++) {
+        const char *path = strstr(*line, " r-xp ") ? strchr(*line, '/') : NULL;
+        if (path && !g_str_has_suffix(path, DELETED))
+            g_ptr_array_add(paths, g_strdup(path));
+    }
+    return paths;
+}
+
 int64_t process_linked(const Home *home, const Writer *writer)
 {
-    g_autoptr(GPtrArray) paths = process_code_files(writer->pid);
+    g_autoptr(GPtrArray) paths = process_mapped_code(writer->pid);
     g_autofree char *program = g_strdup_printf("/proc/%d/exe", writer->pid);
     struct statx own;
-    if (paths->len == 0 || statx(AT_FDCWD, program, AT_STATX_DONT_SYNC, STATX_MTIME, &own) < 0)
+    if (writer->pid == getpid() ||
+        statx(AT_FDCWD, program, AT_STATX_DONT_SYNC, STATX_MTIME, &own) < 0)
         return INT64_MAX;
     int64_t newest = time_of((struct timespec){own.stx_mtime.tv_sec, own.stx_mtime.tv_nsec});
     FOR_EACH (const char, path, paths) {

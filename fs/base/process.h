@@ -41,6 +41,9 @@ bool process_is_alive(const Process *process);
 // The paths of the program and the libraries that it has loaded. The caller frees them.
 GPtrArray *process_code_files(pid_t pid);
 
+// The files whose code it runs, but for those that were removed. The caller frees the array.
+GPtrArray *process_mapped_code(pid_t pid);
+
 // For Writer.linked. INT64_MAX if it cannot be told.
 int64_t process_linked(const Home *home, const Writer *writer);
 

@@ -364,6 +364,20 @@ static int adopt_notes(State *state, const Change *change, Node *node)
     return 0;
 }
 
+static int set_binary(State *state, const Change *change, Node *node)
+{
+    Build *build = build_of(node, change);
+    Wire in = wire_open(change->extra);
+    g_autoptr(Code) code = wire_left(&in) > 0 ? code_decode(&in) : NULL;
+    if (!build || !change->name || in.failed || !(code || build->code))
+        return -EINVAL;
+    const uint64_t counted = node->changed; // as for notes
+    (code ? state_touch : state_touch_quietly)(state, node);
+    node->changed = counted;
+    build_set_binary(build, change->name, change->signature, code);
+    return 0;
+}
+
 static int add_label(State *state, const Change *change, Node *node)
 {
     (void)node;
@@ -545,6 +559,7 @@ static const struct {
     [OP_IMPORT_AFTER_SWEEP] = {import_build, AN_OBJECT},
     [OP_FREE_LABELS] = {free_labels, NO_NODE},
     [OP_ADD_CHUNKS] = {add_chunks, AN_OBJECT},
+    [OP_BINARY] = {set_binary, AN_OBJECT},
 };
 
 int state_apply(State *state, const Change *change)

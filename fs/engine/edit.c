@@ -6,6 +6,7 @@
 #include "fs/engine/profile_uses.h"
 #include "fs/engine/snapshots.h"
 #include "merge/base/names.h"
+#include "merge/formats/modules.h"
 
 #include <limits.h>
 
@@ -180,6 +181,8 @@ void edit_drop_label(Engine *engine, Writer writer, const char *label)
         drop_keeping_notes(engine, node, label, label ? EVERYWHERE : 0);
         if (engine->source.note_loss)
             engine->source.note_loss(engine->source.context, node);
+        if (name_is_module_object(node->name)) // A rebuild may leave its name unused for good.
+            edit_remove_if_empty(engine, node);
     }
 }
 
@@ -192,11 +195,13 @@ int edit_reset_labels(Engine *engine, const Writer *writer, const GPtrArray *lab
         if (label && nodes->len == 0)
             return fail(ENOENT, "no counts have the label '%s'", label);
         FOR_EACH (Node, node, nodes)
-            g_hash_table_add(affected, node);
+            g_hash_table_add(affected, GSIZE_TO_POINTER(node->id));
     }
     *objects = 0;
-    FOR_EACH_VALUE (const Node, node, affected)
+    FOR_EACH_VALUE (const void, id, affected) {
+        const Node *node = tree_node(engine_tree(engine), GPOINTER_TO_SIZE(id));
         *objects += node_has_builds(node) || node->damaged;
+    }
     if (g_hash_table_size(affected) == 0)
         return 0;
 
@@ -209,8 +214,11 @@ int edit_reset_labels(Engine *engine, const Writer *writer, const GPtrArray *lab
             profile_uses_forget(engine);
         line.run++; // Each label gets a line of its own in the log.
     }
-    FOR_EACH_VALUE (const Node, node, affected)
-        edit_remove_if_empty(engine, node);
+    FOR_EACH_VALUE (const void, id, affected) {
+        const Node *node = tree_node(engine_tree(engine), GPOINTER_TO_SIZE(id));
+        if (node)
+            edit_remove_if_empty(engine, node);
+    }
     return 0;
 }
 

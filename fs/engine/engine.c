@@ -71,6 +71,7 @@ static void engine_free(Engine *engine, View **live)
     if (was_open)
         // Closing the store has freed room, which can refill the reserve.
         disk_space_hold_back(engine->home);
+    module_watch_free(engine->module_watch);
     source_hashes_free(engine->source_hashes);
     read_programs_free(engine->programs);
     pthread_cond_destroy(&engine->progress);
@@ -103,6 +104,7 @@ int engine_open(const Home *home, Engine **engine)
     opened->packed = g_byte_array_new();
 
     opened->self = (Writer){random_id(), getpid(), geteuid(), getegid(), "gcdafs", NULL, INT64_MAX};
+    opened->module_watch = module_watch_new();
     opened->source_hashes = source_hashes_new();
     opened->programs = read_programs_new();
     const int status = recover(opened);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fs/engine/engine.h"
+#include "fs/engine/module_watch.h"
 #include "fs/engine/notes/source_hashes.h"
 #include "fs/engine/programs.h"
 #include "fs/store/journal.h"
@@ -33,6 +34,7 @@ struct Engine {
 
     // For intake_modules.c.
     Counts parsed_module;
+    ModuleWatch *module_watch;
     GHashTable *told_of_modules; // what the user has heard; NULL until there is something
 
     GQueue cached_snapshots;  // the one used last first

@@ -10,6 +10,7 @@
 #include "fs/engine/rerun.h"
 #include "merge/base/names.h"
 #include "merge/counts/packing.h"
+#include "merge/formats/modules.h"
 #include "merge/model/growth.h"
 
 #include <inttypes.h>
@@ -173,6 +174,9 @@ static BuildMatch find_among_equal_stamps(const Arrival *arrival, Node *node)
 static BuildMatch find_build(const Arrival *arrival, Node *node)
 {
     const Counts *counts = arrival->counts;
+    if (layout_is_module(&counts->layout))
+        return (BuildMatch){
+            module_watch_find_build(arrival->engine, arrival->writer, node->object, counts)};
     if (!layout_stamp_is_unique(&counts->layout, counts->stamp))
         return find_among_equal_stamps(arrival, node);
     const GPtrArray *builds = node->object->builds;
@@ -277,7 +281,9 @@ static int merge(const Arrival *arrival, Node *node, BuildMatch match, Change ch
     if (arrival->target)
         *arrival->target =
             (IntakeTarget){node->id, match.index, node->object->builds->pdata[match.index]};
-    if (lacks_notes)
+    if (layout_is_module(&arrival->counts->layout))
+        module_watch_bind(engine, arrival->writer, node, match.index);
+    else if (lacks_notes)
         notes_adopt_beside(engine, node); // It may have been compiled inside the mount.
     return 0;
 }
@@ -388,7 +394,8 @@ bool intake_find_target(Engine *engine, const Writer *writer, const char *path, 
 {
     const Arrival arrival = {engine, writer, path, zeros};
     Node *node = target->build ? tree_node(engine_tree(engine), target->node) : object_at(&arrival);
-    if (!node || !node->object || !has_room_for_label(engine, writer->label))
+    if (!node || !node->object || !has_room_for_label(engine, writer->label) ||
+        !module_watch_has_looked(engine, writer, &zeros->layout))
         return false;
     GPtrArray *builds = node->object->builds;
     if (!g_ptr_array_find(builds, target->build, &target->index) ||
@@ -409,6 +416,11 @@ int intake_make_target(Engine *engine, const Writer *writer, const char *path, c
 {
     TRY(engine_reserve(engine, counts_size(zeros)));
     g_auto(Arrival) arrival = {engine, writer, path, zeros, gate, .target = target};
+    if (!module_watch_has_looked(engine, writer, &zeros->layout)) {
+        TRY(prepare_to_wait(&arrival));
+        module_watch_look_once(engine, writer);
+        TRY(engine_reserve(engine, counts_size(zeros)));
+    }
     return add_to_object(&arrival, (Change){.label = writer->label, .flags = UNLOGGED});
 }
 

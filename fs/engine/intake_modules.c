@@ -142,6 +142,14 @@ static void tell_of_other_kinds(const ModuleFile *file, const Layout *layout)
     }
 }
 
+static bool knows_binary(const Node *node)
+{
+    FOR_EACH (const Build, build, node->object->builds)
+        if (build->binary)
+            return true;
+    return false;
+}
+
 static void take(const Counts *counts, void *context)
 {
     ModuleFile *file = context;
@@ -152,7 +160,7 @@ static void take(const Counts *counts, void *context)
     if (!is_known(counts, file))
         tell_of_other_kinds(file, &counts->layout);
     file->status = intake_counts(file->engine, file->writer, path, counts);
-    if (file->status == 0)
+    if (file->status == 0 && !knows_binary(tree_find(engine_tree(file->engine), path)))
         remember_program(file, last_component(path));
 }
 

@@ -24,6 +24,7 @@ int intake_refuse_modules(Engine *engine, const Writer *writer, const char *path
 int intake_module_growth(Engine *engine, const Writer *writer, const char *path, Span earlier,
                          Span file);
 
-// The programs that dumped the module whose object has this name or path, the latest last. For a
-// library they are those that loaded it. The caller frees the array.
+// The programs that dumped the module whose object has this name or path, while its own binary was
+// not known. The latest is last. For a library they are those that loaded it. The caller frees the
+// array.
 GPtrArray *module_programs(GHashTable *facts, const char *name);

@@ -1,8 +1,9 @@
 #include "fs/engine/retention.h"
 
+#include "fs/engine/edit.h"
 #include "fs/engine/engine_private.h"
 #include "fs/engine/snapshots.h"
-#include "merge/model/succession.h"
+#include "merge/model/staleness.h"
 
 // One `rm -r` beside running tests takes many snapshots, and only its first holds everything. So
 // those taken before a loss stay a while, in whatever number, up to a bound.
@@ -42,8 +43,7 @@ static bool has_counts_that_hold(const Choice *choice, const Build *build)
     if (!choice_includes(choice, build))
         return false;
     FOR_EACH (const StoredTally, stored, build->tallies)
-        if (choice_adds(choice, build) ||
-            !succession_spoils(build, choice_compilation(choice), stored->key.label))
+        if (!choice_spoils(choice, build, stored->key.label))
             return true;
     return false;
 }
@@ -61,6 +61,50 @@ static void age_builds(Engine *engine, Node *node, int64_t before)
         choice_each_stale_label(&choice, note_stale, &has_stale_labels);
         if (choice.build && !has_counts_that_hold(&choice, build) && !has_stale_labels)
             engine_apply(engine, (Change){.op = OP_DROP_BUILD, .node = node->id, .build = i});
+    }
+}
+
+static bool is_of_no_use(const View *view, const Node *node, const Build *build)
+{
+    if (!build->successor)
+        return false;
+    const Choice choice = view_choose_unbalanced(view, node, NO_LABEL);
+    FOR_EACH (const StoredTally, stored, build->tallies)
+        if (label_is_stale(choice.viewpoint.staleness, stored->key.label))
+            return false;
+    return choice_follows_code(&choice) && !has_counts_that_hold(&choice, build);
+}
+
+typedef struct {
+    Node *node;
+    const Build *build;
+} UnusedBuild;
+
+static int by_binary_and_time(gconstpointer a, gconstpointer b)
+{
+    const Build *x = ((const UnusedBuild *)a)->build;
+    const Build *y = ((const UnusedBuild *)b)->build;
+    const int order = strcmp(x->binary, y->binary);
+    return order ? order : COMPARE(x->last_dump, y->last_dump);
+}
+
+void retention_drop_replaced_modules(Engine *engine)
+{
+    g_autoptr(GArray) unused = g_array_new(FALSE, FALSE, sizeof(UnusedBuild));
+    FOR_EACH_VALUE (Node, node, engine_tree(engine)->nodes)
+        if (node->object)
+            FOR_EACH (const Build, build, node->object->builds)
+                if (is_of_no_use(engine->state.live, node, build))
+                    g_array_append_val(unused, ((UnusedBuild){node, build}));
+    g_array_sort(unused, by_binary_and_time);
+    for (guint i = 0; i + 1 < unused->len && engine_reserve(engine, 0) == 0; i++) {
+        const UnusedBuild *old = &g_array_index(unused, UnusedBuild, i);
+        guint index = 0;
+        if (!g_str_equal(old->build->binary, old[1].build->binary))
+            continue;
+        g_ptr_array_find(old->node->object->builds, old->build, &index);
+        engine_apply(engine, (Change){.op = OP_DROP_BUILD, .node = old->node->id, .build = index});
+        edit_remove_if_empty(engine, old->node);
     }
 }
 

@@ -18,3 +18,7 @@ void retention_delete(Engine *engine, const GPtrArray *snapshots);
 
 // Takes the periodic snapshot if it is due, and applies the default retention.
 void retention_tick(Engine *engine);
+
+// Each build of a module is as large as its program. So one goes as soon as its counts show nowhere
+// and make no label stale, unless it is the last such of its binary, which undoing an edit needs.
+void retention_drop_replaced_modules(Engine *engine);

@@ -1,6 +1,7 @@
 #include "fs/mount/callers.h"
 
 #include "fs/base/log.h"
+#include "fs/engine/module_watch.h"
 #include "fs/engine/rerun.h"
 #include "fs/mount/mount_private.h"
 #include "fs/run/spool_format.h"
@@ -64,6 +65,14 @@ void caller_find_linked(Mount *mount, Process *process)
     const int64_t linked = process_linked(engine_home(mount->engine), &writer);
     engine_step_in(mount->engine);
     process->writer.linked = linked;
+}
+
+void caller_find_binaries(Mount *mount, Process *process)
+{
+    if (!process->writer.program)
+        process->writer.program = process_link(process->writer.pid, "exe");
+    const Writer writer = process->writer;
+    process->writer.linked = module_watch_look(mount->engine, &writer);
 }
 
 void caller_note_unknown_label(Mount *mount, Process *process)

@@ -17,5 +17,8 @@ Process *caller_process(Mount *mount, const Caller *caller);
 // Fills in Writer.linked.
 void caller_find_linked(Mount *mount, Process *process);
 
+// The same and Writer.program, for one that is about to dump modules; see module_watch_look.
+void caller_find_binaries(Mount *mount, Process *process);
+
 // Call it before a dump that has no label only because the process's could not be found.
 void caller_note_unknown_label(Mount *mount, Process *process);

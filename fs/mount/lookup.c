@@ -2,6 +2,7 @@
 #include "fs/mount/mount_private.h"
 
 #include "fs/engine/edit.h"
+#include "fs/engine/module_watch.h"
 #include "fs/engine/notes/notes_link.h"
 #include "fs/engine/snapshots.h"
 #include "fs/mount/access.h"
@@ -12,6 +13,7 @@
 #include "fs/mount/module_files.h"
 #include "fs/mount/refusals.h"
 #include "merge/base/names.h"
+#include "merge/formats/modules.h"
 
 #include <inttypes.h>
 
@@ -67,6 +69,8 @@ void mount_refresh_entry(Mount *mount, Ino parent, const char *name)
         notes_refresh(mount->engine, child->id);
     if (spelled)
         notes_refresh(mount->engine, spelled);
+    if (g_str_equal(name, INDEX_NAME))
+        module_watch_refresh(mount->engine);
 }
 
 // Follows the path that a mangled name spells.

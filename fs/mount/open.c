@@ -238,6 +238,8 @@ static int create(Mount *mount, const Caller *caller, Ino parent, const char *na
     const bool of_modules = !of_process && module_file_is_meant(mount, caller, name, flags);
     g_autoptr(Process) process =
         object || of_process || of_modules ? admit_writer(mount, caller) : NULL;
+    if (of_modules)
+        caller_find_binaries(mount, process);
     if (object && opens_like_a_runtime(flags) && flags & O_EXCL)
         unknown_version_await(mount, parent, name);
     Inode directory;

@@ -4,6 +4,7 @@
 #include "fs/base/log.h"
 #include "fs/engine/intake.h"
 #include "fs/engine/intake_modules.h"
+#include "fs/engine/module_watch.h"
 #include "fs/engine/profile_uses.h"
 #include "fs/engine/rerun.h"
 #include "fs/mirror/mirror.h"
@@ -222,13 +223,18 @@ static Descriptions *descriptions_of(Collector *collector)
     return collector->descriptions;
 }
 
-static int take_module(Collector *collector, const Handover *dump)
+static int take_module(Collector *collector, const Handover *dump, uint32_t ring)
 {
     const char *path = dump->texts[TEXT_PATH];
     const Span image = handover_image(dump, collector->image);
     g_autofree char *unescaped = NULL;
-    const Writer writer = writer_of(collector, dump, &unescaped);
+    Writer writer = writer_of(collector, dump, &unescaped);
+    WaitingDump waiting = {collector, ring, &writer};
+    if (!begin_waiting(&waiting))
+        return INTAKE_WOULD_WAIT;
+    writer.linked = module_watch_look(collector->engine, &writer); // The record has a key there.
     const int status = intake_modules(collector->engine, &writer, path, image, false);
+    end_waiting(&waiting);
     if (status == 0 && dump->record.key)
         descriptions_add_module(descriptions_of(collector), dump->record.key, path, image);
     collector->modules_lag |= !collector->mounted;
@@ -325,7 +331,7 @@ static int take_record(Collector *collector, const Handover *handover, uint32_t 
     if (kind == RECORD_DUMP)
         TRY(take_dump(collector, handover, ring));
     if (kind == RECORD_MODULE)
-        TRY(take_module(collector, handover));
+        TRY(take_module(collector, handover, ring));
     const char *path = handover->texts[TEXT_PATH];
     if (kind == RECORD_LEFT_OUT && collector->engine && !has_counts(collector, path)) {
         const Writer writer = sessions_writer(collector->sessions, handover);

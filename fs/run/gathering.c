@@ -156,7 +156,8 @@ static void add_part(GArray *sums, guint first, const Delivery *delivery, const 
     const bool has_last = last && last->description == description;
     if (!has_last || description->sum < first) {
         const bool follows = has_last && last->writer->session == delivery->writer.session &&
-                             last->writer->linked == delivery->writer.linked;
+                             last->writer->linked == delivery->writer.linked &&
+                             last->writer->program == delivery->writer.program;
         g_array_append_val(sums, ((Sum){description, &delivery->writer,
                                         .earlier = follows ? description->sum + 1 : 0}));
         description->sum = sums->len - 1;

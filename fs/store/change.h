@@ -38,6 +38,8 @@ typedef enum {
     OP_IMPORT_AFTER_SWEEP, // as OP_IMPORT
     OP_ADD_CHUNKS,         // node, build, label; kind: an Ending; objects: the number of dumps;
                            // data: as in chunks.h; extra: their runs and sum_max
+    OP_BINARY,             // node, build, signature; name: path;
+                           // extra: its Code, unless the build knows that
     OP_COUNT,
 } Op;
 

@@ -52,10 +52,17 @@ static Choice choose(const View *view, const Node *node, LabelId label, const St
                          node->object, path);
 }
 
+// The counts of a module can make up for spoiled ones in another.
+static bool bears_on_staleness(const Object *object)
+{
+    return object_was_recompiled(object) ||
+           (object->builds->len && ((const Build *)object->builds->pdata[0])->binary);
+}
+
 static void update_staleness(const View *view, NodeId id)
 {
     const Node *node = tree_node(view->tree, id);
-    const bool matters = node && node->object && object_was_recompiled(node->object);
+    const bool matters = node && node->object && bears_on_staleness(node->object);
     const Choice choice = matters ? choose(view, node, NO_LABEL, NULL) : (Choice){0};
     staleness_update(view->staleness, id, matters ? &choice : NULL);
 }

@@ -82,6 +82,14 @@ static void read_modules(const Node *file, Blobs *blobs, GPtrArray *modules)
             &(ModuleVisitor){.take = keep_module, .context = &(FileModules){modules, file->mtime}});
 }
 
+static bool is_replaced(const Object *object)
+{
+    FOR_EACH (const Build, build, object->builds)
+        if (!build->successor)
+            return false;
+    return true;
+}
+
 GBytes *view_render_index(View *view, Blobs *blobs, const GPtrArray *sources, LabelId label)
 {
     g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof(IndexPart));
@@ -96,7 +104,9 @@ GBytes *view_render_index(View *view, Blobs *blobs, const GPtrArray *sources, La
         const Choice choice = view_choose(view, node, label);
         const Merged merged = choice_merge(&choice);
         g_array_append_val(held, merged);
-        g_array_append_vals(parts, &(IndexPart){merged.tally, choice.build->last_dump}, 1);
+        g_array_append_vals(
+            parts, &(IndexPart){merged.tally, choice.build->last_dump, is_replaced(node->object)},
+            1);
     }
     FOR_EACH (const Module, module, of_files)
         g_array_append_vals(parts, &(IndexPart){module->tally, module->time}, 1);

@@ -61,6 +61,11 @@ void code_encode(const Code *code, GByteArray *out)
     }
     for (uint32_t i = 0; i < code->source_count; i++)
         wire_batch_put(&batch, code->sources[i]);
+    if (code->dialect->format->has_modules) {
+        wire_batch_put(&batch, code->names_hash);
+        wire_batch_put(&batch, code->mapping_checksum);
+        wire_batch_put(&batch, code->has_newer_source);
+    }
     wire_batch_flush(&batch);
 }
 
@@ -99,8 +104,14 @@ Code *code_decode(Wire *in)
     }
     for (uint32_t i = 0; i < code->source_count; i++)
         code->sources[i] = wire_get(in);
-    if (!code->dialect || !code->dialect->format->notes || functions > FUNCTIONS_MAX ||
-        counters > COUNTERS_MAX)
+    const bool is_of_module = code->dialect && code->dialect->format->has_modules;
+    if (is_of_module) {
+        code->names_hash = wire_get(in);
+        code->mapping_checksum = wire_get(in);
+        code->has_newer_source = wire_get_up_to(in, 1);
+    }
+    if (!code->dialect || !(code->dialect->format->notes || is_of_module) ||
+        functions > FUNCTIONS_MAX || counters > COUNTERS_MAX)
         wire_fail(in);
     if (in->failed)
         return NULL;

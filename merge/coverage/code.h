@@ -33,6 +33,10 @@ typedef struct {
     CodeFunction *functions; // in the order of the notes
     CodeDatum *data;         // sorted by name
     uint64_t *sources;       // a hash for each of Notes.sources; 0 if it is not known
+
+    // Only for a module, whose sources are those of its Mapping; see module_code.h.
+    uint64_t names_hash, mapping_checksum;
+    bool has_newer_source; // One was edited before this was made, so its text is not known.
 } Code;
 
 // Gives one with room for that many items, all zero. Fill it, and then call code_seal.

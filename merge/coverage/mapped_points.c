@@ -56,12 +56,6 @@ static Plan *plan_at(const MappedPoints *points, uint32_t index)
     return &g_array_index(points->plans, Plan, index);
 }
 
-// Compilers also map the functions that they make no code for.
-static bool has_code(const MappedFunction *function)
-{
-    return function->term_count > 1;
-}
-
 static void number_sources(MappedPoints *points, SourceFilter *is_wanted, const void *context)
 {
     g_autoptr(GHashTable) known = g_hash_table_new(g_str_hash, g_str_equal);
@@ -103,8 +97,8 @@ static int by_source_and_hash(const void *a, const void *b, void *points)
     const Counted y = candidate(points, *(const Keyed *)b);
     if (source_of(&x, 0) != source_of(&y, 0))
         return COMPARE(source_of(&x, 0), source_of(&y, 0));
-    if (has_code(x.mapped) != has_code(y.mapped))
-        return has_code(x.mapped) ? -1 : 1;
+    if (mapped_function_has_code(x.mapped) != mapped_function_has_code(y.mapped))
+        return mapped_function_has_code(x.mapped) ? -1 : 1;
     return x.mapped->hash != y.mapped->hash
                ? COMPARE(x.mapped->hash, y.mapped->hash)
                : COMPARE(((const Keyed *)a)->owner, ((const Keyed *)b)->owner);
@@ -134,7 +128,7 @@ static void choose_functions(MappedPoints *points)
             const Counted next = candidate(points, all.items[i]);
             const Counted *last = i > first ? counted_at(points, points->counted->len - 1) : NULL;
             if (!last || source_of(last, 0) != source_of(&next, 0) ||
-                (has_code(next.mapped) && last->mapped->hash != next.mapped->hash))
+                (mapped_function_has_code(next.mapped) && last->mapped->hash != next.mapped->hash))
                 add_counted(points, next);
             uint32_t *counted_for = points->counted_for->pdata[all.items[i].owner];
             counted_for[all.items[i].value] = points->counted->len - 1;
@@ -290,21 +284,27 @@ KeyedList module_keys(const Layout *layout)
 }
 
 // The first place from `at` on in `keys` that is this function's, or NONE.
-static uint32_t next_twin(const MappedFunction *function, const Layout *layout,
-                          const KeyedList *keys, uint32_t at)
+static uint32_t next_twin(uint64_t key, uint64_t hash, const Layout *layout, const KeyedList *keys,
+                          uint32_t at)
 {
-    for (; at < keys->count && keys->items[at].key == function->key; at++)
-        if (module_function_hash(&layout->functions[keys->items[at].value]) == function->hash)
+    for (; at < keys->count && keys->items[at].key == key; at++)
+        if (module_function_hash(&layout->functions[keys->items[at].value]) == hash)
             return at;
     return NONE;
+}
+
+bool module_agrees_on(const Layout *layout, const KeyedList *keys, uint64_t key, uint64_t hash)
+{
+    const Keyed *named = keyed_find(keys, key);
+    return !named || next_twin(key, hash, layout, keys, (uint32_t)(named - keys->items)) != NONE;
 }
 
 bool mapping_agrees_with(const Mapping *mapping, const Layout *layout, const KeyedList *keys)
 {
     for (guint f = 0; f < mapping->functions->len; f++) {
         const MappedFunction *function = function_at(mapping, f);
-        const Keyed *named = has_code(function) ? keyed_find(keys, function->key) : NULL;
-        if (named && next_twin(function, layout, keys, (uint32_t)(named - keys->items)) == NONE)
+        if (mapped_function_has_code(function) &&
+            !module_agrees_on(layout, keys, function->key, function->hash))
             return false;
     }
     return true;
@@ -320,11 +320,11 @@ KeyedList mapped_points_link(const MappedPoints *points, const Layout *layout,
         const uint32_t *counted_for = points->counted_for->pdata[m];
         for (guint f = 0; (!own || own[m]) && f < mapping->functions->len; f++) {
             const MappedFunction *function = function_at(mapping, f);
-            if (!has_code(function) || is_linked[counted_for[f]])
+            if (!mapped_function_has_code(function) || is_linked[counted_for[f]])
                 continue;
             is_linked[counted_for[f]] = true;
             for (uint32_t at = keyed_first_from(keys, function->key);
-                 (at = next_twin(function, layout, keys, at)) != NONE; at++)
+                 (at = next_twin(function->key, function->hash, layout, keys, at)) != NONE; at++)
                 keyed_add(&links, (Keyed){0, counted_for[f], keys->items[at].value});
         }
     }

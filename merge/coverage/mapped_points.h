@@ -19,7 +19,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(MappedPoints, mapped_points_free)
 // A module's functions by key, sorted: `value` is the index. The caller frees the items.
 KeyedList module_keys(const Layout *layout);
 
-// Whether each function that both count has the same hash in both.
+// Whether the module has this function with this hash, or else not at all.
+bool module_agrees_on(const Layout *layout, const KeyedList *keys, uint64_t key, uint64_t hash);
+
+// Whether that holds for each function that the mapping counts.
 bool mapping_agrees_with(const Mapping *mapping, const Layout *layout, const KeyedList *keys);
 
 // Where the counters of a module go: to the functions of that name and hash in those mappings whose

@@ -58,9 +58,8 @@ static size_t past_literal(Span text, size_t at)
     return MIN(at + 1, text.size);
 }
 
-uint64_t source_text_hash(const SourceText *text, uint32_t first, uint32_t last)
+static uint64_t hash_tokens(Span lines)
 {
-    const Span lines = lines_of(text, first, last);
     g_autofree uint8_t *kept = g_malloc(lines.size + 1);
     size_t length = 0;
     for (size_t at = 0; at < lines.size;) {
@@ -81,6 +80,93 @@ uint64_t source_text_hash(const SourceText *text, uint32_t first, uint32_t last)
             kept[length++] = lines.data[at++];
     }
     return fingerprint_of((Span){kept, length}) | 1;
+}
+
+uint64_t source_text_hash(const SourceText *text, uint32_t first, uint32_t last)
+{
+    return hash_tokens(lines_of(text, first, last));
+}
+
+size_t source_text_offset(const SourceText *text, uint32_t line, uint32_t column)
+{
+    if (line == 0 || line > text->line_count)
+        return text->starts[line ? text->line_count : 0];
+    return MIN(text->starts[line - 1] + MAX(column, 1) - 1, text->starts[line]);
+}
+
+static Span part_of(const SourceText *text, TextRange range)
+{
+    const Span all = span_of_bytes(text->bytes);
+    const size_t end = MIN(range.end, all.size);
+    return range.start < end ? (Span){all.data + range.start, end - range.start} : span_of_text("");
+}
+
+uint64_t source_text_hash_range(const SourceText *text, TextRange range)
+{
+    return hash_tokens(part_of(text, range));
+}
+
+static size_t past_directive(Span text, size_t at)
+{
+    do
+        at = past(text, at, "\n");
+    while (at < text.size && text.data[at - 2] == '\\');
+    return at;
+}
+
+// Passes a comment, a string, a directive, or else one byte. A lone quote may be a lifetime of
+// Rust.
+static size_t past_token(Span text, size_t at)
+{
+    const uint8_t byte = text.data[at];
+    const uint8_t next = at + 1 < text.size ? text.data[at + 1] : 0;
+    if (byte == '/' && (next == '/' || next == '*'))
+        return past(text, at + 2, next == '/' ? "\n" : "*/");
+    if (byte == '"' ||
+        (byte == '\'' && (next == '\\' || (at + 2 < text.size && text.data[at + 2] == byte))))
+        return past_literal(text, at);
+    return byte == '#' && next != '[' ? past_directive(text, at) : at + 1;
+}
+
+bool source_text_may_have_function(const SourceText *text)
+{
+    const Span all = span_of_bytes(text->bytes);
+    bool has_parameters = false;
+    for (size_t at = 0; at < all.size; at = past_token(all, at)) {
+        const uint8_t byte = all.data[at];
+        if (byte == '{' && has_parameters)
+            return true;
+        // An attribute of Rust ends in ")]", and the type of an array has a semicolon.
+        const bool ends_attribute = byte == ']' && at > 0 && all.data[at - 1] == ')';
+        const bool ends_statement = byte == ';' && (at + 2 >= all.size || all.data[at + 1] != ' ' ||
+                                                    all.data[at + 2] == '/');
+        has_parameters = byte == ')' || (has_parameters && !ends_attribute && !ends_statement);
+    }
+    return false;
+}
+
+size_t source_text_each_declaration(const SourceText *text, TextRange range, HashVisitor *visit,
+                                    void *context)
+{
+    const Span part = part_of(text, range);
+    size_t start = 0; // of the declaration
+    size_t head = 0;  // after the last statement or brace in it
+    uint32_t depth = 0;
+    for (size_t at = 0; at < part.size;) {
+        const uint8_t byte = part.data[at];
+        at = past_token(part, at);
+        if (byte != ';' && (byte != '#' || part.data[at - 1] == '#') && byte != '{' && byte != '}')
+            continue;
+        depth = byte == '{' ? depth + 1 : byte == '}' && depth ? depth - 1 : depth;
+        head = at;
+        if (depth == 0) {
+            visit(hash_tokens((Span){part.data + start, at - start}), context);
+            start = at;
+        }
+    }
+    if (start < head)
+        visit(hash_tokens((Span){part.data + start, head - start}), context);
+    return range.start + head;
 }
 
 // That takes __LINE__ or a macro, and macros are in capitals, but for assert.

@@ -50,3 +50,21 @@ char *source_path(const char *directory, const char *source)
     const char *relative = relative_source(source);
     return relative ? g_build_filename(directory, relative, NULL) : g_strdup(source);
 }
+
+bool path_is_the_systems(const char *path)
+{
+    static const char *const directories[] = {
+        "/usr/include",   "/usr/lib",         "/usr/lib64", "/usr/share", "/usr/local/include",
+        "/usr/local/lib", "/usr/local/share", "/nix/store", "/rustc"};
+    // A toolchain may be installed anywhere, and so may the crates that cargo fetches.
+    static const char *const parts[] = {
+        "/include/c++/", "/lib/gcc/",           "/lib/clang/",         "/sysroot/usr/include/",
+        "/lib/rustlib/", "cargo/registry/src/", "cargo/git/checkouts/"};
+    for (size_t i = 0; i < G_N_ELEMENTS(directories); i++)
+        if (path_below(path, directories[i]))
+            return true;
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+        if (strstr(path, parts[i]))
+            return true;
+    return false;
+}

@@ -14,3 +14,6 @@ char *sources_directory(const Notes *notes, const char *object, FileProbe *probe
 
 // The path of one of the notes' sources, if the compiler ran in `directory`.
 char *source_path(const char *directory, const char *source);
+
+// Whether it is a header of the C library, a compiler or an installed package.
+bool path_is_the_systems(const char *path);

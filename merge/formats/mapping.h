@@ -51,6 +51,12 @@ typedef struct {
     uint32_t first_region, region_count;
 } MappedFunction;
 
+// Compilers also map the functions that they make no code for.
+static inline bool mapped_function_has_code(const MappedFunction *function)
+{
+    return function->term_count > 1;
+}
+
 typedef struct {
     GPtrArray *sources;                  // absolute paths, each once
     GArray *functions, *terms, *regions; // of MappedFunction, Term and Region
@@ -58,7 +64,15 @@ typedef struct {
     GStringChunk *symbols;
     KeyedList keys; // sorted; also those of functions that have counters but no regions
     uint64_t names_hash;
+    uint64_t checksum;      // of all but the names
+    const Dialect *dialect; // of the modules that have mappings
 } Mapping;
+
+static inline const Region *mapped_function_body(const Mapping *mapping,
+                                                 const MappedFunction *function)
+{
+    return &g_array_index(mapping->regions, Region, function->first_region);
+}
 
 // The result does not point into the sections. After an error it is NULL.
 ParseError mapping_parse(const Span sections[MAPPING_SECTIONS], Mapping **mapping);

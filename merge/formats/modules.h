@@ -82,6 +82,9 @@ void module_add(Module *module, const Module *other);
 typedef struct {
     const Tally *tally;
     int64_t time;
+    // Its program has been built again. Functions that never ran are then left out, since llvm-cov
+    // would ignore the new code of one that has changed.
+    bool is_replaced;
 } IndexPart;
 
 // The index of at least one module, in the oldest version that its compiler reads rightly. It sorts

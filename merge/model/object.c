@@ -10,6 +10,8 @@ void build_free(void *data)
     Build *build = data;
     code_unref(build->code);
     g_bytes_unref(build->symbols);
+    code_unref(build->successor);
+    g_free(build->binary);
     g_clear_pointer(&build->succession, succession_free);
     g_clear_pointer(&build->unpacked, tally_free);
     g_ptr_array_unref(build->tallies);
@@ -74,6 +76,20 @@ void object_set_code(Object *object, const Code *code)
     FOR_EACH (const Build, build, object->builds)
         code = code && build->code && build->code->id == code->id ? build->code : code;
     replace_code(&object->code, code);
+}
+
+void build_set_binary(Build *build, const char *path, uint64_t signature, const Code *code)
+{
+    g_autofree char *old G_GNUC_UNUSED = build->binary;
+    build->binary = g_strdup(path);
+    build->binary_signature = signature;
+    if (!code)
+        return;
+    const bool is_own = !build->code || build->code->whole == code->whole;
+    // The same binary may come from another text, as after a comment was added at the end.
+    if (is_own && (!build->code || !code->has_newer_source))
+        build_set_code(build, code);
+    replace_code(&build->successor, is_own ? NULL : code);
 }
 
 const Code *object_code_of(const Object *object, const NotesId *notes)
@@ -422,5 +438,7 @@ uint64_t build_id(const Build *build)
         wire_put_raw(identity, &build->notes.file, sizeof(Digest));
         wire_put(identity, (uint64_t)build->notes.compiled);
     }
+    if (build->binary)
+        wire_put(identity, build->code->whole);
     return fingerprint_of(span_of(identity));
 }

@@ -55,7 +55,18 @@ typedef struct {
     StoredTally *unpacked_from;
     Tally *unpacked;
     Succession *succession; // see succession.h
+
+    // Only for a module whose `code` is known. Its builds all have one layout, and each follows the
+    // program or library that it ran as.
+    char *binary;
+    uint64_t binary_signature; // of that file, when it was last read; 0 in an archive
+    Code *successor;           // what the file holds now; NULL while that is `code`
 } Build;
+
+static inline const Code *build_current_code(const Build *build)
+{
+    return build->successor ? build->successor : build->code;
+}
 
 typedef struct {
     GPtrArray *builds; // Each has a tally, except right after object_add_build.
@@ -80,6 +91,9 @@ void object_set_code(Object *object, const Code *code);
 
 // Takes a reference, unless the build has some already or `symbols` is NULL.
 void build_offer_symbols(Build *build, GBytes *symbols);
+
+// Notes that the build's binary is now this file. `code` is NULL if the build knows that already.
+void build_set_binary(Build *build, const char *path, uint64_t signature, const Code *code);
 
 // What the object knows of the compilation of these notes, or NULL.
 const Code *object_code_of(const Object *object, const NotesId *notes);

@@ -77,8 +77,14 @@ static void encode_codes(const Object *object, bool more_follows, GByteArray *ou
     g_autoptr(GPtrArray) codes = g_ptr_array_new();
     g_autoptr(GByteArray) numbers = g_byte_array_new();
     wire_put(numbers, list_code(codes, object->code));
-    FOR_EACH (const Build, build, object->builds)
+    FOR_EACH (const Build, build, object->builds) {
         wire_put(numbers, list_code(codes, build->code));
+        if (!build->code || !build->code->dialect->format->has_modules)
+            continue;
+        wire_put_text(numbers, build->binary);
+        wire_put(numbers, build->binary_signature);
+        wire_put(numbers, list_code(codes, build->successor));
+    }
     if (codes->len == 0 && !more_follows)
         return;
     wire_put(out, codes->len);
@@ -94,8 +100,21 @@ static void decode_codes(Wire *in, Object *object)
     for (uint32_t left = wire_get_length(in); left > 0 && !in->failed; left--)
         g_ptr_array_add(codes, code_decode(in));
     object_set_code(object, codes->pdata[wire_get_up_to(in, codes->len - 1)]);
-    FOR_EACH (Build, build, object->builds)
+    FOR_EACH (Build, build, object->builds) {
         build_set_code(build, codes->pdata[wire_get_up_to(in, codes->len - 1)]);
+        if (!build->code || !build->code->dialect->format->has_modules)
+            continue;
+        const char *binary = wire_get_text(in);
+        const uint64_t signature = wire_get(in);
+        const Code *successor = codes->pdata[wire_get_up_to(in, codes->len - 1)];
+        if (binary && *binary == '/' && !in->failed &&
+            build->layout->dialect == build->code->dialect)
+            build_set_binary(build, binary, signature, successor);
+        else
+            wire_fail(in);
+    }
+    if (object->code && object->code->dialect->format->has_modules)
+        wire_fail(in);
 }
 
 static void decode_symbols(Wire *in, const Object *object)

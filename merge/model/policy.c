@@ -54,6 +54,8 @@ static bool was_compiled_with(const Build *build, const NotesId *notes)
 bool object_was_recompiled(const Object *object)
 {
     const GPtrArray *builds = object->builds;
+    if (builds->len == 1 && ((const Build *)builds->pdata[0])->successor)
+        return true;
     return builds->len > 1 || (builds->len == 1 && object->on_disk.size &&
                                !was_compiled_with(builds->pdata[0], &object->on_disk));
 }
@@ -63,6 +65,12 @@ Compilation choice_compilation(const Choice *choice)
     static const NotesId no_notes;
     return (Compilation){NULL, choice->stamp, choice->notes ? choice->notes : &no_notes,
                          choice->code};
+}
+
+Compilation choice_successor(const Choice *choice, const Build *build)
+{
+    return build->binary ? (Compilation){NULL, build->stamp, &build->notes, build->successor}
+                         : choice_compilation(choice);
 }
 
 bool choice_follows_code(const Choice *choice)
@@ -94,10 +102,29 @@ bool choice_includes(const Choice *choice, const Build *build)
     return choice_adds(choice, build) || (choice->build && can_carry(choice, build));
 }
 
+bool choice_spoils(const Choice *choice, const Build *build, LabelId label)
+{
+    if (build->binary)
+        return build->successor && succession_spoils(build, choice_successor(choice, build), label);
+    return !choice_adds(choice, build) &&
+           succession_spoils(build, choice_compilation(choice), label);
+}
+
+// A module's counts stay in the layout that they came in, since readers go by names and hashes.
+static bool hides_label_of_module(const Choice *choice, const Build *build, LabelId label)
+{
+    if (!choice_follows_code(choice))
+        return choice->rules.rebuild == REBUILD_FRESH && !choice->alone;
+    return choice_spoils(choice, build, label) ||
+           label_is_stale(choice->viewpoint.staleness, label);
+}
+
 // A stale label may now take another course, so a rebuilt object shows nothing of it. `default` is
 // not one test but all, and keeps its counts in unchanged code as it would in a plain directory.
 static bool hides_label(const Choice *choice, const Build *build, bool is_added, LabelId label)
 {
+    if (build->binary)
+        return build->successor && hides_label_of_module(choice, build, label);
     if (!is_added && succession_spoils(build, choice_compilation(choice), label))
         return true;
     return label_is_stale(choice->viewpoint.staleness, label) &&

@@ -46,6 +46,13 @@ bool object_was_recompiled(const Object *object);
 // What is shown. It has no layout.
 Compilation choice_compilation(const Choice *choice);
 
+// The compilation that an earlier build's counts are judged by. That is the one that is shown,
+// except for a module, where each build follows its own binary.
+Compilation choice_successor(const Choice *choice, const Build *build);
+
+// Whether the label ran something in this build that has changed since; see succession.h.
+bool choice_spoils(const Choice *choice, const Build *build, LabelId label);
+
 // Whether the settings let counts move to the new build after an edit.
 bool choice_follows_code(const Choice *choice);
 

@@ -29,6 +29,7 @@ Build *object_copy_build(Object *object, const Build *build, const LabelId *labe
     Build *copy = object_add_build(object, build->layout, build->stamp, &build->notes);
     build_set_code(copy, build->code);
     build_offer_symbols(copy, build->symbols);
+    build_set_binary(copy, build->binary, 0, build->successor);
     copy->first_dump = build->first_dump;
     copy->last_dump = build->last_dump;
     g_autoptr(GByteArray) scratch = g_byte_array_new();
@@ -40,13 +41,18 @@ Build *object_copy_build(Object *object, const Build *build, const LabelId *labe
     return copy;
 }
 
+static bool ran_as_same_binary(const Build *a, const Build *b)
+{
+    return a->binary && b->binary ? a->code->whole == b->code->whole : !a->binary && !b->binary;
+}
+
 Build *object_find_build(const Object *object, const Build *other)
 {
     const bool unique = layout_stamp_is_unique(other->layout, other->stamp);
     FOR_EACH (Build, build, object->builds)
         if (build->stamp == other->stamp &&
             (unique || notes_id_equal(&build->notes, &other->notes)) &&
-            layout_matches(build->layout, other->layout))
+            ran_as_same_binary(build, other) && layout_matches(build->layout, other->layout))
             return build;
     return NULL;
 }
@@ -152,6 +158,8 @@ void object_join(Object *object, const Build *other)
     if (!build) {
         build = object_add_build(object, other->layout, other->stamp, NULL);
         build->first_dump = other->first_dump;
+        build_set_code(build, other->code);
+        build_set_binary(build, other->binary, 0, other->successor);
     }
     build->notes = *better_known(&other->notes, &build->notes);
     build_set_code(build, better_code(build->code, other->code));

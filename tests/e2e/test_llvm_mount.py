@@ -100,19 +100,17 @@ def test_labels_weights_policies_and_which(mount, tmp_path):
     assert index_text(mount) == LLVM_19.text(one)
 
 
-def test_counts_follow_name_and_hash_through_a_rebuild(mount, tmp_path):
+def test_training_counts_follow_name_and_hash_through_a_rebuild(mount, tmp_path):
     source = tmp_path / "sample.c"
     text = (RAW / "src/sample.c").read_text()
     files = []
     for number, edition in enumerate((text, text.replace("return 2 * x;", "return x ? 2 * x : 1;"))):
         source.write_text(edition)
-        program = LLVM_19.build(tmp_path / "program", *FRONT_END, source=source)
+        program = LLVM_19.build(tmp_path / "program", *IR, source=source)
         files += alone(program, tmp_path / f"alone-{number}", 1)
         train(program, mount / "%m.profraw", 1)
         mount.snapshot(f"edition-{number}")
-    theirs = LLVM_19.merge(tmp_path / "theirs.profdata", *files)
-    assert LLVM_19.export(mount / "default.profdata", program) == LLVM_19.export(theirs, program)
-    assert index_text(mount) == LLVM_19.text(theirs)
+    assert index_text(mount) == LLVM_19.text(*files)
     assert gcdafs("check", mount).returncode == 0
 
 

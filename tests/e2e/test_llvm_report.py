@@ -40,6 +40,8 @@ def test_plain_files_give_the_counts_of_llvm_cov(llvm, flags, tmp_path):
     assert reported(runs, "--binary", program) == expected
     assert reported(index, "--binary", program, "--binary", library) == expected
     assert "give the program with --binary" in gcdafs("report", runs, status=1).stderr
+    assert reported(runs, "--binary", library) == expected  # The program lies in the same tree.
+    program.unlink()
     assert len(unmapped(runs, "--binary", library)) == len(unmapped(index, "--binary", library)) == 1
 
 
@@ -73,29 +75,20 @@ def test_labels_in_every_output(mount, tmp_path):
         ("larger", 2, 8), ("used_by_one(int)", 1, 1), ("used_by_none(int)", 1, 0)]
 
 
-def test_programs_that_are_gone_or_rebuilt_are_named(mount, tmp_path):
+def test_programs_that_are_gone_are_named(mount, tmp_path):
     source = tmp_path / "source"
     program, library = build(LLVM_19, source)
     train(program, mount / "%m.profraw", 1)
     before = reported(mount)
 
     moved = library.rename(tmp_path / "moved.so")
-    [name] = unmapped(mount)
-    assert name.startswith(f"{program} or a library of it")
+    assert unmapped(mount) == [str(library)]
     gcdafs("report", mount, "--fail-under", 1, status=3)
-    assert str(program) in gcdafs("which", mount, "main.cc:9", status=3).stderr
+    assert str(library) in gcdafs("which", mount, "main.cc:9", status=3).stderr
     assert reported(mount, "--binary", moved) == before
 
     program.unlink()
     assert unmapped(mount, "--binary", moved) == [str(program)]
-
-    main = source / "main.cc"
-    main.write_text(main.read_text().replace("return 10;", "return n ? 10 : 0;"))
-    build(LLVM_19, source)
-    report = gcdafs_json("report", mount)
-    assert len(report["doubts"]["unmapped_programs"]) == 1
-    calls = {f["name"]: f["execution_count"] for file in report["files"] for f in file["functions"]}
-    assert (calls["classify(int)"], calls["main"]) == (0, 1)
 
 
 def test_each_program_has_its_own_main(mount, tmp_path):
@@ -140,6 +133,6 @@ def test_binaries_of_no_use_are_refused(tmp_path):
     assert "No such file" in refusal(tmp_path / "missing")
     (tmp_path / "cut").write_bytes(program.read_bytes()[:5000])
     for binary in (LLVM_19.build(tmp_path / "for-pgo", *IR), tmp_path / "cut", tmp_path):
-        assert "no whole program or shared library with a coverage mapping" in refusal(binary)
+        assert "no whole program or shared library" in refusal(binary)
     assert "has version 99" in refusal(with_word("__llvm_covmap", 12, 98))
     assert "is damaged" in refusal(with_word("__llvm_covfun", 8, 2 ** 31))

@@ -36,3 +36,12 @@ void edited_sources_find(const Reading *reading, GHashTable *paths)
             g_hash_table_add(paths, g_canonicalize_filename(path, "/"));
     }
 }
+
+void edited_sources_find_mapped(const Profile *profile, const char *path, MappedText text,
+                                GHashTable *paths)
+{
+    const StoredProfile *stored = profile_stored(profile);
+    if (stored && !stored->snapshot &&
+        (text.hashes_differ || is_edited(path, text.compiled, text.hash)))
+        g_hash_table_add(paths, g_strdup(path));
+}

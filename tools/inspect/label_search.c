@@ -175,6 +175,10 @@ static json_t *edited_json(const CodeSearch *search)
         if (search->candidates[i] && search->candidates[i]->matches->len &&
             reading_notes(&search->candidates[i]->reading))
             edited_sources_find(&search->candidates[i]->reading, edited);
+    for (guint i = 0; search->mapped.sources && i < search->mapped.sources->len; i++)
+        edited_sources_find_mapped(search->profile,
+                                   g_array_index(search->mapped.sources, MappedSource, i).path,
+                                   search->mapped.texts[i], edited);
     g_autoptr(GPtrArray) sorted = g_ptr_array_new();
     FOR_EACH_VALUE (char, path, edited)
         g_ptr_array_add(sorted, path);

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "merge/coverage/mapped_points.h"
-#include "tools/profile/binaries.h"
-#include "tools/profile/reading.h"
+#include "tools/inspect/mapped_binaries.h"
 
 #define UNMAPPED_MEANING                                                                       \
     "gone, rebuilt since it ran, or not found with a coverage mapping, so code or counts are " \
@@ -20,17 +19,22 @@ typedef struct {
     const void *context;
 } MappedChoice;
 
+// What is known of the text that a source had when it was compiled.
+typedef struct {
+    int64_t compiled;
+    uint64_t hash;      // 0 if it is not known
+    bool hashes_differ; // The binaries are from several texts.
+} MappedText;
+
 // Start from {0}.
 typedef struct {
     GArray *sources;     // of MappedSource
-    GArray *linked;      // of int64_t: the time of each MappedSource.mapping
+    MappedText *texts;   // for each of those
     GPtrArray *unmapped; // the programs, or else modules, that UNMAPPED_MEANING is about
 } MappedSources;
 
 void mapped_sources_clear(MappedSources *mapped);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(MappedSources, mapped_sources_clear)
-
-bool entry_is_module(const ProfileEntry *entry);
 
 // Returns 0, or says why not and returns -errno.
 int mapped_sources_load(MappedSources *mapped, const Profile *profile, MappedChoice choice);

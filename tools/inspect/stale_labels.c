@@ -37,10 +37,13 @@ static void name_functions(Explanation *explanation, const Build *build)
     const bool has_notes = build->notes.size &&
                            source->read_notes(source->state, &build->notes.file, &file) == 0 &&
                            !notes_parse(&notes, span_of_bytes(file)).kind;
+    g_auto(GStrv) own =
+        layout_is_module(build->layout) ? module_function_names(build->layout) : NULL;
     for (uint32_t f = 0; f < build->layout->function_count; f++) {
         const Function *function = &build->layout->functions[f];
         const NotesFunction *named = has_notes ? notes_find(&notes, function) : NULL;
         g_autofree char *name = named ? symbol_demangle(named->name, named->source)
+                                : own ? symbol_demangle(module_function_symbol(own[f]), "")
                                       : g_strdup_printf("ident %" PRIu64, function->key);
         if (!function->placeholder)
             g_hash_table_insert(explanation->names, (void *)&function->key, json_text(name));
@@ -57,14 +60,16 @@ static void add_cause(const Choice *choice, const Build *build, LabelId label, v
     if (!causes)
         return;
     g_autoptr(GArray) keys = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-    const ChangeKind change = succession_explain(build, choice_compilation(choice), label, keys);
+    const ChangeKind change =
+        succession_explain(build, choice_successor(choice, build), label, keys);
     if (keys->len && build != explanation->build)
         name_functions(explanation, build);
     json_t *functions = json_array();
     for (guint i = 0; i < keys->len; i++)
         json_array_append(
             functions, g_hash_table_lookup(explanation->names, &g_array_index(keys, uint64_t, i)));
-    json_array_append_new(causes, json_pack("{sO ss so}", "object", explanation->object, "change",
+    json_t *object = build->binary ? json_text(build->binary) : json_incref(explanation->object);
+    json_array_append_new(causes, json_pack("{so ss so}", "object", object, "change",
                                             changes[change], "functions", functions));
 }
 

@@ -3,6 +3,7 @@
 #include "tools/preload/ends.h"
 #include "tools/preload/image.h"
 #include "tools/preload/llvm_counters.h"
+#include "tools/preload/memory.h"
 #include "tools/preload/modules.h"
 #include "tools/preload/names.h"
 #include "tools/preload/packet.h"
@@ -130,6 +131,7 @@ static bool hand_over(Runtime *runtime, Capture capture)
     message.record.number = capture.kind == CAPTURE_FLUSH ? RECORD_IS_FLUSH : 0;
     // As with clang's .gcda files, the counts assume that every call returns.
     message.record.ending = capture.ending == ENDING_DUMPED ? ENDING_DUMPED : ENDING_INTERRUPTED;
+    message.record.linked = memory_is_own() ? modules_link_time() : exposed.started;
     process_set_label(&message, capture.label, dump.aim.label);
     if (!(packet_engine_knows(&dump.aim, key)
               ? pack_counts(runtime, key, &message)

@@ -1,59 +1,76 @@
 #include "tools/profile/binaries.h"
 
+#include "fs/base/binary_file.h"
 #include "fs/base/log.h"
 #include "fs/base/system.h"
-
-#include <gelf.h>
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)
+#include "tools/cli/parallel.h"
 
 static void binary_free(void *data)
 {
     Binary *binary = data;
     g_clear_pointer(&binary->mapping, mapping_free);
-    g_ptr_array_unref(binary->needed);
-    g_ptr_array_unref(binary->directories);
+    g_ptr_array_unref(binary->libraries);
     g_free(binary->path);
     g_free(binary);
 }
 
 Binaries binaries_new(void)
 {
-    elf_version(EV_CURRENT);
     return (Binaries){g_ptr_array_new_with_free_func(binary_free),
-                      g_hash_table_new(g_str_hash, g_str_equal)};
+                      g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
 }
 
 void binaries_clear(Binaries *binaries)
 {
-    g_hash_table_unref(binaries->by_path);
+    g_hash_table_unref(binaries->by_identity);
     g_ptr_array_unref(binaries->all);
 }
 
-static void add_directories(Binary *binary, const char *list)
+Binary *binaries_add(Binaries *binaries, const char *path)
 {
-    g_autofree char *origin = g_path_get_dirname(binary->path);
-    g_auto(GStrv) directories = g_strsplit(list, ":", 0);
-    for (char **named = directories; *named; named++) {
-        GString *directory = g_string_new(*named);
-        g_string_replace(directory, "${ORIGIN}", "$ORIGIN", 0);
-        g_string_replace(directory, "$ORIGIN", origin, 0);
-        g_ptr_array_add(binary->directories, g_string_free(directory, FALSE));
-    }
+    struct stat status;
+    g_autofree char *real = realpath(path, NULL);
+    if (!real || stat(real, &status) < 0)
+        return NULL;
+    g_autofree char *identity =
+        g_strdup_printf("%jx %jx", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+    Binary *binary = g_hash_table_lookup(binaries->by_identity, identity);
+    if (binary)
+        return binary;
+    binary = g_new(Binary, 1);
+    *binary = (Binary){g_steal_pointer(&real), time_of(status.st_mtim),
+                       .libraries = g_ptr_array_new_with_free_func(g_free)};
+    g_ptr_array_add(binaries->all, binary);
+    g_hash_table_insert(binaries->by_identity, g_steal_pointer(&identity), binary);
+    return binary;
 }
 
-static void read_dynamic(Binary *binary, Elf *elf, Elf_Data *data, size_t strings)
+static bool list_library(const char *path, void *libraries)
 {
-    GElf_Dyn entry;
-    for (int i = 0; gelf_getdyn(data, i, &entry) && entry.d_tag != DT_NULL; i++) {
-        if (entry.d_tag != DT_NEEDED && entry.d_tag != DT_RPATH && entry.d_tag != DT_RUNPATH)
-            continue;
-        const char *text = elf_strptr(elf, strings, entry.d_un.d_val);
-        if (text && entry.d_tag == DT_NEEDED)
-            g_ptr_array_add(binary->needed, g_strdup(text));
-        else if (text)
-            add_directories(binary, text);
-    }
+    const bool is_there = access(path, R_OK) == 0;
+    if (is_there)
+        g_ptr_array_add(libraries, g_strdup(path));
+    return is_there;
+}
+
+static void read_binary(uint32_t index, uint32_t worker, void *context)
+{
+    (void)worker;
+    const Binaries *binaries = context;
+    Binary *binary = binaries->all->pdata[binaries->read_count + index];
+    auto_fd fd = open(binary->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    g_auto(BinaryFile) file = {0};
+    binary_file_read(&file, fd, binary->path);
+    binary_file_each_library(&file, list_library, binary->libraries);
+    if (binary_file_has_mapping(&file))
+        binary->error = mapping_parse(file.sections, &binary->mapping);
+}
+
+void binaries_read(Binaries *binaries)
+{
+    parallel_each("reading programs", binaries->all->len - binaries->read_count, read_binary,
+                  binaries);
+    binaries->read_count = binaries->all->len;
 }
 
 static int refuse_mapping(const char *path, ParseError error)
@@ -71,89 +88,38 @@ static int refuse_mapping(const char *path, ParseError error)
                                                        : "is damaged");
 }
 
-static int read_sections(Binary *binary, Elf *elf)
+int binaries_read_sound(Binaries *binaries)
 {
-    Span sections[MAPPING_SECTIONS] = {0};
-    size_t names = 0;
-    elf_getshdrstrndx(elf, &names);
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        GElf_Shdr header;
-        const char *name =
-            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
-        MappingSection which = 0;
-        while (name && which < MAPPING_SECTIONS && !g_str_equal(name, mapping_section_names[which]))
-            which++;
-        if (!name || (which == MAPPING_SECTIONS && header.sh_type != SHT_DYNAMIC))
-            continue;
-        Elf_Data *data = elf_getdata(section, NULL);
-        if (data && which == MAPPING_SECTIONS)
-            read_dynamic(binary, elf, data, header.sh_link);
-        else if (data && data->d_buf)
-            sections[which] = (Span){data->d_buf, data->d_size};
-    }
-    const ParseError error = sections[MAPPING_FUNCTIONS].size
-                                 ? mapping_parse(sections, &binary->mapping)
-                                 : NO_PARSE_ERROR;
-    return error.kind ? refuse_mapping(binary->path, error) : 0;
+    binaries_read(binaries);
+    FOR_EACH (const Binary, binary, binaries->all)
+        if (binary->error.kind)
+            return refuse_mapping(binary->path, binary->error);
+    return 0;
 }
 
-int binaries_add_program(Binaries *binaries, const char *path, const Binary **found)
+int binaries_add_named(Binaries *binaries, const GPtrArray *paths)
 {
-    g_autofree char *real = realpath(path, NULL);
-    *found = real ? g_hash_table_lookup(binaries->by_path, real) : NULL;
-    auto_fd file = real && !*found ? open(real, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
-    struct stat status;
-    if (file < 0 || fstat(file, &status) < 0)
-        return 0;
-    Binary *binary = g_new(Binary, 1);
-    *binary =
-        (Binary){g_steal_pointer(&real), NULL, time_of(status.st_mtim),
-                 g_ptr_array_new_with_free_func(g_free), g_ptr_array_new_with_free_func(g_free)};
-    g_ptr_array_add(binaries->all, binary);
-    g_hash_table_insert(binaries->by_path, binary->path, binary);
-    *found = binary;
-    g_autoptr(Elf) elf = S_ISREG(status.st_mode) ? elf_begin(file, ELF_C_READ, NULL) : NULL;
-    GElf_Ehdr header;
-    return elf && gelf_getehdr(elf, &header) && header.e_type != ET_REL ? read_sections(binary, elf)
-                                                                        : 0;
-}
-
-int binaries_add_named(Binaries *binaries, const char *path)
-{
-    const Binary *binary = NULL;
-    if (access(path, R_OK) < 0)
-        return fail_errno("%s", path);
-    TRY(binaries_add_program(binaries, path, &binary));
-    return binary && binary->mapping
-               ? 0
-               : fail(ENOEXEC,
-                      "%s is no whole program or shared library with a coverage mapping; build it "
-                      "with -fprofile-instr-generate -fcoverage-mapping, or -Cinstrument-coverage",
-                      path);
-}
-
-static int add_library(Binaries *binaries, const Binary *user, const char *name)
-{
-    const Binary *found = NULL;
-    if (strchr(name, '/'))
-        TRY(binaries_add_program(binaries, name, &found));
-    for (guint i = 0; !found && i < user->directories->len; i++) {
-        g_autofree char *path =
-            g_build_filename(user->directories->pdata[i], last_component(name), NULL);
-        TRY(binaries_add_program(binaries, path, &found));
-    }
+    FOR_EACH (const char, path, paths)
+        if (access(path, R_OK) < 0 || !binaries_add(binaries, path))
+            return fail_errno("%s", path);
+    TRY(binaries_read_sound(binaries));
+    FOR_EACH (const Binary, binary, binaries->all)
+        if (!binary->mapping)
+            return fail(ENOEXEC,
+                        "%s is no whole program or shared library with a coverage mapping; build "
+                        "it with -fprofile-instr-generate -fcoverage-mapping, or "
+                        "-Cinstrument-coverage",
+                        binary->path);
     return 0;
 }
 
 int binaries_add_libraries(Binaries *binaries)
 {
-    const char *from_environment = g_getenv("LD_LIBRARY_PATH");
     for (guint i = 0; i < binaries->all->len; i++) {
-        Binary *binary = binaries->all->pdata[i];
-        add_directories(binary, from_environment ? from_environment : "");
-        add_directories(binary, "$ORIGIN");
-        FOR_EACH (const char, name, binary->needed)
-            TRY(add_library(binaries, binary, name));
+        if (i == binaries->read_count)
+            TRY(binaries_read_sound(binaries));
+        FOR_EACH (const char, path, ((const Binary *)binaries->all->pdata[i])->libraries)
+            binaries_add(binaries, path);
     }
     return 0;
 }

@@ -6,13 +6,19 @@
 
 #define SHARED_OBJECTS ".libs/"
 
-static bool is_probe(const char *origin)
+bool path_is_of_probe(const char *origin)
 {
     static const char *const directories[] = {"/CMakeFiles/CMakeTmp/", "/CMakeFiles/CMakeScratch/",
-                                              "/meson-private/"};
-    static const char *const names[] = {"conftest.*",           "a-conftest.*",
-                                        "conftest-conftest.*",  "*CMake*CompilerId.*",
-                                        "*CMake*CompilerABI.*", "b~*"};
+                                              "/meson-private/", "/CompilerIdC/",
+                                              "/CompilerIdCXX/"};
+    static const char *const names[] = {"conftest.*",
+                                        "a-conftest.*",
+                                        "conftest-conftest.*",
+                                        "*CMake*CompilerId.*",
+                                        "*CMake*CompilerABI.*",
+                                        "b~*",
+                                        "CMakeDetermineCompilerABI_*",
+                                        "build[-_]script[-_]*"};
     g_autofree char *path = g_strconcat("/", origin, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(directories); i++)
         if (strstr(path, directories[i]))
@@ -47,6 +53,6 @@ static bool is_spare_twin(const Profile *profile, const ProfileEntry *entry, con
 bool entry_is_by_product(const Profile *profile, const ProfileEntry *entry)
 {
     g_autofree char *origin = name_origin(entry->path);
-    return !profile->is_file &&
-           (is_probe(origin) || (!entry->has_counts && is_spare_twin(profile, entry, origin)));
+    return !profile->is_file && (path_is_of_probe(origin) ||
+                                 (!entry->has_counts && is_spare_twin(profile, entry, origin)));
 }

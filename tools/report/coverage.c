@@ -3,6 +3,7 @@
 #include "fs/base/system.h"
 #include "merge/base/names.h"
 #include "merge/coverage/exclusions.h"
+#include "merge/coverage/sources.h"
 #include "tools/profile/profile_store.h"
 #include "tools/profile/symbols.h"
 #include "tools/report/doubts.h"

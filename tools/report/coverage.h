@@ -33,6 +33,7 @@ typedef struct {
     Shares shares;
     GPtrArray *labels; // the names that LabelRun.label numbers, sorted; empty unless `by_label`
 
+    bool has_mappings;            // Some sources are known from the programs that were found.
     bool is_of_patch;             // Only the lines that a patch adds or changes are left.
     bool has_baseline;            // The lines have their `change`.
     Shares baseline_shares;       // of all of the baseline

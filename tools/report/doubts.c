@@ -11,6 +11,7 @@ typedef enum {
     DOUBT_OUTDATED,
     DOUBT_NO_NOTES,
     DOUBT_UNMAPPED,
+    DOUBT_UNKNOWN,
     DOUBT_NEWER,
     DOUBT_UNREADABLE,
     DOUBT_UNBUILT,
@@ -30,6 +31,9 @@ static const struct {
     {"outdated_objects", true, "compiled again since it ran, so it counts as not run"},
     {"objects_without_notes", true, "left out for want of its .gcno file (see --notes)"},
     {"unmapped_programs", true, UNMAPPED_MEANING},
+    {"changed_without_program", true,
+     "in the patch and has functions, but no program that was found has code from it (build it, "
+     "give --binary, or --exclude it)"},
     {"newer_sources", false, "newer than its .gcno file or program, so lines may be off"},
     {"unreadable_sources", false,
      "counted, but its text and its exclusion markers cannot be read (see --map)"},
@@ -73,10 +77,10 @@ void doubts_collect(Coverage *coverage, bool is_baseline)
     }
 }
 
-void doubts_add_unbuilt(Coverage *coverage, const char *name)
+void doubts_add_unbuilt(Coverage *coverage, const char *name, bool is_grave)
 {
-    json_array_append_new(json_object_get(coverage->doubts, meanings[DOUBT_UNBUILT].key),
-                          json_text(name));
+    const Doubt doubt = is_grave ? DOUBT_UNKNOWN : DOUBT_UNBUILT;
+    json_array_append_new(json_object_get(coverage->doubts, meanings[doubt].key), json_text(name));
 }
 
 const char *doubts_meaning(const char *key)

@@ -7,7 +7,7 @@
 void doubts_collect(Coverage *coverage, bool is_baseline);
 
 // For a file that a patch changes, but that the profile has no code of.
-void doubts_add_unbuilt(Coverage *coverage, const char *name);
+void doubts_add_unbuilt(Coverage *coverage, const char *name, bool is_grave);
 
 // What is the matter with the names under this key of `coverage->doubts`.
 const char *doubts_meaning(const char *key);

@@ -292,7 +292,9 @@ static int gather_modules(Gathering *gathering)
         GatheredSource *source = find_source(gathering, g_strdup(piece->path));
         if (!source)
             continue;
-        note_text(source, 0, g_array_index(mapped.linked, int64_t, piece->mapping));
+        note_text(source, mapped.texts[i].hash, mapped.texts[i].compiled);
+        source->hashes_differ |= mapped.texts[i].hashes_differ;
+        gathering->coverage->has_mappings = true;
         g_array_append_val(source->pieces, piece->covered);
         piece->covered = (CoveredFile){0};
     }

@@ -2,6 +2,7 @@
 
 #include "fs/base/system.h"
 #include "merge/base/names.h"
+#include "merge/coverage/source_text.h"
 #include "tools/report/doubts.h"
 
 static bool fits(const PatchFile *file, const Source *source)
@@ -81,6 +82,36 @@ static bool looks_like_code(const Coverage *coverage, const char *path)
     return false;
 }
 
+static bool adds_lines(const PatchFile *file)
+{
+    return file->opaque || changes_function(file, 1, UINT32_MAX);
+}
+
+// Whether it is in a language that has coverage mappings, and seems to hold the body of a function.
+// A file that cannot be read may.
+static bool may_have_functions(const Coverage *coverage, const char *name)
+{
+    if (!g_regex_match_simple("[.](rs|c|cc|cpp|cxx|c[+][+]|m|mm|cu|h|hh|hpp|hxx)$", name,
+                              G_REGEX_RAW | G_REGEX_CASELESS, 0))
+        return false;
+    g_autofree char *path = g_canonicalize_filename(name, coverage->root);
+    g_autoptr(GBytes) bytes = NULL;
+    if (read_file_at(AT_FDCWD, path, IMAGE_SIZE_MAX, &bytes) < 0 &&
+        read_file_at(AT_FDCWD, name, IMAGE_SIZE_MAX, &bytes) < 0)
+        return true;
+    g_autoptr(SourceText) text = source_text_new(g_steal_pointer(&bytes));
+    return source_text_may_have_function(text);
+}
+
+// All that GCC compiles leaves notes, but a program with a mapping may lie where nobody looked.
+static void doubt_unknown_file(Coverage *coverage, const PatchFile *file)
+{
+    const bool is_grave =
+        coverage->has_mappings && adds_lines(file) && may_have_functions(coverage, file->new_path);
+    if (is_grave || looks_like_code(coverage, file->new_path))
+        doubts_add_unbuilt(coverage, file->new_path, is_grave);
+}
+
 int coverage_limit_to_patch(Coverage *coverage, const CoverageOptions *options, const Patch *patch)
 {
     g_autoptr(GHashTable) patched = g_hash_table_new(NULL, NULL); // Source -> PatchFile
@@ -96,9 +127,8 @@ int coverage_limit_to_patch(Coverage *coverage, const CoverageOptions *options, 
                         source->name);
         if (source)
             g_hash_table_insert(patched, source, file);
-        else if (looks_like_code(coverage, file->new_path) &&
-                 coverage_options_admit(options, file->new_path, file->new_path))
-            doubts_add_unbuilt(coverage, file->new_path);
+        else if (coverage_options_admit(options, file->new_path, file->new_path))
+            doubt_unknown_file(coverage, file);
     }
     FOR_EACH (Source, source, coverage->sources)
         limit_source(source, g_hash_table_lookup(patched, source));

@@ -3,9 +3,6 @@
 
 #include "merge/base/base.h"
 
-// Whether it is a header of the C library, a compiler or an installed package.
-bool path_is_the_systems(const char *path);
-
 // The top of the git work tree around a directory, or NULL. The caller frees it.
 char *git_top_level(const char *start);
 

@@ -5,6 +5,7 @@
 #include "fs/engine/engine_private.h"
 #include "fs/engine/notes/notes_search.h"
 #include "fs/engine/notes/shared_directory.h"
+#include "fs/engine/retention.h"
 #include "fs/engine/saver.h"
 #include "merge/base/names.h"
 
@@ -398,6 +399,8 @@ bool notes_scan_is_due(const Engine *engine)
 static void scan(Engine *engine, bool with_home)
 {
     engine->scan_due = false;
+    module_watch_refresh(engine);
+    retention_drop_replaced_modules(engine);
     g_autoptr(GHashTable) gone = refresh_all(engine);
     g_autoptr(GHashTable) known = remove_needless(engine, gone);
     g_autoptr(GHashTable) shared = path_set_new();

@@ -182,7 +182,10 @@ static void choose_parts(IndexWriter *writer, const IndexPart *parts, uint32_t c
         if (!modules_are_of_one_kind(layout, parts->tally->layout) || !layout_has_shapes(layout))
             continue;
         for (uint32_t f = 0; f < layout->function_count; f++)
-            keyed_add(&writer->functions, (Keyed){layout->functions[f].key, writer->part_count, f});
+            if (!part->is_replaced ||
+                part->tally->blocks[layout->functions[f].first_record].counters)
+                keyed_add(&writer->functions,
+                          (Keyed){layout->functions[f].key, writer->part_count, f});
         writer->flags |= layout->version & ALL_FLAGS;
         writer->parts[writer->part_count++] = *part;
     }

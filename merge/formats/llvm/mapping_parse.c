@@ -429,6 +429,11 @@ static GArray *array_of(guint item_size)
     return g_array_new(FALSE, FALSE, item_size);
 }
 
+static uint32_t checksum_of(Span section)
+{
+    return libdeflate_crc32(0, section.data, section.size);
+}
+
 ParseError mapping_parse(const Span sections[MAPPING_SECTIONS], Mapping **mapping)
 {
     *mapping = NULL;
@@ -447,7 +452,10 @@ ParseError mapping_parse(const Span sections[MAPPING_SECTIONS], Mapping **mappin
                                 array_of(sizeof(Term)),
                                 array_of(sizeof(Region)),
                                 .symbols = g_string_chunk_new(PATH_MAX),
-                                .names_hash = name_hash(sections[MAPPING_NAMES])};
+                                .names_hash = name_hash(sections[MAPPING_NAMES]),
+                                .checksum = key_of_pair(checksum_of(sections[MAPPING_SOURCES]),
+                                                        checksum_of(sections[MAPPING_FUNCTIONS])),
+                                .dialect = llvm_dialect(0)};
     if (!name_table_add(&parser.names, sections[MAPPING_NAMES]))
         return (ParseError){PARSE_BAD_FUNCTION_NAMES};
     name_table_sort(&parser.names);

@@ -1,0 +1,188 @@
+"""Programs with LLVM's coverage mapping that are edited and built again, or that never ran."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from llvm import FRONT_END, LLVM_19, raw_files
+from llvm_cov import exported, reported
+from support import gcdafs, gcdafs_json, run
+
+SOURCES = {
+    "limits.h": "enum { LIMIT = 3 };\n",
+    "table.c": "const int table[] = {1, 2};\n",
+    "tool.c": """#include "limits.h"
+#include <assert.h>
+#include <stdio.h>
+extern const int table[];
+static const char *word = "on";
+int small(int n) {
+    if (n < 5)
+        return 1;
+    return 0;
+}
+int limited(int n) {
+    assert(n);
+    return n > LIMIT ? puts(word) : table[1];
+}
+int main(int argc, char **argv) {
+    if (argv[1][0] == 'w')
+        puts("waiting"), fflush(stdout), getchar();
+    return (argv[1][0] == 'l' ? limited(argc) : small(argc)) < 0;
+}
+"""}
+LABELS = ["limited", "small"]
+
+
+class Project:
+    def __init__(self, directory, prof):
+        self.directory, self.prof = directory, prof
+        self.tool = directory / "tool"
+        directory.mkdir()
+        for name, text in SOURCES.items():
+            (directory / name).write_text(text)
+        self.build()
+
+    def build(self):
+        LLVM_19.build(self.tool, *FRONT_END, "table.c", source=self.directory / "tool.c")
+
+    def edit(self, old, new, name="tool.c"):
+        path = self.directory / name
+        assert old in path.read_text()
+        path.write_text(path.read_text().replace(old, new))
+
+    def test(self, labels, *options, prof=None):
+        """Each test runs twice, since a module's later dumps take another way than its first."""
+        gcdafs("run", prof or self.prof, *options, "--", "sh", "-c",
+               'for test in "$@" "$@"; do GCDAFS_LABEL=$test "$0" $test; done', self.tool, *labels,
+               env={"LLVM_PROFILE_FILE": (prof or self.prof) / "%m.profraw"})
+
+    def stale(self):
+        return gcdafs("stale", self.prof).stdout.split()
+
+    def assert_is_as_a_clean_run(self):
+        clean = self.prof.with_name("clean")
+        self.test(LABELS, "--fresh", prof=clean)
+        expected = exported(LLVM_19, clean / "default.profdata", self.tool)
+        assert reported(self.prof) == expected
+        assert exported(LLVM_19, self.prof / "default.profdata", self.tool) == expected
+        gcdafs("report", self.prof, "--fail-under", 1)
+
+
+@pytest.fixture
+def project(tmp_path):
+    made = Project(tmp_path / "source", tmp_path / "prof")
+    made.test(LABELS)
+    return made
+
+
+def test_each_edit_makes_the_labels_stale_that_it_reaches(project):
+    for edits, stale in [
+            ([("int small", "// A comment.\n\nint small")], []),
+            ([("n < 5", "n < 1")], ["small"]),  # The hash of the function stays the same.
+            ([("return 0;", "return n ? 0 : 2;")], ["small"]),
+            ([("int limited", "int added(int n) { return n ? 1 : 2; }\nint limited")], []),
+            ([("3", "1", "limits.h"), ("// A comment.", "")], ["limited"]),
+            ([("1, 2", "1, 3", "table.c"), ("int small", "\nint small")], LABELS),
+            ([('"on"', '"no"')], LABELS)]:
+        for edit in edits:
+            project.edit(*edit)
+        project.build()
+        assert project.stale() == stale, edits
+        project.test(stale, "--replace")
+        assert project.stale() == []
+        project.assert_is_as_a_clean_run()
+    assert len(raw_files(project.prof)) == 1
+
+
+def test_stale_counts_show_nowhere_until_the_edit_is_undone(project):
+    before = reported(project.prof)
+    gcdafs("snapshot", project.prof, "before")
+    project.edit("n < 5", "n > 5")
+    assert gcdafs_json("report", project.prof)["doubts"]["changed_sources"] == ["tool.c"]
+    assert "tool.c" in gcdafs("which", project.prof, "tool.c:7", status=3).stderr
+    project.build()
+    gcdafs("report", project.prof, "--fail-under", 1, status=3)
+    gcdafs("report", f"{project.prof}@before", "--fail-under", 1, status=3)
+    assert gcdafs_json("stale", project.prof)["stale"] == [{"label": "small", "causes": [
+        {"object": str(project.tool), "change": "functions", "functions": ["small"]}]}]
+    project.test([])
+    lines = exported(LLVM_19, project.prof / "default.profdata", project.tool)[str(project.directory / "tool.c")]["lines"]
+    assert (lines[8], lines[13]) == (0, 2)
+
+    gcdafs("export", project.prof, "-o", project.prof.with_name("shard"))
+    assert gcdafs("stale", project.prof.with_name("shard")).stdout == "small\n"
+    project.edit("n > 5", "n < 5")
+    project.build()
+    assert project.stale() == [] and reported(project.prof) == before
+
+
+def test_rebuilds_on_a_mount_need_no_reset_and_leave_little(mount, tmp_path):
+    project = Project(tmp_path / "source", mount.path)
+    env = {"LLVM_PROFILE_FILE": mount / "%m.profraw"}
+    run(project.tool, "small", env=env)
+    with subprocess.Popen([project.tool, "wait"], env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as old:
+        old.stdout.readline()
+        project.edit("n < 5", "n < 1")
+        project.build()
+        assert not (mount / "default.profdata").exists() and project.stale() == ["default"]
+        assert gcdafs_json("report", mount)["files"][0]["lines"][0]["count"] == 0
+    assert project.stale() == ["default"]
+    for _ in range(4):
+        project.edit("return 0;", "n = n ? 1 : 2; return 0;")
+        project.build()
+        run(project.tool, "small", env=env)
+    assert project.stale() == [] and len(raw_files(mount)) == 1 and mount.status()["builds"] == 2
+    assert reported(mount)[str(project.directory / "tool.c")]["functions"]["small", 6] == 1
+    gcdafs("report", mount, "--fail-under", 1)
+    mount.kill()
+    mount.start()
+    assert project.stale() == [] and mount.status()["builds"] == 2
+
+
+def test_a_library_that_dlopen_loads_is_followed(tmp_path):
+    (tmp_path / "host.c").write_text("#include <dlfcn.h>\nint main(int argc, char **argv) {\n"
+                                     'return ((int (*)(int))dlsym(dlopen(argv[1], RTLD_NOW), "f"))(argc); }\n')
+    host = LLVM_19.build(tmp_path / "bin/host", source=tmp_path / "host.c")
+    for body in ("n > 2", "n > 3 ? 1 : 0"):
+        (tmp_path / "plugin.c").write_text(f"int f(int n) {{ return {body}; }}\n")
+        plugin = LLVM_19.build(tmp_path / "plugins/f.so", *FRONT_END, "-shared", source=tmp_path / "plugin.c")
+        gcdafs("run", tmp_path / "prof", "--", host, plugin)
+        assert reported(tmp_path / "prof")[str(tmp_path / "plugin.c")]["functions"] == {("f", 1): 1}
+
+
+def test_programs_that_never_ran_count_and_outdated_ones_do_not(project):
+    def add(name, text, *flags):
+        (project.directory / f"{name}.c").write_text(text)
+        return LLVM_19.build(project.directory / "more" / name, *FRONT_END, *flags,
+                             source=project.directory / f"{name}.c")
+
+    outdated = shutil.copy(project.tool, project.directory / "tool-0123")
+    project.edit("int small", "\n\nint small")
+    os.utime(outdated, (1, 1))
+    project.build()
+    idle = add("idle", "int main(void) { return 0; }\n")
+    plugin = add("plugin.so", "int f(void) { return 0; }\n", "-shared")
+    add("deleted", "int main(void) { return 0; }\n")
+    (project.directory / "deleted.c").unlink()
+    expected = exported(LLVM_19, project.prof / "default.profdata", project.tool)
+    report = reported(project.prof)
+    assert report.pop(f"{idle.parent.parent}/idle.c")["lines"] == {1: 0}
+    assert report.pop(f"{plugin.parent.parent}/plugin.so.c")["lines"] == {1: 0}
+    assert report == expected
+
+
+def test_a_patch_to_a_source_of_no_known_program_fails_the_gate(project):
+    def gate(name, line, status):
+        (project.directory / name).write_text(f"{line}\n")
+        return gcdafs("report", project.prof, "--diff", "-", "--fail-under", 50, status=status,
+                      input=f"--- /dev/null\n+++ b/{name}\n@@ -0,0 +1 @@\n+{line}\n").stderr
+
+    assert "new.cc: in the patch and has functions" in gate("new.cc", "int main() { return 0; }", 3)
+    gate("new.rs", "fn f<'a>(x: &'a u8) -> [u8; 2] { [*x, 1] }", 3)
+    gate("new.h", "int f(void); /* f() { */", 0)
+    gate("mod.rs", "#[derive(Debug)] pub struct S { a: u8 }", 0)
+    LLVM_19.build(project.directory / "new", *FRONT_END, source=project.directory / "new.cc")
+    gate("new.cc", "int main() { return 0; }", 4)
