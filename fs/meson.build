@@ -53,6 +53,7 @@ fs_sources = files(
   'mount/attributes.c',
   'mount/callers.c',
   'mount/compilers.c',
+  'mount/copiers.c',
   'mount/entries.c',
   'mount/files.c',
   'mount/fuse_loop.c',

@@ -80,7 +80,7 @@ bool index_is_hidden_from(const Mount *mount, const Inode *index, const Caller *
 {
     if (inode_is_in_snapshot(index) || index->route.label != NO_LABEL)
         return false;
-    return module_file_has_copier(mount, caller) ||
+    return copier_made_modules(mount->copiers, caller->pid) ||
            (mount->removed_index.directory == index->node->id &&
             mount->removed_index.by == caller->pid &&
             mount->removed_index.frame == engine_next_frame(mount->engine));

@@ -7,16 +7,6 @@
 #include "fs/mount/mount_private.h"
 #include "fs/mount/refusals.h"
 
-#define COPY_REMEMBERED_FOR (10 * NS_PER_SECOND)
-
-typedef struct {
-    pid_t pid; // first, as it is the key
-    int64_t time;
-    bool is_exclusive;
-    NodeId directory; // 0 once the name no longer leads anywhere
-    char name[];
-} ModuleCopier;
-
 static Ino next_ino(Mount *mount)
 {
     return (Ino)ROLE_MODULE_FILE << NODE_ID_BITS | inode_node_id(mount->module_files++);
@@ -27,50 +17,13 @@ static Entry entry_of_closed(Ino ino)
     return (Entry){ino, {.st_ino = ino, .st_mode = S_IFREG | 0644, .st_nlink = 1}};
 }
 
-void module_file_note_copy(Mount *mount, const Caller *caller, const Node *directory,
-                           const char *name, int flags)
-{
-    if (!(flags & (O_EXCL | O_TRUNC)) || !name_is_of_modules(name))
-        return;
-    ModuleCopier *copier = g_malloc(sizeof *copier + strlen(name) + 1);
-    *copier = (ModuleCopier){caller->pid, now(), flags & O_EXCL,
-                             name_is_object(name) ? 0 : directory->id};
-    memcpy(copier->name, name, strlen(name) + 1);
-    g_hash_table_add(mount->module_copiers, copier);
-}
-
 bool module_file_find_copied(Mount *mount, const Caller *caller, const Node *directory,
                              const char *name, Entry *entry)
 {
-    const ModuleCopier *copier = g_hash_table_lookup(mount->module_copiers, &caller->pid);
-    if (!copier || copier->directory != directory->id || !g_str_equal(copier->name, name))
+    if (!copier_last_made(mount->copiers, caller->pid, directory, name))
         return false;
     *entry = entry_of_closed(next_ino(mount));
     return true;
-}
-
-void module_file_forget_copy(Mount *mount, const Caller *caller)
-{
-    ModuleCopier *copier = g_hash_table_lookup(mount->module_copiers, &caller->pid);
-    if (copier)
-        copier->directory = 0;
-}
-
-bool module_file_has_copier(const Mount *mount, const Caller *caller)
-{
-    const ModuleCopier *copier = g_hash_table_lookup(mount->module_copiers, &caller->pid);
-    return copier && copier->is_exclusive;
-}
-
-static gboolean is_old(void *copier, void *value, void *context)
-{
-    (void)value, (void)context;
-    return llabs(now() - ((const ModuleCopier *)copier)->time) > COPY_REMEMBERED_FOR;
-}
-
-void module_files_tidy(Mount *mount)
-{
-    g_hash_table_foreach_remove(mount->module_copiers, is_old, NULL);
 }
 
 static bool adds_like_a_runtime(int flags)

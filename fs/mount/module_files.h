@@ -19,19 +19,9 @@ int module_file_create(Mount *mount, const Caller *caller, const Inode *director
 // its modules and gives -ESTALE, so that the runtime creates it anew. Otherwise it gives 0.
 int module_file_take_over(Mount *mount, const Caller *caller, const Inode *inode, int flags);
 
-// Programs that copy a file in then set its attributes by name. So for its copier the name of the
-// last one leads to an inode that takes those, and otherwise does not exist.
-void module_file_note_copy(Mount *mount, const Caller *caller, const Node *directory,
-                           const char *name, int flags);
+// For its copier, the name of the last file leads to an inode that takes attributes; see copiers.h.
 bool module_file_find_copied(Mount *mount, const Caller *caller, const Node *directory,
                              const char *name, Entry *entry);
-void module_file_forget_copy(Mount *mount, const Caller *caller);
-
-// Whether it has just created a file of modules as `cp -r` and tar do. They are about to create the
-// index too, and must not find one there.
-bool module_file_has_copier(const Mount *mount, const Caller *caller);
-
-void module_files_tidy(Mount *mount);
 
 // These are for an inode of ROLE_MODULE_FILE.
 int module_file_describe(const Mount *mount, Ino ino, Entry *entry);

@@ -1,16 +1,6 @@
 #include "fs/mount/mount_private.h"
 
-#include "fs/mount/module_files.h"
 #include "fs/mount/refusals.h"
-
-#define COPY_LASTS (60 * NS_PER_SECOND)
-#define COPY_PAUSE_MAX (2 * NS_PER_SECOND) // between two files of one copy
-
-typedef struct {
-    NodeId node; // first, as it is the key
-    pid_t pid;
-    int64_t began;
-} Copier;
 
 Mount *mount_new(Engine *engine, const char *store_link, bool restarted)
 {
@@ -28,8 +18,7 @@ Mount *mount_new(Engine *engine, const char *store_link, bool restarted)
         .made_labels = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .shut_out = g_hash_table_new_full(g_int_hash, g_int_equal, g_free, NULL),
         .offered = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
-        .copiers = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
-        .module_copiers = g_hash_table_new_full(g_int_hash, g_int_equal, g_free, NULL),
+        .copiers = copiers_new(),
         .large_sizes = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
     };
     return mount;
@@ -39,8 +28,7 @@ void mount_free(Mount *mount)
 {
     g_bytes_unref(mount->rendered.bytes);
     g_hash_table_unref(mount->large_sizes);
-    g_hash_table_unref(mount->module_copiers);
-    g_hash_table_unref(mount->copiers);
+    copiers_free(mount->copiers);
     g_hash_table_unref(mount->offered);
     g_hash_table_unref(mount->shut_out);
     g_hash_table_unref(mount->made_labels);
@@ -52,36 +40,16 @@ void mount_free(Mount *mount)
     g_free(mount);
 }
 
-void mount_note_copier(Mount *mount, const Node *node, pid_t copier)
-{
-    if (copier)
-        mount->last_copy = now();
-    if (copier && node->object)
-        g_hash_table_add(mount->copiers,
-                         g_memdup2(&(Copier){node->id, copier, now()}, sizeof(Copier)));
-    else
-        g_hash_table_remove(mount->copiers, &node->id);
-}
-
 bool mount_hides_from(const Mount *mount, const Inode *inode, const Caller *caller)
 {
-    const Copier *copier = inode->role == ROLE_NOTES && inode_is_writable(inode)
-                               ? g_hash_table_lookup(mount->copiers, &inode->node->id)
-                               : NULL;
-    return copier && copier->pid == caller->pid;
-}
-
-static gboolean is_old(void *copier, void *value, void *context)
-{
-    (void)value, (void)context;
-    return llabs(now() - ((const Copier *)copier)->began) > COPY_LASTS;
+    return inode->role == ROLE_NOTES && inode_is_writable(inode) &&
+           copier_made_object(mount->copiers, caller->pid, inode->node);
 }
 
 void mount_tidy(Mount *mount)
 {
     handles_tidy(mount->handles);
-    g_hash_table_foreach_remove(mount->copiers, is_old, NULL);
-    module_files_tidy(mount);
+    copiers_tidy(mount->copiers);
     refusals_log(mount, false);
 }
 
@@ -92,7 +60,7 @@ uint64_t mount_unknown_labels(const Mount *mount)
 
 bool mount_is_being_copied_into(const Mount *mount)
 {
-    return llabs(now() - mount->last_copy) < COPY_PAUSE_MAX;
+    return copiers_are_busy(mount->copiers);
 }
 
 bool mount_has_open_files(const Mount *mount)

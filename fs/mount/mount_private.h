@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fs/mount/callers.h"
+#include "fs/mount/copiers.h"
 #include "fs/mount/handles.h"
 #include "fs/mount/inode.h"
 
@@ -26,17 +27,15 @@ struct Mount {
     GHashTable *turned_away; // the pid of each reader who is to get another lane
     GHashTable *made_labels; // each label whose directory was made by mkdir
     GHashTable *shut_out;    // the uid of each user who was refused entry
-    GHashTable *copiers;     // NodeId -> Copier, for each object that was created as cp and tar do
+    Copiers *copiers;
     GHashTable
         *large_sizes; // NodeId -> size, for each object whose live file was large when last made
     uint64_t unknown_labels; // dumps
     struct {
         int error; // 0 if all are in the log
         int64_t first, last;
-    } refusals;                 // of dumps, for want of disk or memory
-    int64_t last_copy;          // when a file was last created as cp and tar do
-    GHashTable *module_copiers; // see module_files.c
-    uint64_t module_files;      // the number of the next, from a random start
+    } refusals;            // of dumps, for want of disk or memory
+    uint64_t module_files; // the number of the next, from a random start
     struct {
         NodeId directory;
         pid_t by;
@@ -67,9 +66,7 @@ Handle *mount_await_handle(Mount *mount, HandleId id);
 // The visible entry of a directory that has this very name.
 bool mount_find(const Inode *directory, const char *name, Inode *found);
 
-// Copying x.gcda in can bring x.gcno into view. The copier, about to create that file too, must not
-// find it there. `copier` is 0 for an object that was created in any other way.
-void mount_note_copier(Mount *mount, const Node *node, pid_t copier);
+// Whether these are notes that the caller is about to copy in; see copiers.h.
 bool mount_hides_from(const Mount *mount, const Inode *inode, const Caller *caller);
 
 // Lets the caller list directories for a while without a new search for notes.

@@ -166,7 +166,7 @@ static Process *admit_writer(Mount *mount, const Caller *caller)
 int mount_open(Mount *mount, const Caller *caller, Ino ino, int flags, Opened *opened)
 {
     if (inode_role(ino) == ROLE_MODULE_FILE) // The kernel's second try creates the file.
-        module_file_forget_copy(mount, caller);
+        copier_forget_name(mount->copiers, caller->pid);
     Inode inode;
     TRY(inode_resolve(mount, ino, &inode));
     const bool may_write = inode_is_writable(&inode)
@@ -256,7 +256,7 @@ static int create(Mount *mount, const Caller *caller, Ino parent, const char *na
         TRY(flags & O_EXCL ? -EEXIST : mount_describe(mount, &inode, entry));
         return mount_open(mount, caller, entry->ino, flags, opened);
     }
-    module_file_note_copy(mount, caller, directory.node, name, flags);
+    copiers_note_name(mount->copiers, caller->pid, directory.node, name, flags);
     if (of_modules)
         return module_file_create(mount, caller, &directory, name, mode, flags, process, entry,
                                   opened);
@@ -272,8 +272,7 @@ static int create(Mount *mount, const Caller *caller, Ino parent, const char *na
                       directory.node, name, object ? NODE_OBJECT : NODE_FILE, mode & ALLPERMS, NULL,
                       &inode.node));
     TRY(mount_describe_sized(mount, &inode, 0, entry));
-    mount_note_copier(mount, inode.node,
-                      flags & O_EXCL && (flags & O_ACCMODE) == O_WRONLY ? caller->pid : 0);
+    copiers_note_node(mount->copiers, caller->pid, inode.node, flags);
     // Until its first dump is accepted, nobody else finds an object.
     entry->name_lasts = !object;
     return object ? open_object_to_write(mount, caller, &inode, entry->ino, flags, process, opened)
