@@ -2,9 +2,12 @@
 
 import os
 import shutil
+import signal
+
+import pytest
 
 from llvm import IR, LLVM_19, RAW, raw_files, runs_of, train
-from support import gcdafs, gcdafs_json
+from support import GCDAFS, gcdafs, gcdafs_json, run
 
 PGO = runs_of("clang19-pgo")
 
@@ -59,6 +62,28 @@ def test_runs_at_rest_count_once_and_looking_changes_nothing(mount):
     raw_files(prof)[0].unlink()
     copy_in(prof, PGO[2])
     assert_holds(prof, PGO[2])
+
+
+@pytest.mark.parametrize("calls", ["renameat,renameat2", "unlinkat", "write,pwrite64", "fsync,fdatasync"])
+def test_a_kill_while_files_are_folded_in_loses_and_repeats_nothing(calls, tmp_path):
+    """The engine runs in the command's own process, which is killed at each of these calls in turn."""
+    copy_in(tmp_path / "start", PGO[0])
+    for file in PGO[1:]:
+        shutil.copy(file, tmp_path / "start")
+    expected, kills = LLVM_19.text(*PGO), 0
+    for number in (1, 2, 3, 4, 6, 9):
+        prof = shutil.copytree(tmp_path / "start", tmp_path / str(number))
+        result = run("strace", "-fo", tmp_path / "trace", f"-einject={calls}:signal=KILL:when={number}",
+                     GCDAFS, "snapshot", prof, "cut", status=None, env={"LSAN_OPTIONS": "detect_leaks=0"})
+        if result.returncode == 0:
+            break
+        assert result.returncode == -signal.SIGKILL
+        kills += 1
+        assert gcdafs_json("show", prof)["runs"] == 3
+        gcdafs("snapshot", prof, "whole")
+        assert len(raw_files(prof)) == 1
+        assert LLVM_19.text(prof / "default.profdata") == LLVM_19.text(*raw_files(prof)) == expected
+    assert kills >= 2
 
 
 def test_other_files_are_left_alone(tmp_path):

@@ -3,6 +3,7 @@
 #include "fs/base/log.h"
 #include "fs/base/system.h"
 #include "fs/mirror/mirror.h"
+#include "fs/mirror/written.h"
 #include "fs/tree/view_index.h"
 #include "merge/base/names.h"
 #include "merge/model/staleness.h"
@@ -206,6 +207,19 @@ static int drop_outdated_files(Profile *profile, const StoredProfile *stored)
     return 0;
 }
 
+// After a crash, files of modules may be left whose counts the store has.
+static int drop_folded_files(const StoredProfile *stored, GPtrArray *paths)
+{
+    g_autoptr(GHashTable) facts = facts_new();
+    TRY(paths->len ? store_load_facts(stored->reader->store, facts) : 0);
+    for (guint i = paths->len; i-- > 0;) {
+        g_autofree char *path = g_strconcat(stored->prefix, paths->pdata[i], NULL);
+        if (written_in_facts(facts, path).kind == WRITTEN_FOLDED)
+            g_ptr_array_remove_index_fast(paths, i);
+    }
+    return 0;
+}
+
 static void list_ordinary_module_files(const Profile *profile, const StoredProfile *stored,
                                        GPtrArray *paths)
 {
@@ -239,6 +253,7 @@ static int open_tree(Profile *profile, const json_t *settings)
         sort_entries(profile);
         drop_files_being_made(profile, began);
         TRY(drop_outdated_files(profile, stored));
+        TRY(drop_folded_files(stored, unfolded));
     }
     profile_fold_modules(profile, unfolded, true);
     return 0;
