@@ -6,6 +6,7 @@
 #include "fs/mirror/mirror_private.h"
 
 #include "fs/base/log.h"
+#include "fs/base/running_file.h"
 #include "fs/engine/intake_modules.h"
 #include "fs/tree/view_index.h"
 
@@ -93,6 +94,23 @@ static int leave_file(Mirror *mirror, const char *path, Span file, const struct 
     return 0;
 }
 
+// `owner` keeps the texts. It must be all zero.
+static Writer writer_of(Engine *engine, int parent, const char *owner_name, RunningOwner *owner)
+{
+    Writer writer = *engine_self(engine);
+    auto_fd fd = g_str_has_prefix(owner_name, RUNNING_START)
+                     ? openat(parent, owner_name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
+                     : -1;
+    if (fd < 0 || read(fd, owner, sizeof *owner - 1) < (ssize_t)offsetof(RunningOwner, label))
+        return writer;
+    owner->program[sizeof owner->program - 1] = '\0';
+    writer.label = *owner->label ? owner->label : NULL;
+    writer.program = *owner->program ? owner->program : NULL;
+    writer.session = owner->session;
+    writer.starts_run = owner->is_first;
+    return writer;
+}
+
 static int fold_file(FoldPass *pass, const char *path)
 {
     Engine *engine = pass->mirror->engine;
@@ -107,7 +125,8 @@ static int fold_file(FoldPass *pass, const char *path)
     const int read = read_all(fd, IMAGE_SIZE_MAX, &bytes);
     TRY(read == -EFBIG ? 0 : read);
     const Span file = bytes ? span_of_bytes(bytes) : (Span){NULL, 0};
-    const bool is_continuous = is_of_this_run(pass->mirror, &status);
+    const bool is_continuous =
+        is_of_this_run(pass->mirror, &status) || g_str_has_prefix(name, RUNNING_START);
     const ParseError error =
         bytes ? modules_each(file, &pass->scratch,
                              &(ModuleVisitor){has_parsed, note_sound, pass->sound, is_continuous})
@@ -123,7 +142,12 @@ static int fold_file(FoldPass *pass, const char *path)
     written_set(pass->mirror->files, path, (Written){0});
     if (claimed == CLAIM_LEASED && fcntl(fd, F_GETLEASE) != F_WRLCK) // A runtime is opening it.
         return 0;
-    TRY(intake_modules(engine, engine_self(engine), path, file, is_continuous));
+    g_autofree char *owner_name = g_strconcat(name, RUNNING_OWNER, NULL);
+    g_autofree RunningOwner *owner = g_new0(RunningOwner, 1);
+    const Writer writer = writer_of(engine, parent, owner_name, owner);
+    TRY(intake_modules(engine, &writer, path, file, is_continuous));
+    if (owner->session)
+        unlinkat(parent, owner_name, 0);
     written_set(pass->mirror->files, taken, (Written){.kind = WRITTEN_FOLDED});
     g_ptr_array_add(pass->folded, g_steal_pointer(&taken));
     return 0;

@@ -20,8 +20,9 @@ static const char *const causes[TAKER_RESULTS] = {
                         "the engine lacks CAP_SYS_PTRACE",
     [TAKER_BUSY] = "has a thread that makes no system call, so its counts would not be exact; "
                    "unfinished=all takes them anyway",
-    [TAKER_NOT_READABLE] = "has counters that only its own runtime can reach, as with clang, Rust "
-                           "and GCC before 9; it can call gcdafs_flush or __gcov_dump itself",
+    [TAKER_NOT_READABLE] = "has counters that only its own runtime can reach, as with clang's "
+                           "--coverage and GCC before 9, where it can call gcdafs_flush or "
+                           "__gcov_dump itself, or in a profile that is left to that runtime",
 };
 
 int collector_flush(Collector *collector, const Request *request)

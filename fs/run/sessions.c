@@ -133,7 +133,7 @@ static void add_path(GHashTable *paths, const char *path)
 
 static void count(Session *session, const Writer *writer, const char *path)
 {
-    session->runs += !writer->session && writer->starts_run;
+    session->runs += writer->starts_run;
     session->rejected += !path;
     add_path(session->objects, path);
     add_path(session->direct, writer->session ? NULL : path);

@@ -7,8 +7,9 @@ import signal
 import pytest
 
 from llvm import FRONT_END, IR, LLVM_14, LLVM_19, raw_files, train
+from llvm_serving import calls_by_label
 from running import shell_under_run, summary, under_run
-from support import PROGRAMS, TESTS, gcdafs, gcdafs_json, run
+from support import PROGRAMS, TESTS, gcdafs, run
 
 # The first run describes the module, so the others hand over only their counts.
 FOUR_RUNS = """GCDAFS_LABEL=label1 "$1" 1
@@ -17,10 +18,6 @@ FOUR_RUNS = """GCDAFS_LABEL=label1 "$1" 1
 
 def build_forks(path, *flags):
     return LLVM_19.build(path, *flags, "-s", f"-I{TESTS.parent}", source=PROGRAMS / "forks.c")
-
-
-def calls_by_label(directory):
-    return {row["label"]: row["count"] for row in gcdafs_json("which", directory, "work")["labels"]}
 
 
 @pytest.mark.parametrize("llvm, flags", [(LLVM_14, IR), (LLVM_19, IR), (LLVM_19, FRONT_END)], ids=str)
@@ -88,10 +85,3 @@ def test_what_cannot_be_merged_stays_an_ordinary_file(tmp_path):
     result = under_run(prof, program, 1, env={"LLVM_PROFILE_FILE": prof / "one.profraw"})
     assert "temporal" in result.stderr and sorted(os.listdir(prof)) == [".gcdafs", "one.profraw"]
     run(LLVM_19.tool("llvm-profdata"), "show", prof / "one.profraw")
-
-
-def test_continuous_mode_is_left_to_the_runtime(tmp_path):
-    program = build_forks(tmp_path / "forks", *FRONT_END, "-mllvm", "-runtime-counter-relocation")
-    prof = tmp_path / "prof"
-    under_run(prof, program, "_exit", env={"LLVM_PROFILE_FILE": prof / "%c%p.profraw"}, options=["--strict"])
-    assert calls_by_label(prof) == {"default": 4}

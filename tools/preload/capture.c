@@ -3,7 +3,7 @@
 #include "tools/preload/clang.h"
 #include "tools/preload/gcc_counters.h"
 #include "tools/preload/gcc_places.h"
-#include "tools/preload/llvm.h"
+#include "tools/preload/llvm_modules.h"
 #include "tools/preload/modules.h"
 #include "tools/preload/packet.h"
 #include "tools/preload/pages.h"
@@ -141,7 +141,7 @@ static bool may_have_counts(void)
     FOR_EACH_MODULE (module)
         if (!module->is_unloading && (!gcc_root(module) || gcc_has_counts(module)))
             return true;
-    return exposed.has_llvm_runtime;
+    return exposed.llvm_module_count;
 }
 
 bool capture_all(Capture capture)
@@ -152,12 +152,11 @@ bool capture_all(Capture capture)
     FOR_EACH_MODULE (module)
         if (!module->is_unloading && gcc_root(module))
             is_complete &= capture_module(module, &capture);
+    is_complete &= llvm_capture_all(capture);
     // These come last, since their runtime may hang in a process that has crashed.
     FOR_EACH_MODULE (module)
         if (!module->is_unloading && !gcc_root(module) && !has_dumped_for_good(capture.kind))
             is_complete &= memory_is_own() && clang_capture(module, capture);
-    if (exposed.has_llvm_runtime)
-        is_complete &= memory_is_own() && llvm_capture_all(capture);
     return is_complete;
 }
 

@@ -16,7 +16,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { DUMP_FD = INT_MAX, LEFT_OUT = -2, STAMP_OFFSET = 8 };
+enum { LEFT_OUT = -2, STAMP_OFFSET = 8 };
 
 // Never NULL, which a program may pass for a stream.
 #define NO_STREAM ((FILE *)&dump)
@@ -66,10 +66,9 @@ static bool is_new_round(const char *path)
     return true;
 }
 
-static ssize_t append(void *cookie, const char *bytes, size_t size)
+static ssize_t append(void *image, const char *bytes, size_t size)
 {
-    (void)cookie;
-    if (image_append(&dump.image, bytes, size))
+    if (image_append(image, bytes, size))
         return (ssize_t)size;
     errno = ENOSPC;
     return 0;
@@ -83,23 +82,33 @@ static ssize_t read_nothing(void *cookie, char *bytes, size_t size)
 }
 
 // Runtimes seek only to where they are.
-static int seek_nowhere(void *cookie, off64_t *offset, int whence)
+static int seek_nowhere(void *image, off64_t *offset, int whence)
 {
-    (void)cookie;
-    const off64_t size = (off64_t)image_size(&dump.image);
+    const off64_t size = (off64_t)image_size(image);
     *offset += whence == SEEK_SET ? 0 : size;
     return *offset == size ? 0 : -1;
 }
 
-static bool open_stream(void)
+static FILE *open_unbuffered(Image *image)
 {
     FILE *stream =
-        LIBC(fopencookie)(NULL, "r+", (cookie_io_functions_t){read_nothing, append, seek_nowhere});
-    if (!stream)
-        return false;
-    LIBC(setvbuf)(stream, NULL, _IONBF, 0);
-    dump.stream = stream;
-    return true;
+        LIBC(fopencookie)(image, "r+", (cookie_io_functions_t){read_nothing, append, seek_nowhere});
+    if (stream)
+        LIBC(setvbuf)(stream, NULL, _IONBF, 0);
+    return stream;
+}
+
+FILE *dumps_open_empty_stream(void)
+{
+    static Image full = {.failed = true};
+    return open_unbuffered(&full);
+}
+
+static bool open_stream(void)
+{
+    FILE *stream = open_unbuffered(&dump.image);
+    dump.stream = stream ? stream : NO_STREAM;
+    return stream;
 }
 
 // So that the engine can tell a process that dies in mid-dump.
@@ -240,13 +249,14 @@ HOOK_FSTAT(__fxstat64, (int version, int fd, void *status), (version, fd, status
 
 HOOK(FILE *, fdopen, (int fd, const char *mode))
 {
-    return is_dump(fd) ? dump.stream : NEXT(fdopen)(fd, mode);
+    FILE *of_llvm = llvm_stream_of(fd);
+    return of_llvm ? of_llvm : is_dump(fd) ? dump.stream : NEXT(fdopen)(fd, mode);
 }
 
 __attribute__((noinline)) static size_t write_slowly(const void *bytes, size_t size, size_t count,
                                                      FILE *file)
 {
-    if (llvm_is_dumping() && llvm_write(bytes, size * count, file))
+    if (llvm_write(bytes, size * count, file))
         return count;
     if (file != dump.stream)
         return REMEMBERED(fwrite, symbol_next("fwrite"))(bytes, size, count, file);
@@ -254,7 +264,7 @@ __attribute__((noinline)) static size_t write_slowly(const void *bytes, size_t s
     dump.is_packed = dump.from_clang && image_size(&dump.image) == 0 &&
                      clang_pack_image(bytes, size * count, &dump.aim, &dump.runs) &&
                      packet_finish(&(Post){0}, dump.runs, 0);
-    return dump.is_packed || append(NULL, bytes, size * count) ? count : 0;
+    return dump.is_packed || append(&dump.image, bytes, size * count) ? count : 0;
 }
 
 // From GCC 12 on, this is called for every word of a dump. It fits one cache line.
@@ -311,7 +321,7 @@ static bool hand_over(void)
 HOOK(int, fclose, (FILE * file))
 {
     if (file != dump.stream)
-        return NEXT(fclose)(file);
+        return llvm_close(file) ? 0 : NEXT(fclose)(file);
     const int saved_errno = errno;
     const bool is_discarded = dump.files_to_discard > 0;
     if (is_discarded && --dump.files_to_discard > 0)

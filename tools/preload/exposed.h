@@ -29,11 +29,11 @@ typedef struct {
     _Atomic(const void *) turn;            // the thread that is dumping or reading counters
     _Atomic uint32_t interruptions;        // signal handlers that are running between two calls
     bool gcc_has_dumped, clang_has_dumped; // Its runtime has written a file, or tried to.
-    bool has_llvm_runtime;                 // see llvm.h
     int64_t started;
     char ***environment;
     const char *variable, *label, *command;
-    uint32_t module_count;
+    struct LlvmModule *llvm_modules; // see llvm_modules.h
+    uint32_t llvm_module_count, module_count;
     Module modules[MODULES_MAX];
 } Exposed;
 

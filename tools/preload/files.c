@@ -43,8 +43,9 @@ static int open_file(Open *next, const char *path, int flags, mode_t mode, const
 {
     if (!setting()->variable)
         return next(path, flags, mode);
-    if (llvm_is_dumping())
-        return llvm_open(path);
+    int given = -1;
+    if (llvm_takes_open(path, flags, &given))
+        return given;
     if (runtime_is_opening(path, flags, caller)) {
         const int saved_errno = errno;
         const int fd = dump_open(path, flags);
@@ -126,22 +127,21 @@ HOOK_CHECKED_OPEN(__openat64_2, at, (int at, const char *path, int flags), (at, 
 typedef FILE *OpenStream(const char *path, const char *mode);
 
 // LLVM's runtime would leave an empty file for each process.
-static FILE *open_stream(OpenStream *next, const char *path, const char *mode)
+static FILE *open_stream(OpenStream *next, const char *path, const char *mode, const void *caller)
 {
-    if (llvm_is_dumping()) {
-        const int fd = llvm_open(path);
-        return fd < 0 ? NULL : LIBC(fdopen)(fd, mode);
-    }
-    if (llvm_is_emptying(mode) && system_access(path, F_OK) == -ENOENT)
+    FILE *given = llvm_open_stream(path, mode);
+    if (given)
+        return given;
+    if (llvm_is_emptying(path, mode, caller) && system_access(path, F_OK) == -ENOENT)
         return next("/dev/null", mode);
     watch_file(AT_FDCWD, path, WRITES(mode));
     return next(path, mode);
 }
 
-#define HOOK_FOPEN(name)                                     \
-    HOOK(FILE *, name, (const char *path, const char *mode)) \
-    {                                                        \
-        return open_stream(NEXT(name), path, mode);          \
+#define HOOK_FOPEN(name)                                                         \
+    HOOK(FILE *, name, (const char *path, const char *mode))                     \
+    {                                                                            \
+        return open_stream(NEXT(name), path, mode, __builtin_return_address(0)); \
     }
 HOOK_FOPEN(fopen)
 HOOK_FOPEN(fopen64)

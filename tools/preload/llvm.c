@@ -1,239 +1,326 @@
 #include "tools/preload/llvm.h"
 
+#include "tools/preload/dumps.h"
 #include "tools/preload/ends.h"
-#include "tools/preload/image.h"
-#include "tools/preload/llvm_counters.h"
-#include "tools/preload/memory.h"
+#include "tools/preload/environment.h"
+#include "tools/preload/llvm_continuous.h"
 #include "tools/preload/modules.h"
-#include "tools/preload/names.h"
-#include "tools/preload/packet.h"
 #include "tools/preload/preload.h"
 #include "tools/preload/process.h"
+#include "tools/preload/runtime.h"
 
-#include <sys/mman.h>
+typedef enum {
+    NEXT_UNKNOWN,
+    NEXT_EMPTIES_FILE, // or maps it
+    NEXT_MAPS_FILE,
+    NEXT_SETS_HANDLER,
+    NEXT_DUMPS,
+    NEXT_MAY_DUMP, // unless it is not a runtime at all
+} NextStep;
 
-typedef void Handler(void *argument);
+static _Thread_local struct {
+    NextStep next_step;
+    const void *asker;  // of the last variable
+    LlvmModule *module; // whose runtime that is, while it starts
+    bool dumps_plainly;
+} thread __attribute__((tls_model("initial-exec")));
 
-typedef struct {
-    Handler *handler; // NULL once the module has dumped for good
-    void *argument;
-    LlvmImage last; // Its `written` is 0 until the handler has been called.
-} Runtime;
-
-static Runtime runtimes[MODULES_MAX] LARGE;
-static uint32_t runtime_count;
-
-typedef enum { NEXT_UNKNOWN, NEXT_EMPTIES_FILE, NEXT_SETS_HANDLER } NextStep;
-static _Thread_local NextStep next_step __attribute__((tls_model("initial-exec")));
-
-// The turn guards it.
+// The dump that leads nowhere. The turn guards it.
 static struct {
-    Runtime *runtime; // NULL between dumps
-    bool only_looks;
-    bool has_opened, has_place;
-    bool is_default_name; // The program was given no place for its file.
-    Aim aim;
-    Image image;
+    bool is_going, is_programs;
+    LlvmModule *module; // Of the program's own dump, it is known only once the file is open.
+    const char *path;   // NULL until it is opened
+    FILE *stream;
 } dump;
 
-void llvm_note_variable(const char *name)
+static bool is_dumping(void)
 {
-    next_step = strcmp(name, "__LLVM_PROFILE_RT_INIT_ONCE") == 0     ? NEXT_EMPTIES_FILE
-                : strcmp(name, "LLVM_VP_MAX_NUM_VALS_PER_SITE") == 0 ? NEXT_SETS_HANDLER
-                                                                     : NEXT_UNKNOWN;
+    return dump.is_going && turn_is_mine();
 }
 
-bool llvm_is_emptying(const char *mode)
+void llvm_forget_dump(void)
 {
-    const bool empties = next_step == NEXT_EMPTIES_FILE && mode && strcmp(mode, "w") == 0;
-    next_step = empties ? NEXT_UNKNOWN : next_step;
-    return empties && setting()->variable;
+    dump.is_going = false;
 }
 
-bool llvm_is_dumping(void)
+// Returns whether it opened a file. If not, the program has dumped, or has given it a stream.
+static bool follow_handler(LlvmModule *module)
 {
-    return dump.runtime && turn_is_mine();
+    dump = (typeof(dump)){.is_going = true, .module = module};
+    module->handler(module->argument);
+    dump.is_going = false;
+    return dump.path;
 }
 
-// With %m the runtime locks, measures and truncates its file, all of which an empty one allows.
-int llvm_open(const char *path)
+static void dump_plainly(void (*handler)(void *), void *argument)
 {
-    names_begin_round();
-    dump.has_opened = true;
-    dump.has_place = names_find(path, &dump.aim);
-    dump.is_default_name = starts_with(path, "default") && !*strchrnul(path, '/');
-    const int fd = (int)SYSTEM_CALL(memfd_create, "profile", MFD_CLOEXEC);
-    errno = fd < 0 ? -fd : errno;
-    return fd < 0 ? -1 : fd;
+    thread.dumps_plainly = true;
+    handler(argument);
+    thread.dumps_plainly = false;
 }
 
-bool llvm_write(const void *bytes, size_t size, FILE *file)
+// A runtime's texts lie in its module, even where a sanitizer passes its calls on.
+static LlvmModule *module_holding(const char *text)
 {
-    if (!dump.has_opened || LIBC(fileno)(file) == STDERR_FILENO)
+    FOR_EACH_LLVM_MODULE (module)
+        if (module->state == LLVM_IN_MEMORY && module_holds(&module->image.memory, (uintptr_t)text))
+            return module;
+    return NULL;
+}
+
+// After __llvm_profile_dump the handler would only print a note, so then the next dump must tell.
+static void follow_new_name(LlvmModule *module)
+{
+    if (!module->handler || module->has_written_itself || !ends_begin_capture())
+        return;
+    const int saved_errno = errno;
+    follow_handler(module);
+    errno = saved_errno;
+    ends_finish_capture();
+}
+
+// NULL if there is no room.
+static LlvmModule *add_runtime(const char *text)
+{
+    Module memory = {0};
+    if (!modules_find_extent((uintptr_t)text, &memory.start, &memory.end) || !turn_take())
+        return NULL;
+    LlvmModule *module = llvm_add_module(memory);
+    turn_give_back();
+    return module;
+}
+
+// A runtime asks this whenever it is given a name for its file.
+static void note_naming(const char *text, bool is_first_in_process_tree)
+{
+    LlvmModule *renamed = module_holding(text);
+    if (renamed)
+        follow_new_name(renamed);
+    else if ((thread.module = add_runtime(text)))
+        thread.next_step = is_first_in_process_tree ? NEXT_EMPTIES_FILE : NEXT_MAPS_FILE;
+}
+
+void llvm_note_variable(const char *name, const char *value, const void *caller)
+{
+    thread.next_step = NEXT_UNKNOWN;
+    thread.asker = caller;
+    if (is_dumping() && !dump.module && strcmp(name, "LLVM_VP_BUFFER_SIZE") == 0)
+        dump.module = module_holding(name);
+    if (strcmp(name, "LLVM_VP_MAX_NUM_VALS_PER_SITE") == 0 &&
+        (thread.module = module_holding(name)))
+        thread.next_step = NEXT_SETS_HANDLER;
+    if (strcmp(name, "__LLVM_PROFILE_RT_INIT_ONCE") == 0 && setting()->variable)
+        note_naming(name, !value);
+}
+
+bool llvm_note_announcement(const void *caller)
+{
+    thread.next_step = NEXT_UNKNOWN;
+    if (is_dumping() && !dump.is_programs) {
+        dump.module->announcer = caller;
+        return true;
+    }
+    FOR_EACH_LLVM_MODULE (module) {
+        if (module->state != LLVM_IN_MEMORY || thread.dumps_plainly)
+            continue;
+        if (module->announcer == caller)
+            thread.next_step = NEXT_DUMPS;
+        else if (!module->handler && thread.next_step == NEXT_UNKNOWN)
+            thread.next_step = NEXT_MAY_DUMP;
+    }
+    return false;
+}
+
+// A program that starts the runtime by hand goes on to open files of its own.
+bool llvm_is_emptying(const char *path, const char *mode, const void *caller)
+{
+    if (thread.next_step != NEXT_EMPTIES_FILE || !mode || strcmp(mode, "w") != 0)
         return false;
-    llvm_image_note(&dump.runtime->last, bytes, size);
-    if (!dump.only_looks)
-        image_append(&dump.image, bytes, size);
+    thread.next_step = NEXT_MAPS_FILE;
+    return ends_in(path, ".profraw") || runtime_is_same_function(caller, thread.asker);
+}
+
+static bool is_continuous(const char *path)
+{
+    const char *pattern = environment_find(environ, "LLVM_PROFILE_FILE");
+    for (const char *at = pattern; at && *at; at++)
+        if (starts_with(at, "%c"))
+            return true;
+    return (!pattern || !*pattern) && ends_in(path, ".profraw");
+}
+
+// It has no system call, and reads as empty. That allows all that a runtime does for %m.
+static FILE *open_nowhere(void)
+{
+    if (!dump.stream)
+        dump.stream = dumps_open_empty_stream();
+    return dump.stream;
+}
+
+// Without a handler the dump cannot be repeated, so it must go the plain way now or never.
+static void begin_programs_dump(const char *path, bool has_handler)
+{
+    if (!process_is_instrumented() || !ends_begin_capture())
+        return;
+    if (has_handler || llvm_may_take_all(path)) {
+        dump = (typeof(dump)){.is_going = true, .is_programs = true};
+        return;
+    }
+    process_note_plain_dump();
+    ends_finish_capture();
+}
+
+// `appends` and `updates` tell how it is opened. Gives DUMP_FD for a dump.
+static int open_for_runtime(const char *path, bool appends, bool updates)
+{
+    const NextStep step = thread.next_step;
+    if (step == NEXT_UNKNOWN && !dump.is_going)
+        return -1;
+    thread.next_step = NEXT_UNKNOWN;
+    if ((step == NEXT_EMPTIES_FILE || step == NEXT_MAPS_FILE) && updates && is_continuous(path))
+        return llvm_open_continuous(thread.module, path);
+    if ((appends || updates) &&
+        (step == NEXT_DUMPS || (step == NEXT_MAY_DUMP && ends_in(path, ".profraw"))))
+        begin_programs_dump(path, step == NEXT_DUMPS);
+    if (!is_dumping() || dump.path)
+        return -1;
+    dump.path = path;
+    return DUMP_FD;
+}
+
+bool llvm_takes_open(const char *path, int flags, int *fd)
+{
+    *fd = open_for_runtime(path, false, flags == (O_RDWR | O_CREAT));
+    return *fd >= 0;
+}
+
+FILE *llvm_stream_of(int fd)
+{
+    return fd == DUMP_FD && is_dumping() ? open_nowhere() : NULL;
+}
+
+FILE *llvm_open_stream(const char *path, const char *mode)
+{
+    if (!mode || strcmp(mode, "w") == 0)
+        return NULL;
+    const int fd = open_for_runtime(path, strcmp(mode, "ab") == 0, strcmp(mode, "w+b") == 0);
+    return fd < 0 ? NULL : fd == DUMP_FD ? open_nowhere() : LIBC(fdopen)(fd, mode);
+}
+
+bool llvm_write(const void *bytes, size_t size, const FILE *file)
+{
+    if (!is_dumping() || file != dump.stream)
+        return false;
+    if (dump.module && !dump.module->is_located)
+        llvm_image_note(&dump.module->image, bytes, size);
     return true;
 }
 
-static void call_handler(Runtime *runtime, bool only_looks)
+// The counters start from zero, so that a later dump repeats nothing. With %m, a file that is
+// written plainly has first been added to them.
+static void finish_programs_dump(LlvmModule *module)
 {
-    runtime->last = (LlvmImage){runtime->last.start, runtime->last.end};
-    dump.has_opened = false;
-    dump.only_looks = only_looks || !image_begin(&dump.image);
-    dump.runtime = runtime;
-    runtime->handler(runtime->argument);
-    dump.runtime = NULL;
+    const LlvmOutcome outcome = llvm_hand_over(module, &module->image, (Capture){CAPTURE_DUMP});
+    module->has_written_itself = true;
+    dump.is_going = false;
+    if (outcome == LLVM_LEFT_OUTSIDE || (outcome != LLVM_TAKEN && !module->handler))
+        process_note_plain_dump();
+    if (outcome != LLVM_TAKEN && module->handler)
+        dump_plainly(module->handler, module->argument);
+    if (outcome <= LLVM_TAKEN_BUT_WANTED)
+        llvm_clear_counts(&module->image);
 }
 
-static bool pack_counts(Runtime *runtime, uint64_t key, Post *message)
+bool llvm_close(FILE *file)
 {
-    packet_begin();
-    packet_begin_object(&dump.aim);
-    packet_end_object(&dump.aim, key);
-    return llvm_pack_counters(&runtime->last) && packet_finish(message, 1, 0);
-}
-
-// The engine takes the layout from it, and tells the table of names once it has that.
-static bool pack_image(Runtime *runtime, uint64_t key, Post *message)
-{
-    call_handler(runtime, false);
-    if (dump.only_looks || dump.image.failed || !dump.has_place)
+    if (!is_dumping() || file != dump.stream)
         return false;
-    message->record.kind = RECORD_MODULE;
-    message->record.key = key;
-    message->texts[TEXT_PATH] = dump.aim.place;
-    message->image = image_finish(&dump.image, &message->record);
-    message->is_urgent = true;
+    const int saved_errno = errno;
+    dump.stream = NULL;
+    LIBC(fclose)(file);
+    if (dump.module) {
+        llvm_set_path(dump.module, dump.path);
+        dump.module->is_located = true;
+    }
+    if (dump.is_programs && dump.module)
+        finish_programs_dump(dump.module);
+    if (dump.is_programs) {
+        dump.is_going = false;
+        ends_finish_capture();
+    }
+    errno = saved_errno;
     return true;
 }
 
-static bool hand_over(Runtime *runtime, Capture capture)
+// The engine makes the directories that it needs.
+HOOK(int, mkdir, (const char *path, mode_t mode))
 {
-    SpoolHeader *spool = post_spool();
-    if (!spool || !dump.has_place || !llvm_image_is_mergeable(&runtime->last) ||
-        !post_engine_serves())
-        return false;
-    bool is_packable = false;
-    const size_t directory = (size_t)(last_component(dump.aim.place) - dump.aim.place);
-    const uint64_t key = spool_mix(spool_name_key(dump.aim.place, directory),
-                                   llvm_layout_key(&runtime->last, &is_packable)) |
-                         1;
-    SpoolName *name = dump.aim.name = spool_name(spool, key, true);
-    // Whoever lists the directory after this process must find the module's file.
-    const uint32_t era = spool->modules_removed + 1;
-    const bool lacks_file = !setting()->flags[FLAG_MOUNTED] && (!name || name->seen_in != era);
-
-    const pid_t pid = (pid_t)SYSTEM_CALL(getpid);
-    Post message;
-    process_describe(&message, pid);
-    message.record.number = capture.kind == CAPTURE_FLUSH ? RECORD_IS_FLUSH : 0;
-    // As with clang's .gcda files, the counts assume that every call returns.
-    message.record.ending = capture.ending == ENDING_DUMPED ? ENDING_DUMPED : ENDING_INTERRUPTED;
-    message.record.linked = memory_is_own() ? modules_link_time() : exposed.started;
-    process_set_label(&message, capture.label, dump.aim.label);
-    if (!(packet_engine_knows(&dump.aim, key)
-              ? pack_counts(runtime, key, &message)
-              : pack_image(runtime, is_packable ? key : 0, &message)) ||
-        !post(&message))
-        return false;
-    if (process_note_dump(pid) || lacks_file)
-        post_write_all();
-    if (lacks_file && name)
-        name->seen_in = era;
-    return true;
+    return is_dumping() ? 0 : NEXT(mkdir)(path, mode);
 }
 
-// A handler that opens nothing has nothing left to write: the program has dumped, or counts in a
-// mapping of its file.
-static bool capture_runtime(Runtime *runtime, Capture capture)
+HOOK(int, ftruncate, (int fd, long size))
 {
-    dump.has_opened = false;
-    if (system_confined)
-        return false;
-    call_handler(runtime, true);
-    return !dump.has_opened || hand_over(runtime, capture);
+    return fd < 0 && is_dumping() ? 0 : NEXT(ftruncate)(fd, size);
 }
 
-// A file that was aimed outside DIR on purpose is written there too, for the scripts that expect
-// it.
+HOOK(int, ftruncate64, (int fd, int64_t size))
+{
+    return fd < 0 && is_dumping() ? 0 : NEXT(ftruncate64)(fd, size);
+}
+
 static void dump_at_exit(void *context)
 {
-    Runtime *runtime = context;
+    LlvmModule *module = context;
     const int saved_errno = errno;
     const bool has_turn = setting()->variable && ends_begin_capture();
-    const bool is_taken = has_turn && capture_runtime(runtime, (Capture){CAPTURE_DUMP});
-    const bool is_done =
-        is_taken && !(dump.has_opened && dump.aim.outside && !dump.is_default_name);
-    // The engine finds a file below DIR by itself, and says so if it cannot merge it.
-    const bool is_lost =
-        !is_taken && !(has_turn && dump.has_opened && dump.has_place && !dump.aim.outside);
-    if (is_lost)
+    const bool has_opened = has_turn && follow_handler(module);
+    const LlvmOutcome outcome =
+        has_opened ? llvm_hand_over(module, &module->image, (Capture){CAPTURE_DUMP})
+        : has_turn ? LLVM_TAKEN
+                   : LLVM_LEFT_OUTSIDE;
+    if (outcome == LLVM_LEFT_OUTSIDE)
         process_note_plain_dump();
-    else if (!is_taken || !dump.has_opened)
+    else if (outcome == LLVM_LEFT_IN_DIRECTORY || !has_opened || module->has_written_itself)
         process_note_last_capture(true);
-    Handler *handler = runtime->handler;
-    runtime->handler = NULL;
+    void (*handler)(void *) = module->handler;
+    void *argument = module->argument;
+    module->state = LLVM_GONE;
     if (has_turn)
         ends_finish_capture();
     errno = saved_errno;
-    if (!is_done)
-        handler(runtime->argument);
+    if (outcome != LLVM_TAKEN)
+        dump_plainly(handler, argument);
 }
 
-bool llvm_capture_all(Capture capture)
+// These sanitizers put a handler of their own in its place, which may be called only once.
+static bool are_handlers_wrapped(void)
 {
-    bool is_complete = true;
-    for (Runtime *runtime = runtimes; runtime < runtimes + runtime_count; runtime++) {
-        const bool is_taken = runtime->handler && capture_runtime(runtime, capture);
-        is_complete &= is_taken || !runtime->handler;
-        if (is_taken && dump.has_opened)
-            llvm_image_clear_counts(&runtime->last);
-    }
-    return is_complete;
+    extern void __tsan_init(void) __attribute__((weak, visibility("default")));
+    extern void __msan_init(void) __attribute__((weak, visibility("default")));
+    return __tsan_init || __msan_init;
 }
 
-void llvm_prepare_fork(void)
+static bool take_handler(LlvmModule *module, void (*handler)(void *), void *argument)
 {
-    for (Runtime *runtime = runtimes; runtime < runtimes + runtime_count; runtime++)
-        if (runtime->handler && !runtime->last.written && !system_confined)
-            call_handler(runtime, true);
+    if (are_handlers_wrapped() || !turn_take())
+        return false;
+    const int saved_errno = errno;
+    module->handler = handler;
+    module->argument = argument;
+    follow_handler(module);
+    errno = saved_errno;
+    turn_give_back();
+    return true;
 }
 
-void llvm_forget_parent(void)
+HOOK(int, __cxa_atexit, (void (*handler)(void *), void *argument, void *handle))
 {
-    dump.runtime = NULL;
-    for (const Runtime *runtime = runtimes; runtime < runtimes + runtime_count; runtime++)
-        if (runtime->handler && llvm_image_is_mergeable(&runtime->last))
-            llvm_image_clear_counts(&runtime->last);
-}
-
-// NULL if there is no room, or the handler is in no module.
-static Runtime *add_runtime(Handler *handler, void *argument)
-{
-    Runtime *runtime = runtimes;
-    while (runtime < runtimes + runtime_count && runtime->handler)
-        runtime++;
-    uintptr_t start = 0;
-    uintptr_t end = 0;
-    if (runtime == runtimes + MODULES_MAX || !modules_find_extent((uintptr_t)handler, &start, &end))
-        return NULL;
-    *runtime = (Runtime){handler, argument, {start, end}};
-    runtime_count += runtime == runtimes + runtime_count;
-    exposed.has_llvm_runtime = true;
-    return runtime;
-}
-
-HOOK(int, __cxa_atexit, (Handler * handler, void *argument, void *module))
-{
-    Runtime *runtime = NULL;
-    if (next_step == NEXT_SETS_HANDLER && setting()->variable && turn_take()) {
-        next_step = NEXT_UNKNOWN;
-        runtime = add_runtime(handler, argument);
-        turn_give_back();
-        process_is_instrumented();
-    }
-    return runtime ? NEXT(__cxa_atexit)(dump_at_exit, runtime, module)
-                   : NEXT(__cxa_atexit)(handler, argument, module);
+    if (thread.next_step != NEXT_SETS_HANDLER)
+        return NEXT(__cxa_atexit)(handler, argument, handle);
+    thread.next_step = NEXT_UNKNOWN;
+    LlvmModule *module = thread.module;
+    const bool is_taken = take_handler(module, handler, argument);
+    process_is_instrumented();
+    return is_taken ? NEXT(__cxa_atexit)(dump_at_exit, module, handle)
+                    : NEXT(__cxa_atexit)(handler, argument, handle);
 }

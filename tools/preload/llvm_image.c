@@ -1,134 +1,200 @@
 #include "tools/preload/llvm_image.h"
 
 #include "fs/run/spool_names.h"
+#include "tools/preload/llvm_values.h"
 
 #define MAGIC (sizeof(void *) == 8 ? UINT64_C(0xff6c70726f667281) : UINT64_C(0xff6c70726f665281))
+#define FLAG_IR (UINT64_C(1) << 56)
 #define FLAG_BYTE_COUNTERS (UINT64_C(1) << 60)
 #define FLAGS_UNMERGEABLE (UINT64_C(1) << 59 | UINT64_C(3) << 62) // correlated, memory, temporal
 
 enum { OLDEST = 8, WITH_BITMAPS = 9, WITH_VTABLES = 10, WITH_UNIFORM = 11, NEWEST = 11 };
 
-// The words of the header. The last two are there from their versions on.
+// The words of the header. The last four are there from their versions on.
 enum {
     WORD_MAGIC,
     WORD_VERSION,
     WORD_IDS_SIZE,
     WORD_FUNCTIONS,
-    WORD_COUNTERS = 5,
-    WORD_BITMAP_SIZE = 7,
-    WORD_UNIFORM_COUNTERS = 9,
+    WORD_PAD_BEFORE_COUNTERS,
+    WORD_COUNTERS,
+    WORD_PAD_AFTER_COUNTERS,
+    WORD_BITMAP_SIZE,
+    WORD_PAD_AFTER_BITMAP,
+    WORD_UNIFORM_COUNTERS,
+    WORD_PAD_AFTER_UNIFORM,
 };
 
-static uint32_t version_of(const LlvmImage *image)
-{
-    return (uint32_t)image->header[WORD_VERSION];
-}
+// The words that follow those, counted from the first.
+enum { LATE_NAMES_SIZE, LATE_COUNTERS_DELTA, LATE_VTABLES = 4, LATE_VTABLE_NAMES_SIZE };
 
-static size_t header_size(const LlvmImage *image)
+static bool has_byte_counters(const LlvmImage *image)
 {
-    static const uint8_t words[] = {11, 14, 16, 19};
-    return words[version_of(image) - OLDEST] * sizeof(uint64_t);
-}
-
-static size_t counters_size(const LlvmImage *image)
-{
-    const bool are_bytes = image->header[WORD_VERSION] & FLAG_BYTE_COUNTERS;
-    return (size_t)image->header[WORD_COUNTERS] * (are_bytes ? 1 : sizeof(uint64_t));
-}
-
-static size_t bitmaps_size(const LlvmImage *image)
-{
-    return version_of(image) >= WITH_BITMAPS ? (size_t)image->header[WORD_BITMAP_SIZE] : 0;
-}
-
-// A record has two hashes, then pointers of which the last leads to the values, the number of
-// counters, the number of sites of each kind, and the size of its bitmap.
-static size_t values_offset(const LlvmImage *image)
-{
-    const uint32_t version = version_of(image);
-    return 2 * sizeof(uint64_t) +
-           sizeof(void *) * (2U + (version >= WITH_BITMAPS) + (version >= WITH_UNIFORM));
-}
-
-static size_t record_size(const LlvmImage *image)
-{
-    const uint32_t version = version_of(image);
-    const size_t words = version >= WITH_VTABLES ? 4 : version >= WITH_BITMAPS ? 3 : 2;
-    return spool_padded(values_offset(image) + sizeof(void *) + words * sizeof(uint32_t));
+    return image->header[WORD_VERSION] & FLAG_BYTE_COUNTERS;
 }
 
 static bool has_known_header(const LlvmImage *image)
 {
     const uint64_t *header = image->header;
-    return header[WORD_MAGIC] == MAGIC && version_of(image) >= OLDEST &&
-           version_of(image) <= NEWEST && !(header[WORD_VERSION] & FLAGS_UNMERGEABLE) &&
+    const uint32_t version = (uint32_t)header[WORD_VERSION];
+    return header[WORD_MAGIC] == MAGIC && version >= OLDEST && version <= NEWEST &&
+           !(header[WORD_VERSION] & FLAGS_UNMERGEABLE) &&
            (header[WORD_FUNCTIONS] > 0 || header[WORD_COUNTERS] == 0) &&
-           (version_of(image) < WITH_UNIFORM || header[WORD_UNIFORM_COUNTERS] == 0);
+           (version < WITH_UNIFORM || header[WORD_UNIFORM_COUNTERS] == 0);
 }
 
-static void note_records(LlvmImage *image, const uint8_t *records)
+// A record has two hashes, then pointers of which the last leads to the values, the number of
+// counters, the number of sites of each kind, and the size of its bitmap.
+static void measure_records(LlvmView *view, uint32_t version)
 {
-    image->records = records;
-    image->function_count = (size_t)image->header[WORD_FUNCTIONS];
-    image->counter_count = (size_t)image->header[WORD_COUNTERS];
-    image->record_size = record_size(image);
-    image->values_offset = values_offset(image);
-    image->has_vtable_sites = version_of(image) >= WITH_VTABLES;
-    image->has_only_words =
-        !(image->header[WORD_VERSION] & FLAG_BYTE_COUNTERS) && bitmaps_size(image) == 0;
+    const size_t words = version >= WITH_VTABLES ? 4 : version >= WITH_BITMAPS ? 3 : 2;
+    view->values_offset = 2 * sizeof(uint64_t) + sizeof(void *) * (2U + (version >= WITH_BITMAPS) +
+                                                                   (version >= WITH_UNIFORM));
+    view->record_size =
+        spool_padded(view->values_offset + sizeof(void *) + words * sizeof(uint32_t));
+    view->has_vtable_sites = version >= WITH_VTABLES;
+}
+
+static void add_section(LlvmView *view, LlvmSection section, uint64_t size, uint64_t padding)
+{
+    view->sizes[section] = (size_t)size;
+    view->offsets[section + 1] = view->offsets[section] + (size_t)(size + padding);
+}
+
+static void add_names(LlvmView *view, LlvmSection section, uint64_t size)
+{
+    add_section(view, section, size, spool_padded((size_t)size) - size);
+}
+
+// All of the view but its sections, for a known header.
+static void measure(const LlvmImage *image, LlvmView *view)
+{
+    static const uint8_t header_words[] = {11, 14, 16, 19};
+    static const uint8_t first_late_words[] = {7, 9, 9, 12};
+    const uint64_t *header = image->header;
+    const uint32_t version = (uint32_t)header[WORD_VERSION];
+    const uint64_t *late = header + first_late_words[version - OLDEST];
+    const bool has_bitmaps = version >= WITH_BITMAPS;
+    view->image = image;
+    view->header_size = header_words[version - OLDEST] * sizeof *header;
+    view->function_count = (size_t)header[WORD_FUNCTIONS];
+    view->counters_delta = (uintptr_t)late[LATE_COUNTERS_DELTA];
+    view->is_for_pgo = header[WORD_VERSION] & FLAG_IR;
+    measure_records(view, version);
+    view->offsets[LLVM_RECORDS] = view->header_size + (size_t)header[WORD_IDS_SIZE];
+    add_section(view, LLVM_RECORDS, header[WORD_FUNCTIONS] * view->record_size,
+                header[WORD_PAD_BEFORE_COUNTERS]);
+    add_section(view, LLVM_COUNTERS,
+                header[WORD_COUNTERS] * (has_byte_counters(image) ? 1 : sizeof(uint64_t)),
+                header[WORD_PAD_AFTER_COUNTERS]);
+    add_section(view, LLVM_BITMAPS, has_bitmaps ? header[WORD_BITMAP_SIZE] : 0,
+                (has_bitmaps ? header[WORD_PAD_AFTER_BITMAP] : 0) +
+                    (version >= WITH_UNIFORM ? header[WORD_PAD_AFTER_UNIFORM] : 0));
+    add_names(view, LLVM_NAMES, late[LATE_NAMES_SIZE]);
+    const size_t vtable_size = spool_padded(sizeof(uint64_t) + sizeof(void *) + sizeof(uint32_t));
+    add_section(view, LLVM_VTABLE_RECORDS,
+                view->has_vtable_sites ? late[LATE_VTABLES] * vtable_size : 0, 0);
+    add_names(view, LLVM_VTABLE_NAMES, view->has_vtable_sites ? late[LATE_VTABLE_NAMES_SIZE] : 0);
+    view->has_only_words = !has_byte_counters(image) && view->sizes[LLVM_BITMAPS] == 0;
+}
+
+static void note_header(LlvmImage *image, const void *bytes, size_t size)
+{
+    memcpy(image->header, bytes, size < sizeof image->header ? size : sizeof image->header);
 }
 
 void llvm_image_note(LlvmImage *image, const void *bytes, size_t size)
 {
     const size_t at = image->written;
-    const uintptr_t address = (uintptr_t)bytes;
     image->written += size;
     if (at == 0)
-        memcpy(image->header, bytes, size < sizeof image->header ? size : sizeof image->header);
-    if (!has_known_header(image) || at < header_size(image) + image->header[WORD_IDS_SIZE] ||
-        address < image->start || address >= image->end)
+        note_header(image, bytes, size);
+    if (!has_known_header(image) || !module_holds(&image->memory, (uintptr_t)bytes))
         return;
-    if (!image->records && size == image->header[WORD_FUNCTIONS] * record_size(image))
-        note_records(image, bytes);
-    else if (image->records && !image->counters && size == counters_size(image))
-        image->counters = (uint8_t *)address;
-    else if (image->counters && !image->bitmaps && size == bitmaps_size(image))
-        image->bitmaps = (uint8_t *)address;
+    LlvmView view;
+    measure(image, &view);
+    for (LlvmSection section = 0; section < LLVM_SECTIONS; section++)
+        if (at == view.offsets[section] && size == view.sizes[section])
+            image->addresses[section] = (uintptr_t)bytes;
 }
 
-bool llvm_image_is_mergeable(const LlvmImage *image)
+LlvmImage llvm_image_of_file(Room file)
 {
-    if (image->header[WORD_FUNCTIONS] == 0) // It has only the names of functions that are unused.
-        return has_known_header(image);
-    return image->counters && (image->bitmaps || bitmaps_size(image) == 0);
+    const uintptr_t start = (uintptr_t)file.bytes;
+    LlvmImage image = {{start, start + file.size}, .written = file.size, .is_file = true};
+    note_header(&image, file.bytes, file.size);
+    if (!has_known_header(&image))
+        return image;
+    LlvmView view;
+    measure(&image, &view);
+    for (LlvmSection section = 0; section < LLVM_SECTIONS; section++)
+        image.addresses[section] = start + view.offsets[section];
+    return image;
 }
 
-static void clear_values(LlvmFunction function)
+bool llvm_image_view(const LlvmImage *image, LlvmView *view)
 {
-    const uint32_t count = (uint32_t)function.sites[0] + function.sites[1] + function.sites[2];
-    for (uint32_t i = 0; function.values && i < count; i++)
-        for (LlvmValue *value = function.values[i]; value; value = value->next)
-            value->count = 0;
+    if (!has_known_header(image))
+        return false;
+    measure(image, view);
+    for (LlvmSection section = 0; section < LLVM_SECTIONS; section++) {
+        view->sections[section] =
+            memory_at(&image->memory, image->addresses[section], view->sizes[section]);
+        if (view->sizes[section] && !view->sections[section])
+            return false;
+    }
+    return true;
+}
+
+// A counter of one byte is 0 once its code has run.
+static uint8_t unused_byte(const LlvmView *view, LlvmSection section)
+{
+    return section == LLVM_COUNTERS && has_byte_counters(view->image) ? UINT8_MAX : 0;
+}
+
+// The offset of the next byte that tells of a count, or the section's size.
+static size_t next_count(const LlvmView *view, LlvmSection section, size_t at)
+{
+    const uint8_t *bytes = view->sections[section];
+    const size_t size = view->sizes[section];
+    const uint8_t unused = unused_byte(view, section);
+    for (uint64_t word; size - at >= sizeof word; at += sizeof word) {
+        __builtin_memcpy(&word, bytes + at, sizeof word);
+        if (word != (unused ? UINT64_MAX : 0))
+            break;
+    }
+    while (at < size && bytes[at] == unused)
+        at++;
+    return at;
+}
+
+bool llvm_image_has_counts(const LlvmView *view)
+{
+    return next_count(view, LLVM_COUNTERS, 0) < view->sizes[LLVM_COUNTERS];
 }
 
 // A page that holds no count is only read, so a child of fork need not copy it.
-static void fill(uint8_t *bytes, size_t size, uint8_t value)
+static void clear_section(const LlvmView *view, LlvmSection section)
 {
-    for (size_t i = 0; i < size; i++)
-        if (bytes[i] != value)
-            bytes[i] = value;
+    const uint64_t unused = unused_byte(view, section) ? UINT64_MAX : 0;
+    const size_t size = view->sizes[section];
+    const Module *memory = &view->image->memory;
+    const uintptr_t start = view->image->addresses[section];
+    for (size_t at = 0; at < size && (at = next_count(view, section, at)) < size;
+         at += sizeof unused) {
+        at -= at % sizeof unused; // Another thread must never meet half a counter.
+        if (size - at >= sizeof unused)
+            memory_put(memory, start + at, &unused, sizeof unused);
+        else
+            memory_put(memory, start + at, &unused, size - at);
+    }
 }
 
-void llvm_image_clear_counts(const LlvmImage *image)
+void llvm_image_clear_counts(const LlvmView *view)
 {
-    const bool are_bytes = image->header[WORD_VERSION] & FLAG_BYTE_COUNTERS;
-    if (are_bytes)
-        fill(image->counters, counters_size(image), UINT8_MAX);
-    uint64_t *counters = (uint64_t *)image->counters;
-    for (size_t i = 0; !are_bytes && i < image->header[WORD_COUNTERS]; i++)
-        if (counters[i])
-            counters[i] = 0;
-    fill(image->bitmaps, bitmaps_size(image), 0);
-    for (size_t i = 0; i < image->header[WORD_FUNCTIONS]; i++)
-        clear_values(llvm_function(image, i));
+    clear_section(view, LLVM_COUNTERS);
+    clear_section(view, LLVM_BITMAPS);
+    for (size_t i = 0; i < view->function_count; i++)
+        llvm_values_clear(view, llvm_function(view, i));
+    memory_write_back(&view->image->memory);
 }

@@ -53,7 +53,14 @@ static size_t piece_count(const Module *module)
     return (module->end - first_piece(module) + PIECE - 1) / PIECE;
 }
 
-// A byte for each piece follows the copy, and tells whether it has been read.
+enum { PIECE_UNREAD, PIECE_READ, PIECE_CHANGED };
+
+// A byte for each piece follows the copy.
+static uint8_t *piece_states(const Module *module)
+{
+    return module->copy + piece_count(module) * PIECE;
+}
+
 bool memory_prepare_copy(Module *module)
 {
     void *copy = LIBC(mmap)(NULL, piece_count(module) * (PIECE + 1), PROT_READ | PROT_WRITE,
@@ -64,15 +71,30 @@ bool memory_prepare_copy(Module *module)
 
 const void *memory_fetch(const Module *module, uintptr_t address, size_t size)
 {
-    uint8_t *was_read = module->copy + piece_count(module) * PIECE;
+    uint8_t *states = piece_states(module);
     const size_t offset = address - first_piece(module);
     for (size_t at = offset / PIECE * PIECE; at < offset + size; at += PIECE) {
-        if (!was_read[at / PIECE] &&
-            !memory_read(first_piece(module) + at, module->copy + at, PIECE))
+        if (states[at / PIECE] != PIECE_UNREAD)
+            continue;
+        if (!memory_read(first_piece(module) + at, module->copy + at, PIECE))
             return NULL;
-        was_read[at / PIECE] = true;
+        states[at / PIECE] = PIECE_READ;
     }
     return module->copy + offset;
+}
+
+void memory_note_change(const Module *module, uintptr_t address, size_t size)
+{
+    const size_t offset = address - first_piece(module);
+    for (size_t piece = offset / PIECE; piece * PIECE < offset + size; piece++)
+        piece_states(module)[piece] = PIECE_CHANGED;
+}
+
+void memory_write_back(const Module *module)
+{
+    for (size_t piece = 0; module->copy && piece < piece_count(module); piece++)
+        if (piece_states(module)[piece] == PIECE_CHANGED)
+            memory_write(first_piece(module) + piece * PIECE, module->copy + piece * PIECE, PIECE);
 }
 
 // It takes a word at a time, and an aligned one never reaches into another page.

@@ -56,8 +56,13 @@ static bool has_runtime(const Loaded *module)
 {
     const char *names = dynamic_pointer(dynamic_of(module), DT_STRTAB);
     const size_t size = dynamic_number(dynamic_of(module), DT_STRSZ);
-    return holds_text(names, size, "fdopen") && holds_text(names, size, "mkdir") &&
-           holds_text(names, size, "fseek") && holds_constant(module, "GCOV_PREFIX_STRIP");
+    if (!holds_text(names, size, "fdopen") || !holds_text(names, size, "mkdir") ||
+        !holds_text(names, size, "fseek") || !holds_constant(module, "GCOV_PREFIX_STRIP"))
+        return false;
+    // The runtime for raw profiles has all that too, and these imports besides.
+    return !holds_text(names, size, "uname") || !holds_text(names, size, "setenv") ||
+           holds_constant(module, "profiling:%s:Cannot open\n") ||
+           holds_constant(module, "profiling: %s: cannot open: %s\n");
 }
 
 // The first test costs no more than the loader has read already, and rules out nearly every other

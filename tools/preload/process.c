@@ -5,6 +5,7 @@
 #include "tools/preload/ends.h"
 #include "tools/preload/environment.h"
 #include "tools/preload/llvm.h"
+#include "tools/preload/llvm_continuous.h"
 #include "tools/preload/modules.h"
 #include "tools/preload/names.h"
 #include "tools/preload/preload.h"
@@ -115,6 +116,8 @@ static void begin_run(void)
     process.description.record.namespace = system_pid_namespace();
     admit_taker();
     report(RECORD_STARTED, 0);
+    if (llvm_counts_only_in_files())
+        report(RECORD_LAST_CAPTURE, true);
 }
 
 static void prepare_fork(void)
@@ -142,6 +145,7 @@ static void follow_label(void)
 static void begin_child(void)
 {
     dumps_forget_parent();
+    llvm_forget_dump();
     exposed.interruptions = 0;
     exposed.turn = NULL;
     if (!process.child_carries_on) {
@@ -191,7 +195,7 @@ static void look_at_modules(void)
 {
     if (!process.started || !turn_take())
         return;
-    const bool is_instrumented = modules_are_instrumented() || exposed.has_llvm_runtime;
+    const bool is_instrumented = modules_are_instrumented() || exposed.llvm_module_count;
     turn_give_back();
     if (is_instrumented && !process.instrumented)
         begin_watching();
@@ -221,7 +225,7 @@ void process_note_end(ProcessEnd how)
 
 void process_note_last_capture(bool is_complete)
 {
-    if (exposed.module_count || exposed.has_llvm_runtime)
+    if (exposed.module_count || exposed.llvm_module_count)
         report(RECORD_LAST_CAPTURE, is_complete);
 }
 
@@ -239,6 +243,7 @@ static void at_exit(void *unused)
 {
     (void)unused;
     process.exiting = true;
+    llvm_hand_over_files();
     process_note_end(END_EXIT);
 }
 
@@ -294,9 +299,10 @@ HOOK(void, __gmon_start__, (void))
 HOOK(void, __cxa_finalize, (void *handle))
 {
     NEXT(__cxa_finalize)(handle);
-    if (!process.instrumented || !ends_begin_capture())
+    if ((!process.instrumented && !exposed.llvm_module_count) || !ends_begin_capture())
         return;
     const int saved_errno = errno;
+    llvm_note_unloading((uintptr_t)handle);
     FOR_EACH_MODULE (module) {
         if (!module_holds(module, (uintptr_t)handle))
             continue;

@@ -26,9 +26,10 @@ HOOK(char *, getenv, (const char *name))
         thread.announced = true;
         thread.getpid_site = NULL;
     }
+    char *value = NEXT(getenv)(name);
     if (name)
-        llvm_note_variable(name);
-    return NEXT(getenv)(name);
+        llvm_note_variable(name, value, __builtin_return_address(0));
+    return value;
 }
 
 HOOK(pid_t, getpid, (void))
@@ -58,6 +59,11 @@ static bool may_have_been_announced(bool gcc, bool after_getpid)
            (!gcc || after_getpid || resolved_getpid != REMEMBERED(getpid, symbol_own("getpid")));
 }
 
+bool runtime_is_same_function(const void *call, const void *other_call)
+{
+    return (uintptr_t)call - (uintptr_t)other_call + SAME_FUNCTION_BYTES < 2 * SAME_FUNCTION_BYTES;
+}
+
 bool runtime_is_opening(const char *path, int flags, const void *caller)
 {
     const bool gcc = flags == (O_RDWR | O_CREAT);
@@ -71,9 +77,7 @@ bool runtime_is_opening(const char *path, int flags, const void *caller)
         thread.announced = false;
         return false;
     }
-    const bool after_getpid =
-        (uintptr_t)caller - (uintptr_t)thread.last_getpid + SAME_FUNCTION_BYTES <
-        2 * SAME_FUNCTION_BYTES;
+    const bool after_getpid = runtime_is_same_function(caller, thread.last_getpid);
     if (!thread.announced && !(gcc && caller == thread.open_site) &&
         !may_have_been_announced(gcc, after_getpid))
         return false;

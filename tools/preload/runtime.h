@@ -9,6 +9,9 @@
 // `caller` is the return address of the call to open.
 bool runtime_is_opening(const char *path, int flags, const void *caller);
 
+// Whether two return addresses are as close as a runtime's calls from one function are.
+bool runtime_is_same_function(const void *call, const void *other_call);
+
 // False if the program has a getenv of its own, so that only the runtime can tell where it dumps.
 bool runtime_reads_environ(void);
 

@@ -3,6 +3,7 @@
 #include "tools/preload/ends.h"
 #include "tools/preload/filter.h"
 #include "tools/preload/kills.h"
+#include "tools/preload/llvm.h"
 #include "tools/preload/post.h"
 #include "tools/preload/preload.h"
 #include "tools/preload/process.h"
@@ -42,7 +43,6 @@ static const Call dispensable_calls[] = {
     {SYS_getpgid},
     {SYS_gettid},
     {SYS_getuid},
-    {SYS_memfd_create},
     {SYS_nanosleep},
     {SYS_prctl, {PR_SET_PTRACER}},
     {SYS_pread64},
@@ -102,6 +102,8 @@ HOOK(int, prctl, (int option, ...))
     va_end(rest);
     if (option == PR_SET_SECCOMP && (int)a[0] == SECCOMP_MODE_FILTER)
         before_filter((const struct sock_fprog *)a[1]);
+    if (option == PR_GET_PDEATHSIG && llvm_note_announcement(__builtin_return_address(0)))
+        return *(int *)a[0] = 0;
     return NEXT(prctl)(option, a[0], a[1], a[2], a[3]);
 }
 

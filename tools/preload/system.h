@@ -27,6 +27,7 @@
 // rest.
 #define FOR_COUNTS __attribute__((section(".bss.counts")))
 #define LARGE __attribute__((section(".bss.large")))
+#define LARGEST __attribute__((section(".bss.largest")))
 
 #pragma GCC visibility push(hidden)
 
@@ -98,6 +99,13 @@ static inline bool starts_with(const char *text, const char *start)
     while (*start && *text == *start)
         text++, start++;
     return !*start;
+}
+
+// `text` may be NULL.
+static inline bool ends_in(const char *text, const char *ending)
+{
+    const size_t length = text ? strlen(text) : 0;
+    return length >= strlen(ending) && strcmp(text + length - strlen(ending), ending) == 0;
 }
 
 static inline const char *last_component(const char *path)

@@ -3,6 +3,7 @@
 #include "tools/preload/capture.h"
 #include "tools/preload/entry.h"
 #include "tools/preload/gcc_objects.h"
+#include "tools/preload/llvm_modules.h"
 #include "tools/preload/names.h"
 #include "tools/preload/preload.h"
 #include "tools/preload/process.h"
@@ -37,7 +38,8 @@ static bool copy_process(uintptr_t address, uint64_t run)
 {
     static char **environment;
     if (!memory_read(address, &exposed, sizeof exposed) || exposed.run != run ||
-        exposed.version != SPOOL_VERSION || exposed.module_count > MODULES_MAX)
+        exposed.version != SPOOL_VERSION || exposed.module_count > MODULES_MAX ||
+        !llvm_copy_modules())
         return false;
     environment = copy_environment(exposed.environment);
     exposed.environment = &environment;
@@ -56,7 +58,7 @@ static bool has_unreadable_module(void)
     FOR_EACH_MODULE (module)
         if (!module->is_unloading && (!gcc_root(module) || exposed.gcc_has_dumped))
             return true;
-    return exposed.has_llvm_runtime;
+    return llvm_has_unreadable_module();
 }
 
 HOOK(TakerResult, gcdafs_library_take, (const TakerJob *job))

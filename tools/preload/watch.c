@@ -100,12 +100,6 @@ static void request_for_file(RecordKind kind, int at, const char *path, bool fol
         post_request(kind, meaning->place, meaning->outside);
 }
 
-static bool ends_in(const char *path, const char *ending)
-{
-    const size_t length = path ? strlen(path) : 0;
-    return length >= strlen(ending) && strcmp(path + length - strlen(ending), ending) == 0;
-}
-
 // An index holds the modules of many directories, so these files are only written all at once.
 static bool is_of_modules(const char *path)
 {

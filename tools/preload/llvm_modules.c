@@ -1,0 +1,207 @@
+#include "tools/preload/llvm_modules.h"
+
+#include "tools/preload/llvm_continuous.h"
+#include "tools/preload/llvm_counters.h"
+#include "tools/preload/modules.h"
+#include "tools/preload/packet.h"
+#include "tools/preload/preload.h"
+#include "tools/preload/process.h"
+
+LlvmModule *llvm_add_module(Module memory)
+{
+    static LlvmModule modules[MODULES_MAX] LARGEST;
+    LlvmModule *module = exposed.llvm_modules = modules;
+    while (module < modules + exposed.llvm_module_count && module->state != LLVM_GONE)
+        module++;
+    if (module == modules + MODULES_MAX)
+        return NULL;
+    __builtin_memset(module, 0, offsetof(LlvmModule, path) + 1);
+    module->state = LLVM_IN_MEMORY;
+    module->image.memory = memory;
+    exposed.llvm_module_count += module == modules + exposed.llvm_module_count;
+    return module;
+}
+
+void llvm_note_unloading(uintptr_t address)
+{
+    FOR_EACH_LLVM_MODULE (module)
+        if (module->state == LLVM_IN_MEMORY && !module->handler &&
+            module_holds(&module->image.memory, address))
+            module->state = LLVM_GONE;
+}
+
+void llvm_set_path(LlvmModule *module, const char *path)
+{
+    stpcpy(module->path, strlen(path) < sizeof module->path ? path : "");
+}
+
+bool llvm_is_aimed_elsewhere(const char *path, const Aim *aim)
+{
+    const bool is_default_name = starts_with(path, "default") && !*strchrnul(path, '/');
+    return aim->outside && !is_default_name;
+}
+
+bool llvm_may_take_all(const char *path)
+{
+    Aim aim;
+    names_begin_round();
+    return names_find(path, &aim) && !llvm_is_aimed_elsewhere(path, &aim) && post_engine_serves();
+}
+
+static bool pack_counts(const LlvmView *view, const Aim *aim, uint64_t key, Post *message)
+{
+    packet_begin();
+    packet_begin_object(aim);
+    packet_end_object(aim, key);
+    return llvm_pack_counters(view) && packet_finish(message, 1, 0);
+}
+
+// The engine takes the layout from it, and tells the table of names once it has that.
+static bool pack_image(const LlvmView *view, const Aim *aim, uint64_t key, Post *message)
+{
+    static Image image;
+    if (!llvm_write_image(view, &image))
+        return false;
+    message->record.kind = RECORD_MODULE;
+    message->record.key = key;
+    message->texts[TEXT_PATH] = aim->place;
+    message->image = image_finish(&image, &message->record);
+    message->is_urgent = true;
+    return true;
+}
+
+// Counters that the front end has placed assume that every call returns, so a report shows the rest
+// of each function on the stack as run. Those in the IR serve only the optimiser.
+static Ending ending_of(const LlvmView *view, Capture capture)
+{
+    return capture.ending == ENDING_IN_CALLS && !view->is_for_pgo ? ENDING_INTERRUPTED
+                                                                  : capture.ending;
+}
+
+static bool post_counts(const LlvmView *view, Aim *aim, Capture capture)
+{
+    SpoolHeader *spool = post_spool();
+    if (!spool || !post_engine_serves())
+        return false;
+    bool is_packable = false;
+    const size_t directory = (size_t)(last_component(aim->place) - aim->place);
+    const uint64_t key =
+        spool_mix(spool_name_key(aim->place, directory), llvm_layout_key(view, &is_packable)) | 1;
+    SpoolName *name = aim->name = spool_name(spool, key, true);
+    // Whoever lists the directory after this process must find the module's file.
+    const uint32_t era = spool->modules_removed + 1;
+    const bool lacks_file = !setting()->flags[FLAG_MOUNTED] && (!name || name->seen_in != era);
+
+    const pid_t pid = memory_is_own() ? (pid_t)SYSTEM_CALL(getpid) : exposed.pid;
+    Post message;
+    process_describe(&message, pid);
+    message.record.number = (capture.kind == CAPTURE_FLUSH ? RECORD_IS_FLUSH : 0) |
+                            (memory_is_own() ? 0 : RECORD_FROM_TAKER);
+    message.record.ending = ending_of(view, capture);
+    message.record.linked = memory_is_own() ? modules_link_time() : exposed.started;
+    process_set_label(&message, capture.label, aim->label);
+    if (!(packet_engine_knows(aim, key) ? pack_counts(view, aim, key, &message)
+                                        : pack_image(view, aim, is_packable ? key : 0, &message)) ||
+        !post(&message))
+        return false;
+    if (!memory_is_own()) // The process is standing still, and must not wait for files.
+        return true;
+    if (process_note_dump(pid) || lacks_file)
+        post_write_all();
+    if (lacks_file && name)
+        name->seen_in = era;
+    return true;
+}
+
+// Only a run's own dump is worth having without a count, and only its first.
+static bool has_nothing_to_add(const LlvmModule *module, const LlvmView *view, CaptureKind kind)
+{
+    return (kind != CAPTURE_DUMP || module->has_written_itself) && !llvm_image_has_counts(view);
+}
+
+LlvmOutcome llvm_hand_over(const LlvmModule *module, const LlvmImage *image, Capture capture)
+{
+    Aim aim;
+    names_begin_round();
+    if (!*module->path || !names_find(module->path, &aim))
+        return LLVM_LEFT_OUTSIDE;
+    LlvmView view;
+    if (!llvm_image_view(image, &view) ||
+        !(has_nothing_to_add(module, &view, capture.kind) || post_counts(&view, &aim, capture)))
+        return aim.outside ? LLVM_LEFT_OUTSIDE : LLVM_LEFT_IN_DIRECTORY;
+    return llvm_is_aimed_elsewhere(module->path, &aim) ? LLVM_TAKEN_BUT_WANTED : LLVM_TAKEN;
+}
+
+void llvm_clear_counts(const LlvmImage *image)
+{
+    LlvmView view;
+    if (llvm_image_view(image, &view))
+        llvm_image_clear_counts(&view);
+}
+
+// The runtime of a module without functions writes nothing.
+static bool counts_in_memory(const LlvmModule *module)
+{
+    return module->state == LLVM_IN_MEMORY && (module->image.written > 0 || !module->is_located);
+}
+
+static bool capture_module(LlvmModule *module, Capture capture)
+{
+    if (module->state == LLVM_IN_FILE)
+        return llvm_capture_file(module, capture);
+    if (!counts_in_memory(module))
+        return module->state != LLVM_IN_OTHER_FILE || capture.kind != CAPTURE_FLUSH;
+    if (llvm_hand_over(module, &module->image, capture) > LLVM_TAKEN_BUT_WANTED)
+        return false;
+    if (capture.kind != CAPTURE_DEATH)
+        llvm_clear_counts(&module->image);
+    return true;
+}
+
+bool llvm_capture_all(Capture capture)
+{
+    bool is_complete = true;
+    FOR_EACH_LLVM_MODULE (module)
+        is_complete &= capture_module(module, capture);
+    return is_complete;
+}
+
+void llvm_prepare_fork(void)
+{
+    FOR_EACH_LLVM_MODULE (module)
+        if (module->state == LLVM_IN_FILE)
+            module->shares_file = true;
+}
+
+void llvm_forget_parent(void)
+{
+    FOR_EACH_LLVM_MODULE (module)
+        if (counts_in_memory(module))
+            llvm_clear_counts(&module->image);
+}
+
+bool llvm_copy_modules(void)
+{
+    const size_t size = exposed.llvm_module_count * sizeof(LlvmModule);
+    LlvmModule *copy = size ? system_map(-1, size) : NULL;
+    if (size && (exposed.llvm_module_count > MODULES_MAX || !copy ||
+                 !memory_read((uintptr_t)exposed.llvm_modules, copy, size)))
+        return false;
+    exposed.llvm_modules = copy;
+    FOR_EACH_LLVM_MODULE (module) {
+        module->path[sizeof module->path - 1] = '\0';
+        if (module->state == LLVM_IN_MEMORY && !memory_prepare_copy(&module->image.memory))
+            return false;
+    }
+    return true;
+}
+
+bool llvm_has_unreadable_module(void)
+{
+    LlvmView view;
+    FOR_EACH_LLVM_MODULE (module)
+        if (module->state == LLVM_IN_OTHER_FILE ||
+            (counts_in_memory(module) && !llvm_image_view(&module->image, &view)))
+            return true;
+    return false;
+}
