@@ -80,7 +80,7 @@ def test_a_kill_while_files_are_folded_in_loses_and_repeats_nothing(calls, tmp_p
         assert result.returncode == -signal.SIGKILL
         kills += 1
         assert gcdafs_json("show", prof)["runs"] == 3
-        gcdafs("snapshot", prof, "whole")
+        gcdafs("run", prof, "--", "true")
         assert len(raw_files(prof)) == 1
         assert LLVM_19.text(prof / "default.profdata") == LLVM_19.text(*raw_files(prof)) == expected
     assert kills >= 2
