@@ -172,3 +172,11 @@ def test_a_file_of_another_run_that_the_compiler_reads_instead(tmp_path):
     compile_with(None, "work.c", "work.o", top, under=profile)
     compile_with(profile, "main.c", "main.o", top, under=profile)
     assert kinds(profile) == {}
+
+
+def test_the_command_for_a_hidden_build_matches_just_that_object(mount, tmp_path):
+    top = tmp_path / "odd [name]*"
+    build(top, LIBRARY, flags=PGO).run(into=mount)
+    build(top, {"tool.c": "int main(void) {}", "work.c": "\n" + LIBRARY["work.c"]}, flags=PGO).run(into=mount)
+    assert kinds(mount) == {("hidden-counts", "work.gcda"): True}
+    assert len(follow_check(mount)) == 1 and not any(kinds(mount).values())

@@ -202,7 +202,9 @@ const Command show_command = {
     .details =
         "Prints the compiler, the runs, the labels, the share of objects, functions and arc "
         "counters that were reached, and the hottest objects and functions. COUNT is the sum of "
-        "their arc counters. Code that has notes but never ran counts as not reached.\n\n"
+        "their arc counters. Code that has notes but never ran counts as not reached. Where "
+        "weights or a policy change the labels' shares, TIMES is each label's multiplier, and NEW "
+        "SHARE its part of what is shown.\n\n"
         "For one .gcda file it also prints every record, whichever compiler wrote it.\n\n"
         "Function names come from the programs that ran under run or on a mount, and otherwise "
         "from --binary. Names, source lines and calls also come from the notes: .gcno files in the "
