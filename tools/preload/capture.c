@@ -141,7 +141,7 @@ static bool may_have_counts(void)
     FOR_EACH_MODULE (module)
         if (!module->is_unloading && (!gcc_root(module) || gcc_has_counts(module)))
             return true;
-    return exposed.llvm_module_count;
+    return exposed.llvm_modules;
 }
 
 bool capture_all(Capture capture)

@@ -100,8 +100,8 @@ static FILE *open_unbuffered(Image *image)
 
 FILE *dumps_open_empty_stream(void)
 {
-    static Image full = {.failed = true};
-    return open_unbuffered(&full);
+    static const Image full = {.failed = true}; // so nothing changes it
+    return open_unbuffered((Image *)&full);
 }
 
 static bool open_stream(void)
@@ -254,9 +254,9 @@ HOOK(FILE *, fdopen, (int fd, const char *mode))
 }
 
 __attribute__((noinline)) static size_t write_slowly(const void *bytes, size_t size, size_t count,
-                                                     FILE *file)
+                                                     FILE *file, const void *caller)
 {
-    if (llvm_write(bytes, size * count, file))
+    if (llvm_write(bytes, size * count, file, caller))
         return count;
     if (file != dump.stream)
         return REMEMBERED(fwrite, symbol_next("fwrite"))(bytes, size, count, file);
@@ -272,10 +272,10 @@ __attribute__((aligned(64)))
 HOOK(size_t, fwrite, (const void *bytes, size_t size, size_t count, FILE *file))
 {
     if (file != dump.stream || size * count != sizeof(uint32_t))
-        return write_slowly(bytes, size, count, file);
+        return write_slowly(bytes, size, count, file, __builtin_return_address(0));
     uint8_t *at = dump.image.at;
     if ((uintptr_t)at + sizeof(uint32_t) > (uintptr_t)dump.image.end)
-        return write_slowly(bytes, size, count, file);
+        return write_slowly(bytes, size, count, file, __builtin_return_address(0));
     __builtin_memcpy(at, bytes, sizeof(uint32_t));
     dump.image.at = at + sizeof(uint32_t);
     return count;

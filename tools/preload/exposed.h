@@ -32,8 +32,8 @@ typedef struct {
     int64_t started;
     char ***environment;
     const char *variable, *label, *command;
-    struct LlvmModule *llvm_modules; // see llvm_modules.h
-    uint32_t llvm_module_count, module_count;
+    struct LlvmModule *llvm_modules; // the first: see llvm_modules.h
+    uint32_t module_count;
     Module modules[MODULES_MAX];
 } Exposed;
 

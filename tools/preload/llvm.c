@@ -31,6 +31,7 @@ static struct {
     LlvmModule *module; // Of the program's own dump, it is known only once the file is open.
     const char *path;   // NULL until it is opened
     FILE *stream;
+    void *way_out[5]; // of a handler
 } dump;
 
 static bool is_dumping(void)
@@ -43,11 +44,22 @@ void llvm_forget_dump(void)
     dump.is_going = false;
 }
 
+static void close_stream(void)
+{
+    FILE *stream = dump.stream;
+    dump.stream = NULL;
+    if (stream)
+        LIBC(fclose)(stream);
+}
+
 // Returns whether it opened a file. If not, the program has dumped, or has given it a stream.
-static bool follow_handler(LlvmModule *module)
+__attribute__((noinline)) static bool follow_handler(LlvmModule *module)
 {
     dump = (typeof(dump)){.is_going = true, .module = module};
-    module->handler(module->argument);
+    if (__builtin_setjmp(dump.way_out) == 0)
+        module->handler(module->argument);
+    close_stream();
+    dump.module->is_located |= dump.path != NULL;
     dump.is_going = false;
     return dump.path;
 }
@@ -185,6 +197,8 @@ static int open_for_runtime(const char *path, bool appends, bool updates)
     if (!is_dumping() || dump.path)
         return -1;
     dump.path = path;
+    if (dump.module)
+        llvm_set_path(dump.module, path);
     return DUMP_FD;
 }
 
@@ -207,12 +221,25 @@ FILE *llvm_open_stream(const char *path, const char *mode)
     return fd < 0 ? NULL : fd == DUMP_FD ? open_nowhere() : LIBC(fdopen)(fd, mode);
 }
 
-bool llvm_write(const void *bytes, size_t size, const FILE *file)
+// After the sections, the runtime would look for values in every function, which takes as long as
+// the hand-over. It holds no lock and has nothing to undo, but a wrapper of fwrite might.
+static bool may_leave_handler(const void *caller)
+{
+    enum { RUNTIME_SIZE_MAX = 1 << 14 };
+    LlvmView view;
+    const uintptr_t distance = (uintptr_t)caller - (uintptr_t)dump.module->handler;
+    return !dump.is_programs && distance + RUNTIME_SIZE_MAX < 2 * (uintptr_t)RUNTIME_SIZE_MAX &&
+           llvm_image_view(&dump.module->image, &view);
+}
+
+bool llvm_write(const void *bytes, size_t size, const FILE *file, const void *caller)
 {
     if (!is_dumping() || file != dump.stream)
         return false;
     if (dump.module && !dump.module->is_located)
         llvm_image_note(&dump.module->image, bytes, size);
+    if (dump.module && may_leave_handler(caller))
+        __builtin_longjmp(dump.way_out, 1);
     return true;
 }
 
@@ -220,6 +247,8 @@ bool llvm_write(const void *bytes, size_t size, const FILE *file)
 // written plainly has first been added to them.
 static void finish_programs_dump(LlvmModule *module)
 {
+    llvm_set_path(module, dump.path);
+    module->is_located = true;
     const LlvmOutcome outcome = llvm_hand_over(module, &module->image, (Capture){CAPTURE_DUMP});
     module->has_written_itself = true;
     dump.is_going = false;
@@ -236,12 +265,7 @@ bool llvm_close(FILE *file)
     if (!is_dumping() || file != dump.stream)
         return false;
     const int saved_errno = errno;
-    dump.stream = NULL;
-    LIBC(fclose)(file);
-    if (dump.module) {
-        llvm_set_path(dump.module, dump.path);
-        dump.module->is_located = true;
-    }
+    close_stream();
     if (dump.is_programs && dump.module)
         finish_programs_dump(dump.module);
     if (dump.is_programs) {

@@ -28,7 +28,7 @@ FILE *llvm_stream_of(int fd);
 bool llvm_is_emptying(const char *path, const char *mode, const void *caller);
 
 // Each tells whether it was that stream.
-bool llvm_write(const void *bytes, size_t size, const FILE *file);
+bool llvm_write(const void *bytes, size_t size, const FILE *file, const void *caller);
 bool llvm_close(FILE *file);
 
 // For the child of a fork, which lacks any other thread that was dumping.

@@ -133,5 +133,5 @@ bool llvm_counts_only_in_files(void)
     FOR_EACH_LLVM_MODULE (module)
         if (module->state == LLVM_IN_MEMORY)
             return false;
-    return exposed.llvm_module_count && !exposed.module_count;
+    return exposed.llvm_modules && !exposed.module_count;
 }

@@ -79,6 +79,7 @@ static void measure(const LlvmImage *image, LlvmView *view)
     view->header_size = header_words[version - OLDEST] * sizeof *header;
     view->function_count = (size_t)header[WORD_FUNCTIONS];
     view->counters_delta = (uintptr_t)late[LATE_COUNTERS_DELTA];
+    view->chains_mask = image->is_file ? 0 : UINTPTR_MAX;
     view->is_for_pgo = header[WORD_VERSION] & FLAG_IR;
     measure_records(view, version);
     view->offsets[LLVM_RECORDS] = view->header_size + (size_t)header[WORD_IDS_SIZE];

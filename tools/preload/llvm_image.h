@@ -33,6 +33,7 @@ typedef struct {
     size_t offsets[LLVM_SECTIONS + 1], sizes[LLVM_SECTIONS]; // in a file; the values come last
     size_t header_size, function_count, record_size, values_offset;
     uintptr_t counters_delta;
+    uintptr_t chains_mask; // 0 if the records lead to no values
     bool has_vtable_sites; // Its records have room for their number.
     bool has_only_words;   // Its counters have 64 bits, and it has no bitmaps.
     bool is_for_pgo;       // Its counters were placed in the IR, so no report has lines for them.
@@ -62,7 +63,7 @@ static inline LlvmFunction llvm_function(const LlvmView *view, size_t index)
                           hashes[1],
                           *(const uintptr_t *)(hashes + 2) + offset - view->counters_delta,
                           pointers[-1],
-                          view->image->is_file ? 0 : pointers[0],
+                          pointers[0] & view->chains_mask,
                           *count,
                           {sites[0], sites[1], view->has_vtable_sites ? sites[2] : 0}};
 }

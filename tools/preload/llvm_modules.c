@@ -7,18 +7,23 @@
 #include "tools/preload/preload.h"
 #include "tools/preload/process.h"
 
+// The list only grows, so it can be searched without the turn.
 LlvmModule *llvm_add_module(Module memory)
 {
-    static LlvmModule modules[MODULES_MAX] LARGEST;
-    LlvmModule *module = exposed.llvm_modules = modules;
-    while (module < modules + exposed.llvm_module_count && module->state != LLVM_GONE)
-        module++;
-    if (module == modules + MODULES_MAX)
+    static LlvmModule first LARGE;
+    LlvmModule *module = exposed.llvm_modules;
+    while (module && module->state != LLVM_GONE && module->next)
+        module = module->next;
+    if (!module)
+        module = exposed.llvm_modules = &first;
+    else if (module->state != LLVM_GONE)
+        module = module->next = system_map(-1, sizeof *module);
+    if (!module)
         return NULL;
-    __builtin_memset(module, 0, offsetof(LlvmModule, path) + 1);
-    module->state = LLVM_IN_MEMORY;
+    const size_t kept = offsetof(LlvmModule, state);
+    memset((char *)module + kept, 0, offsetof(LlvmModule, path) + 1 - kept);
     module->image.memory = memory;
-    exposed.llvm_module_count += module == modules + exposed.llvm_module_count;
+    module->state = LLVM_IN_MEMORY;
     return module;
 }
 
@@ -59,7 +64,7 @@ static bool pack_counts(const LlvmView *view, const Aim *aim, uint64_t key, Post
 // The engine takes the layout from it, and tells the table of names once it has that.
 static bool pack_image(const LlvmView *view, const Aim *aim, uint64_t key, Post *message)
 {
-    static Image image;
+    static Image image FOR_COUNTS;
     if (!llvm_write_image(view, &image))
         return false;
     message->record.kind = RECORD_MODULE;
@@ -180,19 +185,23 @@ void llvm_forget_parent(void)
             llvm_clear_counts(&module->image);
 }
 
+// NULL on failure. A taker is short-lived, and frees nothing.
+static LlvmModule *copy_module(const LlvmModule *theirs)
+{
+    LlvmModule *copy = system_map(-1, sizeof *copy);
+    if (!copy || !memory_read((uintptr_t)theirs, copy, sizeof *copy))
+        return NULL;
+    copy->path[sizeof copy->path - 1] = '\0';
+    return copy->state != LLVM_IN_MEMORY || memory_prepare_copy(&copy->image.memory) ? copy : NULL;
+}
+
 bool llvm_copy_modules(void)
 {
-    const size_t size = exposed.llvm_module_count * sizeof(LlvmModule);
-    LlvmModule *copy = size ? system_map(-1, size) : NULL;
-    if (size && (exposed.llvm_module_count > MODULES_MAX || !copy ||
-                 !memory_read((uintptr_t)exposed.llvm_modules, copy, size)))
+    if (exposed.llvm_modules && !(exposed.llvm_modules = copy_module(exposed.llvm_modules)))
         return false;
-    exposed.llvm_modules = copy;
-    FOR_EACH_LLVM_MODULE (module) {
-        module->path[sizeof module->path - 1] = '\0';
-        if (module->state == LLVM_IN_MEMORY && !memory_prepare_copy(&module->image.memory))
+    FOR_EACH_LLVM_MODULE (module)
+        if (module->next && !(module->next = copy_module(module->next)))
             return false;
-    }
     return true;
 }
 

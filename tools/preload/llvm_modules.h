@@ -14,6 +14,7 @@ typedef enum {
 } LlvmState;
 
 typedef struct LlvmModule {
+    struct LlvmModule *_Atomic next;
     LlvmState state;
     bool is_located;                 // `image` has followed a dump.
     bool has_written_itself;         // The program has called its runtime.
@@ -26,14 +27,13 @@ typedef struct LlvmModule {
 } LlvmModule;
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared
-#define FOR_EACH_LLVM_MODULE(module)                \
-    for (LlvmModule *module = exposed.llvm_modules; \
-         module < exposed.llvm_modules + exposed.llvm_module_count; module++)
+#define FOR_EACH_LLVM_MODULE(module) \
+    for (LlvmModule *module = exposed.llvm_modules; module; module = module->next)
 // NOLINTEND(bugprone-macro-parentheses)
 
 #pragma GCC visibility push(hidden)
 
-// NULL if there is no room.
+// NULL if there is no memory.
 LlvmModule *llvm_add_module(Module memory);
 
 // For when the library that holds this address is about to go.

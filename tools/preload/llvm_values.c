@@ -2,6 +2,11 @@
 
 enum { SITE_VALUES_MAX = UINT8_MAX }; // as in a file
 
+static size_t site_count(LlvmFunction function)
+{
+    return (size_t)function.sites[0] + function.sites[1] + function.sites[2];
+}
+
 static inline LlvmValue chain_at(const LlvmView *view, uintptr_t chains, size_t site)
 {
     LlvmValue start = {0};
@@ -29,7 +34,9 @@ void llvm_values_next(const LlvmView *view, LlvmValue *value)
 
 LlvmSites llvm_values_measure(const LlvmView *view, LlvmFunction function, LlvmValueKind kind)
 {
-    static uint8_t lengths[LLVM_VALUE_KINDS * UINT16_MAX] LARGE;
+    static uint8_t few_lengths[64] FOR_COUNTS;
+    static uint8_t many_lengths[LLVM_VALUE_KINDS * UINT16_MAX] LARGE;
+    uint8_t *lengths = site_count(function) <= sizeof few_lengths ? few_lengths : many_lengths;
     size_t first = 0;
     for (LlvmValueKind earlier = 0; earlier < kind; earlier++)
         first += function.sites[earlier];
@@ -50,8 +57,7 @@ LlvmSites llvm_values_measure(const LlvmView *view, LlvmFunction function, LlvmV
 void llvm_values_clear(const LlvmView *view, LlvmFunction function)
 {
     const Module *memory = &view->image->memory;
-    const size_t count = (size_t)function.sites[0] + function.sites[1] + function.sites[2];
-    for (size_t site = 0; function.chains && site < count; site++) {
+    for (size_t site = 0; function.chains && site < site_count(function); site++) {
         LlvmValue value = chain_at(view, function.chains, site);
         for (size_t steps = 0; value.next && steps < SITE_VALUES_MAX; steps++) {
             const uintptr_t address = value.next;

@@ -10,7 +10,7 @@ typedef struct {
     uintptr_t next;
 } LlvmValue;
 
-// The sites of one kind in one function. `lengths` lasts until the next are measured of that kind.
+// The sites of one kind in one function. `lengths` lasts until another function's are measured.
 typedef struct {
     uintptr_t chains;
     const uint8_t *lengths; // the number of values with a count, of each site

@@ -210,7 +210,9 @@ static int look_at_time(Loaded *module, size_t size, void *context)
     struct stat status;
     if (is_unchanged(findings, module))
         return 1;
-    if (system_stat(AT_FDCWD, path, &status, 0) == 0 &&
+    // One that needs no library has no runtime: the loader, the kernel's, and this one.
+    if (dynamic_number(dynamic_of(module), DT_NEEDED) &&
+        system_stat(AT_FDCWD, path, &status, 0) == 0 &&
         nanoseconds_of(status.st_mtim) > findings->linked)
         findings->linked = nanoseconds_of(status.st_mtim);
     return 0;

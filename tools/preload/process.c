@@ -195,7 +195,7 @@ static void look_at_modules(void)
 {
     if (!process.started || !turn_take())
         return;
-    const bool is_instrumented = modules_are_instrumented() || exposed.llvm_module_count;
+    const bool is_instrumented = modules_are_instrumented() || exposed.llvm_modules;
     turn_give_back();
     if (is_instrumented && !process.instrumented)
         begin_watching();
@@ -225,7 +225,7 @@ void process_note_end(ProcessEnd how)
 
 void process_note_last_capture(bool is_complete)
 {
-    if (exposed.module_count || exposed.llvm_module_count)
+    if (exposed.module_count || exposed.llvm_modules)
         report(RECORD_LAST_CAPTURE, is_complete);
 }
 
@@ -299,7 +299,7 @@ HOOK(void, __gmon_start__, (void))
 HOOK(void, __cxa_finalize, (void *handle))
 {
     NEXT(__cxa_finalize)(handle);
-    if ((!process.instrumented && !exposed.llvm_module_count) || !ends_begin_capture())
+    if ((!process.instrumented && !exposed.llvm_modules) || !ends_begin_capture())
         return;
     const int saved_errno = errno;
     llvm_note_unloading((uintptr_t)handle);

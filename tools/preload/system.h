@@ -27,7 +27,6 @@
 // rest.
 #define FOR_COUNTS __attribute__((section(".bss.counts")))
 #define LARGE __attribute__((section(".bss.large")))
-#define LARGEST __attribute__((section(".bss.largest")))
 
 #pragma GCC visibility push(hidden)
 
