@@ -2,6 +2,7 @@ fs_sources = files(
   'base/binary_file.c',
   'base/compression.c',
   'base/daemon.c',
+  'base/debug_info.c',
   'base/environment.c',
   'base/gcov_tool.c',
   'base/home.c',
@@ -11,6 +12,7 @@ fs_sources = files(
   'base/memory.c',
   'base/outside.c',
   'base/process.c',
+  'base/sampled_program.c',
   'base/staged_file.c',
   'base/system.c',
   'control/control.c',
@@ -124,6 +126,8 @@ fs_sources = files(
 
 fs_needs = [
   merge_dep,
+  dependency('dl'),
+  dependency('libdw').partial_dependency(compile_args: true), # see base/debug_info.c
   dependency('fuse3', version: '>= 3.14'),
   dependency('jansson'),
   dependency('sqlite3', version: '>= 3.35'),

@@ -104,6 +104,12 @@ tools_sources = files(
   'report/sink.c',
   'report/summary.c',
   'report/tracefile.c',
+  'samples/sampled_profile.c',
+  'samples/time_changes.c',
+  'samples/time_pairs.c',
+  'samples/time_search.c',
+  'samples/time_tables.c',
+  'samples/timed_sources.c',
   'shards/exporter.c',
   'shards/importer.c',
   'shards/remote.c',
@@ -125,6 +131,7 @@ endif
 tools_needs = [
   fs_dep,
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
+  cc.find_library('m'),
   dependency('dl'),
 ]
 

@@ -220,6 +220,13 @@ static int find_with_current_notes(Arrival *arrival, Node **node)
     return engine_reserve(arrival->engine, counts_size(counts));
 }
 
+static int reserve_room(const Arrival *arrival)
+{
+    return engine_reserve(arrival->engine,
+                          counts_size(arrival->counts) +
+                              (arrival->symbols ? g_bytes_get_size(arrival->symbols) : 0));
+}
+
 // Waits.
 static int search_for_notes(Arrival *arrival)
 {
@@ -232,7 +239,7 @@ static int search_for_notes(Arrival *arrival)
     if (!notes_search_succeeded(arrival->search))
         arrival->symbols =
             programs_name_functions(arrival->engine, arrival->writer, &counts->layout);
-    return engine_reserve(arrival->engine, counts_size(counts));
+    return reserve_room(arrival);
 }
 
 static GBytes *render(const Counts *counts)
@@ -348,13 +355,29 @@ static int add_to_object(Arrival *arrival, Change change)
     return merge(arrival, node, find_build(arrival, node), change);
 }
 
+// Waits. `stamped` shares the memory of the counts that came.
+static int stamp_samples(Arrival *arrival, Counts *stamped)
+{
+    TRY(prepare_to_wait(arrival));
+    *stamped = *arrival->counts;
+    stamped->image = (Span){NULL, 0};
+    stamped->stamp = programs_stamp_samples(arrival->engine, arrival->writer, arrival->path,
+                                            &stamped->layout, &arrival->symbols);
+    arrival->counts = stamped;
+    return reserve_room(arrival);
+}
+
 static int take_counts(Engine *engine, const Writer *writer, const char *path, const Counts *counts,
                        const IntakeGate *gate)
 {
     g_auto(Arrival) arrival = {engine, writer, path, counts, gate};
     TRY(check_name(&arrival));
-    if (!writer->linked && !layout_stamp_is_unique(&counts->layout, counts->stamp))
+    const bool lacks_stamp = counts->layout.dialect->format->counts_addresses && !counts->stamp;
+    if (!writer->linked && (lacks_stamp || !layout_stamp_is_unique(&counts->layout, counts->stamp)))
         return INTAKE_NEEDS_LINKED;
+    Counts stamped;
+    if (lacks_stamp)
+        TRY(stamp_samples(&arrival, &stamped));
     rerun_prepare(engine, writer);
     return add_to_object(&arrival, (Change){.label = writer->label,
                                             .run = writer->run,

@@ -2,10 +2,12 @@
 
 #include "fs/base/outside.h"
 #include "fs/base/process.h"
+#include "fs/base/sampled_program.h"
 #include "fs/engine/engine_private.h"
 #include "merge/coverage/function_names.h"
 
 enum { PROGRAMS_KEPT = 16 };
+#define ADDRESS_MAP_MAX (128 * MIB)
 
 typedef struct {
     uid_t reader;
@@ -16,6 +18,10 @@ typedef struct {
 struct ReadPrograms {
     GPtrArray *kept;    // of ReadProgram, the oldest first
     uint64_t exhausted; // a process or library whose files have all been read, and lack names
+    struct {
+        uint64_t signature;
+        uint32_t stamp;
+    } last_sampled;
 };
 
 static void read_program_free(void *data)
@@ -120,4 +126,60 @@ GBytes *programs_name_functions(Engine *engine, const Writer *writer, const Layo
     if (!names)
         engine->programs->exhausted = source;
     return names;
+}
+
+// -1 unless the file at its path is still the one that it runs.
+static int open_own_program(const Home *home, const Writer *writer, struct stat *status)
+{
+    g_autofree char *path =
+        writer->program ? g_strdup(writer->program) : process_link(writer->pid, "exe");
+    auto_fd fd =
+        path ? outside_open(home, (User){writer->uid, writer->gid}, path, status, NULL) : -1;
+    return fd >= 0 && time_of(status->st_mtim) <= writer->linked ? steal_fd(&fd) : -1;
+}
+
+static bool has_build(const Engine *engine, const char *path, uint32_t stamp)
+{
+    const Node *node = tree_find(engine_tree(engine), path);
+    if (node && node->object)
+        FOR_EACH (const Build, build, node->object->builds)
+            if (build->stamp == stamp)
+                return true;
+    return false;
+}
+
+static GBytes *map_addresses(Elf *elf, const Layout *layout)
+{
+    g_autoptr(AddressMap) map =
+        sampled_program_fits(elf, layout) ? sampled_program_map(elf, layout) : NULL;
+    g_autoptr(GBytes) encoded = map ? address_map_encode(map) : NULL;
+    return encoded && g_bytes_get_size(encoded) <= ADDRESS_MAP_MAX ? g_steal_pointer(&encoded)
+                                                                   : NULL;
+}
+
+uint32_t programs_stamp_samples(Engine *engine, const Writer *writer, const char *path,
+                                const Layout *layout, GBytes **symbols)
+{
+    const uint64_t last_signature = engine->programs->last_sampled.signature;
+    uint32_t stamp = engine->programs->last_sampled.stamp;
+    struct stat status;
+    engine_step_out_briefly(engine);
+    auto_fd fd = open_own_program(engine->home, writer, &status);
+    Elf *elf = fd >= 0 ? elf_open_linked(fd) : NULL;
+    const uint64_t signature = elf ? file_signature(&status) : 0;
+    if (!elf) // Its time still tells it from other builds.
+        stamp = (uint32_t)((uint64_t)writer->linked % (UINT32_MAX - 1)) + 1;
+    else if (signature != last_signature)
+        stamp = sampled_program_stamp(elf);
+    engine_step_in(engine);
+    engine->programs->last_sampled.signature = signature;
+    engine->programs->last_sampled.stamp = stamp;
+    const bool is_new = elf && !has_build(engine, path, stamp);
+
+    engine_step_out_briefly(engine);
+    *symbols = is_new ? map_addresses(elf, layout) : NULL;
+    elf_end(elf);
+    close_fd(&fd);
+    engine_step_in(engine);
+    return stamp;
 }

@@ -2,7 +2,7 @@
 
 #include "merge/base/names.h"
 #include "merge/counts/layout.h"
-#include "merge/formats/format.h"
+#include "merge/formats/modules.h"
 
 G_STATIC_ASSERT(SPOOL_IMAGE_MAX == IMAGE_SIZE_MAX);
 
@@ -30,6 +30,8 @@ static bool paths_suit_kind(const Handover *handover)
     const uint32_t kind = handover->record.kind;
     if (kind == RECORD_MODULE)
         return path && path_is_plain(path);
+    if (kind == RECORD_DUMP && !outside)
+        return path && path_is_plain(path) && name_is_object(path) && !name_is_module_object(path);
     if (kind != RECORD_DUMP && kind != RECORD_STAND_IN && kind != RECORD_LEFT_OUT &&
         kind != RECORD_USED && kind != REQUEST_WRITE && kind != REQUEST_LOOK)
         return kind < RECORD_KINDS;

@@ -12,7 +12,8 @@ typedef enum { HANDOVER_WHOLE, HANDOVER_PARTIAL, HANDOVER_INVALID } HandoverStat
 typedef struct {
     SpoolRecord record;
     // Each may be NULL. For a dump, a stand-in or a request on one file, TEXT_PATH is plain and
-    // relative, TEXT_OUTSIDE is plain and absolute, and both end in .gcda.
+    // relative, TEXT_OUTSIDE is plain and absolute, and both end in .gcda. A dump may be one of
+    // samples.
     const char *texts[TEXT_COUNT];
     Span stored; // see handover_image
     size_t size; // of the record with its padding

@@ -219,7 +219,7 @@ static void count_builds(Census *census, const Object *object, LabelRuns *labels
 
 static bool lacks_notes(const Node *node, const Choice *choice)
 {
-    return choice_has_counts(choice) && !layout_is_module(choice->build->layout) &&
+    return choice_has_counts(choice) && choice->build->layout->dialect->format->notes &&
            !choice->notes && !has_notes_beside(node);
 }
 

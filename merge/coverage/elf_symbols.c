@@ -12,7 +12,7 @@ Elf *elf_open_linked(int fd)
     return is_linked ? g_steal_pointer(&elf) : NULL;
 }
 
-static Span content_of(Elf_Scn *section)
+Span elf_section_content(Elf_Scn *section)
 {
     const Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
     return data && data->d_buf ? (Span){data->d_buf, data->d_size} : (Span){NULL, 0};
@@ -24,7 +24,7 @@ ElfSymbols elf_symbols_start(Elf *elf)
     for (Elf_Scn *at = NULL; (at = elf_nextscn(elf, at)) && gelf_getshdr(at, &header);) {
         if (header.sh_type != SHT_SYMTAB)
             continue;
-        const Span names = content_of(elf_getscn(elf, header.sh_link));
+        const Span names = elf_section_content(elf_getscn(elf, header.sh_link));
         if (names.size && names.data[names.size - 1] == '\0')
             return (ElfSymbols){elf_getdata(at, NULL), names, .file = ""};
     }
@@ -55,7 +55,13 @@ Span elf_symbol_content(Elf *elf, const GElf_Sym *entry)
     GElf_Shdr header;
     if (!section || !gelf_getshdr(section, &header))
         return (Span){NULL, 0};
-    const Span whole = content_of(section);
+    const Span whole = elf_section_content(section);
     const uint64_t offset = entry->st_value - header.sh_addr;
     return offset < whole.size ? (Span){whole.data + offset, whole.size - offset} : (Span){NULL, 0};
+}
+
+size_t elf_symbol_unnumbered(const char *name)
+{
+    const char *number = strstr(name, ".lto_priv.");
+    return number ? (size_t)(number - name) : strlen(name);
 }

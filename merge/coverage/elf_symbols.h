@@ -25,5 +25,11 @@ typedef struct {
 ElfSymbols elf_symbols_start(Elf *elf);
 bool elf_symbols_next(ElfSymbols *symbols);
 
+// The length of a name without the number that link-time optimisation gives to namesakes.
+size_t elf_symbol_unnumbered(const char *name);
+
+// As the file has it. `section` may be NULL.
+Span elf_section_content(Elf_Scn *section);
+
 // The bytes from a symbol to the end of its section, as the file has them.
 Span elf_symbol_content(Elf *elf, const GElf_Sym *entry);

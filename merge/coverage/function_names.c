@@ -38,11 +38,9 @@ static void add_function(ProgramNames *program, Elf *elf, const ElfSymbols *symb
     const bool is_big_endian = elf_getident(elf, NULL)[EI_DATA] == ELFDATA2MSB;
     for (size_t i = 0; i < WORDS; i++)
         words[i] = is_big_endian ? GUINT32_FROM_BE(words[i]) : GUINT32_FROM_LE(words[i]);
-    // Link-time optimisation numbers the symbols that several objects have.
-    const char *number = strstr(name, ".lto_priv.");
     const CountedFunction function = {
         words[CFG_CHECKSUM],
-        g_string_chunk_insert_len(program->texts, name, number ? number - name : -1),
+        g_string_chunk_insert_len(program->texts, name, (gssize)elf_symbol_unnumbered(name)),
         *symbols->file ? g_string_chunk_insert_const(program->texts, symbols->file) : NULL};
     keyed_add(&program->by_key, (Keyed){key_of_pair(words[KEY], words[LINE_CHECKSUM]),
                                         .value = program->functions->len});

@@ -21,6 +21,12 @@ typedef struct {
     bool is_known; // gcdafs reads the files of this version.
 } ProgramRecord;
 
+// Addresses count from Layout.code_start. A sample lay somewhere from `start` up to `end`.
+typedef struct {
+    void (*sample)(uint32_t start, uint32_t end, double seconds, void *context);
+    void (*call)(uint64_t caller, uint64_t callee, uint64_t count, void *context); // or NULL
+} SampleVisitor;
+
 struct Format {
     // Its files have names that end like this, or that are just this if `ending_is_whole_name`.
     const char *ending;
@@ -53,6 +59,10 @@ struct Format {
     // For a format that `run` collects: fills `counts`, which is {0}, with the zeros of an
     // object that the preload library has described. False if the description is malformed.
     bool (*parse_description)(Counts *counts, Span description);
+
+    // For a format that counts addresses. The second gives the seconds that one sample stands for.
+    void (*each_sample)(const Tally *tally, SampleVisitor visit, void *context);
+    double (*sampling_period)(const Layout *layout);
 
     // These may be NULL. Most have a function of the same name below.
     bool (*is_sure_of)(uint32_t version); // The version is the second word of an image.

@@ -30,6 +30,9 @@ static bool same_compilation(Compilation a, Compilation b)
 
 bool builds_may_add(Rebuild rebuild, Compilation a, Compilation b)
 {
+    // An address means something else in another program, whatever the settings say.
+    if (a.layout->dialect->format->counts_addresses && a.stamp != b.stamp)
+        return false;
     return (same_compilation(a, b) || rebuild_keeps_counts(rebuild, a, b)) &&
            layout_matches(a.layout, b.layout);
 }

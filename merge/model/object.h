@@ -47,7 +47,8 @@ typedef struct {
     uint32_t stamp;
     NotesId notes;
     Code *code; // NULL if it is not known
-    // What its program told in place of notes, or NULL: see function_names.h.
+    // What its program told in place of notes, or NULL: see function_names.h, or for samples
+    // address_map.h.
     GBytes *symbols;
     int64_t first_dump, last_dump;
     GPtrArray *tallies; // sorted by label, origin, unwritten

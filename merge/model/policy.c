@@ -22,11 +22,19 @@ static const Build *prefer(BuildChoice how, const Build *a, const Build *b)
     return (lead ? lead > 0 : build_id(a) > build_id(b)) ? a : b;
 }
 
-static const Build *pick(const Object *object, BuildChoice how)
+// Samples need no notes, so each label can show the build that it ran.
+static bool may_show(const Build *build, LabelId only_label)
+{
+    return !build_only_marks_labels(build) &&
+           (only_label == NO_LABEL || !build->layout->dialect->format->counts_addresses ||
+            build_has_label(build, only_label));
+}
+
+static const Build *pick(const Object *object, BuildChoice how, LabelId only_label)
 {
     const Build *best = NULL;
     FOR_EACH (const Build, build, object->builds)
-        best = build_only_marks_labels(build) ? best : prefer(how, best, build);
+        best = may_show(build, only_label) ? prefer(how, best, build) : best;
     return best;
 }
 
@@ -197,7 +205,7 @@ Choice policy_choose(const Viewpoint *viewpoint, const Object *object, const cha
     Choice choice = {.object = object,
                      .viewpoint = *viewpoint,
                      .rules = settings_rules(viewpoint->settings, path)};
-    const Build *picked = pick(object, choice.rules.build);
+    const Build *picked = pick(object, choice.rules.build, viewpoint->only_label);
     // -fprofile-generate and -fprofile-arcs write no notes, so any beside such a build are left
     // from another.
     const bool notes_are_older = object->code && object->code->notes_are_older;

@@ -83,7 +83,9 @@ void choice_each_stale_label(const Choice *choice, StaleVisitor *visit, void *co
     if (!choice_follows_code(choice))
         return;
     FOR_EACH (const Build, build, choice->object->builds) {
-        if (build->binary ? !build->successor : choice_adds(choice, build))
+        // Samples say nothing of what a test covers, and each label keeps those of its own build.
+        if (build->layout->dialect->format->counts_addresses ||
+            (build->binary ? !build->successor : choice_adds(choice, build)))
             continue;
         const GArray *spoiled = succession_spoiled_labels(build, choice_successor(choice, build));
         for (guint i = 0; i < spoiled->len; i++) {

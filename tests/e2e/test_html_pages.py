@@ -7,7 +7,7 @@ import pytest
 
 from html_trees import RUNS, SIGN, SOURCES, SUM, add_runs, build, report
 from skipping import require
-from support import gcdafs
+from support import GCC, gcdafs, gcdafs_json
 
 pytestmark = pytest.mark.unsanitized
 
@@ -227,3 +227,23 @@ def test_light_and_dark_are_both_readable(tree, tmp_path, browser):
     browser.press("d")
     browser.open(tmp_path / "pages")
     assert max(contrasts()) <= 1 / 4.5
+
+
+def test_samples_show_as_seconds(browser, tmp_path):
+    program = GCC.build(tmp_path / "build", "primes/primes.c", flags=("-O1", "-g", "-pg"))
+    for label, limit in (("large", 1_000_000), ("small", 100)):
+        gcdafs("run", tmp_path / "prof", "--label", label, "--", program.path, limit, cwd=tmp_path)
+    tables = gcdafs_json("show", tmp_path / "prof")["samples"]
+    line, function = tables["lines"][0], tables["functions"][0]
+    gcdafs("report", tmp_path / "prof", "--html", tmp_path / "pages")
+    browser.open(tmp_path / "pages")
+    assert browser.texts("[role=columnheader]") == ["Name", "Time"]
+    assert totals(browser) == [f"of {tables['seconds']:.2f}s that were sampled"]
+    browser.open(tmp_path / "pages", path="primes.c", line=line["line"])
+    assert float(gutter(browser)[line["line"]][2].rstrip("s")) == pytest.approx(line["seconds"], abs=0.006)
+    assert not browser.texts("main .missed")
+    name, figure = browser.cells("#functions .item")[0]
+    assert (name, figure.split(" · ")[0]) == ("is_prime", "1.00M")
+    assert float(figure.split(" · ")[1].rstrip("s")) == pytest.approx(function["seconds"], abs=0.006)
+    browser.open(tmp_path / "pages", path="primes.c", label="small")
+    assert browser.cells("#functions .item")[0][1].startswith("98 · ")

@@ -87,6 +87,12 @@ def test_link_time_optimisation_and_cxx(tmp_path):
     assert {name for name, _ in hottest(tmp_path / "prof")} == {"main", "twice(int)", "b(int)", "n::f(long)"}
 
 
+def test_export_keeps_the_names_of_plain_files(trainer, tmp_path):
+    trainer.run(1, into=tmp_path / "plain")
+    gcdafs("export", "-o", tmp_path / "shard.gcdafs", tmp_path / "plain", "--binary", trainer.path)
+    assert {name for name, _ in hottest(tmp_path / "shard.gcdafs")} == {"main", "grade", "helper"}
+
+
 def test_a_stripped_or_other_program_gives_no_wrong_name(trainer, tmp_path):
     run("strip", "-o", tmp_path / "stripped", trainer.path)
     under_run(tmp_path / "prof", tmp_path / "stripped", 1)

@@ -12,6 +12,7 @@ fuzz_targets = [
   'modules',
   'object_file',
   'patch',
+  'program',
   'record',
   'released_spool',
   'source',

@@ -23,7 +23,7 @@ typedef struct {
 
 typedef struct Command Command;
 
-typedef struct {
+typedef struct Arguments {
     const Command *command;
     GPtrArray *given; // option names and values by turns, in the order typed
     char **operands;  // ends with NULL

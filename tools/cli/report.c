@@ -40,39 +40,55 @@ static void share_cell(Table *table, double share, bool with_bar)
 
 static const json_t *value_at(const json_t *row, const char *key)
 {
-    const json_t *value = json_object_get(row, g_str_equal(key, "place") ? "object" : key);
+    static const char *const places[] = {"source", "file", "object"};
+    for (size_t i = 0; g_str_equal(key, "place") && i < G_N_ELEMENTS(places); i++)
+        if (json_text_at(row, places[i]))
+            return json_object_get(row, places[i]);
+    const json_t *value = json_object_get(row, key);
     return json_is_null(value) ? NULL : value;
 }
 
 // What lies below the working directory is named from there on. Under a prefix, an object's name is
 // its absolute path without the first slash.
-static void path_cell(Table *table, const char *name)
+static const char *from_here(const char *path)
 {
-    g_autofree char *path = name_unmangled_path(name);
     g_autofree char *here = g_get_current_dir();
     const char *below = path_below(path, here + (*path != '/' && here[1]));
-    table_cell(table, "%s", below ? below : path);
+    return below ? below : path;
 }
 
 static void fill_cell(Table *table, const json_t *row, const char *key)
 {
+    static const char *const paths[] = {"place", "object", "first", NULL};
     const json_t *value = value_at(row, key);
     g_autofree char *joined = report_join(value);
+    g_autofree char *path = json_is_string(value) && g_strv_contains(paths, key)
+                                ? name_unmangled_path(json_string_value(value))
+                                : NULL;
     if (g_str_equal(key, "place") && json_text_at(row, "source"))
-        table_cell(table, "%s:%" PRIu64, json_text_at(row, "source"), json_count_at(row, "line"));
-    else if (g_str_equal(key, "place") && json_text_at(row, "file"))
-        path_cell(table, json_text_at(row, "file"));
-    else if (json_is_string(value) &&
-             g_strv_contains((const char *const[]){"place", "object", "first", NULL}, key))
-        path_cell(table, json_string_value(value));
+        table_cell(table, "%s:%" PRIu64, from_here(json_text_at(row, "source")),
+                   json_count_at(row, "line"));
+    else if (path)
+        table_cell(table, "%s", from_here(path));
     else if (json_is_integer(value))
         table_cell(table, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    else if (json_is_real(value) && g_str_has_prefix(key, "seconds"))
+        table_cell(table, g_str_has_suffix(key, "change") ? "%+.2f" : "%.2f",
+                   json_real_value(value));
     else if (json_is_real(value))
         share_cell(table, json_real_value(value), g_str_equal(key, "share") && output_has_colour());
     else if (json_is_string(value))
         table_cell(table, "%s", json_string_value(value));
     else
         table_cell(table, "%s", *joined ? joined : "-");
+}
+
+json_t *report_first_rows(const json_t *rows, uint64_t top)
+{
+    json_t *first = json_array();
+    for (size_t i = 0; i < MIN(top, json_array_size(rows)); i++)
+        json_array_append(first, json_array_get(rows, i));
+    return first;
 }
 
 static bool column_is_empty(const json_t *rows, const char *key)

@@ -2,6 +2,7 @@
 #include "tools/cli/report.h"
 #include "tools/commands/all.h"
 #include "tools/inspect/comparison.h"
+#include "tools/samples/time_changes.h"
 
 #include <inttypes.h>
 
@@ -111,6 +112,17 @@ static void print_report(const Comparison *comparison, const json_t *json)
     print_trends(json_object_get(json, "functions"), "Functions", "WHERE=place\tFUNCTION=function");
 }
 
+// Where two files of --binary fit alike, the first is A's program and the last is B's.
+static int load_samples(const Arguments *arguments, const Comparison *comparison, int side,
+                        SampledProfile *sampled)
+{
+    g_autoptr(GPtrArray) given = option_values(arguments, "binary");
+    g_autoptr(GPtrArray) binaries = g_ptr_array_new();
+    FOR_EACH (char, path, given)
+        g_ptr_array_insert(binaries, side ? 0 : -1, path);
+    return sampled_profile_load(sampled, comparison->profiles[side], binaries);
+}
+
 static int diff(const Arguments *arguments, uint64_t top, bool *equal)
 {
     g_autoptr(NotesIndex) notes = NULL;
@@ -130,10 +142,29 @@ static int diff(const Arguments *arguments, uint64_t top, bool *equal)
         "differences", differences_json(&comparison), "objects",
         trends_json(&comparison, comparison.object_trends, TREND_CALLS), "functions",
         trends_json(&comparison, comparison.function_trends, TREND_COUNT));
-    if (option_given(arguments, "json"))
+    g_auto(SampledProfile) before = {0};
+    g_auto(SampledProfile) after = {0};
+    TRY(load_samples(arguments, &comparison, 0, &before));
+    TRY(load_samples(arguments, &comparison, 1, &after));
+    json_t *times = before.programs->len && after.programs->len
+                        ? time_changes_json((const SampledProfile *const[]){&before, &after}, top)
+                        : NULL;
+    const bool only_times = before.is_whole && after.is_whole;
+    if (times)
+        json_object_set_new(json, "samples", times);
+    if (only_times)
+        json_object_set(json, "overlap", json_object_get(times, "overlap"));
+    const bool as_json = option_given(arguments, "json");
+    if (as_json)
         print_json(json);
-    else
+    else if (!only_times || comparison.equal)
         print_report(&comparison, json);
+    if (!as_json && times && !comparison.equal) {
+        fputs(only_times ? "" : "\n", stdout);
+        time_changes_print(times, (const char *const[]){a->name, b->name});
+    }
+    sampled_profile_tell(&before);
+    sampled_profile_tell(&after);
     *equal = comparison.equal;
     return 0;
 }
@@ -162,6 +193,9 @@ const Command diff_command = {
         "Objects that were built differently, say with -O1 and -O3, are compared by function name "
         "and number of calls, which needs .gcno files for both. What cannot be compared is listed. "
         "If no object path is in both profiles, objects pair by the endings of their paths.\n\n"
+        "Programs that were built with -pg are compared by the seconds and calls of each function, "
+        "whatever their builds. A remark tells if a function was inlined or did not run, and if "
+        "chance could explain the change.\n\n"
         "The exit status is 0 if the profiles are equal, apart from stamps and the order within "
         "value lists, and 1 if not.",
     .options = (const Option[]){TOP_OPTION, NOTES_OPTION, BINARY_OPTION, JSON_OPTION, {0}},

@@ -168,6 +168,7 @@ static int export(const Arguments *arguments, const Naming *naming)
     g_auto(Exporter) exporter = {.may_be_reproducible = true};
     TRY(naming ? profile_open(name, &exporter.profile)
                : exporter_open(&exporter, name, option_value(arguments, "as")));
+    TRY(exporter_take_names(&exporter, arguments));
     TRY(select_label(exporter.profile, option_value(arguments, "label")));
     TRY(naming ? write_files(exporter.profile, out, naming) : write_archive(&exporter, out));
 
@@ -184,6 +185,8 @@ static int run_for_files(const Arguments *arguments)
     const char *names = option_value(arguments, "names");
     if (option_given(arguments, "as"))
         return usage_error(arguments->command, "--as is for archives, not for -o DIR/");
+    if (option_given(arguments, "binary"))
+        return usage_error(arguments->command, "--binary is for archives, not for -o DIR/");
     if (names && !g_str_equal(names, "flat") && !g_str_equal(names, "tree"))
         return usage_error(arguments->command, "--names takes flat or tree, not '%s'", names);
     g_autoptr(PathMap) map = map_option_read(arguments);
@@ -235,6 +238,7 @@ const Command export_command = {
     .options = (const Option[]){{"output", 'o', "FILE|DIR/", "the archive or directory to write"},
                                 {"label", 0, "LABEL", "only this label"},
                                 AS_OPTION,
+                                NAMES_OPTION,
                                 {"names", 0, "flat|tree", "how to name the files in DIR/"},
                                 {"prefix-path", 0, "DIR", "leave DIR out of flat names"},
                                 MAP_OPTION,

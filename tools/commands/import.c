@@ -54,6 +54,7 @@ const Command import_command = {
     .options = (const Option[]){AS_OPTION,
                                 {"label", 0, "LABEL",
                                  "the label for plain files and streams, such as a device"},
+                                NAMES_OPTION,
                                 MAP_OPTION,
                                 REVIVE_OPTION,
                                 JSON_OPTION,

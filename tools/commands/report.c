@@ -1,4 +1,5 @@
 #include "tools/cli/map_option.h"
+#include "tools/cli/output.h"
 #include "tools/commands/all.h"
 #include "tools/profile/binaries.h"
 #include "tools/report/baseline.h"
@@ -30,6 +31,16 @@ static int count_writers_to_stdout(const Arguments *arguments)
            is_dash(arguments, "cobertura");
 }
 
+static bool wants_only_pages(const Arguments *arguments)
+{
+    static const char *const others[] = {"lcov", "cobertura", "json",
+                                         "diff", "baseline",  "fail-under"};
+    for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
+        if (option_given(arguments, others[i]))
+            return false;
+    return option_given(arguments, "html");
+}
+
 static int write_file(const Coverage *coverage, const char *path, ReportWriter *write_report)
 {
     if (!path)
@@ -50,7 +61,10 @@ static int write_outputs(const ReportRequest *request, const Coverage *coverage)
     if (option_given(arguments, "html"))
         TRY(html_write(coverage, option_value(arguments, "html")));
     TRY(write_file(coverage, option_given(arguments, "json") ? "-" : NULL, json_report_write));
-    if (count_writers_to_stdout(arguments) == 0)
+    if (coverage->is_sampled)
+        print_line("%.2f seconds were sampled; open %s/index.html to see where.", coverage->seconds,
+                   option_value(arguments, "html"));
+    else if (count_writers_to_stdout(arguments) == 0)
         summary_print(coverage, request->rows);
     return 0;
 }
@@ -145,6 +159,7 @@ static int run(const Arguments *arguments)
          .exclude = exclude,
          .by_label = option_given(arguments, "per-label") || option_given(arguments, "html"),
          .with_exceptions = option_given(arguments, "exception-branches"),
+         .takes_samples = wants_only_pages(arguments),
          .unfiltered = option_given(arguments, "unfiltered")},
         .least = -1};
     if (!option_percent(arguments, "fail-under", &request.least))

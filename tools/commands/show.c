@@ -7,6 +7,7 @@
 #include "tools/inspect/ranking.h"
 #include "tools/inspect/records.h"
 #include "tools/profile/by_products.h"
+#include "tools/samples/time_tables.h"
 
 #include <inttypes.h>
 
@@ -153,6 +154,10 @@ static void print_summary(const json_t *json, uint64_t top)
                    "stripped.");
     if (json_object_get(json, "file"))
         records_print(json_object_get(json, "file"));
+    if (json_object_get(json, "samples")) {
+        putchar('\n');
+        time_tables_print(json_object_get(json, "samples"), top);
+    }
 }
 
 static int show(const Arguments *arguments, uint64_t top)
@@ -170,7 +175,12 @@ static int show(const Arguments *arguments, uint64_t top)
     if (left_out == profile->entries->len)
         return -EINVAL;
 
+    g_autoptr(GPtrArray) binaries = option_values(arguments, "binary");
+    g_auto(SampledProfile) sampled = {0};
+    TRY(sampled_profile_load(&sampled, profile, binaries));
     g_autoptr(json_t) json = add_up(&showing);
+    if (sampled.programs->len)
+        json_object_set_new(json, "samples", time_tables_json(&sampled, top));
     json_object_set_new(json, "labels", label_loads_json(profile));
     json_object_set_new(json, "hottest_objects",
                         ranking_json(&showing.objects, notes, describe_heat, &showing.total));
@@ -182,8 +192,11 @@ static int show(const Arguments *arguments, uint64_t top)
     }
     if (option_given(arguments, "json"))
         print_json(json);
+    else if (sampled.is_whole)
+        time_tables_print(json_object_get(json, "samples"), top);
     else
         print_summary(json, top);
+    sampled_profile_tell(&sampled);
     return left_out ? -EINVAL : 0;
 }
 
@@ -205,7 +218,9 @@ const Command show_command = {
         "their arc counters. Code that has notes but never ran counts as not reached. Where "
         "weights or a policy change the labels' shares, TIMES is each label's multiplier, and NEW "
         "SHARE its part of what is shown.\n\n"
-        "For one .gcda file it also prints every record, whichever compiler wrote it.\n\n"
+        "For one .gcda file it also prints every record, whichever compiler wrote it. For a "
+        "program that was built with -pg it prints the seconds and calls of its functions, and the "
+        "seconds of its lines.\n\n"
         "Function names come from the programs that ran under run or on a mount, and otherwise "
         "from --binary. Names, source lines and calls also come from the notes: .gcno files in the "
         "profile, where the "

@@ -7,6 +7,7 @@
 #include "tools/inspect/label_search.h"
 #include "tools/inspect/mapped_sources.h"
 #include "tools/inspect/stale_labels.h"
+#include "tools/samples/time_search.h"
 
 #include <inttypes.h>
 
@@ -38,6 +39,8 @@ static int open_inputs(const Arguments *arguments, NotesIndex **notes, Profile *
 
 static const char *columns_for(const GArray *queries, const json_t *answer)
 {
+    if (json_flag_at(answer, "sampled"))
+        return ">SECONDS=seconds\t>CALLS=count\tLABEL=label";
     for (guint i = 0; i < queries->len; i++)
         if (g_array_index(queries, CodeQuery, i).line)
             return ">COUNT=count\tLABEL=label";
@@ -57,7 +60,9 @@ static int answer_queries(const Arguments *arguments, const GArray *queries)
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     g_autoptr(GPtrArray) binaries = option_values(arguments, "binary");
     if (open_inputs(arguments, &notes, &profile) < 0 ||
-        label_search(profile, notes, binaries, queries, &answer, names) < 0)
+        (profile_is_sampled(profile)
+             ? time_search(profile, binaries, queries, &answer, names)
+             : label_search(profile, notes, binaries, queries, &answer, names)) < 0)
         return EXIT_FAILED;
     g_autoptr(GPtrArray) stale = stale_labels(profile);
     json_object_set_new(answer, "stale_labels", json_count(stale->len));
@@ -65,11 +70,15 @@ static int answer_queries(const Arguments *arguments, const GArray *queries)
     if (option_given(arguments, "json"))
         print_json(answer);
     else if (names->len == 0)
-        say("no label ran it");
+        say(json_flag_at(answer, "sampled") ? "no label has a sample or a call there"
+                                            : "no label ran it");
     else if (option_given(arguments, "plain") || option_given(arguments, "null"))
         print_labels(arguments, names);
     else
         report_list(NULL, json_object_get(answer, "labels"), 0, columns_for(queries, answer));
+    fflush(stdout);
+    if (json_flag_at(answer, "inlined") && !option_given(arguments, "json"))
+        say("it is inlined in places; the seconds include those, but the calls do not");
     return report_doubts(answer) ? EXIT_INCOMPLETE : EXIT_FINE;
 }
 
@@ -218,6 +227,8 @@ const Command which_command = {
         "that hold it; with FUNCTION, it picks among functions of one name. A file may be named by "
         "the end of its path. With a range of lines or several queries, it lists the labels that "
         "ran any of them, and adds up the counts.\n\n"
+        "For a program that was built with -pg, it prints the seconds that each label took "
+        "there.\n\n"
         "Weights and the policy play no part. A plain directory has the one label 'default'. "
         "Places "
         "and calls need .gcno files, which -fprofile-generate writes only with -ftest-coverage. "

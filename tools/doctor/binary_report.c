@@ -132,8 +132,12 @@ json_t *binary_report(const char *path)
         add_advice(report, "Its version is unknown to this gcdafs, so its runtime merges its files "
                            "itself, without labels.");
     if (found.is_sampled)
-        add_advice(report, "To collect its samples, set GMON_OUT_PREFIX=DIR/gmon with DIR a mount, "
-                           "or add up its files with 'gcdafs merge'.");
+        add_advice(report,
+                   found.is_static
+                       ? "To collect its samples, set GMON_OUT_PREFIX=DIR/gmon with DIR a mount, "
+                         "or add up its files with 'gcdafs merge'."
+                       : "To collect its samples, start it with 'gcdafs run', or set "
+                         "GMON_OUT_PREFIX=DIR/gmon with DIR a mount.");
     if (found.has_other_instrumentation)
         add_advice(report,
                    "It writes .profraw files. To collect them, set "

@@ -34,6 +34,7 @@ preload = shared_module(
     'process.c',
     'program.c',
     'runtime.c',
+    'samples.c',
     'sandbox.c',
     'setting.c',
     'shell.c',

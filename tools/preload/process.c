@@ -191,14 +191,20 @@ static void begin_watching(void)
         signals_start();
 }
 
+void process_watch(void)
+{
+    if (!process.instrumented)
+        begin_watching();
+}
+
 static void look_at_modules(void)
 {
     if (!process.started || !turn_take())
         return;
     const bool is_instrumented = modules_are_instrumented() || exposed.llvm_modules;
     turn_give_back();
-    if (is_instrumented && !process.instrumented)
-        begin_watching();
+    if (is_instrumented)
+        process_watch();
 }
 
 bool process_is_instrumented(void)

@@ -13,6 +13,9 @@ void process_start(void);
 // Whether it is instrumented. If that is new, as after a dlopen, the engine is told.
 bool process_is_instrumented(void);
 
+// For one that is instrumented in another way than its modules show.
+void process_watch(void);
+
 // Fills in who it is from. `pid` differs from that of the start in a child of vfork.
 void process_describe(Post *message, pid_t pid);
 

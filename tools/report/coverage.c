@@ -177,9 +177,9 @@ static void finish_source(uint32_t index, uint32_t worker, void *context)
     Source *source = finishing->coverage->sources->pdata[index] = g_new0(Source, 1);
     source->path = g_strdup(gathered->path);
     source->name = source->path + (name ? name - gathered->path : 0);
-    source->covered =
-        covered_file_merge((CoveredFile *)gathered->pieces->data, gathered->pieces->len,
-                           options->unfiltered ? NULL : symbol_shared_name);
+    source->covered = covered_file_merge(
+        (CoveredFile *)gathered->pieces->data, gathered->pieces->len,
+        options->unfiltered || finishing->coverage->is_sampled ? NULL : symbol_shared_name);
     g_autoptr(GBytes) text = NULL;
     source->error = -source_read(source, &text);
     source->state = text ? judge_text(finishing, gathered, span_of_bytes(text)) : SOURCE_UNREADABLE;
@@ -191,7 +191,7 @@ static void finish_source(uint32_t index, uint32_t worker, void *context)
         source->state = SOURCE_AS_COMPILED;
     }
     // The markers in today's text say nothing about the lines of an older one.
-    if (!text || options->unfiltered ||
+    if (!text || options->unfiltered || finishing->coverage->is_sampled ||
         (options->is_baseline && source->state != SOURCE_AS_COMPILED))
         return;
     source->unclosed_marker = exclusions_apply(&source->covered, span_of_bytes(text));

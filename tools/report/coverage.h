@@ -33,7 +33,10 @@ typedef struct {
     Shares shares;
     GPtrArray *labels; // the names that LabelRun.label numbers, sorted; empty unless `by_label`
 
-    bool has_mappings;            // Some sources are known from the programs that were found.
+    bool has_mappings; // Some sources are known from the programs that were found.
+    bool is_sampled;   // The points are as in timed_sources.h.
+    double seconds;    // all that were sampled
+
     bool is_of_patch;             // Only the lines that a patch adds or changes are left.
     bool has_baseline;            // The lines have their `change`.
     Shares baseline_shares;       // of all of the baseline
@@ -57,8 +60,9 @@ typedef struct {
     const GPtrArray *labels, *include, *exclude; // globs
     bool by_label;                               // Fill CoveredFile.runs.
     bool with_exceptions;
-    bool is_baseline; // Its sources may lie outside the root, and may have changed since.
-    bool unfiltered;  // Leave out nothing, and keep the instances of a template apart.
+    bool takes_samples; // Samples are no coverage, so only the heat view shows them.
+    bool is_baseline;   // Its sources may lie outside the root, and may have changed since.
+    bool unfiltered;    // Leave out nothing, and keep the instances of a template apart.
 } CoverageOptions;
 
 // Returns 0, or says why not and returns -errno.

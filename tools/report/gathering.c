@@ -10,6 +10,7 @@
 #include "tools/profile/by_products.h"
 #include "tools/profile/symbols.h"
 #include "tools/report/root.h"
+#include "tools/samples/timed_sources.h"
 
 #include <fnmatch.h>
 #include <pthread.h>
@@ -301,6 +302,52 @@ static int gather_modules(Gathering *gathering)
     return 0;
 }
 
+typedef struct {
+    Gathering *gathering;
+    int64_t first_run; // It was compiled before that.
+} TimedGathering;
+
+static void take_timed_piece(const char *path, CoveredFile piece, void *context)
+{
+    const TimedGathering *timed = context;
+    GatheredSource *source = find_source(timed->gathering, g_canonicalize_filename(path, NULL));
+    if (!source) {
+        covered_file_clear(&piece);
+        return;
+    }
+    note_text(source, 0, timed->first_run);
+    g_array_append_val(source->pieces, piece);
+}
+
+static int gather_samples(Gathering *gathering)
+{
+    const Profile *profile = gathering->profile;
+    const CoverageOptions *options = gathering->options;
+    if (!options->takes_samples)
+        return fail(EINVAL,
+                    "%s has samples of time, which tell no coverage; use 'gcdafs show', or "
+                    "--html without other kinds of report, a patch, a baseline or a gate",
+                    profile->name);
+    g_auto(SampledProfile) sampled = {0};
+    TRY(sampled_profile_load_all(&sampled, profile, options->binaries));
+    sampled_profile_tell(&sampled);
+    gathering->coverage->is_sampled = true;
+    gathering->coverage->unmapped_programs = g_ptr_array_new();
+    const TimedChoice choice = {gathering->chosen, !options->labels, gathering->label_numbers};
+    FOR_EACH (const SampledProgram, program, sampled.programs) {
+        const ProfileEntry *entry = program->reading.entry;
+        TimedGathering timed = {gathering, entry->object
+                                               ? profile_choose(profile, entry).build->first_dump
+                                               : program->reading.time};
+        gathering->coverage->seconds +=
+            timed_sources_each(program, choice, take_timed_piece, &timed);
+    }
+    return gathering->sources->len
+               ? 0
+               : fail(ENOENT, "%s has no samples or calls in any source; compile with -g",
+                      profile->name);
+}
+
 // Those that have counts.
 static GPtrArray *list_labels(const Profile *profile)
 {
@@ -383,8 +430,12 @@ int gather_sources(const Profile *profile, const CoverageOptions *options, const
         .by_path = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .real_directories = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
     TRY(choose_labels(&gathering));
-    parallel_each("counting objects", profile->entries->len, gather_object, &gathering);
-    TRY(gather_modules(&gathering));
+    if (profile_is_sampled(profile)) {
+        TRY(gather_samples(&gathering));
+    } else {
+        parallel_each("counting objects", profile->entries->len, gather_object, &gathering);
+        TRY(gather_modules(&gathering));
+    }
     *sources = g_steal_pointer(&gathering.sources);
     return gathering.failed ? -EINVAL : 0;
 }

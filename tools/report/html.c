@@ -120,7 +120,10 @@ int html_write(const Coverage *coverage, const char *path)
     const PartLink look = html_directory_add(&directory, (Span){style, sizeof style}, ".css");
     const PartLink code = html_directory_add(&directory, (Span){script, sizeof script}, ".js");
     const Share lines = coverage->shares.of[POINT_LINE];
-    g_autofree char *total = g_strdup_printf("%" PRIu64 " of %" PRIu64, lines.hit, lines.found);
+    g_autofree char *total =
+        coverage->is_sampled
+            ? g_strdup_printf("%.2f seconds were sampled", coverage->seconds)
+            : g_strdup_printf("%" PRIu64 " of %" PRIu64 " lines ran", lines.hit, lines.found);
 
     g_autoptr(GString) page = g_string_new_len((const char *)page_template, sizeof page_template);
     g_string_replace(page, "@DATA@", data.text, 1);

@@ -2,6 +2,7 @@
 
 #include "fs/base/log.h"
 #include "tools/report/doubts.h"
+#include "tools/samples/timed_sources.h"
 
 // The labels that have the same bytes to tell. Tests resemble each other, so groups are few.
 typedef struct Group {
@@ -220,6 +221,8 @@ static void put_shares(GByteArray *out, const Shares *shares)
 
 void html_put_overview(GByteArray *out, const Coverage *coverage)
 {
+    wire_put(out, coverage->is_sampled);
+    wire_put(out, (uint64_t)(coverage->seconds * COUNTS_PER_SECOND));
     wire_put(out, coverage->is_of_patch);
     wire_put(out, coverage->has_baseline);
     put_shares(out, &coverage->baseline_shares);

@@ -7,7 +7,7 @@
 #include "merge/model/shard.h"
 #include "tools/profile/plain_code.h"
 #include "tools/profile/profile_store.h"
-#include "tools/profile/reading.h"
+#include "tools/samples/sampled_profile.h"
 
 #include <sys/mman.h>
 
@@ -78,8 +78,20 @@ int exporter_set_label(Exporter *exporter, const char *label)
     return 0;
 }
 
+int exporter_take_names(Exporter *exporter, const Arguments *arguments)
+{
+    if (!option_given(arguments, "binary"))
+        return 0;
+    if (!exporter->origin)
+        return fail(EINVAL, "--binary is for plain files, and %s is none", exporter->profile->name);
+    exporter->binaries = option_values(arguments, "binary");
+    return notes_index_open(arguments, &exporter->names);
+}
+
 void exporter_clear(Exporter *exporter)
 {
+    g_clear_pointer(&exporter->names, notes_index_free);
+    g_clear_pointer(&exporter->binaries, g_ptr_array_unref);
     g_clear_pointer(&exporter->profile, profile_free);
     g_clear_pointer(&exporter->outgrown, g_array_unref);
     g_free(exporter->shard);
@@ -206,6 +218,19 @@ static uint64_t sequence_of(const Counts *counts, int64_t time)
     return count_add(count_add(counts->arcs, counts->runs), (uint64_t)time);
 }
 
+static void name_build(const Exporter *exporter, Reading *reading, Build *build)
+{
+    if (!build->layout->dialect->format->counts_addresses) {
+        build->symbols = function_names_encode(reading_names(reading));
+        return;
+    }
+    for (guint i = 0; i < exporter->binaries->len && !build->symbols; i++) {
+        g_autoptr(AddressMap) map =
+            sampled_binary_map(&reading->counts, exporter->binaries->pdata[i], &build->stamp);
+        build->symbols = map ? address_map_encode(map) : NULL;
+    }
+}
+
 static int copy_plain(const Writing *writing, const ProfileEntry *entry, Object *object)
 {
     Reading *reading = writing->reading;
@@ -221,7 +246,7 @@ static int copy_plain(const Writing *writing, const ProfileEntry *entry, Object 
     }
     if (!entry->has_counts)
         return 0;
-    reading_find_notes(reading, NULL);
+    reading_find_notes(reading, writing->exporter->names);
     NotesId notes = reading->own_fit == FIT_EXACT ? object->on_disk : (NotesId){0};
     g_autoptr(Code) code = notes.size ? code_ref(object->code) : NULL;
     if (!notes.size && reading->fit == FIT_EXACT && reading->notes_path) {
@@ -233,6 +258,8 @@ static int copy_plain(const Writing *writing, const ProfileEntry *entry, Object 
     const TallyKey key = {writing->exporter->origin, writing->plain_label};
     Build *build = object_add_build(object, &reading->counts.layout, reading->counts.stamp, &notes);
     build_set_code(build, code);
+    if (writing->exporter->names && !notes.size)
+        name_build(writing->exporter, reading, build);
     build_add_counts(build, key, &reading->counts, time);
     build_find_tally(build, key)->sequence =
         writing->exporter->is_final ? 1 : sequence_of(&reading->counts, time);

@@ -8,6 +8,13 @@
         "as", 0, "NAME", "a name for plain files; they replace earlier ones of that name" \
     }
 
+#define NAMES_OPTION                                                                             \
+    {                                                                                            \
+        "binary", 0, "FILE", "keep with plain files the function names in this program", ADDS_UP \
+    }
+
+struct Arguments;
+
 // Start from {0}. The functions return 0, or say why not and return -errno.
 typedef struct {
     Profile *profile;
@@ -22,12 +29,16 @@ typedef struct {
     const char *label; // NULL for the default one
     bool is_final;     // The origin stands for these very counts, and they have no name.
     GArray *outgrown;  // For a stream: the origins that it would have had while it was shorter.
+    struct NotesIndex *names; // These two are from --binary, or NULL.
+    GPtrArray *binaries;
 } Exporter;
 
 // `as` may be NULL, and is only for plain files. A store goes on under a new origin.
 int exporter_open(Exporter *exporter, const char *name, const char *as);
 // Gives plain files a label, which must outlive the exporter. It becomes a part of their name.
 int exporter_set_label(Exporter *exporter, const char *label);
+// Gives plain files the names in the programs of --binary, if there are any.
+int exporter_take_names(Exporter *exporter, const struct Arguments *arguments);
 
 void exporter_clear(Exporter *exporter);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Exporter, exporter_clear)

@@ -143,6 +143,7 @@ static int convert(const Importer *importer, const char *name, Exporter *exporte
     TRY(exporter_open(exporter, name, option_value(importer->arguments, "as")));
     if (option_given(importer->arguments, "label"))
         TRY(exporter_set_label(exporter, option_value(importer->arguments, "label")));
+    TRY(exporter_take_names(exporter, importer->arguments));
     TRY(check_apart(importer, exporter->profile));
     const int file = exporter_write_to_scratch(exporter);
     g_clear_pointer(&exporter->profile, profile_free);
@@ -152,7 +153,7 @@ static int convert(const Importer *importer, const char *name, Exporter *exporte
 int importer_add_profile(Importer *importer, const char *name)
 {
     if (file_is_archive(name) && !option_given(importer->arguments, "as") &&
-        !option_given(importer->arguments, "label"))
+        !option_given(importer->arguments, "label") && !option_given(importer->arguments, "binary"))
         return importer_add_archive(importer, name, name);
     g_auto(StoreAddress) address = store_address_of(name);
     if (address.home) // which may be DIR, or be waiting for it

@@ -10,7 +10,7 @@
     }
 
 // Start from IMPORTER_INIT. DIR is the first operand, and is made when the first sound profile
-// comes. The options are --as, --json, --label, --map and --revive.
+// comes. The options are --as, --binary, --json, --label, --map and --revive.
 typedef struct {
     const Arguments *arguments;
     Client client;

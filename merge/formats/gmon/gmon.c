@@ -1,6 +1,7 @@
 // The file knows addresses, not functions, so its layout has only records of its own: the number of
 // calls (by which policies rank labels), the histogram, and the calls by caller and callee. The
-// layout's version is the size of an address, and its checksum the rate of sampling.
+// layout's version is the size of an address, and its checksum the rate of sampling. The C library
+// leaves three words of the header spare, and gcdafs keeps the program's stamp in the first.
 #include "merge/formats/gmon/gmon.h"
 
 #include "merge/base/wire.h"
@@ -8,7 +9,7 @@
 #define GMON_VERSION 1U
 #define UNIT "seconds\0\0\0\0\0\0\0\0s" // 15 bytes of name, and its letter
 
-enum { HEADER_SIZE = 20, UNIT_SIZE = 16, TAG_HISTOGRAM = 0, TAG_CALL = 1 };
+enum { STAMP_OFFSET = 8, HEADER_SIZE = 20, UNIT_SIZE = 16, TAG_HISTOGRAM = 0, TAG_CALL = 1 };
 enum { RECORD_TOTAL, RECORD_SAMPLES, RECORD_CALLS, RECORDS };
 
 // A site is a stretch of callers, so short that its list stays exact. A value holds the caller's
@@ -207,6 +208,7 @@ static ParseError parse(Counts *counts, Span image)
     if (samples && !error.kind) {
         g_array_sort(calls, by_site);
         fill_counts(counts, &file);
+        counts->stamp = load_u32(image.data + STAMP_OFFSET);
     }
     return error;
 }
@@ -241,10 +243,20 @@ static void put_histograms(GByteArray *out, const SampleBins *histogram, const u
     }
 }
 
+static uint64_t caller_of(uint32_t site, ValueCount pair)
+{
+    return (uint64_t)site * STRETCH + pair.value % STRETCH;
+}
+
+static uint64_t callee_of(ValueCount pair)
+{
+    return (uint64_t)((int64_t)pair.value >> STRETCH_BITS);
+}
+
 static void put_calls(GByteArray *out, const SampleBins *histogram, uint32_t site, ValueCount pair)
 {
-    const uint64_t caller = histogram->low + (uint64_t)site * STRETCH + pair.value % STRETCH;
-    const uint64_t callee = histogram->low + (uint64_t)((int64_t)pair.value >> STRETCH_BITS);
+    const uint64_t caller = histogram->low + caller_of(site, pair);
+    const uint64_t callee = histogram->low + callee_of(pair);
     for (uint64_t left = pair.count; left > 0 && out->len < IMAGE_SIZE_MAX - MIB;
          left -= MIN(left, UINT32_MAX)) {
         wire_put_raw(out, &(uint8_t){TAG_CALL}, 1);
@@ -265,11 +277,11 @@ static bool can_hold(const Layout *layout)
 // gprof adds up in wider numbers.
 static GBytes *write_file(const Tally *tally, uint32_t stamp)
 {
-    (void)stamp;
     const Layout *layout = tally->layout;
     GByteArray *out = g_byte_array_new();
     wire_put_raw(out, GMON_MAGIC, strlen(GMON_MAGIC));
-    wire_put_raw(out, (const uint32_t[]){GMON_VERSION, 0, 0, 0}, HEADER_SIZE - strlen(GMON_MAGIC));
+    wire_put_raw(out, (const uint32_t[]){GMON_VERSION, stamp, 0, 0},
+                 HEADER_SIZE - strlen(GMON_MAGIC));
     if (!can_hold(layout)) // A damaged store can claim this dialect for any layout.
         return g_byte_array_free_to_bytes(out);
 
@@ -283,6 +295,37 @@ static GBytes *write_file(const Tally *tally, uint32_t stamp)
         for (uint32_t i = 0; i < lists[site].length; i++)
             put_calls(out, &histogram, site, lists[site].pairs[i]);
     return g_byte_array_free_to_bytes(out);
+}
+
+static double sampling_period(const Layout *layout)
+{
+    return 1.0 / MAX(layout->checksum, 1);
+}
+
+// The bins share out the range evenly, in steps of two bytes, which is how gprof reads them.
+static uint32_t start_of_bin(const Layout *layout, uint32_t bin)
+{
+    return (uint32_t)((uint64_t)bin * (layout->code_size / 2) /
+                      layout->records[RECORD_SAMPLES].size * 2);
+}
+
+static void each_sample(const Tally *tally, SampleVisitor visit, void *context)
+{
+    const Layout *layout = tally->layout;
+    if (!can_hold(layout))
+        return;
+    const uint64_t *bins = tally->blocks[RECORD_SAMPLES].counters;
+    for (uint32_t i = 0; bins && i < layout->records[RECORD_SAMPLES].size; i++)
+        if (bins[i])
+            visit.sample(start_of_bin(layout, i),
+                         MAX(start_of_bin(layout, i + 1), start_of_bin(layout, i) + 1),
+                         (double)bins[i] * sampling_period(layout), context);
+    const ValueList *lists = tally->blocks[RECORD_CALLS].lists;
+    for (uint32_t site = 0; lists && visit.call && site < layout->records[RECORD_CALLS].size;
+         site++)
+        for (uint32_t i = 0; i < lists[site].length; i++)
+            visit.call(caller_of(site, lists[site].pairs[i]), callee_of(lists[site].pairs[i]),
+                       lists[site].pairs[i].count, context);
 }
 
 static bool recognise(Span start)
@@ -312,4 +355,6 @@ const Format gmon_format = {
     .parse = parse,
     .write = write_file,
     .can_hold = can_hold,
+    .each_sample = each_sample,
+    .sampling_period = sampling_period,
 };

@@ -127,6 +127,9 @@ function readShares(wire) {
 function readOverview(wire) {
   const names = () => wire.list(() => wire.text());
   const head = {
+    // Then lines count microseconds, and each function has one branch, which holds its time.
+    isSampled: wire.number() > 0,
+    sampledTime: wire.number(),
     isOfPatch: wire.number() > 0,
     hasBaseline: wire.number() > 0,
     baseline: readShares(wire),

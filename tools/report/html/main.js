@@ -112,6 +112,7 @@ class Page {
     byId("view").setAttribute("aria-busy", "true");
     try {
       const overview = await this.overview;
+      state.heat = state.heat || overview.isSampled;
       const filter = await this.filterFor(overview, state.label);
       const source = overview.sources.find(({name}) => name === state.path);
       const files = overview.sources
@@ -144,6 +145,7 @@ class Page {
     drawSummary(scene, sumOf(scene.files.map(file => file.figures)));
     drawNotices(scene, view instanceof SourceView ? view.whole : undefined);
     this.drawFilter(scene);
+    byId("heat").hidden = scene.overview.isSampled;
     byId("heat").setAttribute("aria-pressed", String(scene.state.heat));
     if (!view.element.isConnected) {
       byId("view").replaceChildren(view.element);

@@ -8,7 +8,7 @@
  * @property {number[]} conditions points
  * @property {"" | "ran" | "partial" | "missed"} verdict
  *
- * @typedef {{name: string, count: number, link: string, short?: string}} Item
+ * @typedef {{name: string, count: number, link: string, short?: string, figure?: string}} Item
  */
 
 /** A titled list of names with counts. */
@@ -21,10 +21,11 @@ class ItemList {
     this.title = make("h2", "");
     const scroller = make("div", "scroller");
     this.list = new LongList(scroller, ROW_HEIGHT, index => {
-      const {name, count, link, short} = this.itemAt(index);
-      return make("a", {class: count ? "item" : "item missed", href: link, title: name},
+      const {name, count, link, short, figure} = this.itemAt(index);
+      return make("a", {class: count || figure ? "item" : "item missed", href: link, title: name},
         make("span", "name", short || name),
-        make("span", {class: "mark", title: fullCount(count)}, count ? shortCount(count) : "✕ 0"));
+        make("span", {class: "mark", title: figure ? "" : fullCount(count)},
+          figure || (count ? shortCount(count) : "✕ 0")));
     });
     scroller.append(this.list.element);
     this.element = make("section", {id}, this.title, scroller);
@@ -47,6 +48,7 @@ function outcome(name, count, shown = fullCount(count)) {
 
 class Panel {
   constructor() {
+    this.isSampled = false;
     this.about = make("section", {id: "about", "aria-live": "polite"});
     this.tests = new ItemList("tests");
     this.functions = new ItemList("functions");
@@ -54,16 +56,20 @@ class Panel {
   }
 
   /** @param {SourceText} text @param {boolean} hottestFirst */
-  showFunctions({functions, counts, lineOf}, hottestFirst) {
+  showFunctions({functions, counts, lineOf, starts}, hottestFirst) {
     const order = functions.map((_, point) => point);
+    const times = counts.subarray(this.isSampled ? starts[BRANCH] : 0);
     if (hottestFirst)
-      order.sort((a, b) => counts[b] - counts[a]);
-    this.functions.show("Functions and their calls", order.length, index => {
+      order.sort((a, b) => times[b] - times[a] || counts[b] - counts[a]);
+    const title = this.isSampled ? "Functions, their calls and time" : "Functions and their calls";
+    this.functions.show(title, order.length, index => {
       const point = order[index];
       const name = functions[point];
       // The innermost class or namespace is enough within one source.
       const short = name.replace(/^(?:(?:\w+|\(anonymous namespace\))::)+(?=\w+::)/, "");
-      return {name, short, count: counts[point], link: linkTo({line: lineOf[point]})};
+      const calls = counts[point] ? `${shortCount(counts[point])} · ` : "";
+      const figure = this.isSampled ? calls + secondsText(times[point]) : "";
+      return {name, short, figure, count: counts[point], link: linkTo({line: lineOf[point]})};
     });
   }
 
@@ -74,7 +80,8 @@ class Panel {
       return;
     }
     const count = counts[line.point];
-    const verdict = !line.verdict ? "No code is counted here"
+    const time = line.verdict ? `Took ${secondsText(count)}` : "No sample fell here";
+    const verdict = this.isSampled ? time : !line.verdict ? "No code is counted here"
       : count ? `Ran ${counted(count, "time")}` : "Never ran";
     const changes = [
       ...gained.has(number) ? [changeMark("gained", "The baseline missed it.")] : [],
@@ -94,9 +101,11 @@ class Panel {
 
   /** @param {string[]} names @param {{label: number, count: number}[]} runs */
   showTests(names, runs) {
-    this.tests.show(`Run by ${counted(runs.length, "label")}`, runs.length, index => {
-      const name = names[runs[index].label];
-      return {name, count: runs[index].count, link: linkTo({label: name})};
+    const verb = this.isSampled ? "Sampled in" : "Run by";
+    this.tests.show(`${verb} ${counted(runs.length, "label")}`, runs.length, index => {
+      const {label, count} = runs[index];
+      const figure = this.isSampled ? secondsText(count) : "";
+      return {name: names[label], count, figure, link: linkTo({label: names[label]})};
     });
   }
 }

@@ -14,13 +14,13 @@ function visible(line) {
     character < " " ? String.fromCharCode(0x2400 + character.charCodeAt(0)) : "\ufffd");
 }
 
-/** @param {SourceText} text */
-function linesOf({lines, starts, lineOf, counts}) {
+/** @param {SourceText} text @param {boolean} isSampled */
+function linesOf({lines, starts, lineOf, counts}, isSampled) {
   /** @type {Line[]} */
   const all = lines.map(() => ({point: -1, branches: [], conditions: [], verdict: ""}));
   for (let point = starts[LINE]; point < lineOf.length; point++) {
     const line = all[lineOf[point] - 1];
-    if (!line)
+    if (!line || (isSampled && (point >= starts[BRANCH] || !counts[point])))
       continue;
     if (point < starts[BRANCH]) {
       line.point = point;
@@ -53,6 +53,7 @@ class SourceView {
     this.line = 0;
     this.most = 0;
     this.hasHeat = false;
+    this.isSampled = false;
 
     const shown = whole.lines.map(visible);
     const syntax = new Syntax(source.name, shown);
@@ -120,6 +121,7 @@ class SourceView {
 
   /** @param {Scene} scene */
   show({overview, state, chosen, compares}) {
+    this.isSampled = overview.isSampled;
     if (chosen !== this.chosen) {
       this.chosen = chosen;
       this.count(chosen ? chosenText(this.whole, this.groups || [], chosen) : this.whole);
@@ -130,7 +132,8 @@ class SourceView {
     this.element.classList.toggle("has-heat", state.heat);
     this.element.classList.toggle("has-labels", overview.labels.length > 0);
     this.element.classList.toggle("has-changes", compares);
-    this.head.replaceChildren(SourceView.makeGutter(["Line", "", "", "Count", "Branch", "Labels"]));
+    const headings = this.isSampled ? ["Time", ""] : ["Count", "Branch"];
+    this.head.replaceChildren(SourceView.makeGutter(["Line", "", "", ...headings, "Labels"]));
     this.list.reset(this.lines.length);
     if (hasMoved && this.line)
       this.list.reveal(this.line - 1);
@@ -139,6 +142,7 @@ class SourceView {
     this.drawMap();
 
     const line = this.lines[this.line - 1];
+    this.panel.isSampled = this.isSampled;
     this.panel.showLine(this.text, this.line, line);
     const runs = line ? labelsAt(this.groups || [], chosen, line.point) : [];
     this.panel.showTests(overview.labels, runs);
@@ -148,7 +152,7 @@ class SourceView {
   /** @param {SourceText} text */
   count(text) {
     this.text = text;
-    this.lines = linesOf(text);
+    this.lines = linesOf(text, this.isSampled);
     const numbers = this.lines.flatMap((line, index) => line.verdict ? [index + 1] : []);
     const verdictOf = (/** @type {number} */ number) => this.lines[number - 1].verdict;
     const countOf = (/** @type {number} */ number) => text.counts[this.lines[number - 1].point];
@@ -184,7 +188,7 @@ class SourceView {
       String(number),
       moved && changeMark(moved, ""),
       VERDICT_MARKS[verdict],
-      verdict && shortCount(counts[point]),
+      verdict && (this.isSampled ? secondsText : shortCount)(counts[point]),
       ways.length ? `${ways.filter(way => counts[way]).length}/${ways.length}` : "",
       details[point] ? shortCount(details[point]) : "",
     ]));
@@ -203,7 +207,8 @@ class SourceView {
       element.disabled = !this.stops[key].length;
       return element;
     };
-    const steppers = [
+    const slowest = stepper("m", "", "", `Slowest: ${secondsText(this.most)}`);
+    const steppers = this.isSampled ? [slowest] : [
       stepper("n", "missed", "✕", `${tally("missed")} missed`),
       stepper("b", "partial", "◐", `${tally("partial")} partial`),
       ...compares ? [stepper("c", "", "▲▼", `${fullCount(this.stops.c.length)} changed`)] : [],

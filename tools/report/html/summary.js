@@ -36,14 +36,15 @@ function changeMark(way, text) {
 }
 
 /** @param {Scene} scene */
-function drawCrumbs({state}) {
-  const crumbs = [make("a", {class: "home", href: linkTo({path: ""})}, "Coverage")];
+function drawCrumbs({overview, state}) {
+  const title = overview.isSampled ? "Time" : "Coverage";
+  const crumbs = [make("a", {class: "home", href: linkTo({path: ""})}, title)];
   const names = state.path.match(/\/?[^/]+/g) || [];
   names.forEach((name, depth) => crumbs.push(
     make("a", {href: linkTo({path: names.slice(0, depth + 1).join("")})}, name.replace("/", ""))));
   crumbs[crumbs.length - 1].setAttribute("aria-current", "page");
   byId("crumbs").replaceChildren(...crumbs);
-  document.title = state.path ? `${state.path} – Coverage` : "Coverage";
+  document.title = state.path ? `${state.path} – ${title}` : title;
 }
 
 /** @param {string} title @param {(Node | string)[]} figure @param {Node[]} rest */
@@ -53,7 +54,14 @@ function card(title, figure, ...rest) {
 
 /** @param {Scene} scene @param {Figures} figures */
 function drawSummary({overview, state, compares}, figures) {
-  const {hit, found} = figures;
+  const {hit, found, executions} = figures;
+  if (overview.isSampled) {
+    byId("summary").replaceChildren(card("Time", [
+      make("b", "", secondsText(executions)),
+      make("small", "", `of ${secondsText(overview.sampledTime)} that were sampled`),
+    ], meter(executions / overview.sampledTime || 0, "hot")));
+    return;
+  }
   const cards = kindsOf(overview).map(kind => {
     const before = overview.baseline.hit[kind] / overview.baseline.found[kind];
     const points = 100 * (hit[kind] / found[kind] - before);

@@ -67,15 +67,17 @@ function columnsOf({overview, state, compares}, total) {
   if (state.heat) {
     columns.splice(1, 0, {
       id: "heat",
-      title: "Executions",
+      title: overview.isSampled ? "Time" : "Executions",
       rank: figures => -figures.executions,
       cell: ({executions}) => [
         meter(executions / total.executions || 0, "hot"),
         make("b", "", percent(executions, total.executions)),
-        make("small", "", shortCount(executions)),
+        make("small", "", (overview.isSampled ? secondsText : shortCount)(executions)),
       ],
     });
   }
+  if (overview.isSampled)
+    return columns.slice(0, 2);
   for (const way of compares ? /** @type {const} */ (["gained", "lost"]) : []) {
     columns.push({
       id: way,

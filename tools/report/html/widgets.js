@@ -65,6 +65,12 @@ function fullCount(count) {
   return Number.isSafeInteger(count) ? IN_FULL.format(count) : shortCount(count);
 }
 
+/** @param {number} microseconds */
+function secondsText(microseconds) {
+  const seconds = microseconds / 1e6;
+  return seconds && seconds < 0.005 ? "<0.01s" : `${seconds.toFixed(seconds < 100 ? 2 : 0)}s`;
+}
+
 /** @param {number} count @param {string} noun */
 function counted(count, noun) {
   return `${fullCount(count)} ${noun}${count === 1 ? "" : "s"}`;
