@@ -15,6 +15,7 @@ void counts_clear(Counts *counts)
     g_free(counts->layout.functions);
     g_free(counts->layout.records);
     g_free(counts->layout.names);
+    g_free(counts->for_next);
     g_free(counts->summary);
     g_free(counts->payloads);
     g_free(counts->converted);

@@ -19,6 +19,7 @@ typedef struct {
     uint32_t function_room, record_room;
     uint8_t *converted; // It holds the payloads when the image itself cannot.
     uint8_t *summary;   // The same, for a summary that a parser has put together.
+    void *for_next;     // what a parser keeps to read another image of this layout faster
 } Counts;
 
 // Makes them all zero, with a copy of `layout`.

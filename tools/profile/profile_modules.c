@@ -9,6 +9,8 @@ typedef struct {
     Counts scratch;
     uint8_t *buffer; // A new one for each file would fault in every page.
     size_t room;
+    char *parent_path; // of the last file, with its slash; its walk is saved for the next
+    int parent;
     // Of the current file.
     Span directory; // with its slash
     int64_t time;
@@ -60,9 +62,26 @@ static void take(const Counts *counts, void *context)
     module_add_counts(folder->last, counts, folder->time);
 }
 
+static int open_in_parent(Folder *folder, int directory, const char *path)
+{
+    const char *name = last_component(path);
+    const size_t length = (size_t)(name - path);
+    if (!folder->parent_path || strlen(folder->parent_path) != length ||
+        memcmp(folder->parent_path, path, length) != 0) {
+        if (folder->parent_path)
+            close_fd(&folder->parent);
+        g_free(folder->parent_path);
+        folder->parent_path = g_strndup(path, length);
+        folder->parent = openat(directory, length ? folder->parent_path : ".", O_PATH | O_CLOEXEC);
+    }
+    const int flags = O_RDONLY | O_NONBLOCK | O_CLOEXEC;
+    return folder->parent < 0 ? openat(directory, path, flags)
+                              : openat(folder->parent, name, flags);
+}
+
 static int read_into_buffer(Folder *folder, int directory, const char *path, Span *file)
 {
-    auto_fd fd = openat(directory, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    auto_fd fd = open_in_parent(folder, directory, path);
     if (fd < 0)
         return -errno;
     // Waits for a program that is merging into the file.
@@ -132,6 +151,8 @@ static void gather(GHashTable *all, Folder *folder)
     g_hash_table_unref(folder->modules);
     counts_clear(&folder->scratch);
     g_free(folder->buffer);
+    g_free(folder->parent_path);
+    close_fd(&folder->parent);
 }
 
 void profile_fold_modules(Profile *profile, const GPtrArray *paths, bool keeps_directories)

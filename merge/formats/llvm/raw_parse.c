@@ -2,6 +2,22 @@
 #include "merge/formats/llvm/raw.h"
 #include "merge/formats/llvm/values.h"
 
+// The words of a record that are the same in every run, and where they lead.
+typedef struct {
+    uint64_t key, hash, counters_pointer, sizes[2];
+    uint32_t first_counter, first_record;
+} Likeness;
+
+// Many dumps in a row are of one module. This is kept of them in Counts.for_next, as one block.
+typedef struct {
+    uint64_t counters_delta, counters; // as in the header
+    uint64_t site_count;
+    uint32_t valued_count;
+    uint32_t *valued;     // the functions that have sites
+    uint32_t *by_address; // see slot_of
+    Likeness functions[]; // and one more, for the end of the counters and records
+} Remembered;
+
 typedef struct {
     Counts *counts;
     Span file;
@@ -15,8 +31,7 @@ typedef struct {
     KeyedList valued;                                // the functions that have sites, as owners
 
     // Each is made when the first value needs it.
-    uint32_t *by_address; // a hash table of one more than the index of a function
-    unsigned address_bits;
+    uint32_t *by_address;
     KeyedList vtables_by_address;
 } RawParser;
 
@@ -168,6 +183,20 @@ static ParseError read_functions(RawParser *parser)
     return NO_PARSE_ERROR;
 }
 
+static bool is_like_last_image(const RawParser *parser, uint32_t version)
+{
+    const Layout *layout = &parser->counts->layout;
+    if (!parser->counts->image.data || layout->dialect != llvm_dialect(version) ||
+        layout->version != version || layout->function_count != parser->header[HEADER_FUNCTIONS])
+        return false;
+    const PackedNames names = layout_names(layout);
+    return parser->raw.counter_size == WORD && parser->raw.pointer_size == WORD &&
+           !parser->bitmaps.size && !parser->vtables.size && !parser->vtable_names.size &&
+           !names.vtable_hashes.size && !names.vtables.size && names.functions.size &&
+           names.functions.size == parser->names.size &&
+           memcmp(names.functions.data, parser->names.data, parser->names.size) == 0;
+}
+
 // Of each counter, the sum of those before it. NULL if that could wrap. A loop for each function
 // would end at another length each time, which processors cannot foresee.
 static uint64_t *running_sums(Span counters)
@@ -176,6 +205,7 @@ static uint64_t *running_sums(Span counters)
     g_autofree uint64_t *sums = g_new(uint64_t, count + 1);
     uint64_t bits = 0;
     uint64_t sum = sums[0] = 0;
+#pragma GCC unroll 4
     for (size_t i = 0; i < count; i++) {
         const uint64_t counter = load_word(counters.data + i * WORD);
         bits |= counter;
@@ -184,73 +214,52 @@ static uint64_t *running_sums(Span counters)
     return bits <= COUNT_MAX / COUNTERS_MAX ? g_steal_pointer(&sums) : NULL;
 }
 
-static bool is_like_last_image(const RawParser *parser, uint32_t version)
+static inline Likeness likeness_of(const RawGeometry *raw, const uint8_t *record)
 {
-    const Layout *layout = &parser->counts->layout;
-    if (!parser->counts->image.data || layout->dialect != llvm_dialect(version) ||
-        layout->version != version || layout->function_count != parser->header[HEADER_FUNCTIONS])
-        return false;
-    const PackedNames names = layout_names(layout);
-    return parser->raw.counter_size == WORD && !parser->bitmaps.size && !parser->vtables.size &&
-           !parser->vtable_names.size && !names.vtable_hashes.size && !names.vtables.size &&
-           names.functions.size && names.functions.size == parser->names.size &&
-           memcmp(names.functions.data, parser->names.data, parser->names.size) == 0;
+    return (Likeness){
+        load_word(record),
+        load_word(record + WORD),
+        load_word(record + 2 * (size_t)WORD),
+        {load_word(record + raw->counter_count_at), load_word(record + raw->record_size - WORD)}};
 }
 
-// For a function with more than counters, in a layout that is read again.
-static bool has_same_sites(RawParser *parser, uint32_t f)
-{
-    Counts *counts = parser->counts;
-    const Function *function = &counts->layout.functions[f];
-    const Shape shape = shape_of(&parser->raw, record_of(parser, f));
-    uint32_t r = function->first_record + 1;
-    const uint32_t end = function->first_record + function->record_count;
-    for (ValueKind kind = 0; kind < VALUE_KINDS; kind++) {
-        if (!shape.sites[kind])
-            continue;
-        if (r == end || counts->layout.records[r].kind != kind_of_values[kind] ||
-            counts->layout.records[r].size != shape.sites[kind])
-            return false;
-        counts->payloads[r++] = NULL;
-    }
-    parser->site_count += shape_sites(&shape);
-    keyed_add(&parser->valued, (Keyed){.owner = f});
-    return r == end && !shape.bitmap_bytes;
-}
-
-// Many dumps in a row are of one module. As read_functions, but several times as quick, for plain
-// counters that lie in the order of their records. False unless the layout is the one of before.
+// As read_functions, but several times as quick. False unless the layout is the one of before.
 static bool read_same_functions(RawParser *parser)
 {
+    Counts *counts = parser->counts;
+    const Remembered *known = counts->for_next;
+    if (!known || known->counters_delta != parser->header[HEADER_COUNTERS_DELTA] ||
+        known->counters != parser->header[HEADER_COUNTERS])
+        return false;
     g_autofree uint64_t *sums = running_sums(parser->counters);
+    if (!sums)
+        return false;
     const RawGeometry raw = parser->raw;
-    const Layout layout = parser->counts->layout;
-    const uint8_t **payloads = parser->counts->payloads;
-    const uint64_t mask = raw.pointer_size == WORD ? UINT64_MAX : UINT32_MAX;
-    const uint64_t count = parser->header[HEADER_COUNTERS];
+    const uint8_t **payloads = counts->payloads;
+    const uint8_t *counters = parser->counters.data;
     const uint8_t *record = parser->records.data;
-    uint64_t pointer = parser->header[HEADER_COUNTERS_DELTA];
-    uint64_t next = 0;
-    for (uint32_t f = 0; sums && f < layout.function_count; f++, record += raw.record_size) {
-        const Function function = layout.functions[f];
-        const Shape shape = shape_of(&raw, record);
-        if (load_word(record) != function.key ||
-            load_word(record + WORD) != module_function_hash(&function) ||
-            shape.counters != layout.records[function.first_record].size ||
-            (load_word(record + raw.counters_at) ^ pointer) & mask || next + shape.counters > count)
-            return false;
-        if ((function.record_count > 1 || shape.bitmap_bytes || shape_sites(&shape)) &&
-            !has_same_sites(parser, f))
-            return false;
-        payloads[function.first_record] =
-            sums[next + shape.counters] != sums[next] ? parser->counters.data + next * WORD : NULL;
-        next += shape.counters;
-        pointer += (uint64_t)shape.counters * WORD - raw.record_size;
+    const Likeness *end = known->functions + counts->layout.function_count;
+    uint64_t differences = 0;
+    for (const Likeness *old = known->functions; old < end; old++, record += raw.record_size) {
+        const Likeness new = likeness_of(&raw, record);
+        differences |= (new.key ^ old->key) | (new.hash ^ old->hash) |
+                       (new.counters_pointer ^ old->counters_pointer) |
+                       (new.sizes[0] ^ old->sizes[0]) | (new.sizes[1] ^ old->sizes[1]);
+        const uint8_t *own = counters + (size_t)old->first_counter * WORD;
+        payloads[old->first_record] =
+            sums[old[1].first_counter] != sums[old->first_counter] ? own : NULL;
     }
-    parser->counter_count = next;
-    parser->counts->runs = 1;
-    parser->counts->arcs = sums ? sums[next] : 0;
-    return sums != NULL;
+    for (uint32_t i = 0; i < known->valued_count; i++) {
+        const Likeness *function = &known->functions[known->valued[i]];
+        for (uint32_t r = function->first_record + 1; r < function[1].first_record; r++)
+            payloads[r] = NULL;
+        keyed_add(&parser->valued, (Keyed){.owner = known->valued[i]});
+    }
+    parser->site_count = known->site_count;
+    parser->counter_count = end->first_counter;
+    counts->runs = 1;
+    counts->arcs = sums[end->first_counter];
+    return !differences;
 }
 
 // A counter of one byte is 0 once its code has run.
@@ -280,28 +289,75 @@ static uint64_t address_of(const RawParser *parser, uint32_t function)
     return load_pointer(&parser->raw, record_of(parser, function) + parser->raw.address_at);
 }
 
-// The slot of the first function at this address, or an empty one.
-static uint32_t *slot_of(const RawParser *parser, uint64_t address)
+static unsigned address_bits(const RawParser *parser)
 {
-    const uint32_t mask = (1U << parser->address_bits) - 1;
-    uint32_t at = (uint32_t)(address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - parser->address_bits));
-    while (parser->by_address[at] && address_of(parser, parser->by_address[at] - 1) != address)
-        at = (at + 1) & mask;
-    return &parser->by_address[at];
+    return g_bit_storage(parser->counts->layout.function_count) + 1;
 }
 
+// In a hash table of one more than the index of a function: the slot of the first at this address,
+// or an empty one. The distance from the module's names finds the same slot in every run.
+static uint32_t *slot_of(const RawParser *parser, uint32_t *table, uint64_t address)
+{
+    const unsigned bits = address_bits(parser);
+    const uint64_t distance = address - parser->header[HEADER_NAMES_DELTA];
+    uint32_t at = (uint32_t)(distance * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits));
+    while (table[at] && address_of(parser, table[at] - 1) != address)
+        at = (at + 1) & ((1U << bits) - 1);
+    return &table[at];
+}
+
+static void list_addresses(const RawParser *parser, uint32_t *table)
+{
+    for (uint32_t f = parser->counts->layout.function_count; f-- > 0;)
+        if (address_of(parser, f))
+            *slot_of(parser, table, address_of(parser, f)) = f + 1;
+}
+
+// The table of an earlier image is right wherever it finds anything.
 static uint64_t function_at(RawParser *parser, uint64_t address)
 {
-    const Layout *layout = &parser->counts->layout;
-    if (!parser->by_address) {
-        parser->address_bits = g_bit_storage(layout->function_count) + 1;
-        parser->by_address = g_new0(uint32_t, (size_t)1 << parser->address_bits);
-        for (uint32_t f = layout->function_count; f-- > 0;)
-            if (address_of(parser, f))
-                *slot_of(parser, address_of(parser, f)) = f + 1;
+    const Remembered *known = parser->counts->for_next;
+    uint32_t found = known && address ? *slot_of(parser, known->by_address, address) : 0;
+    if (!found && !parser->by_address) {
+        parser->by_address = g_new0(uint32_t, (size_t)1 << address_bits(parser));
+        list_addresses(parser, parser->by_address);
     }
-    const uint32_t found = *slot_of(parser, address);
-    return found ? layout->functions[found - 1].key : 0;
+    found = found ? found : *slot_of(parser, parser->by_address, address);
+    return found ? parser->counts->layout.functions[found - 1].key : 0;
+}
+
+// For a layout that read_functions has made. NULL unless its counters lie in the order of their
+// records.
+static Remembered *remember(const RawParser *parser)
+{
+    const Layout *layout = &parser->counts->layout;
+    const uint32_t count = layout->function_count;
+    const size_t numbers = parser->valued.count + ((size_t)1 << address_bits(parser));
+    g_autofree Remembered *known =
+        g_malloc0(sizeof *known + (count + 1) * sizeof(Likeness) + numbers * sizeof(uint32_t));
+    uint32_t *valued = (uint32_t *)(known->functions + count + 1);
+    *known = (Remembered){parser->header[HEADER_COUNTERS_DELTA],
+                          parser->header[HEADER_COUNTERS],
+                          parser->site_count,
+                          parser->valued.count,
+                          valued,
+                          valued + parser->valued.count};
+    uint32_t next = 0;
+    for (uint32_t f = 0; f < count; f++) {
+        const uint8_t *record = record_of(parser, f);
+        if (follow(parser, record, parser->raw.counters_at, HEADER_COUNTERS_DELTA, parser->counters,
+                   0) != parser->counters.data + (size_t)next * WORD)
+            return NULL;
+        known->functions[f] = likeness_of(&parser->raw, record);
+        known->functions[f].first_counter = next;
+        known->functions[f].first_record = layout->functions[f].first_record;
+        next += layout->records[layout->functions[f].first_record].size;
+    }
+    known->functions[count] = (Likeness){.first_counter = next, layout->record_count};
+    for (uint32_t i = 0; i < parser->valued.count; i++)
+        valued[i] = parser->valued.items[i].owner;
+    list_addresses(parser, known->by_address);
+    return g_steal_pointer(&known);
 }
 
 static uint64_t vtable_at(RawParser *parser, uint64_t address)
@@ -393,12 +449,14 @@ ParseError raw_parse(Counts *counts, Span file, size_t *at, bool is_continuous)
     ParseError error = read_header(&parser, &version);
     if (error.kind || (error = find_sections(&parser)).kind)
         return error;
-    const bool is_same = is_like_last_image(&parser, version) && read_same_functions(&parser);
+    const bool is_alike = is_like_last_image(&parser, version);
+    const bool is_same = is_alike && read_same_functions(&parser);
     if (!is_same) {
         parser.counter_count = parser.site_count = parser.valued.count = 0;
         layout_start(counts, version);
         if ((error = read_functions(&parser)).kind)
             return error;
+        counts->for_next = is_alike ? remember(&parser) : NULL;
     }
     const bool lacks_values = is_continuous && parser.valued.count && parser.at == file.size;
     if (lacks_values)

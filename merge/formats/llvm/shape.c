@@ -33,6 +33,7 @@ void layout_start(Counts *counts, uint32_t version)
                               .functions = old.functions,
                               .records = old.records,
                               .names = old.names};
+    g_clear_pointer(&counts->for_next, g_free);
     counts->image = (Span){NULL, 0};
     counts->runs = 1;
     counts->sum_max = counts->arcs = 0;
