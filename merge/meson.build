@@ -1,6 +1,7 @@
 merge_sources = files(
   'base/digest.c',
   'base/keyed.c',
+  'base/large_pages.c',
   'base/names.c',
   'base/path_map.c',
   'base/places.c',

@@ -52,14 +52,6 @@ uint64_t random_id(void)
     return id;
 }
 
-void prefer_large_pages(void *buffer, size_t size)
-{
-    if (size < 4 * MIB)
-        return;
-    const size_t lead = -(uintptr_t)buffer % (size_t)getpagesize();
-    madvise((char *)buffer + lead, size - lead, MADV_HUGEPAGE);
-}
-
 int read_all(int fd, size_t limit, GBytes **bytes)
 {
     struct stat status;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "merge/base/base.h"
+#include "merge/base/large_pages.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -54,9 +55,6 @@ static inline struct timespec timespec_of(int64_t time)
 uint64_t file_signature(const struct stat *status);
 
 uint64_t random_id(void);
-
-// Asks for large pages under a large buffer that is about to be filled, which spares most faults.
-void prefer_large_pages(void *buffer, size_t size);
 
 // The whole file from offset 0, with a NUL after its end. -EFBIG if it is longer than `limit`.
 int read_all(int fd, size_t limit, GBytes **bytes);

@@ -16,8 +16,8 @@ typedef struct {
 typedef struct {
     MappedSource source;
     bool ran;
-    GArray *regions;               // NULL if it is unwanted or planned; terms are indices of values
-    KeyedList functions, branches; // by line: `owner` is a Counted, and `value` a region of it
+    bool is_wanted;
+    KeyedList counted; // those with regions here, as `owner`, by their start
     RegionLines lines;
     uint32_t *values; // for each point but a line, the index of its value
 } Plan;
@@ -67,8 +67,7 @@ static void number_sources(MappedPoints *points, SourceFilter *is_wanted, const 
             if (!g_hash_table_lookup_extended(known, paths->pdata[s], NULL, &number)) {
                 number = GUINT_TO_POINTER(points->plans->len);
                 Plan plan = {{g_strdup(paths->pdata[s]), m}};
-                if (!is_wanted || is_wanted(plan.source.path, context))
-                    plan.regions = g_array_new(FALSE, FALSE, sizeof(Region));
+                plan.is_wanted = !is_wanted || is_wanted(plan.source.path, context);
                 g_array_append_val(points->plans, plan);
                 g_hash_table_insert(known, paths->pdata[s], number);
             }
@@ -104,13 +103,33 @@ static int by_source_and_hash(const void *a, const void *b, void *points)
                : COMPARE(((const Keyed *)a)->owner, ((const Keyed *)b)->owner);
 }
 
-static void add_counted(MappedPoints *points, Counted counted)
+static uint32_t *counted_for(const MappedPoints *points, Keyed item)
 {
-    counted.first_value = points->value_count;
-    points->value_count += counted.mapped->term_count;
-    g_array_append_val(points->counted, counted);
+    return (uint32_t *)points->counted_for->pdata[item.owner] + item.value;
 }
 
+// Sorts `all`, and sets the key of each to the place of the function that counts for it.
+static void find_copies(MappedPoints *points, KeyedList *all)
+{
+    keyed_sort(all->items, all->count);
+    for (uint32_t first = 0, end; first < all->count; first = end) {
+        end = keyed_run_end(all->items, all->count, first);
+        if (end - first > 1)
+            qsort_r(all->items + first, end - first, sizeof(Keyed), by_source_and_hash, points);
+        Keyed *chosen = &all->items[first];
+        chosen->key = key_of_pair(chosen->owner, chosen->value);
+        for (Keyed *item = chosen + 1; item < all->items + end; item++) {
+            const Counted last = candidate(points, *chosen);
+            const Counted next = candidate(points, *item);
+            if (source_of(&last, 0) != source_of(&next, 0) ||
+                (mapped_function_has_code(next.mapped) && last.mapped->hash != next.mapped->hash))
+                chosen = item;
+            item->key = key_of_pair(chosen->owner, chosen->value);
+        }
+    }
+}
+
+// They come in the order of their mappings, so that memory is read in order.
 static void choose_functions(MappedPoints *points)
 {
     KeyedList all = {0};
@@ -120,38 +139,31 @@ static void choose_functions(MappedPoints *points)
         for (guint f = 0; f < mapping->functions->len; f++)
             keyed_add(&all, (Keyed){function_at(mapping, f)->key, m, f});
     }
+    find_copies(points, &all);
     keyed_sort(all.items, all.count);
-    for (uint32_t first = 0, end; first < all.count; first = end) {
-        end = keyed_run_end(all.items, all.count, first);
-        qsort_r(all.items + first, end - first, sizeof(Keyed), by_source_and_hash, points);
-        for (uint32_t i = first; i < end; i++) {
-            const Counted next = candidate(points, all.items[i]);
-            const Counted *last = i > first ? counted_at(points, points->counted->len - 1) : NULL;
-            if (!last || source_of(last, 0) != source_of(&next, 0) ||
-                (mapped_function_has_code(next.mapped) && last->mapped->hash != next.mapped->hash))
-                add_counted(points, next);
-            uint32_t *counted_for = points->counted_for->pdata[all.items[i].owner];
-            counted_for[all.items[i].value] = points->counted->len - 1;
+    for (uint32_t i = 0; i < all.count; i++) {
+        const uint64_t place = all.items[i].key;
+        if (i == 0 || place != all.items[i - 1].key) {
+            Counted counted =
+                candidate(points, (Keyed){0, (uint32_t)(place >> 32), (uint32_t)place});
+            counted.first_value = points->value_count;
+            points->value_count += counted.mapped->term_count;
+            g_array_append_val(points->counted, counted);
         }
+        *counted_for(points, all.items[i]) = points->counted->len - 1;
     }
     g_free(all.items);
 }
 
-static void file_regions(MappedPoints *points, uint32_t index)
+static void file_function(MappedPoints *points, uint32_t index)
 {
     const Counted *counted = counted_at(points, index);
-    for (uint32_t r = 0; r < counted->mapped->region_count; r++) {
-        Region region = *region_of(counted, r);
+    const uint32_t count = counted->mapped->has_one_source ? 1 : counted->mapped->region_count;
+    for (uint32_t r = 0; r < count; r++) {
         Plan *plan = plan_at(points, source_of(counted, r));
-        if (!plan->regions)
-            continue;
-        if (r == 0)
-            keyed_add(&plan->functions, (Keyed){region.start, index, r});
-        region.term += counted->first_value;
-        if (region.kind == REGION_BRANCH)
-            keyed_add(&plan->branches, (Keyed){region.start, index, r});
-        else
-            g_array_append_val(plan->regions, region);
+        KeyedList *list = &plan->counted;
+        if (plan->is_wanted && (list->count == 0 || list->items[list->count - 1].owner != index))
+            keyed_add(list, (Keyed){region_of(counted, r)->start, index});
     }
 }
 
@@ -161,26 +173,67 @@ typedef struct {
     uint32_t line, branches; // the last line on which it had any, and how many outcomes
 } Placed;
 
-static uint32_t plan_functions(const MappedPoints *points, Plan *plan, Placed *placed)
+// What one source has. In the lists, `owner` is an index into Plan.counted, and `value` a region.
+typedef struct {
+    Region *regions; // without branches; their terms are indices of values
+    uint32_t region_count;
+    KeyedList functions, branches;
+    Placed *placed; // for each of Plan.counted
+} Contents;
+
+static const Counted *counted_in(const MappedPoints *points, const Plan *plan, uint32_t index)
+{
+    return counted_at(points, plan->counted.items[index].owner);
+}
+
+static Contents gather_contents(const MappedPoints *points, uint32_t source)
+{
+    const Plan *plan = plan_at(points, source);
+    size_t most = 0;
+    for (uint32_t i = 0; i < plan->counted.count; i++)
+        most += counted_in(points, plan, i)->mapped->region_count;
+    Contents contents = {g_new(Region, most), .placed = g_new0(Placed, plan->counted.count)};
+    for (uint32_t i = 0; i < plan->counted.count; i++) {
+        const Counted *counted = counted_in(points, plan, i);
+        const Region *regions = region_of(counted, 0);
+        for (uint32_t r = 0; r < counted->mapped->region_count; r++) {
+            Region region = regions[r];
+            if (counted->sources[region.source] != source)
+                continue;
+            if (r == 0)
+                keyed_add(&contents.functions, (Keyed){region.start, i, r});
+            region.term += counted->first_value;
+            if (region.kind == REGION_BRANCH)
+                keyed_add(&contents.branches, (Keyed){region.start, i, r});
+            else
+                contents.regions[contents.region_count++] = region;
+        }
+    }
+    keyed_sort(contents.functions.items, contents.functions.count);
+    keyed_sort(contents.branches.items, contents.branches.count);
+    return contents;
+}
+
+static uint32_t plan_functions(const MappedPoints *points, Plan *plan, const Contents *contents)
 {
     CoveredFile *file = &plan->source.covered;
-    file->functions = g_new(CoveredFunction, plan->functions.count);
-    for (uint32_t i = 0; i < plan->functions.count; i++) {
-        const uint32_t index = plan->functions.items[i].owner;
-        const Counted *counted = counted_at(points, index);
+    file->functions = g_new(CoveredFunction, contents->functions.count);
+    for (uint32_t i = 0; i < contents->functions.count; i++) {
+        const uint32_t index = contents->functions.items[i].owner;
+        const Counted *counted = counted_in(points, plan, index);
         const Region *body = region_of(counted, 0);
         file->functions[i] =
             (CoveredFunction){g_strdup(counted->mapped->symbol), counted->mapped->last_line, 1};
         file->points[i] = (Point){0, line_of_place(body->start), NO_FUNCTION};
         plan->values[i] = counted->first_value + body->term;
-        placed[index].point = i;
+        contents->placed[index].point = i;
     }
-    return plan->functions.count;
+    return contents->functions.count;
 }
 
 static uint32_t plan_lines(Plan *plan, uint32_t count)
 {
-    const KeyedList *areas = &plan->lines.areas;
+    const Pairs *areas = &plan->lines.areas;
     for (uint32_t i = 0; i < areas->count; i++)
         if (i == 0 || areas->items[i].owner != areas->items[i - 1].owner)
             plan->source.covered.points[count++] = (Point){0, areas->items[i].owner, NO_FUNCTION};
@@ -188,14 +241,14 @@ static uint32_t plan_lines(Plan *plan, uint32_t count)
 }
 
 // An outcome whose count is the constant zero cannot happen, so it is no branch.
-static uint32_t plan_branches(const MappedPoints *points, Plan *plan, Placed *placed,
+static uint32_t plan_branches(const MappedPoints *points, Plan *plan, const Contents *contents,
                               uint32_t count)
 {
-    for (uint32_t i = 0; i < plan->branches.count; i++) {
-        const Keyed item = plan->branches.items[i];
-        const Counted *counted = counted_at(points, item.owner);
+    for (uint32_t i = 0; i < contents->branches.count; i++) {
+        const Keyed item = contents->branches.items[i];
+        const Counted *counted = counted_in(points, plan, item.owner);
         const Region *region = region_of(counted, item.value);
-        Placed *own = &placed[item.owner];
+        Placed *own = &contents->placed[item.owner];
         const uint32_t line = line_of_place(region->start);
         const uint32_t function =
             plan_at(points, source_of(counted, 0)) == plan ? own->point : NO_FUNCTION;
@@ -213,21 +266,33 @@ static uint32_t plan_branches(const MappedPoints *points, Plan *plan, Placed *pl
     return count;
 }
 
-static void plan_source(const MappedPoints *points, Plan *plan, Placed *placed)
+uint32_t mapped_points_source_count(const MappedPoints *points)
 {
+    return points->plans->len;
+}
+
+void mapped_points_plan(MappedPoints *points, uint32_t source)
+{
+    Plan *plan = plan_at(points, source);
     CoveredFile *file = &plan->source.covered;
-    plan->lines = region_lines_find(plan->regions);
-    g_clear_pointer(&plan->regions, g_array_unref);
-    keyed_sort(plan->functions.items, plan->functions.count);
-    keyed_sort(plan->branches.items, plan->branches.count);
-    const size_t most = (size_t)plan->functions.count + plan->lines.areas.count +
-                        2 * (size_t)plan->branches.count + 1;
+    if (plan->counted.count == 0)
+        return;
+    keyed_sort(plan->counted.items, plan->counted.count);
+    const Contents contents = gather_contents(points, source);
+    plan->lines = region_lines_find(contents.regions, contents.region_count);
+    g_free(contents.regions);
+    const size_t most = (size_t)contents.functions.count + plan->lines.line_count +
+                        2 * (size_t)contents.branches.count + 1;
     file->points = g_new(Point, most);
     plan->values = g_new(uint32_t, most);
-    file->first[POINT_LINE] = plan_functions(points, plan, placed);
+    file->first[POINT_LINE] = plan_functions(points, plan, &contents);
     file->first[POINT_BRANCH] = plan_lines(plan, file->first[POINT_LINE]);
-    file->first[POINT_CONDITION] = plan_branches(points, plan, placed, file->first[POINT_BRANCH]);
+    file->first[POINT_CONDITION] =
+        plan_branches(points, plan, &contents, file->first[POINT_BRANCH]);
     file->first[POINT_KINDS] = file->first[POINT_CONDITION];
+    g_free(contents.functions.items);
+    g_free(contents.branches.items);
+    g_free(contents.placed);
 }
 
 MappedPoints *mapped_points_new(const GPtrArray *mappings, SourceFilter *is_wanted,
@@ -240,11 +305,7 @@ MappedPoints *mapped_points_new(const GPtrArray *mappings, SourceFilter *is_want
     number_sources(points, is_wanted, context);
     choose_functions(points);
     for (guint c = 0; c < points->counted->len; c++)
-        file_regions(points, c);
-    g_autofree Placed *placed = g_new0(Placed, points->counted->len + 1);
-    for (guint p = 0; p < points->plans->len; p++)
-        if (plan_at(points, p)->regions)
-            plan_source(points, plan_at(points, p), placed);
+        file_function(points, c);
     points->values = g_new0(uint64_t, points->value_count + 1);
     return points;
 }
@@ -262,8 +323,7 @@ void mapped_points_free(MappedPoints *points)
         Plan *plan = plan_at(points, p);
         source_clear(&plan->source);
         region_lines_clear(&plan->lines);
-        g_free(plan->functions.items);
-        g_free(plan->branches.items);
+        g_free(plan->counted.items);
         g_free(plan->values);
     }
     g_array_unref(points->plans);
@@ -317,15 +377,15 @@ KeyedList mapped_points_link(const MappedPoints *points, const Layout *layout,
     g_autofree bool *is_linked = g_new0(bool, points->counted->len + 1);
     for (guint m = 0; m < points->mappings->len; m++) {
         const Mapping *mapping = points->mappings->pdata[m];
-        const uint32_t *counted_for = points->counted_for->pdata[m];
+        const uint32_t *indexes = points->counted_for->pdata[m];
         for (guint f = 0; (!own || own[m]) && f < mapping->functions->len; f++) {
             const MappedFunction *function = function_at(mapping, f);
-            if (!mapped_function_has_code(function) || is_linked[counted_for[f]])
+            if (!mapped_function_has_code(function) || is_linked[indexes[f]])
                 continue;
-            is_linked[counted_for[f]] = true;
+            is_linked[indexes[f]] = true;
             for (uint32_t at = keyed_first_from(keys, function->key);
                  (at = next_twin(function->key, function->hash, layout, keys, at)) != NONE; at++)
-                keyed_add(&links, (Keyed){0, counted_for[f], keys->items[at].value});
+                keyed_add(&links, (Keyed){0, indexes[f], keys->items[at].value});
         }
     }
     return links;
@@ -384,7 +444,8 @@ static void work_out_terms(MappedPoints *points, const Counted *counted)
         else if (term->kind == TERM_DIFFERENCE)
             values[t] = values[term->left] - values[term->right];
     }
-    for (uint32_t r = 0; r < counted->mapped->region_count; r++)
+    for (uint32_t r = 0; r < (counted->mapped->has_one_source ? 1 : counted->mapped->region_count);
+         r++)
         plan_at(points, source_of(counted, r))->ran = true;
 }
 
@@ -407,7 +468,7 @@ static void put_lines(const MappedPoints *points, const Plan *plan, HitWriter *w
     const RegionLines *lines = &plan->lines;
     g_autofree uint64_t *sums = g_new0(uint64_t, lines->area_count + 1);
     for (uint32_t i = 0; i < lines->terms.count; i++) {
-        const Keyed term = lines->terms.items[i];
+        const Pair term = lines->terms.items[i];
         sums[term.owner] = count_add(sums[term.owner], at_least_zero(points->values[term.value]));
     }
     uint32_t point = plan->source.covered.first[POINT_LINE];

@@ -16,6 +16,10 @@ MappedPoints *mapped_points_new(const GPtrArray *mappings, SourceFilter *is_want
 void mapped_points_free(MappedPoints *points);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(MappedPoints, mapped_points_free)
 
+// Call the second for each number below the first, before any counting. Several threads may.
+uint32_t mapped_points_source_count(const MappedPoints *points);
+void mapped_points_plan(MappedPoints *points, uint32_t source);
+
 // A module's functions by key, sorted: `value` is the index. The caller frees the items.
 KeyedList module_keys(const Layout *layout);
 

@@ -7,6 +7,7 @@
 
 // For one program: the lines up to the last with code, in all its sources together.
 #define MAPPED_LINES_MAX (1U << 25)
+#define MAPPED_FUNCTION_SIZE_MAX (16 * MIB) // of the mapping of one
 
 typedef enum { MAPPING_SOURCES, MAPPING_FUNCTIONS, MAPPING_NAMES, MAPPING_SECTIONS } MappingSection;
 
@@ -49,6 +50,7 @@ typedef struct {
     uint32_t last_line;
     uint32_t first_term, term_count;
     uint32_t first_region, region_count;
+    bool has_one_source; // If it is false, it still may.
 } MappedFunction;
 
 // Compilers also map the functions that they make no code for.

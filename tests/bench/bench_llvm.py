@@ -1,13 +1,13 @@
-"""`merge` of raw files, and `run` of a suite, beside llvm-profdata on all cores."""
+"""`merge` of raw files, and `run` of a suite, beside llvm-profdata on all cores; `report` beside llvm-cov."""
 
 import os
 import random
 import shutil
 import subprocess
 
-from llvm import IR, LLVM_19, raw_files, train
+from llvm import FRONT_END, IR, LLVM_19, raw_files, train
 from measure import Row, compare, cost
-from support import GCDAFS, run
+from support import GCDAFS, gcdafs, parallel, run
 from workloads import HELPERS
 
 FILES = 1000
@@ -27,6 +27,53 @@ def build_program(directory, functions):
     directory.mkdir()
     (directory / "program.c").write_text("\n".join(lines))
     return LLVM_19.build(directory / "program", *IR, "-O0", source=directory / "program.c")
+
+
+def build_covered_program(directory, sources, functions):
+    """Each source has that many functions of 12 lines, of which a run calls every other."""
+    body = """static int f{n}(int x)
+{{
+    int sum = 0;
+    if (x > {n} || x % 3 == 0)
+        sum++;
+    for (int i = 0; i < x % {k}; i++) {{
+        if (i & 1)
+            continue;
+        sum += i > 2 ? x : {n};
+    }}
+    return sum;
+}}
+"""
+    directory.mkdir()
+    for number in range(sources):
+        (directory / f"{number}.c").write_text(
+            "".join(body.format(n=n, k=n % 7 + 2) for n in range(functions))
+            + f"int (*table{number}[])(int) = {{{','.join(f'f{n}' for n in range(functions))}}};\n"
+            + f"__attribute__((constructor)) static void start(void) "
+              f"{{ for (int i = 0; i < {functions}; i += 2) table{number}[i](i); }}\n"
+            + ("" if number else "int main(void) {}\n"))
+    parallel(lambda path: run(LLVM_19.tool("clang"), *FRONT_END, "-c", path.name, cwd=directory),
+             list(directory.glob("*.c")), jobs=os.cpu_count())
+    run(LLVM_19.tool("clang"), *FRONT_END, *directory.glob("*.o"), "-o", directory / "program")
+    return directory / "program"
+
+
+def reporting(scratch, sources=200, functions=100):
+    program = build_covered_program(scratch / "covered", sources, functions)
+    prof, ours, theirs = scratch / "covered-prof", scratch / "ours.info", scratch / "theirs.info"
+    gcdafs("run", prof, "--", program, env={"LLVM_PROFILE_FILE": prof / "%m.profraw"})
+
+    def export():
+        with open(theirs, "w") as file:
+            subprocess.run([LLVM_19.tool("llvm-cov"), "export", "-format=lcov", f"-j={os.cpu_count()}",
+                            f"-instr-profile={prof}/default.profdata", program], stdout=file, check=True)
+
+    row = compare(f"`report --lcov`, {sources * functions} functions of clang's", "llvm-cov export, all cores",
+                  lambda: cost(lambda: gcdafs("report", prof, "--lcov", ours)), lambda: cost(export), faster=10)
+    our, their = (sorted(line for line in path.read_text().split() if line.startswith("DA:"))
+                  for path in (ours, theirs))
+    assert our == their
+    return row
 
 
 def peak_megabytes(command):
@@ -76,6 +123,7 @@ def training(scratch, program, functions, pattern, rounds, **target):
 
 
 def rows(scratch):
+    yield reporting(scratch)
     for functions, distinct, rounds in ((1000, FILES, {}), (50_000, 50, {"rounds": 1})):
         program = build_program(scratch / str(functions), functions)
         yield from merging(scratch, program, functions, distinct, rounds)

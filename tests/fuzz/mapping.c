@@ -15,6 +15,8 @@ static void check_points(Mapping *mapping)
     g_autoptr(GPtrArray) mappings = g_ptr_array_new();
     g_ptr_array_add(mappings, mapping);
     g_autoptr(MappedPoints) points = mapped_points_new(mappings, NULL, NULL);
+    for (uint32_t source = 0; source < mapped_points_source_count(points); source++)
+        mapped_points_plan(points, source);
     g_autoptr(GByteArray) counters = g_byte_array_new();
     for (guint f = 0; f < mapping->functions->len; f++) {
         const MappedFunction *mapped = &g_array_index(mapping->functions, MappedFunction, f);

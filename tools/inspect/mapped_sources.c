@@ -1,6 +1,7 @@
 #include "tools/inspect/mapped_sources.h"
 
 #include "fs/base/system.h"
+#include "tools/cli/parallel.h"
 #include "tools/inspect/label_tallies.h"
 
 typedef struct {
@@ -86,6 +87,12 @@ static MappedText *describe_texts(const GArray *sources, const MappedBinaries *f
     return texts;
 }
 
+static void plan_source(uint32_t index, uint32_t worker, void *points)
+{
+    (void)worker;
+    mapped_points_plan(points, index);
+}
+
 int mapped_sources_load(MappedSources *mapped, const Profile *profile, MappedChoice choice)
 {
     g_auto(MappedBinaries) found = {0};
@@ -96,6 +103,7 @@ int mapped_sources_load(MappedSources *mapped, const Profile *profile, MappedCho
         g_ptr_array_add(loading.mappings, binary->mapping);
     g_autoptr(MappedPoints) points =
         mapped_points_new(loading.mappings, choice.is_wanted, choice.context);
+    parallel_each("reading mappings", mapped_points_source_count(points), plan_source, points);
     FOR_EACH (const DumpedModule, module, found.modules)
         add_module(&loading, points, module);
     mapped_points_count(points, span_of(loading.total));

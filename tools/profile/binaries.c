@@ -80,9 +80,11 @@ static int refuse_mapping(const char *path, ParseError error)
                     path, error.word);
     if (error.kind == PARSE_TOO_LARGE)
         return fail(EFBIG,
-                    "%s: its coverage mapping is past the limit of %zu MiB, %u functions or %u "
+                    "%s: its coverage mapping is past the limit of %zu MiB, %zu MiB for a "
+                    "function, %u functions or %u "
                     "lines",
-                    path, IMAGE_SIZE_MAX / MIB, FUNCTIONS_MAX, MAPPED_LINES_MAX);
+                    path, IMAGE_SIZE_MAX / MIB, MAPPED_FUNCTION_SIZE_MAX / MIB, FUNCTIONS_MAX,
+                    MAPPED_LINES_MAX);
     return fail(EINVAL, "%s: its coverage mapping %s", path,
                 error.kind == PARSE_BAD_FUNCTION_NAMES ? "lacks the names of functions"
                                                        : "is damaged");

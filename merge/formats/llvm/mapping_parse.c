@@ -1,6 +1,7 @@
 // Reads versions 6 and 7 of LLVM's coverage mapping, which clang 13 and Rust 1.60 on write.
 #include "merge/formats/mapping.h"
 
+#include "merge/base/large_pages.h"
 #include "merge/base/wire.h"
 #include "merge/formats/llvm/names.h"
 
@@ -15,6 +16,8 @@ enum { OLDEST_VERSION = 6, NEWEST_VERSION = 7 };
 // region, the next bit marks a macro, and the rest is its view or else one of these.
 enum { TAG_BITS = 2, TAG_MASK = 3, MACRO_BIT = 4, DETAIL_SHIFT = 3 };
 enum { CODE = 0, SKIPPED = 2, BRANCH = 4, DECISION = 5, BRANCH_OF_DECISION = 6 };
+
+enum { COUNTERS_SHARED = 64 }; // Any later counter has a term for each use.
 
 #define GAP_BIT (1U << 31) // of a region's last column
 #define NONE UINT32_MAX
@@ -56,7 +59,8 @@ typedef struct {
     Wire in;
     MappedFunction function;
     GArray *expressions, *views, *waiting;
-    GArray *region_views; // of uint32_t, for each of its regions
+    GArray *region_views;                    // of uint32_t, for each of its regions
+    uint32_t counter_terms[COUNTERS_SHARED]; // the term of each counter, or 0
 } Parser;
 
 static void parser_clear(Parser *parser)
@@ -182,10 +186,22 @@ static ParseError read_units(Parser *parser, Span section)
     return NO_PARSE_ERROR;
 }
 
+// The arrays have room for all that the function can have, since appending would take most of the
+// time.
 static uint32_t add_term(Parser *parser, Term term)
 {
-    g_array_append_val(parser->mapping->terms, term);
+    g_array_index(parser->mapping->terms, Term,
+                  parser->function.first_term + parser->function.term_count) = term;
     return parser->function.term_count++;
+}
+
+static uint32_t term_of_counter(Parser *parser, uint32_t counter)
+{
+    if (counter >= COUNTERS_SHARED)
+        return add_term(parser, (Term){TERM_COUNTER, counter});
+    if (!parser->counter_terms[counter])
+        parser->counter_terms[counter] = add_term(parser, (Term){TERM_COUNTER, counter});
+    return parser->counter_terms[counter];
 }
 
 // NULL if the reference is to zero or a counter, or is bad.
@@ -203,7 +219,7 @@ static Expression *expression_of(Parser *parser, uint32_t reference)
 static uint32_t term_of(Parser *parser, uint32_t reference)
 {
     if ((reference & TAG_MASK) == TERM_COUNTER)
-        return add_term(parser, (Term){TERM_COUNTER, reference >> TAG_BITS});
+        return term_of_counter(parser, reference >> TAG_BITS);
     const Expression *expression = expression_of(parser, reference);
     if (expression && expression->term >= PENDING)
         wire_fail(&parser->in);
@@ -213,15 +229,17 @@ static uint32_t term_of(Parser *parser, uint32_t reference)
 // A long switch nests its expressions too deeply for recursion.
 static uint32_t resolve(Parser *parser, uint32_t reference)
 {
-    GArray *waiting = g_array_set_size(parser->waiting, 0);
+    uint32_t *waiting = (uint32_t *)parser->waiting->data;
+    uint32_t count = 0;
     if (expression_of(parser, reference))
-        g_array_append_val(waiting, reference);
-    while (waiting->len && !parser->in.failed) {
-        const uint32_t next = g_array_index(waiting, uint32_t, waiting->len - 1);
+        waiting[count++] = reference;
+    while (count && !parser->in.failed) {
+        const uint32_t next = waiting[count - 1];
         Expression *expression = expression_of(parser, next);
         if (expression && expression->term == NONE) {
             expression->term = PENDING;
-            g_array_append_vals(waiting, expression->operands, 2);
+            waiting[count++] = expression->operands[0];
+            waiting[count++] = expression->operands[1];
             continue;
         }
         if (expression && expression->term == PENDING) {
@@ -229,7 +247,7 @@ static uint32_t resolve(Parser *parser, uint32_t reference)
             const uint32_t right = term_of(parser, expression->operands[1]);
             expression->term = add_term(parser, (Term){next & TAG_MASK, left, right});
         }
-        g_array_set_size(waiting, waiting->len - 1);
+        count--;
     }
     return term_of(parser, reference);
 }
@@ -304,15 +322,14 @@ static void read_regions(Parser *parser, uint32_t view)
         region.end = key_of_pair(last_line, has_whole_lines ? UINT32_MAX : end & ~GAP_BIT);
         if (line == 0 || region.start > region.end)
             wire_fail(in);
-        if (!is_kept)
+        if (!is_kept || in->failed)
             continue;
         if (view == 0 || parser->function.region_count == 0)
             parser->function.last_line = MAX(parser->function.last_line, last_line);
         if (view_at(parser, view)->first_region == NONE)
             view_at(parser, view)->first_region = parser->function.region_count;
-        g_array_append_val(parser->mapping->regions, region);
-        g_array_append_val(parser->region_views, view);
-        parser->function.region_count++;
+        g_array_index(parser->region_views, uint32_t, parser->function.region_count) = view;
+        *region_at(parser, parser->function.region_count++) = region;
     }
 }
 
@@ -374,23 +391,32 @@ static ParseErrorKind read_function(Parser *parser, FunctionHeader header, Span 
     const Span name = name_table_find(&parser->names, header.key);
     if (!unit || !name.size)
         return unit ? PARSE_BAD_FUNCTION_NAMES : PARSE_BAD_RECORD;
-    if (mapping->functions->len == FUNCTIONS_MAX)
+    if (mapping->functions->len == FUNCTIONS_MAX || body.size > MAPPED_FUNCTION_SIZE_MAX)
         return PARSE_TOO_LARGE;
     parser->in = wire_open(body);
     parser->function = (MappedFunction){header.key, header.hash, .first_term = mapping->terms->len,
                                         .first_region = mapping->regions->len};
-    g_array_set_size(parser->region_views, 0);
+    // No byte makes more than two terms, and a region takes five bytes.
+    const guint most_regions = (guint)body.size / 5 + 1;
+    g_array_set_size(mapping->terms, mapping->terms->len + 2 * (guint)body.size + 4);
+    g_array_set_size(mapping->regions, mapping->regions->len + most_regions);
+    g_array_set_size(parser->region_views, most_regions);
+    memset(parser->counter_terms, 0, sizeof parser->counter_terms);
     add_term(parser, (Term){TERM_ZERO});
     read_views(parser, unit);
     read_expressions(parser);
+    g_array_set_size(parser->waiting, 2 * parser->expressions->len + 1);
     for (uint32_t v = 0; v < parser->views->len; v++)
         read_regions(parser, v);
     if (parser->in.failed)
         return PARSE_BAD_RECORD;
     settle_macros(parser);
+    g_array_set_size(mapping->terms, parser->function.first_term + parser->function.term_count);
+    g_array_set_size(mapping->regions,
+                     parser->function.first_region + parser->function.region_count);
+    parser->function.has_one_source = parser->views->len == 1;
     g_autofree char *text = g_strndup((const char *)name.data, name.size);
-    parser->function.symbol =
-        g_string_chunk_insert_const(mapping->symbols, module_function_symbol(text));
+    parser->function.symbol = g_string_chunk_insert(mapping->symbols, module_function_symbol(text));
     if (parser->function.region_count)
         g_array_append_val(mapping->functions, parser->function);
     return PARSE_OK;
@@ -429,6 +455,13 @@ static GArray *array_of(guint item_size)
     return g_array_new(FALSE, FALSE, item_size);
 }
 
+static GArray *large_array_of(guint item_size, size_t likely)
+{
+    GArray *array = g_array_sized_new(FALSE, FALSE, item_size, (guint)likely);
+    prefer_large_pages(array->data, item_size * likely);
+    return array;
+}
+
 static uint32_t checksum_of(Span section)
 {
     return libdeflate_crc32(0, section.data, section.size);
@@ -447,15 +480,16 @@ ParseError mapping_parse(const Span sections[MAPPING_SECTIONS], Mapping **mappin
                              .views = array_of(sizeof(View)),
                              .waiting = array_of(sizeof(uint32_t)),
                              .region_views = array_of(sizeof(uint32_t))};
-    *parser.mapping = (Mapping){g_ptr_array_new_with_free_func(g_free),
-                                array_of(sizeof(MappedFunction)),
-                                array_of(sizeof(Term)),
-                                array_of(sizeof(Region)),
-                                .symbols = g_string_chunk_new(PATH_MAX),
-                                .names_hash = name_hash(sections[MAPPING_NAMES]),
-                                .checksum = key_of_pair(checksum_of(sections[MAPPING_SOURCES]),
-                                                        checksum_of(sections[MAPPING_FUNCTIONS])),
-                                .dialect = llvm_dialect(0)};
+    *parser.mapping =
+        (Mapping){g_ptr_array_new_with_free_func(g_free),
+                  array_of(sizeof(MappedFunction)),
+                  large_array_of(sizeof(Term), sections[MAPPING_FUNCTIONS].size / 8),
+                  large_array_of(sizeof(Region), sections[MAPPING_FUNCTIONS].size / 8),
+                  .symbols = g_string_chunk_new(PATH_MAX),
+                  .names_hash = name_hash(sections[MAPPING_NAMES]),
+                  .checksum = key_of_pair(checksum_of(sections[MAPPING_SOURCES]),
+                                          checksum_of(sections[MAPPING_FUNCTIONS])),
+                  .dialect = llvm_dialect(0)};
     if (!name_table_add(&parser.names, sections[MAPPING_NAMES]))
         return (ParseError){PARSE_BAD_FUNCTION_NAMES};
     name_table_sort(&parser.names);
