@@ -9,9 +9,9 @@ import pytest
 
 import gcda
 from hardship import crash_worker, half_a_dump, image_of, times
-from running import summary, under_run
+from running import same_as_plain, summary, under_run
 from skipping import require
-from support import GCC, dump, parallel, profiles, run
+from support import CLANG, GCC, dump, parallel, profiles, run
 
 PIECES = [4, 4096, 1001, 1 << 20]  # GCC 12, GCC 11, and writes that end in the middle of a word
 
@@ -188,3 +188,15 @@ def test_more_notes_than_are_held_at_once_all_arrive(mounts, tmp_path, way):
     view = mount.snapshot("all") / build.relative_to("/")
     assert profiles(view, ".gcno") == profiles(build, ".gcno")
     assert [gcda.parse(image).runs for image in profiles(view).values()] == [1] * 7
+
+
+def test_a_large_object_of_clang_is_read_through_its_table(tmp_path):
+    """It is dumped three times, in two processes."""
+    body = "".join(f"if (x == {number}) return 1;" for number in range(500))
+    (tmp_path / "large.c").write_text(
+        "void __gcov_dump(void), __gcov_reset(void); int fork(void), wait(int *);\n"
+        + "".join(f"int f{number}(int x) {{ {body} return 0; }}\n" for number in range(40))
+        + "int main(void) { f3(7); __gcov_dump(); __gcov_reset(); f39(499); fork(); f0(-1); wait(0); }")
+    program = CLANG.build(tmp_path, "large.c")
+    same_as_plain(program, program.path)
+    assert len(gcda.read(program.gcda("/")).arcs) > 1 << 14

@@ -209,6 +209,8 @@ static bool dumps_next(Module *module, const GccRoot *root, uintptr_t caller)
 void capture_at_unloading(Module *module, uintptr_t caller)
 {
     const GccRoot *root = gcc_root(module);
+    if (!root && !*module->name)
+        clang_prepare_exit();
     if (root && dumps_next(module, root, caller))
         capture_module(module, &(Capture){CAPTURE_DUMP});
 }

@@ -1,6 +1,7 @@
 #include "tools/preload/dumps.h"
 
 #include "tools/preload/clang.h"
+#include "tools/preload/clang_tables.h"
 #include "tools/preload/ends.h"
 #include "tools/preload/gcc_objects.h"
 #include "tools/preload/image.h"
@@ -41,6 +42,7 @@ void dumps_forget_parent(void)
     dump.files_to_discard = 0;
     dump.is_open = false;
     gcc_mend_list();
+    clang_restore_table();
     versions_forget_parent();
 }
 
@@ -191,13 +193,15 @@ static void end_turn(void)
         ends_finish_capture();
 }
 
-int dump_open(const char *path, int flags)
+int dump_open(const char *path, int flags, const void *caller)
 {
     if (goes_on_discarding())
         return DUMP_FD;
     const bool from_clang = !(flags & O_CREAT);
     const bool has_turn = clang_running_capture() || ends_begin_capture();
     const int fd = has_turn ? open_with_turn(path, from_clang) : -1;
+    if (fd == DUMP_FD && from_clang)
+        clang_hide_table(path, (uintptr_t)caller);
     if (has_turn && fd != DUMP_FD)
         end_turn();
     if (fd == -1) {
@@ -261,9 +265,10 @@ __attribute__((noinline)) static size_t write_slowly(const void *bytes, size_t s
     if (file != dump.stream)
         return REMEMBERED(fwrite, symbol_next("fwrite"))(bytes, size, count, file);
     // clang writes its whole file at once.
-    dump.is_packed = dump.from_clang && image_size(&dump.image) == 0 &&
-                     clang_pack_image(bytes, size * count, &dump.aim, &dump.runs) &&
-                     packet_finish(&(Post){0}, dump.runs, 0);
+    const bool fits = dump.from_clang && image_size(&dump.image) == 0 &&
+                      clang_pack_image(bytes, size * count, &dump.aim, &dump.runs);
+    dump.is_packed = fits && packet_finish(&(Post){0}, dump.runs, 0);
+    dump.image.failed |= fits && !dump.is_packed; // These bytes may lack the functions.
     return dump.is_packed || append(&dump.image, bytes, size * count) ? count : 0;
 }
 
@@ -327,6 +332,7 @@ HOOK(int, fclose, (FILE * file))
     if (is_discarded && --dump.files_to_discard > 0)
         return 0;
     dump.is_open = false;
+    clang_restore_table();
     close_stream();
     const bool whole = is_discarded || (hand_over() && !dump.image.failed);
     runtime_set_dumping(0);

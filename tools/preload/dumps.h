@@ -14,7 +14,7 @@ enum { DUMP_FD = INT_MAX };
 void dumps_reserve(void);
 
 // Returns the descriptor that the runtime is to get, or -1 to leave it to its usual file.
-int dump_open(const char *path, int flags);
+int dump_open(const char *path, int flags, const void *caller);
 
 // One that reads as empty, and has no descriptor. Its writer's bytes are for a hook to take.
 FILE *dumps_open_empty_stream(void);

@@ -10,7 +10,8 @@ enum { CALL_DUMP, CALL_RESET, CALL_COUNT };
 // A program or library that has a compiler's runtime. All addresses are its process's.
 typedef struct {
     uintptr_t start, end;
-    uintptr_t data, data_end, bss_end; // of the segment that holds its variables
+    uintptr_t data, data_end, bss_end;  // of the segment that holds its variables
+    uintptr_t relocated, relocated_end; // what becomes read-only after loading
     uintptr_t destructors, destructor_count;
     uintptr_t base;
     const char *name;

@@ -48,7 +48,7 @@ static int open_file(Open *next, const char *path, int flags, mode_t mode, const
         return given;
     if (runtime_is_opening(path, flags, caller)) {
         const int saved_errno = errno;
-        const int fd = dump_open(path, flags);
+        const int fd = dump_open(path, flags, caller);
         errno = saved_errno;
         if (fd >= 0)
             return fd;

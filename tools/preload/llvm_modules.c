@@ -17,7 +17,7 @@ LlvmModule *llvm_add_module(Module memory)
     if (!module)
         module = exposed.llvm_modules = &first;
     else if (module->state != LLVM_GONE)
-        module = module->next = system_map(-1, sizeof *module);
+        module = module->next = system_map(-1, sizeof *module); // All zero is LLVM_GONE.
     if (!module)
         return NULL;
     const size_t kept = offsetof(LlvmModule, state);

@@ -14,7 +14,7 @@ typedef enum {
 } LlvmState;
 
 typedef struct LlvmModule {
-    struct LlvmModule *_Atomic next;
+    struct LlvmModule *next;
     LlvmState state;
     bool is_located;                 // `image` has followed a dump.
     bool has_written_itself;         // The program has called its runtime.

@@ -5,6 +5,7 @@ preload = shared_module(
   files(
     'capture.c',
     'clang.c',
+    'clang_tables.c',
     'dumps.c',
     'ends.c',
     'entry.c',

@@ -93,8 +93,8 @@ static bool is_unchanged(ModuleSearch *findings, const Loaded *module)
 static void find_extents(const Loaded *loaded, Module *module)
 {
     const ElfW(Phdr) *protected = find_segment(loaded, PT_GNU_RELRO);
-    const uintptr_t protected_end =
-        protected ? (uintptr_t)start_of(loaded, protected) + protected->p_memsz : 0;
+    module->relocated = (uintptr_t)start_of(loaded, protected);
+    module->relocated_end = protected ? module->relocated + protected->p_memsz : 0;
     for (int i = 0; i < loaded->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &loaded->dlpi_phdr[i];
         const uintptr_t start = (uintptr_t)start_of(loaded, segment);
@@ -103,7 +103,7 @@ static void find_extents(const Loaded *loaded, Module *module)
         module->start = module->end ? module->start : start;
         module->end = start + segment->p_memsz;
         if ((segment->p_flags & PF_W) && !module->data &&
-            start + segment->p_filesz > protected_end) {
+            start + segment->p_filesz > module->relocated_end) {
             module->data = start;
             module->data_end = start + segment->p_filesz;
             module->bss_end = module->end;

@@ -104,7 +104,7 @@ static inline bool starts_with(const char *text, const char *start)
 static inline bool ends_in(const char *text, const char *ending)
 {
     const size_t length = text ? strlen(text) : 0;
-    return length >= strlen(ending) && strcmp(text + length - strlen(ending), ending) == 0;
+    return text && length >= strlen(ending) && strcmp(text + length - strlen(ending), ending) == 0;
 }
 
 static inline const char *last_component(const char *path)
