@@ -139,6 +139,23 @@ static bool is_same_function(const CodeFunction *a, const CodeFunction *b)
     return a->machine == b->machine && (a->text == b->text || !a->text || !b->text);
 }
 
+// Where there was no object file, `machine` is from the linked program, or 0.
+static bool is_relinked_otherwise(const Code *before, const Code *after, const CodeFunction *old,
+                                  const CodeFunction *new)
+{
+    return !before->whole && !after->whole && old->machine && new->machine &&
+           old->machine != new->machine;
+}
+
+bool codes_were_linked_otherwise(const Code *a, const Code *b)
+{
+    for (uint32_t i = 0; a && b && i < MIN(a->function_count, b->function_count); i++)
+        if (a->functions[i].name == b->functions[i].name &&
+            is_relinked_otherwise(a, b, &a->functions[i], &b->functions[i]))
+            return true;
+    return false;
+}
+
 uint32_t *code_follow_functions(const Code *before, const Code *after, bool same_sources)
 {
     const bool comparable = codes_are_comparable(before, after);
@@ -151,6 +168,7 @@ uint32_t *code_follow_functions(const Code *before, const Code *after, bool same
         const CodeFunction *old = &before->functions[i];
         const CodeFunction *new = g_hash_table_lookup(by_name, &old->name);
         const bool same = new && old->graph == new->graph && old->counters == new->counters &&
+                          !is_relinked_otherwise(before, after, old, new) &&
                           (all_same || (comparable && is_same_function(old, new)));
         indexes[i] = same ? (uint32_t)(new - after->functions) : FUNCTION_CHANGED;
     }

@@ -62,10 +62,15 @@ static inline bool codes_are_comparable(const Code *a, const Code *b)
 // course.
 bool code_data_changed(const Code *before, const Code *after);
 
+// Whether neither had an object file, and their programs show that some function differs. Each may
+// be NULL.
+bool codes_were_linked_otherwise(const Code *a, const Code *b);
+
 #define FUNCTION_CHANGED UINT32_MAX
 
 // For each function of `before`, its index in `after`, or FUNCTION_CHANGED. For codes that are not
-// comparable, `same_sources` decides for all functions. The caller frees the result.
+// comparable, `same_sources` decides for all functions that are linked alike. The caller frees the
+// result.
 uint32_t *code_follow_functions(const Code *before, const Code *after, bool same_sources);
 
 // Whether any function has counters, so that a program which links the object dumps it.

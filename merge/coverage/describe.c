@@ -1,6 +1,8 @@
 #include "merge/coverage/describe.h"
 
 #include "merge/base/digest.h"
+#include "merge/coverage/elf_symbols.h"
+#include "merge/coverage/linked_code.h"
 #include "merge/coverage/machine_hash.h"
 #include "merge/coverage/source_text.h"
 
@@ -274,6 +276,20 @@ static bool has_stamp(Span object_file, const Notes *notes)
            memmem(object_file.data, object_file.size, &stamp, sizeof stamp);
 }
 
+// Linked code shows that a function has changed, as by a macro. It cannot show that nothing has, so
+// `whole` stays 0. A stamp that is a hash would not tell the program from an earlier one.
+static void describe_program(Code *code, const Notes *notes, Span program)
+{
+    if (!program.size || notes->dialect->stamp_is_a_hash || !has_stamp(program, notes))
+        return;
+    libelf_prepare();
+    g_autoptr(Elf) elf = elf_memory((char *)program.data, program.size);
+    g_autoptr(LinkedCode) linked = linked_code_open(elf);
+    for (uint32_t i = 0; i < code->function_count; i++)
+        code->functions[i].machine = linked_code_hash_function(
+            linked, g_array_index(notes->functions, NotesFunction, i).name, NULL, 0, 0);
+}
+
 Code *code_describe(const CompilerOutput *output)
 {
     const Notes *notes = output->notes;
@@ -306,6 +322,8 @@ Code *code_describe(const CompilerOutput *output)
     g_free(graph.arcs);
     if (describer.machine)
         describe_object_file(&describer);
+    else
+        describe_program(code, notes, output->program);
     code_seal(code);
     return code;
 }
@@ -314,4 +332,17 @@ char *name_of_object_file(const char *notes)
 {
     const char *dot = strrchr(notes, '.');
     return g_strdup_printf("%.*s.o", (int)(dot ? (size_t)(dot - notes) : strlen(notes)), notes);
+}
+
+GPtrArray *names_of_program(const char *notes)
+{
+    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+    const char *name = last_component(notes);
+    const char *dot = strrchr(name, '.');
+    for (const char *end = dot; end && end > name; end--)
+        if (end == dot || *end == '-')
+            g_ptr_array_add(names, g_strndup(notes, (size_t)(end - notes)));
+    if (g_str_has_prefix(name, "a-"))
+        g_ptr_array_add(names, g_strdup_printf("%.*sa.out", (int)(name - notes), notes));
+    return names;
 }

@@ -14,9 +14,14 @@ typedef struct {
     GBytes *(*read_source)(const char *source, void *context);
     const uint64_t *source_hashes; // for Code.sources, or NULL
     void *context;
+    Span program; // what a compilation without an object file has linked; may be empty
 } CompilerOutput;
 
 Code *code_describe(const CompilerOutput *output);
 
 // x.o for x.gcno. The caller frees it.
 char *name_of_object_file(const char *notes);
+
+// A command that both compiles and links leaves no object file. GCC then names the notes after the
+// program: p.gcno, or p-x.gcno for x.c. Gives the paths that the program may have.
+GPtrArray *names_of_program(const char *notes);

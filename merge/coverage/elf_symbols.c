@@ -1,10 +1,15 @@
 #include "merge/coverage/elf_symbols.h"
 
-Elf *elf_open_linked(int fd)
+void libelf_prepare(void)
 {
     static gsize is_ready;
     if (g_once_init_enter(&is_ready))
         g_once_init_leave(&is_ready, elf_version(EV_CURRENT) + 1);
+}
+
+Elf *elf_open_linked(int fd)
+{
+    libelf_prepare();
     g_autoptr(Elf) elf = elf_begin(fd, ELF_C_READ, NULL);
     GElf_Ehdr header;
     const bool is_linked =

@@ -33,3 +33,6 @@ Span elf_section_content(Elf_Scn *section);
 
 // The bytes from a symbol to the end of its section, as the file has them.
 Span elf_symbol_content(Elf *elf, const GElf_Sym *entry);
+
+// Any thread may call it, and must before it opens a file with libelf.
+void libelf_prepare(void);

@@ -1,5 +1,7 @@
 #include "merge/coverage/machine_code_private.h"
 
+#include "merge/coverage/elf_symbols.h"
+
 void machine_code_free(MachineCode *code)
 {
     for (size_t i = 0; i < code->section_count; i++) {
@@ -254,11 +256,7 @@ static bool read_all_parts(MachineCode *code)
 
 MachineCode *machine_code_open(Span file)
 {
-    static gsize started;
-    if (g_once_init_enter(&started)) {
-        elf_version(EV_CURRENT);
-        g_once_init_leave(&started, 1);
-    }
+    libelf_prepare();
     g_autoptr(MachineCode) code = g_new0(MachineCode, 1);
     code->pieces = g_array_new(FALSE, FALSE, sizeof(Piece));
     code->elf = elf_memory((char *)file.data, file.size);

@@ -16,8 +16,9 @@ bool rebuild_keeps_counts(Rebuild rebuild, Compilation a, Compilation b)
 {
     if (rebuild != REBUILD_AUTO)
         return rebuild == REBUILD_ADD;
-    return codes_are_comparable(a.code, b.code) ? a.code->whole == b.code->whole
-                                                : sources_are_same(a.notes, b.notes);
+    return codes_are_comparable(a.code, b.code)
+               ? a.code->whole == b.code->whole
+               : sources_are_same(a.notes, b.notes) && !codes_were_linked_otherwise(a.code, b.code);
 }
 
 // A stamp that is not unique can survive an edit, so then the notes must agree too.

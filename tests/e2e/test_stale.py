@@ -433,3 +433,30 @@ def test_a_run_by_hand_adds_to_carried_counts_once(compiler, tmp_path):
     assert summary(suite.run({"one": "1"}, "--replace"))[2] == 0
     assert calls(suite.profile, "two") == {"two": 1, "default": 2}
     suite.assert_is_as_a_clean_run(TESTS | {"default": "2 2"})
+
+
+@pytest.mark.parametrize("output", ["main", "my-program", "a.out"])
+def test_a_changed_macro_is_seen_without_an_object_file(tmp_path, output):
+    (tmp_path / "main.c").write_text("""int limited(int number) {
+            if (number > LIMIT)
+                return 0;
+            return 1;
+        }
+        int other(void);
+        int main(int argc, char **argv) { return 0 * other() * (argc > 1 && limited(argc)); }
+    """)
+
+    def rebuild(limit, padding=""):
+        (tmp_path / "other.c").write_text(f"{padding} int other(void) {{ return 0; }}")
+        run(GCC.cc, "-c", "other.c", cwd=tmp_path)
+        run(GCC.cc, "--coverage", f"-DLIMIT={limit}", "other.o", "main.c", "-o", output, cwd=tmp_path)
+        return gcdafs("stale", tmp_path, status=None).stdout.split()
+
+    rebuild(0)
+    gcdafs("run", tmp_path, "--label", "bare", "--", tmp_path / output)
+    gcdafs("run", tmp_path, "--label", "limits", "--", tmp_path / output, "word")
+    assert rebuild(0, "int moved[999] = {1}; int more(void) { return moved[0]; }") == []
+    assert rebuild(9) == ["limits"]
+    gcdafs("run", tmp_path, "--label", "limits", "--", tmp_path / output, "word")
+    assert [gcdafs("which", tmp_path, f"main.c:{line}", "--plain").stdout.split() for line in (3, 4, 7)] == [
+        [], ["limits"], ["bare", "limits"]]
