@@ -2,6 +2,7 @@ tools_sources = files(
   'affected/affected_labels.c',
   'affected/compiled_sources.c',
   'affected/definitions.c',
+  'affected/mapped_code.c',
   'affected/patched_file.c',
   'affected/source_tree.c',
   'affected/statements.c',

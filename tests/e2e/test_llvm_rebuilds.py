@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from edits.patching import unified_diff
 from llvm import FRONT_END, LLVM_19, raw_files
 from llvm_cov import exported, reported
 from support import gcdafs, gcdafs_json, run
@@ -117,6 +118,23 @@ def test_stale_counts_show_nowhere_until_the_edit_is_undone(project):
     project.edit("n > 5", "n < 5")
     project.build()
     assert project.stale() == [] and reported(project.prof) == before
+
+
+def affected(profile, path, old, new):
+    text = path.read_text()
+    assert old in text
+    return gcdafs("which", profile, "--diff", "-", cwd=path.parent, status=None,
+                  input=unified_diff({path.name: text}, {path.name: text.replace(old, new)})).stdout.split()
+
+
+def test_a_patch_names_the_labels_that_ran_its_functions(project):
+    for name, old, new, labels in [
+            ("tool.c", "n < 5", "n < 6", ["small"]), ("tool.c", "table[1]", "table[0]", ["limited"]),
+            ("tool.c", "return 1;", "return 1; // One.", []), ("tool.c", "== 'w'", "== 'x'", LABELS),
+            ("tool.c", '"on"', '"no"', LABELS), ("table.c", "1, 2", "1, 3", LABELS), ("limits.h", "3", "1", LABELS)]:
+        assert affected(project.prof, project.directory / name, old, new) == labels, old
+    project.tool.unlink()
+    assert affected(project.prof, project.directory / "tool.c", "n < 5", "n < 6") == LABELS
 
 
 def test_rebuilds_on_a_mount_need_no_reset_and_leave_little(mount, tmp_path):

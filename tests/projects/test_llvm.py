@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from edits.patching import unified_diff
 from llvm import FRONT_END, IR, Llvm, index_version, raw_files, train
 from llvm_cov import exported, reported
 from lua import build_lua, compile_lua
@@ -152,8 +153,11 @@ def test_a_rust_crate(way, tmp_path):
     with trained(way, tmp_path / "coverage", [command]) as view:
         assert llvm.export(view / "default.profdata", *programs) == llvm.export(theirs, *programs)
         assert "primes::sieve" in gcdafs("show", view).stdout
-        unknown = programs if way == "merge" else [crate / "target/debug/primes"]  # This never ran.
-        assert reported(view, *[f"--binary={path}" for path in unknown]) == exported(llvm, theirs, *programs)
+        unknown = programs if way == "merge" else []
+        ours, expected = reported(view, *[f"--binary={path}" for path in unknown]), exported(llvm, theirs, *programs)
+        # The program that never ran adds no second copy of its functions.
+        main = str(crate / "src/main.rs")
+        assert ours.pop(main)["lines"] == expected.pop(main)["lines"] and ours == expected
 
     cargo("-Cprofile-generate", "build", "--release")
     commands = [[shutil.copy(crate / "target/release/primes", tmp_path), limit] for limit in range(1000, 9000, 1000)]
@@ -169,3 +173,38 @@ def test_a_rust_crate(way, tmp_path):
         cargo(f"-Cprofile-use={tmp_path}/use.profdata" if index else "", "build", "--release")
         optimised.append((crate / "target/release/primes").read_bytes())
     assert optimised[0] == optimised[1] != optimised[2]
+
+
+def test_a_rust_crate_is_followed_through_edits(tmp_path):
+    crate = shutil.copytree(PROGRAMS / "crate", tmp_path / "crate")
+    library, prof = crate / "src/lib.rs", crate / "target/prof"
+    code, mark, unit = library.read_text().partition("#[test]")
+    library.write_text(mark + unit + code)  # rustc gives a test another hash when it moves.
+    targets = {"unit": ["--lib"], "twins": ["--test", "twins"]}
+
+    def cargo(*arguments, wrapper=(), **env):
+        run(*wrapper, "cargo", *arguments, "--offline", cwd=crate, env={"RUSTFLAGS": "-Cinstrument-coverage"} | env)
+
+    def test(labels, into=prof):
+        for label in labels:
+            cargo("test", *targets[label], wrapper=(GCDAFS, "run", into, "--replace", "--"), GCDAFS_LABEL=label)
+
+    def affected(text):
+        return gcdafs("which", prof, "--diff", "-", cwd=crate, status=None, input=unified_diff(
+            {"src/lib.rs": library.read_text()}, {"src/lib.rs": text})).stdout.split()
+
+    cargo("test", "--no-run")
+    test(targets)
+    assert affected(library.read_text().replace("primes: &[usize]", "primes: &Vec<usize>")) == ["twins", "unit"]
+    for old, new, labels in [(".windows(2)", ".windows(1 + 1)", ["twins"]),
+                             ("primes.push(number);", "if limit > 2 { primes.push(number); }", ["twins", "unit"])]:
+        edited = library.read_text().replace(old, new)
+        assert affected(edited) == labels
+        library.write_text(edited)
+        cargo("test", "--no-run")
+        assert gcdafs("stale", prof).stdout.split() == labels
+        test(labels)
+        test(targets, into=tmp_path / "clean")
+        assert reported(prof) == reported(tmp_path / "clean")
+        gcdafs("report", prof, "--fail-under", 80)
+    assert reported(prof)[str(crate / "src/main.rs")]["lines"][2] == 0

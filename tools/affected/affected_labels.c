@@ -3,6 +3,7 @@
 #include "fs/base/system.h"
 #include "merge/base/names.h"
 #include "merge/model/staleness.h"
+#include "tools/affected/mapped_code.h"
 #include "tools/affected/watched_code.h"
 #include "tools/inspect/label_tallies.h"
 #include "tools/inspect/lost_labels.h"
@@ -27,7 +28,7 @@ static const struct {
     {LOST_COUNTS, "processes that left no exact counts"},
     {IS_STALE, "being stale ('gcdafs stale')"},
     {IS_HIDDEN, "counts from another build of a patched file"},
-    {LACKS_NOTES, "objects without their .gcno files (-ftest-coverage, --notes)"},
+    {LACKS_NOTES, "objects without their .gcno files (-ftest-coverage, --notes) or programs"},
 };
 
 // A patched source of one object.
@@ -44,7 +45,7 @@ typedef struct {
     GPtrArray *files;       // of PatchedFile
     GHashTable *trees;      // a directory -> SourceTree
     GHashTable *patched;    // CompiledSource -> Revision
-    GArray **holdings;      // for each entry, or NULL
+    GArray **holdings;      // for each entry and then for the mappings, or NULL
     _Atomic uint8_t *found; // for each label, its findings
     pthread_mutex_t lock;   // It guards the files.
     AffectedLabels *answer;
@@ -52,7 +53,7 @@ typedef struct {
 
 static void selection_clear(Selection *selection)
 {
-    for (guint i = 0; i < selection->profile->entries->len; i++)
+    for (guint i = 0; i <= selection->profile->entries->len; i++)
         g_clear_pointer(&selection->holdings[i], g_array_unref);
     g_free(selection->holdings);
     g_free((void *)selection->found);
@@ -106,7 +107,8 @@ static SourceTree *tree_of(const Selection *selection, const Revision *revision)
 static void add_holdings(const Selection *selection, PatchedFile *patched, Revision *revision)
 {
     FOR_EACH (CompiledSource, source, revision->sources) {
-        GArray **holdings = &selection->holdings[source->entry];
+        GArray **holdings =
+            &selection->holdings[MIN(source->entry, selection->profile->entries->len)];
         if (!*holdings)
             *holdings = g_array_new(FALSE, FALSE, sizeof(Holding));
         g_array_append_val(*holdings, ((Holding){patched, revision, source}));
@@ -251,6 +253,25 @@ static void examine_object(uint32_t index, uint32_t worker, void *context)
     mark_labels(selection, entry, IS_HIDDEN, shown);
 }
 
+// A mapping does not tell what was compiled together, so a change to a file is one to all modules.
+static void examine_mappings(const Selection *selection)
+{
+    const Profile *profile = selection->profile;
+    const GArray *holdings = selection->holdings[profile->entries->len];
+    g_autofree bool *ran = g_new0(bool, profile_label_count(profile));
+    for (guint i = 0; holdings && i < holdings->len; i++) {
+        const Holding *holding = &g_array_index(holdings, Holding, i);
+        const MappedSource *source = &g_array_index(selection->sources.mapped.sources, MappedSource,
+                                                    holding->source->source);
+        mapped_code_find_labels(&source->covered, holding->patched, holding->revision, ran);
+        FOR_EACH (const ProfileEntry, entry, profile->entries)
+            if (holding->revision->reaches_objects && entry_is_module(entry))
+                mark_labels(selection, entry, RAN_CHANGE, NULL);
+    }
+    for (LabelId label = 0; label < profile_label_count(profile); label++)
+        selection->found[label] |= ran[label] ? RAN_CHANGE : 0;
+}
+
 static void require_confirmation(PatchedFile *patched, const Revision *revision)
 {
     for (guint i = 0; i < revision->changed->len; i++) {
@@ -353,7 +374,7 @@ int affected_labels_find(AffectedLabels *labels, const Profile *profile, const N
                                    .trees = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
                                                                   (GDestroyNotify)source_tree_free),
                                    .patched = g_hash_table_new(NULL, NULL),
-                                   .holdings = g_new0(GArray *, profile->entries->len),
+                                   .holdings = g_new0(GArray *, profile->entries->len + 1),
                                    .found = g_new0(_Atomic uint8_t, profile_label_count(profile)),
                                    .lock = PTHREAD_MUTEX_INITIALIZER,
                                    .answer = labels};
@@ -363,8 +384,10 @@ int affected_labels_find(AffectedLabels *labels, const Profile *profile, const N
         TRY(lost_labels_find(profile, lost));
     compare_files(&selection, patch);
     const bool examined = !reaches_all(&selection);
-    if (examined)
+    if (examined) {
         parallel_each("reading labels", profile->entries->len, examine_object, &selection);
+        examine_mappings(&selection);
+    }
     FOR_EACH (PatchedFile, patched, selection.files) {
         for (guint i = 0; examined && i < patched->revisions->len; i++)
             require_confirmation(patched, patched->revisions->pdata[i]);

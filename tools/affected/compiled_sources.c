@@ -11,6 +11,7 @@ typedef struct {
     const NotesIndex *notes;
     Readings readings;
     GPtrArray **found; // for each entry, or NULL if it has no notes
+    bool knows_binaries;
     _Atomic bool damaged;
 } Loading;
 
@@ -46,11 +47,28 @@ static bool may_be_optimised(Reading *reading)
     return !notes->dialect->counts_as_written;
 }
 
+// Whether it is a module whose counts, as far as they are not stale, all show in the mapped
+// sources.
+static bool follows_its_binaries(const Profile *profile, const ProfileEntry *entry)
+{
+    if (!entry->object || entry->module || entry->object->builds->len == 0)
+        return false;
+    const Choice choice = profile_choose(profile, entry);
+    FOR_EACH (const Build, build, entry->object->builds)
+        if (!build->binary || (build->successor && !choice_follows_code(&choice)))
+            return false;
+    return true;
+}
+
 static void load_entry(uint32_t index, uint32_t worker, void *context)
 {
     Loading *loading = context;
     Reading *reading = &loading->readings.of[worker];
     const ProfileEntry *entry = loading->profile->entries->pdata[index];
+    if (loading->knows_binaries && follows_its_binaries(loading->profile, entry)) {
+        loading->found[index] = g_ptr_array_new();
+        return;
+    }
     if (!reading_load_layout(reading, loading->profile, entry)) {
         reading_complain(reading);
         loading->damaged = true;
@@ -89,7 +107,15 @@ int compiled_sources_load(CompiledSources *sources, const Profile *profile, cons
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref),
         g_array_new(FALSE, FALSE, sizeof(uint32_t))};
     g_autofree GPtrArray **found = g_new0(GPtrArray *, profile->entries->len);
-    Loading loading = {profile, notes, .found = found};
+    MappedSources *mapped = &sources->mapped;
+    TRY(mapped_sources_load(mapped, profile, (MappedChoice){.by_label = true}));
+    for (uint32_t i = 0; i < mapped->sources->len; i++) {
+        const MappedText text = mapped->texts[i];
+        const char *path = g_intern_string(g_array_index(mapped->sources, MappedSource, i).path);
+        const CompiledSource source = {path, text.hashes_differ ? 0 : text.hash, MAPPED_ENTRY, i};
+        g_ptr_array_add(list_named(sources, path), g_memdup2(&source, sizeof source));
+    }
+    Loading loading = {profile, notes, .found = found, .knows_binaries = !mapped->unmapped->len};
     parallel_each("reading notes", profile->entries->len, load_entry, &loading);
     readings_clear(&loading.readings);
     for (uint32_t i = 0; i < profile->entries->len; i++) {
@@ -108,6 +134,7 @@ void compiled_sources_clear(CompiledSources *sources)
 {
     g_clear_pointer(&sources->by_name, g_hash_table_unref);
     g_clear_pointer(&sources->without_notes, g_array_unref);
+    mapped_sources_clear(&sources->mapped);
 }
 
 const GPtrArray *compiled_sources_named(const CompiledSources *sources, const char *path)

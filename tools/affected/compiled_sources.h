@@ -1,7 +1,9 @@
 // The sources of a profile's objects, with a hash of each as it was compiled.
 #pragma once
 
-#include "tools/profile/reading.h"
+#include "tools/inspect/mapped_sources.h"
+
+#define MAPPED_ENTRY UINT32_MAX // Then `source` is an index into MappedSources.sources.
 
 // One source in one object.
 typedef struct {
@@ -14,6 +16,7 @@ typedef struct {
 typedef struct {
     GHashTable *by_name;   // a last component -> array of CompiledSource
     GArray *without_notes; // of uint32_t: the entries with counts whose sources are not known
+    MappedSources mapped;
 } CompiledSources;
 
 // Says why it fails. Clear `sources` afterwards, whatever the result.

@@ -238,6 +238,9 @@ void patched_file_compare(PatchedFile *patched, Revision *revision, const Source
     g_autoptr(GPtrArray) includers = source_tree_includers(tree, path);
     revision->kind = source_kind(path);
     revision->is_included = includers->len || revision->kind == C_HEADER;
+    revision->is_mapped_rust = g_str_has_suffix(path, ".rs");
+    FOR_EACH (const CompiledSource, source, revision->sources)
+        revision->is_mapped_rust &= source->entry == MAPPED_ENTRY;
     Reach reach = {0};
     if (file->renamed)
         reach_widen(&reach, REACH_FILE, 0, "it is renamed");
@@ -249,8 +252,9 @@ void patched_file_compare(PatchedFile *patched, Revision *revision, const Source
             const PatchEdit *edit = &g_array_index(file->edits, PatchEdit, i);
             const PatchLines lines = revision->is_built ? edit->added : edit->removed;
             g_array_append_val(revision->changed, lines);
-            reach_widen(&reach, REACH_FILE, lines.first,
-                        "only C and C++ are followed more closely");
+            if (!revision->is_mapped_rust)
+                reach_widen(&reach, REACH_FILE, lines.first,
+                            "only C and C++ are followed more closely");
         }
     }
     revision->confirmed = g_new0(bool, revision->changed->len);

@@ -18,6 +18,7 @@ typedef struct {
     // These are set by patched_file_compare.
     SourceKind kind;
     bool is_included;
+    bool is_mapped_rust;
     bool reaches_objects; // The change concerns any run of an object that holds the file.
     GArray *tokens, *other_tokens;
     GArray *changed; // of ChangedDefinition; for NOT_C, of PatchLines
