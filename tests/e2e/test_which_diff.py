@@ -3,6 +3,7 @@
 import fnmatch
 import random
 import shutil
+import sys
 
 import pytest
 
@@ -189,7 +190,9 @@ def test_labels_whose_counts_prove_nothing(tmp_path):
     def collect(*options, script):
         gcdafs("run", tmp_path / "labels", *options, "--", "sh", "-c", f"{script}; true", cwd=suite.tree)
 
-    collect("--label", "half4", script="ulimit -t 1; ./shop total 2000000000")
+    # The limit is at least a second, in which a fast processor finishes. So most of it is used up first.
+    late = "import os, sys, time\nwhile time.process_time() < 0.8: pass\nos.execv(sys.argv[1], sys.argv[1:])"
+    collect("--label", "half4", script=f"ulimit -t 1; {sys.executable} -c '{late}' ./shop total 2000000000")
     labels, said = named(suite, patch)
     assert labels == {"grade7", "half4"} and "1 label is named for processes that left no exact counts" in said
     assert named(suite, patch, profile="labels@base")[0] == {"grade7"}
