@@ -56,7 +56,7 @@ int collector_open_spool(Collector *collector)
     if (!collector->spool)
         TRY(spool_create(&collector->spool));
     spool_set_home(collector->spool, engine_home(engine)->directory, engine_home(engine)->store);
-    spool_name_tracer(collector->spool);
+    spool_name_engine(collector->spool);
     note_spool(engine, collector->spool);
     TRY(engine_flush(engine));
     collector_follow_directory(collector);

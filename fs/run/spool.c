@@ -371,14 +371,17 @@ GByteArray *spool_read_descriptions(const Spool *spool)
     return g_byte_array_set_size(bytes, (guint)MAX(got, 0));
 }
 
-void spool_name_tracer(Spool *spool)
+void spool_name_engine(Spool *spool)
 {
+    SpoolHeader *header = spool->header;
     g_autofree char *scope = NULL;
-    if (!g_file_get_contents("/proc/sys/kernel/yama/ptrace_scope", &scope, NULL, NULL) ||
-        *scope != '1')
-        return;
-    spool->header->tracer_namespace = own_pid_namespace();
-    spool->header->tracer = (uint32_t)getpid();
+    header->engine_namespace = own_pid_namespace();
+    header->engine = (uint32_t)getpid();
+    header->must_admit_engine =
+        g_file_get_contents("/proc/sys/kernel/yama/ptrace_scope", &scope, NULL, NULL) &&
+        *scope == '1';
+    fcntl(spool->fd, F_SETLK,
+          &(struct flock){.l_type = F_WRLCK, .l_start = SPOOL_ID_LOCK_START, .l_len = 1});
 }
 
 static void announce_progress(SpoolHeader *header)

@@ -61,8 +61,8 @@ void spool_set_described(Spool *spool, uint64_t name_key, uint64_t key);
 int spool_save_descriptions(Spool *spool, Span bytes);
 GByteArray *spool_read_descriptions(const Spool *spool);
 
-// Tells the library whom to let trace its process, where that takes a permission.
-void spool_name_tracer(Spool *spool);
+// Tells processes who the engine is, and whether they must allow it to trace them.
+void spool_name_engine(Spool *spool);
 
 // Wakes the processes that wait for room or for an answer. The second answers a killer first.
 void spool_announce_progress(Spool *spool);

@@ -22,7 +22,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define SPOOL_VERSION 6U
+#define SPOOL_VERSION 7U
 
 // What follows SPOOL, below, in the names of the file and of an empty one beside it.
 #define SPOOL_FILE ".spool"
@@ -81,10 +81,10 @@ typedef struct {
 
     // Whoever is about to send SIGKILL draws a ticket, and waits until its place here shows it.
     _Atomic uint32_t last_ticket, finished_tickets[SPOOL_TICKETS];
-    // Where Yama lets only ancestors trace a process: the engine, and its PID namespace. Else 0.
-    _Atomic uint32_t tracer, tracer_namespace;
-    _Atomic uint32_t aliases_made;    // rises with each NAME_HAS_ALIAS
-    _Atomic uint32_t modules_removed; // rises whenever the file of a module may have gone
+    _Atomic uint32_t engine, engine_namespace; // its process id, and the PID namespace of that
+    _Atomic uint32_t must_admit_engine;        // Yama lets only ancestors trace a process.
+    _Atomic uint32_t aliases_made;             // rises with each NAME_HAS_ALIAS
+    _Atomic uint32_t modules_removed;          // rises whenever the file of a module may have gone
     _Atomic uint64_t descriptions_size;
 } SpoolHeader;
 
@@ -92,6 +92,10 @@ _Static_assert(sizeof(SpoolHeader) <= SPOOL_HEADER_SIZE, "the header must fit");
 
 // The engine locks this many bytes of the file while it lives. The rest is for the library's locks.
 enum { SPOOL_LIFE_LOCK_SIZE = 1 };
+
+// But for this byte. Its lock is of the kind that tells who holds it, by the id that the asker
+// sees.
+enum { SPOOL_ID_LOCK_START = SPOOL_LIFE_LOCK_SIZE };
 
 // Whether the engine reads all dumps that have this version word.
 static inline bool spool_version_is_sure(const SpoolHeader *spool, uint32_t version)

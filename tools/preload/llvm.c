@@ -319,9 +319,7 @@ static void dump_at_exit(void *context)
 // These sanitizers put a handler of their own in its place, which may be called only once.
 static bool are_handlers_wrapped(void)
 {
-    extern void __tsan_init(void) __attribute__((weak, visibility("default")));
-    extern void __msan_init(void) __attribute__((weak, visibility("default")));
-    return __tsan_init || __msan_init;
+    return symbol_in_program("__tsan_init") || symbol_in_program("__msan_init");
 }
 
 static bool take_handler(LlvmModule *module, void (*handler)(void *), void *argument)

@@ -46,11 +46,24 @@ bool llvm_is_aimed_elsewhere(const char *path, const Aim *aim)
     return aim->outside && !is_default_name;
 }
 
+// DIR is known to be free of symlinks, so a file right in it needs no search.
+static bool find_place(const char *path, Aim *aim)
+{
+    const Setting *own = setting();
+    if (own->home_length == own->directory_length &&
+        last_component(path) == path + own->home_length + 1 && starts_with(path, own->directory)) {
+        const char *place = path + own->home_length + 1;
+        *aim = (Aim){place, .place_length = strlen(place)};
+        return true;
+    }
+    names_begin_round();
+    return *path && names_find(path, aim);
+}
+
 bool llvm_may_take_all(const char *path)
 {
     Aim aim;
-    names_begin_round();
-    return names_find(path, &aim) && !llvm_is_aimed_elsewhere(path, &aim) && post_engine_serves();
+    return find_place(path, &aim) && !llvm_is_aimed_elsewhere(path, &aim) && post_engine_serves();
 }
 
 static bool pack_counts(const LlvmView *view, const Aim *aim, uint64_t key, Post *message)
@@ -127,8 +140,7 @@ static bool has_nothing_to_add(const LlvmModule *module, const LlvmView *view, C
 LlvmOutcome llvm_hand_over(const LlvmModule *module, const LlvmImage *image, Capture capture)
 {
     Aim aim;
-    names_begin_round();
-    if (!*module->path || !names_find(module->path, &aim))
+    if (!find_place(module->path, &aim))
         return LLVM_LEFT_OUTSIDE;
     LlvmView view;
     if (!llvm_image_view(image, &view) ||

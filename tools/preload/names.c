@@ -15,8 +15,9 @@ typedef struct {
     char file[PATH_MAX];
 } Side;
 
+static uid_t own_user FOR_COUNTS;
+
 static struct {
-    uid_t user;
     bool resolved, is_outside, is_moved, has_label, directory_checked;
     size_t spelled_length;
     char label[NAME_MAX + 1];
@@ -28,7 +29,7 @@ static struct {
 
 void names_prepare(void)
 {
-    names.user = system_confined ? (uid_t)-1 : (uid_t)SYSTEM_CALL(geteuid);
+    own_user = system_confined ? (uid_t)-1 : (uid_t)SYSTEM_CALL(geteuid);
 }
 
 void names_begin_round(void)
@@ -231,7 +232,7 @@ static FileState examine_file(Side *side, SpoolName *name, Aim *aim, bool from_c
         return make_file(side, from_clang, &(uint32_t){0});
     if (!S_ISREG(status.st_mode))
         return S_ISLNK(status.st_mode) ? FILE_LINK : FILE_UNUSABLE;
-    if ((status.st_uid != names.user || !(status.st_mode & S_IWUSR)) &&
+    if ((status.st_uid != own_user || !(status.st_mode & S_IWUSR)) &&
         system_access(side->file, W_OK) < 0)
         return FILE_FORBIDDEN;
     if (status.st_nlink > 1)

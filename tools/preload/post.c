@@ -79,17 +79,34 @@ bool post_has_engines_rights(void)
     return fd >= 0 && SYSTEM_CALL(close, fd) == 0;
 }
 
-static void map_spool(void)
+static bool shares_engines_namespace(int fd, const SpoolHeader *spool)
+{
+    struct flock lock = {.l_type = F_RDLCK, .l_start = SPOOL_ID_LOCK_START, .l_len = 1};
+    return system_lock(fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK &&
+           (uint32_t)lock.l_pid == spool->engine;
+}
+
+// Returns this process's PID namespace, or 0 if the spool does not tell.
+static uint32_t map_spool(void)
 {
     const int fd = open_in_spool(SPOOL_FILE, O_RDWR);
     if (fd < 0)
-        return;
+        return 0;
     SpoolHeader *spool = is_locked(fd) ? system_map(fd, spool_ring_offset(SPOOL_RINGS_MAX)) : NULL;
+    const bool is_usable = spool && spool->version == SPOOL_VERSION;
+    const bool is_beside_engine = is_usable && shares_engines_namespace(fd, spool);
     SYSTEM_CALL(close, fd);
-    if (spool && spool->version == SPOOL_VERSION) {
+    if (is_usable) {
         engine_seen = system_coarse_time();
         mapped = spool;
     }
+    return is_beside_engine ? spool->engine_namespace : 0;
+}
+
+uint32_t post_pid_namespace(void)
+{
+    const uint32_t namespace = mapped ? 0 : map_spool();
+    return namespace ? namespace : system_pid_namespace();
 }
 
 SpoolHeader *post_spool(void)

@@ -21,6 +21,9 @@ typedef struct {
 // NULL if it cannot be reached, or if no engine takes dumps.
 SpoolHeader *post_spool(void);
 
+// As system_pid_namespace, but much cheaper for a process that has yet to map the spool.
+uint32_t post_pid_namespace(void);
+
 // Asks the kernel whether the engine still runs.
 bool post_engine_lives(void);
 

@@ -96,9 +96,9 @@ static void report(RecordKind kind, uint32_t number)
 static void admit_taker(void)
 {
     const SpoolHeader *spool = post_spool();
-    if (spool && spool->tracer && !system_confined &&
-        process.description.record.namespace == spool->tracer_namespace)
-        SYSTEM_CALL(prctl, PR_SET_PTRACER, spool->tracer);
+    if (spool && spool->must_admit_engine && !system_confined &&
+        process.description.record.namespace == spool->engine_namespace)
+        SYSTEM_CALL(prctl, PR_SET_PTRACER, spool->engine);
 }
 
 // The time tells it from an earlier process with its id.
@@ -113,7 +113,7 @@ static void begin_run(void)
     exposed.started = exposed.started ? exposed.started : nanoseconds_of(time);
     process.dumps = 0;
     process.went_plain = process.has_failed_flush = false;
-    process.description.record.namespace = system_pid_namespace();
+    process.description.record.namespace = post_pid_namespace();
     admit_taker();
     report(RECORD_STARTED, 0);
     if (llvm_counts_only_in_files())

@@ -122,6 +122,11 @@ void *symbol_next(const char *name)
     return found ? found : (void *)missing_function;
 }
 
+void *symbol_in_program(const char *name)
+{
+    return find_in(first_module(), name, false);
+}
+
 void *symbol_own(const char *name)
 {
     return find_in(own_module(), name, false);

@@ -37,6 +37,9 @@ void *symbol_next(const char *name);
 // NULL if this libc lacks it.
 void *symbol_in_libc(const char *name);
 
+// NULL unless the program itself exports it.
+void *symbol_in_program(const char *name);
+
 // This library's hook, whether or not it is the one that programs get.
 void *symbol_own(const char *name);
 
