@@ -9,7 +9,7 @@ from llvm import FRONT_END, IR, LLVM_14, LLVM_19, raw_files
 from llvm_serving import KILL, build_requests, calls_by_label, flush_between_workloads
 from running import shell_under_run, summary, under_run
 from serving import serving
-from support import PROGRAMS, gcdafs, gcdafs_json
+from support import PROGRAMS, eventually, gcdafs, gcdafs_json
 
 CONTINUOUS = (*FRONT_END, "-mllvm", "-runtime-counter-relocation")
 
@@ -102,3 +102,22 @@ def test_continuous_mode_is_flushed_and_outlasts_a_kill_from_outside(for_coverag
         assert "missing" not in service.finish()[1]
     assert calls_by_label(tmp_path) == {"early": 3, "own": 4}
     assert files_in(tmp_path) == ["default.profdata", "module", "module"]
+
+
+def test_a_program_that_cannot_count_in_a_file_keeps_its_own_files(for_pgo, tmp_path):
+    result = under_run(tmp_path, for_pgo, input="update=made", cwd=tmp_path,
+                       env={"LLVM_PROFILE_FILE": "%c%p.profraw"})
+    assert files_in(tmp_path) == ["made"] and "counts are missing" in result.stderr
+
+
+def test_under_run_into_a_mount(for_pgo, for_coverage, mount):
+    with serving(mount, for_pgo, cwd=mount) as service:
+        service.serve(3)
+        gcdafs("flush", mount, "--as", "early")
+        service.finish()
+    assert calls_by_label(mount) == {"early": 3}
+    gcdafs("reset", mount)
+    under_run(mount, for_coverage, input="2 _exit", options=["--label", "own"],
+              env={"LLVM_PROFILE_FILE": mount / "%c%m.profraw"})
+    eventually(lambda: gcdafs_json("status", mount)["objects"] == 2)
+    assert calls_by_label(mount) == {"own": 2}

@@ -1,7 +1,8 @@
 /* A server that takes each line of its input as one request, and answers with its process id.
- * "N" works N times, "fork" leaves the rest to a child, and the other words call LLVM's runtime.
- * With -DLIBRARY it is the library that does half of the work. With -DBY_HAND it needs none, and
- * its runtime sets no exit handler. */
+ * "N" works N times, "fork" leaves the rest to a child, and the other words call libc or LLVM's
+ * runtime. With -DLIBRARY it is the library that does half of the work. With -DBY_HAND it needs
+ * none, and its runtime sets no exit handler. */
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -40,6 +41,7 @@ __attribute__((noinline)) static void work(void)
 }
 
 static void (*volatile call)(void) = work;
+static void *plugin;
 
 __attribute__((noinline)) static void answer(const char *request)
 {
@@ -57,6 +59,14 @@ __attribute__((noinline)) static void answer(const char *request)
         __llvm_profile_set_filename(request + 5);
     if (strncmp(request, "file=", 5) == 0)
         fclose(fopen(request + 5, "w"));
+    if (strncmp(request, "update=", 7) == 0)
+        fclose(fopen(request + 7, "w+b"));
+    if (strncmp(request, "load=", 5) == 0) {
+        plugin = dlopen(request + 5, RTLD_NOW);
+        ((void (*)(void))dlsym(plugin, "in_library"))();
+    }
+    if (strcmp(request, "unload") == 0)
+        dlclose(plugin);
     if (strcmp(request, "_exit") == 0)
         _exit(0);
     if (strcmp(request, "fork") == 0 && fork() > 0)

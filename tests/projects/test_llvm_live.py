@@ -1,5 +1,9 @@
 """Live servers of each clang and of Rust, beside the same requests without gcdafs."""
 
+import random
+import shutil
+import threading
+
 import pytest
 
 from llvm import FRONT_END, IR, RAW, Llvm, raw_files, train
@@ -39,6 +43,35 @@ def test_rust(flag, tmp_path):
     index = check_server(Llvm(22), tmp_path / "requests", tmp_path)
     if flag == "-Cprofile-generate":
         assert rustc(f"-Cprofile-use={index}", "-Cllvm-args=-pgo-warn-missing-function") == ""
+
+
+@pytest.mark.parametrize("flags", [IR, FRONT_END], ids=["ir", "front-end"])
+@pytest.mark.parametrize("major", MAJORS)
+def test_random_requests_among_flushes_count_each_call_once(major, flags, tmp_path):
+    program = build_requests(Llvm(major), tmp_path / "build", *flags)
+    plugin = shutil.copy(tmp_path / "build/library.so", tmp_path / "plugin.so")
+    chance, prof, done = random.Random(major), tmp_path / "prof", threading.Event()
+    steps = [chance.choice([[chance.randrange(50_000)], [1], ["write"], [f"load={plugin}", 2, "unload"]])
+             for _ in range(300)]
+    requests = [request for step in [*steps[:150], ["fork"], *steps[150:]] for request in step]
+
+    def keep_flushing():
+        while not done.is_set():
+            gcdafs("flush", prof, "--as", "outside", status=None)
+
+    with serving(prof, program, options=["--strict"], cwd=tmp_path) as service:
+        flusher = threading.Thread(target=keep_flushing)
+        flusher.start()
+        for request in requests:
+            service.serve(request)
+            done.wait(0.002)
+        done.set()
+        flusher.join()
+        assert service.finish()[0] == 0
+    calls = sum(request for request in requests if isinstance(request, int))
+    assert calls_by_label(prof).keys() == {"default", "outside"}
+    assert sum(calls_by_label(prof).values()) == calls
+    assert sum(calls_by_label(prof, "in_library").values()) == calls + requests.count("unload")
 
 
 @pytest.mark.parametrize("sanitizer", [(), ("-fsanitize=address",)], ids=str)

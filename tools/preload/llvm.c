@@ -152,13 +152,23 @@ bool llvm_is_emptying(const char *path, const char *mode, const void *caller)
     return ends_in(path, ".profraw") || runtime_is_same_function(caller, thread.asker);
 }
 
+// A runtime that cannot count in a file gives up before it opens one, so the next may be any.
 static bool is_continuous(const char *path)
 {
     const char *pattern = environment_find(environ, "LLVM_PROFILE_FILE");
-    for (const char *at = pattern; at && *at; at++)
-        if (starts_with(at, "%c"))
-            return true;
-    return (!pattern || !*pattern) && ends_in(path, ".profraw");
+    if (!path || !pattern || !*pattern)
+        return ends_in(path, ".profraw");
+    const char *ending = pattern;
+    bool has_letter = false;
+    for (const char *at = pattern; *(at = strchrnul(at, '%'));) {
+        while (*++at >= '0' && *at <= '9')
+            continue;
+        has_letter |= *at == 'c';
+        ending = at += *at != '\0';
+    }
+    const size_t start = (size_t)(strchrnul(pattern, '%') - pattern);
+    return has_letter && strlen(path) >= start && memcmp(path, pattern, start) == 0 &&
+           ends_in(path, ending);
 }
 
 // It has no system call, and reads as empty. That allows all that a runtime does for %m.
