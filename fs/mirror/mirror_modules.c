@@ -8,6 +8,7 @@
 #include "fs/base/log.h"
 #include "fs/base/running_file.h"
 #include "fs/engine/intake_modules.h"
+#include "fs/engine/module_watch.h"
 #include "fs/tree/view_index.h"
 
 #include <inttypes.h>
@@ -116,6 +117,11 @@ static int fold_file(FoldPass *pass, const char *path)
     Engine *engine = pass->mirror->engine;
     const char *name = last_component(path);
     auto_fd parent = open_parent(engine_home(engine)->directory, path, false);
+    g_autofree char *owner_name = g_strconcat(name, RUNNING_OWNER, NULL);
+    g_autofree RunningOwner *owner = g_new0(RunningOwner, 1);
+    const Writer writer = writer_of(engine, parent, owner_name, owner);
+    if (writer.program)
+        module_watch_look(engine, &writer);
     auto_fd fd = openat(parent, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     const Claim claimed = fd < 0 ? CLAIM_REFUSED : claim(fd);
     struct stat status;
@@ -142,9 +148,6 @@ static int fold_file(FoldPass *pass, const char *path)
     written_set(pass->mirror->files, path, (Written){0});
     if (claimed == CLAIM_LEASED && fcntl(fd, F_GETLEASE) != F_WRLCK) // A runtime is opening it.
         return 0;
-    g_autofree char *owner_name = g_strconcat(name, RUNNING_OWNER, NULL);
-    g_autofree RunningOwner *owner = g_new0(RunningOwner, 1);
-    const Writer writer = writer_of(engine, parent, owner_name, owner);
     TRY(intake_modules(engine, &writer, path, file, is_continuous));
     if (owner->session)
         unlinkat(parent, owner_name, 0);
@@ -170,6 +173,7 @@ static int remove_folded(Mirror *mirror, const GPtrArray *paths)
 int mirror_fold_files(Mirror *mirror, const GPtrArray *paths, MirrorScope scope)
 {
     Engine *engine = mirror->engine;
+    module_watch_refresh(engine);
     g_autoptr(GHashTable) directories = directories_to_fold(mirror, paths);
     g_autoptr(GPtrArray) folded = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) sound = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
