@@ -24,6 +24,7 @@ merge_sources = files(
   'coverage/checkouts.c',
   'coverage/code.c',
   'coverage/covered_file.c',
+  'coverage/decisions.c',
   'coverage/describe.c',
   'coverage/elf_symbols.c',
   'coverage/exclusions.c',

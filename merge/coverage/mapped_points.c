@@ -1,5 +1,6 @@
 #include "merge/coverage/mapped_points.h"
 
+#include "merge/coverage/decisions.h"
 #include "merge/coverage/region_lines.h"
 
 #define NONE UINT32_MAX
@@ -11,6 +12,8 @@ typedef struct {
     const uint32_t *sources; // the number here of each source of its mapping
     uint32_t first_value;
     bool ran;
+    bool is_by_outcomes;
+    GArray *bitmap; // only while counting
 } Counted;
 
 typedef struct {
@@ -177,7 +180,7 @@ typedef struct {
 typedef struct {
     Region *regions; // without branches; their terms are indices of values
     uint32_t region_count;
-    KeyedList functions, branches;
+    KeyedList functions, branches, conditions;
     Placed *placed; // for each of Plan.counted
 } Contents;
 
@@ -203,14 +206,16 @@ static Contents gather_contents(const MappedPoints *points, uint32_t source)
             if (r == 0)
                 keyed_add(&contents.functions, (Keyed){region.start, i, r});
             region.term += counted->first_value;
-            if (region.kind == REGION_BRANCH)
-                keyed_add(&contents.branches, (Keyed){region.start, i, r});
+            if (region.kind >= REGION_BRANCH)
+                keyed_add(region.kind == REGION_BRANCH ? &contents.branches : &contents.conditions,
+                          (Keyed){region.start, i, r});
             else
                 contents.regions[contents.region_count++] = region;
         }
     }
     keyed_sort(contents.functions.items, contents.functions.count);
     keyed_sort(contents.branches.items, contents.branches.count);
+    keyed_sort(contents.conditions.items, contents.conditions.count);
     return contents;
 }
 
@@ -240,12 +245,15 @@ static uint32_t plan_lines(Plan *plan, uint32_t count)
     return count;
 }
 
-// An outcome whose count is the constant zero cannot happen, so it is no branch.
+// An outcome whose count is the constant zero cannot happen, so it is no branch. A condition has
+// two outcomes too.
 static uint32_t plan_branches(const MappedPoints *points, Plan *plan, const Contents *contents,
-                              uint32_t count)
+                              const KeyedList *list, uint32_t count)
 {
-    for (uint32_t i = 0; i < contents->branches.count; i++) {
-        const Keyed item = contents->branches.items[i];
+    for (uint32_t i = 0; i < plan->counted.count; i++)
+        contents->placed[i].line = 0;
+    for (uint32_t i = 0; i < list->count; i++) {
+        const Keyed item = list->items[i];
         const Counted *counted = counted_in(points, plan, item.owner);
         const Region *region = region_of(counted, item.value);
         Placed *own = &contents->placed[item.owner];
@@ -282,14 +290,16 @@ void mapped_points_plan(MappedPoints *points, uint32_t source)
     plan->lines = region_lines_find(contents.regions, contents.region_count);
     g_free(contents.regions);
     const size_t most = (size_t)contents.functions.count + plan->lines.line_count +
-                        2 * (size_t)contents.branches.count + 1;
+                        2 * ((size_t)contents.branches.count + contents.conditions.count) + 1;
     file->points = g_new(Point, most);
     plan->values = g_new(uint32_t, most);
     file->first[POINT_LINE] = plan_functions(points, plan, &contents);
     file->first[POINT_BRANCH] = plan_lines(plan, file->first[POINT_LINE]);
     file->first[POINT_CONDITION] =
-        plan_branches(points, plan, &contents, file->first[POINT_BRANCH]);
-    file->first[POINT_KINDS] = file->first[POINT_CONDITION];
+        plan_branches(points, plan, &contents, &contents.branches, file->first[POINT_BRANCH]);
+    file->first[POINT_KINDS] =
+        plan_branches(points, plan, &contents, &contents.conditions, file->first[POINT_CONDITION]);
+    g_free(contents.conditions.items);
     g_free(contents.functions.items);
     g_free(contents.branches.items);
     g_free(contents.placed);
@@ -391,7 +401,8 @@ KeyedList mapped_points_link(const MappedPoints *points, const Layout *layout,
     return links;
 }
 
-// For each function that ran: its Counted, the number of its counters, and those.
+// For each function that ran: its Counted, its counters with their number first, and likewise
+// the bytes of its bitmap. If there are any, their kind follows.
 void mapped_counters_add(GByteArray *counters, const KeyedList *links, const Tally *tally)
 {
     WireBatch batch = {counters};
@@ -405,8 +416,48 @@ void mapped_counters_add(GByteArray *counters, const KeyedList *links, const Tal
         wire_batch_put(&batch, tally->layout->records[record].size);
         for (uint32_t i = 0; i < tally->layout->records[record].size; i++)
             wire_batch_put(&batch, counts[i]);
+        const uint32_t at = layout_find_record(
+            tally->layout, function_records(&tally->layout->functions[link->value]),
+            KIND_CONDITIONS);
+        const uint64_t *bitmap = at == NO_RECORD ? NULL : tally->blocks[at].counters;
+        wire_batch_put(&batch, bitmap ? tally->layout->records[at].size : 0);
+        for (uint32_t i = 0; bitmap && i < tally->layout->records[at].size; i++)
+            wire_batch_put(&batch, bitmap[i]);
+        if (bitmap)
+            wire_batch_put(&batch, module_bitmaps_go_by_outcomes(tally->layout));
     }
     wire_batch_flush(&batch);
+}
+
+static void add_bitmap(Counted *counted, Wire *in)
+{
+    const uint32_t size = wire_get_u32(in);
+    if (size == 0)
+        return;
+    if (!counted->bitmap)
+        counted->bitmap = g_array_new(FALSE, TRUE, 1);
+    g_array_set_size(counted->bitmap, MAX(counted->bitmap->len, size));
+    for (uint32_t i = 0; i < size; i++)
+        g_array_index(counted->bitmap, uint8_t, i) |= (uint8_t)wire_get(in);
+    counted->is_by_outcomes = wire_get(in);
+}
+
+static void work_out_conditions(MappedPoints *points, Counted *counted)
+{
+    g_autoptr(GArray) bytes = g_steal_pointer(&counted->bitmap);
+    const Mapping *mapping = counted->mapping;
+    for (uint32_t d = 0; bytes && d < counted->mapped->decision_count; d++) {
+        const MappedDecision *decision =
+            &g_array_index(mapping->decisions, MappedDecision, counted->mapped->first_decision + d);
+        const MappedCondition *conditions =
+            &g_array_index(mapping->conditions, MappedCondition, decision->first_condition);
+        const uint64_t covered = decision_covered(
+            decision, conditions,
+            (Bitmap){{(uint8_t *)bytes->data, bytes->len}, counted->is_by_outcomes});
+        for (uint32_t c = 0; c < decision->condition_count; c++)
+            if (conditions[c].term)
+                points->values[counted->first_value + conditions[c].term] = covered >> c & 1;
+    }
 }
 
 // Adds the counters to their terms, and returns the Counted of each function that ran.
@@ -419,6 +470,7 @@ static GPtrArray *spread_counters(MappedPoints *points, Span counters)
         g_array_set_size(own, wire_get_u32(&in));
         for (guint i = 0; i < own->len; i++)
             g_array_index(own, uint64_t, i) = wire_get(&in);
+        add_bitmap(counted, &in);
         uint64_t *values = points->values + counted->first_value;
         for (uint32_t t = 0; t < counted->mapped->term_count; t++) {
             const Term *term = term_of(counted, t);
@@ -486,8 +538,10 @@ static void put_lines(const MappedPoints *points, const Plan *plan, HitWriter *w
 static void count(MappedPoints *points, Span counters, uint32_t label)
 {
     g_autoptr(GPtrArray) ran = spread_counters(points, counters);
-    FOR_EACH (const Counted, counted, ran)
+    FOR_EACH (Counted, counted, ran) {
         work_out_terms(points, counted);
+        work_out_conditions(points, counted);
+    }
     HitWriter writer = {0};
     for (guint p = 0; p < points->plans->len; p++) {
         Plan *plan = plan_at(points, p);
@@ -497,6 +551,7 @@ static void count(MappedPoints *points, Span counters, uint32_t label)
         put_values(points, plan, POINT_FUNCTION, &writer);
         put_lines(points, plan, &writer);
         put_values(points, plan, POINT_BRANCH, &writer);
+        put_values(points, plan, POINT_CONDITION, &writer);
         if (label != NONE)
             covered_file_add_run(&plan->source.covered, label, &writer);
         for (Hits hits = {wire_open((Span){writer.bytes, writer.size})}; hits_next(&hits);)

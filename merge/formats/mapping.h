@@ -25,10 +25,11 @@ typedef struct {
 // Of regions with the same extent, the kind that comes first here counts.
 typedef enum {
     REGION_CODE,
-    REGION_MACRO,   // The use of one. Its body has regions of its own.
-    REGION_SKIPPED, // a comment, or text that the preprocessor left out
-    REGION_GAP,     // the space between two statements
-    REGION_BRANCH,  // A condition. One in a macro lies where the function uses the macro.
+    REGION_MACRO,     // The use of one. Its body has regions of its own.
+    REGION_SKIPPED,   // a comment, or text that the preprocessor left out
+    REGION_GAP,       // the space between two statements
+    REGION_BRANCH,    // A condition. One in a macro lies where the function uses the macro.
+    REGION_CONDITION, // A condition of a decision, where that starts. Its term is left to readers.
 } RegionKind;
 
 typedef struct {
@@ -43,6 +44,21 @@ static inline uint32_t line_of_place(uint64_t place)
     return (uint32_t)(place >> 32);
 }
 
+// An expression of conditions, in a program that was built for MC/DC. One with more than this many
+// has no conditions that can be covered.
+enum { CONDITIONS_MAX = 64 };
+
+typedef struct {
+    uint32_t place; // in the function's bitmap
+    uint32_t first_condition, condition_count;
+} MappedDecision;
+
+typedef struct {
+    // After false and after true: the condition that comes next, from 1, or 0 if that decides.
+    uint32_t next[2];
+    uint32_t term; // that of its region
+} MappedCondition;
+
 // It starts where its first region does, whose count is that of its calls.
 typedef struct {
     uint64_t key, hash;
@@ -50,6 +66,7 @@ typedef struct {
     uint32_t last_line;
     uint32_t first_term, term_count;
     uint32_t first_region, region_count;
+    uint32_t first_decision, decision_count;
     bool has_one_source; // If it is false, it still may.
 } MappedFunction;
 
@@ -62,7 +79,8 @@ static inline bool mapped_function_has_code(const MappedFunction *function)
 typedef struct {
     GPtrArray *sources;                  // absolute paths, each once
     GArray *functions, *terms, *regions; // of MappedFunction, Term and Region
-    uint32_t lines;                      // as MAPPED_LINES_MAX counts them
+    GArray *decisions, *conditions;
+    uint32_t lines; // as MAPPED_LINES_MAX counts them
     GStringChunk *symbols;
     KeyedList keys; // sorted; also those of functions that have counters but no regions
     uint64_t names_hash;

@@ -58,6 +58,10 @@ const char *module_function_symbol(const char *name);
 // Whether the first counter of each function counts its calls.
 bool module_counts_calls(const Layout *layout);
 
+// Whether a path through a decision has the bit that its outcomes spell, as with clang 18. Later
+// versions number the paths.
+bool module_bitmaps_go_by_outcomes(const Layout *layout);
+
 // Its file is then an index too, which nothing may follow.
 bool module_came_from_index(const Layout *layout);
 

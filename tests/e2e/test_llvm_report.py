@@ -6,7 +6,7 @@ import struct
 import pytest
 
 from llvm import FRONT_END, IR, LLVM_14, LLVM_19, raw_files, train
-from llvm_cov import exported, reported
+from llvm_cov import check_conditions, exported, reported
 from support import PROGRAMS, gcdafs, gcdafs_json, run
 
 
@@ -43,6 +43,10 @@ def test_plain_files_give_the_counts_of_llvm_cov(llvm, flags, tmp_path):
     assert reported(runs, "--binary", library) == expected  # The program lies in the same tree.
     program.unlink()
     assert len(unmapped(runs, "--binary", library)) == len(unmapped(index, "--binary", library)) == 1
+
+
+def test_the_conditions_that_are_covered_are_those_of_llvm_cov(tmp_path):
+    check_conditions(LLVM_19, tmp_path, seed=0)
 
 
 def test_labels_in_every_output(mount, tmp_path):

@@ -21,14 +21,18 @@ static void check_points(Mapping *mapping)
     for (guint f = 0; f < mapping->functions->len; f++) {
         const MappedFunction *mapped = &g_array_index(mapping->functions, MappedFunction, f);
         Function function = {mapped->key, (uint32_t)(mapped->hash >> 32), (uint32_t)mapped->hash, 0,
-                             1};
-        const Layout layout = {.function_count = 1,
-                               .record_count = 1,
+                             2};
+        const Layout layout = {.version = f % 2 ? 9 : 10,
+                               .function_count = 1,
+                               .record_count = 2,
                                .functions = &function,
-                               .records = &(Record){KIND_ARCS, COUNTERS}};
+                               .records =
+                                   (Record[]){{KIND_ARCS, COUNTERS}, {KIND_CONDITIONS, COUNTERS}}};
         g_autoptr(Tally) tally = tally_new(&layout);
-        for (uint32_t i = 0; i < COUNTERS; i++)
+        for (uint32_t i = 0; i < COUNTERS; i++) {
             tally_block(tally, 0).counters[i] = mapped->hash >> (8 * i + 1);
+            tally_block(tally, 1).counters[i] = (uint8_t)(mapped->hash >> 8 * i);
+        }
         const KeyedList keys = module_keys(&layout);
         const KeyedList links = mapped_points_link(points, &layout, &keys, NULL);
         mapped_counters_add(counters, &links, tally);

@@ -11,7 +11,7 @@ import pytest
 
 from edits.patching import unified_diff
 from llvm import FRONT_END, IR, Llvm, index_version, raw_files, train
-from llvm_cov import exported, reported
+from llvm_cov import check_conditions, exported, reported
 from lua import build_lua, compile_lua
 from support import GCDAFS, PROGRAMS, Mount, environment, gcdafs, parallel, run
 
@@ -107,6 +107,12 @@ def test_the_report_on_lua_has_the_counts_of_llvm_cov(llvm, tmp_path):
         assert ours[path]["branches"] == file["branches"] or llvm.major > 19
     # docs/llvm.md tells of these lines, and of the branches of later versions.
     assert sum(len(ours[path]["lines"]) - len(file["lines"]) for path, file in theirs.items()) <= 4
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("major", [18, 19, 22])
+def test_random_decisions_cover_the_conditions_that_llvm_cov_says(major, seed, tmp_path):
+    check_conditions(Llvm(major), tmp_path, seed)
 
 
 def test_ten_trainings_give_one_index_and_killed_writers_damage_nothing(tmp_path):

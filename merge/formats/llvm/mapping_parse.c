@@ -47,6 +47,14 @@ typedef struct {
     uint32_t used_in;      // the view of that region
 } View;
 
+// A decision, or one of its conditions, as it is listed.
+typedef struct {
+    Region region;
+    uint32_t view;
+    uint32_t numbers[3]; // its place and size; or its own number, and the next after true and false
+    uint32_t first_condition; // of a decision, in Mapping.conditions
+} Listed;
+
 typedef struct {
     Mapping *mapping;
     NameTable names;
@@ -59,6 +67,7 @@ typedef struct {
     Wire in;
     MappedFunction function;
     GArray *expressions, *views, *waiting;
+    GArray *decisions, *conditions;          // of Listed
     GArray *region_views;                    // of uint32_t, for each of its regions
     uint32_t counter_terms[COUNTERS_SHARED]; // the term of each counter, or 0
 } Parser;
@@ -73,6 +82,8 @@ static void parser_clear(Parser *parser)
     g_array_unref(parser->expressions);
     g_array_unref(parser->views);
     g_array_unref(parser->waiting);
+    g_array_unref(parser->decisions);
+    g_array_unref(parser->conditions);
     g_array_unref(parser->region_views);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Parser, parser_clear)
@@ -83,6 +94,8 @@ void mapping_free(Mapping *mapping)
     g_array_unref(mapping->functions);
     g_array_unref(mapping->terms);
     g_array_unref(mapping->regions);
+    g_array_unref(mapping->decisions);
+    g_array_unref(mapping->conditions);
     g_string_chunk_free(mapping->symbols);
     g_free(mapping->keys.items);
     g_free(mapping);
@@ -272,14 +285,18 @@ static void read_macro(Parser *parser, uint32_t body, uint32_t view)
     view_at(parser, body)->used_in = view;
 }
 
-static void skip_numbers(Wire *in, unsigned count)
+static Listed *read_listed(Parser *parser, GArray *list, uint32_t view, unsigned numbers)
 {
-    while (count--)
-        wire_get(in);
+    Listed listed = {.view = view};
+    for (unsigned i = 0; i < numbers; i++)
+        listed.numbers[i] = wire_get_u32(&parser->in);
+    g_array_append_val(list, listed);
+    return &g_array_index(list, Listed, list->len - 1);
 }
 
-// Reads what comes before a region's extent. False for a region that is of no use here.
-static bool read_kind(Parser *parser, uint32_t view, Region *region)
+// Reads what comes before a region's extent. Returns its entry if it is a decision, which is no
+// region here, or a condition.
+static Listed *read_kind(Parser *parser, uint32_t view, Region *region)
 {
     Wire *in = &parser->in;
     const uint32_t head = wire_get_u32(in);
@@ -293,16 +310,22 @@ static bool read_kind(Parser *parser, uint32_t view, Region *region)
         region->kind = REGION_BRANCH;
         region->term = resolve(parser, wire_get_u32(in));
         region->false_term = resolve(parser, wire_get_u32(in));
-        skip_numbers(in, detail == BRANCH ? 0 : 3);
+        return detail == BRANCH ? NULL : read_listed(parser, parser->conditions, view, 3);
     } else if (detail == DECISION) {
-        skip_numbers(in, 2);
-        return false;
+        region->kind = REGION_CONDITION;
+        return read_listed(parser, parser->decisions, view, 2);
     } else if (detail == SKIPPED) {
         region->kind = REGION_SKIPPED;
     } else if (detail != CODE) {
         wire_fail(in);
     }
-    return true;
+    return NULL;
+}
+
+static void add_region(Parser *parser, uint32_t view, Region region)
+{
+    g_array_index(parser->region_views, uint32_t, parser->function.region_count) = view;
+    *region_at(parser, parser->function.region_count++) = region;
 }
 
 static void read_regions(Parser *parser, uint32_t view)
@@ -311,7 +334,8 @@ static void read_regions(Parser *parser, uint32_t view)
     uint32_t line = 0;
     for (uint32_t left = wire_get_length(in); left > 0 && !in->failed; left--) {
         Region region = {.source = view_at(parser, view)->source};
-        const bool is_kept = read_kind(parser, view, &region);
+        Listed *listed = read_kind(parser, view, &region);
+        const bool is_kept = region.kind != REGION_CONDITION;
         line += (uint32_t)wire_get_up_to(in, UINT32_MAX - line);
         const uint32_t column = wire_get_u32(in);
         const uint32_t last_line = line + (uint32_t)wire_get_up_to(in, UINT32_MAX - line);
@@ -322,15 +346,81 @@ static void read_regions(Parser *parser, uint32_t view)
         region.end = key_of_pair(last_line, has_whole_lines ? UINT32_MAX : end & ~GAP_BIT);
         if (line == 0 || region.start > region.end)
             wire_fail(in);
+        if (listed)
+            listed->region = region;
         if (!is_kept || in->failed)
             continue;
         if (view == 0 || parser->function.region_count == 0)
             parser->function.last_line = MAX(parser->function.last_line, last_line);
         if (view_at(parser, view)->first_region == NONE)
             view_at(parser, view)->first_region = parser->function.region_count;
-        g_array_index(parser->region_views, uint32_t, parser->function.region_count) = view;
-        *region_at(parser, parser->function.region_count++) = region;
+        add_region(parser, view, region);
     }
+}
+
+// Whether the condition lies in the decision, or in a macro that is used there.
+static bool holds(const Parser *parser, const Listed *decision, const Listed *condition)
+{
+    uint64_t place = condition->region.start;
+    uint32_t view = condition->view;
+    while (view > decision->view && view_at(parser, view)->use != NONE &&
+           view_at(parser, view)->used_in < view) {
+        place = region_at(parser, view_at(parser, view)->use)->start;
+        view = view_at(parser, view)->used_in;
+    }
+    return view == decision->view && decision->region.start <= place &&
+           place < decision->region.end;
+}
+
+// It belongs to the innermost decision that lacks its number. One that is constant has no region.
+static void place_condition(Parser *parser, const Listed *listed)
+{
+    const uint32_t *numbers = listed->numbers;
+    for (guint d = parser->decisions->len; d-- > 0 && numbers[0];) {
+        const Listed *decision = &g_array_index(parser->decisions, Listed, d);
+        const uint32_t count = decision->numbers[1];
+        if (MAX(numbers[0], MAX(numbers[1], numbers[2])) > count ||
+            !holds(parser, decision, listed))
+            continue;
+        MappedCondition *condition = &g_array_index(parser->mapping->conditions, MappedCondition,
+                                                    decision->first_condition + numbers[0] - 1);
+        if (condition->term)
+            continue;
+        *condition =
+            (MappedCondition){{numbers[2], numbers[1]}, add_term(parser, (Term){TERM_ZERO})};
+        const Region *whole = &decision->region;
+        if (listed->region.term && listed->region.false_term)
+            add_region(parser, decision->view,
+                       (Region){whole->start, whole->start, REGION_CONDITION, whole->source,
+                                condition->term, condition->term});
+        return;
+    }
+}
+
+static ParseErrorKind settle_decisions(Parser *parser)
+{
+    Mapping *mapping = parser->mapping;
+    parser->function.first_decision = mapping->decisions->len;
+    if ((uint64_t)parser->decisions->len * parser->conditions->len > COUNTERS_MAX)
+        return PARSE_TOO_LARGE;
+    for (guint d = 0, left = parser->conditions->len; d < parser->decisions->len; d++) {
+        Listed *listed = &g_array_index(parser->decisions, Listed, d);
+        const uint32_t count = listed->numbers[1] =
+            listed->numbers[1] <= left ? listed->numbers[1] : 0;
+        left -= count;
+        listed->first_condition = mapping->conditions->len;
+        g_array_set_size(mapping->conditions, mapping->conditions->len + count);
+        if (count && count <= CONDITIONS_MAX)
+            g_array_append_val(
+                mapping->decisions,
+                ((MappedDecision){listed->numbers[0], listed->first_condition, count}));
+    }
+    parser->function.decision_count = mapping->decisions->len - parser->function.first_decision;
+    for (guint c = 0; c < parser->conditions->len; c++)
+        place_condition(parser, &g_array_index(parser->conditions, Listed, c));
+    g_array_set_size(parser->decisions, 0);
+    g_array_set_size(parser->conditions, 0);
+    return PARSE_OK;
 }
 
 // A macro runs as often as the first region of its body, and its branches move to its outermost
@@ -351,7 +441,7 @@ static void settle_macros(Parser *parser)
         Region *region = region_at(parser, r);
         const uint32_t v = g_array_index(parser->region_views, uint32_t, r);
         const View *view = view_at(parser, v);
-        if (region->kind != REGION_BRANCH || v == 0)
+        if (region->kind < REGION_BRANCH || v == 0)
             continue;
         if (view->use == NONE) { // clang has lost track of the use, so they belong to no line.
             region->term = region->false_term = 0;
@@ -396,7 +486,7 @@ static ParseErrorKind read_function(Parser *parser, FunctionHeader header, Span 
     parser->in = wire_open(body);
     parser->function = (MappedFunction){header.key, header.hash, .first_term = mapping->terms->len,
                                         .first_region = mapping->regions->len};
-    // No byte makes more than two terms, and a region takes five bytes.
+    // No byte makes more than two terms, and a region takes five bytes, or two take ten.
     const guint most_regions = (guint)body.size / 5 + 1;
     g_array_set_size(mapping->terms, mapping->terms->len + 2 * (guint)body.size + 4);
     g_array_set_size(mapping->regions, mapping->regions->len + most_regions);
@@ -410,6 +500,8 @@ static ParseErrorKind read_function(Parser *parser, FunctionHeader header, Span 
         read_regions(parser, v);
     if (parser->in.failed)
         return PARSE_BAD_RECORD;
+    if (parser->decisions->len + parser->conditions->len > 0 && settle_decisions(parser))
+        return PARSE_TOO_LARGE;
     settle_macros(parser);
     g_array_set_size(mapping->terms, parser->function.first_term + parser->function.term_count);
     g_array_set_size(mapping->regions,
@@ -479,12 +571,16 @@ ParseError mapping_parse(const Span sections[MAPPING_SECTIONS], Mapping **mappin
                              .expressions = array_of(sizeof(Expression)),
                              .views = array_of(sizeof(View)),
                              .waiting = array_of(sizeof(uint32_t)),
+                             .decisions = array_of(sizeof(Listed)),
+                             .conditions = array_of(sizeof(Listed)),
                              .region_views = array_of(sizeof(uint32_t))};
     *parser.mapping =
         (Mapping){g_ptr_array_new_with_free_func(g_free),
                   array_of(sizeof(MappedFunction)),
                   large_array_of(sizeof(Term), sections[MAPPING_FUNCTIONS].size / 8),
                   large_array_of(sizeof(Region), sections[MAPPING_FUNCTIONS].size / 8),
+                  array_of(sizeof(MappedDecision)),
+                  g_array_new(FALSE, TRUE, sizeof(MappedCondition)),
                   .symbols = g_string_chunk_new(PATH_MAX),
                   .names_hash = name_hash(sections[MAPPING_NAMES]),
                   .checksum = key_of_pair(checksum_of(sections[MAPPING_SOURCES]),

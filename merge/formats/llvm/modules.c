@@ -95,6 +95,11 @@ bool module_counts_calls(const Layout *layout)
     return !(layout->version & FLAG_IR) || layout->version & (FLAG_ENTRY_FIRST | FLAG_ENTRY_ONLY);
 }
 
+bool module_bitmaps_go_by_outcomes(const Layout *layout)
+{
+    return (layout->version & VERSION_NUMBER) == (layout->version & VERSION_INDEXED ? 11 : 9);
+}
+
 bool module_came_from_index(const Layout *layout)
 {
     return layout->version & VERSION_INDEXED;
