@@ -1,5 +1,6 @@
 """`merge` beside gcov-tool, `show`, `check` and `diff` beside cat, and `which` beside gcov."""
 
+import re
 import shutil
 import subprocess
 
@@ -57,24 +58,60 @@ def merging(scratch, inputs):
               f"{few:.1f} MB", f"{many / few:.2f}x", "at most 1.2x", many <= 1.2 * few)
 
 
-def reading(scratch, program, a, b):
-    def cat(*roots, pattern="*.gcda"):
-        listing = scratch / f"list-{len(roots)}{pattern[-2:]}"
-        listing.write_text("".join(f"{path}\0" for root in roots for path in root.rglob(pattern)))
-        return timed("xargs", "-0", "-a", listing, "cat")
+def cat(scratch, *roots, pattern="*.gcda"):
+    listing = scratch / f"list-{len(roots)}{pattern[-2:]}"
+    listing.write_text("".join(f"{path}\0" for root in roots for path in root.rglob(pattern)))
+    return timed("xargs", "-0", "-a", listing, "cat")
 
+
+def reading(scratch, program, a, b):
     objects = gcdafs_json("show", a)["objects"]
     assert objects == 401 * INPUTS
-    yield compare(f"`show`, {objects} objects", "cat", timed(GCDAFS, "show", a), cat(a), at_most=2)
+    yield compare(f"`show`, {objects} objects", "cat", timed(GCDAFS, "show", a), cat(scratch, a), at_most=2)
     yield compare(f"`diff`, twice {objects} objects", "cat", timed(GCDAFS, "diff", a, b, status=1),
-                  cat(a, b), at_most=2)
-    yield compare(f"`check`, {objects} objects", "cat", timed(GCDAFS, "check", a), cat(a), at_most=2)
+                  cat(scratch, a, b), at_most=2)
+    yield compare(f"`check`, {objects} objects", "cat", timed(GCDAFS, "check", a), cat(scratch, a), at_most=2)
     for directory in a.iterdir():
         for notes in program.directory.glob("*.gcno"):
             shutil.copy(notes, directory)
     assert gcdafs_json("check", a)["objects_without_notes"] == 0
     yield compare(f"`check`, {objects} objects and their notes", "cat", timed(GCDAFS, "check", a),
-                  cat(a, pattern="*.gc??"), at_most=2)
+                  cat(scratch, a, pattern="*.gc??"), at_most=2)
+
+
+def named(scratch, program):
+    """The same program, built for PGO without notes, so that only it can name its functions."""
+    trainer = GCC.build(scratch / "pgo", *program.directory.glob("*.c"), flags=("-O0", "-fprofile-generate"),
+                        name="trainer")
+    a, b = scratch / "pgo-a", scratch / "pgo-b"
+    for root, first_seed in ((a, 0), (b, 10 * INPUTS)):
+        train_directories(trainer, root, first_seed)
+        gcdafs("import", f"{root}.store", root, "--binary", trainer.path)
+    for ending, source, options in (("", "`--binary`", ["--binary", trainer.path]), (".store", "the store", [])):
+        first, second = f"{a}{ending}", f"{b}{ending}"
+        shown = gcdafs_json("show", first, *options)
+        changed = gcdafs_json("diff", first, second, *options, status=1)["functions"]["hotter"]["top"]
+        assert shown["objects"] == 401 * INPUTS and changed
+        assert not any(row["function"].startswith("ident") for row in shown["hottest_functions"] + changed)
+        yield compare(f"`show`, {shown['objects']} objects, names from {source}", "cat",
+                      timed(GCDAFS, "show", first, *options), cat(scratch, a), at_most=2)
+        yield compare(f"`diff`, twice {shown['objects']} objects, names from {source}", "cat",
+                      timed(GCDAFS, "diff", first, second, *options, status=1), cat(scratch, a, b), at_most=2)
+
+
+def sampled(scratch, program):
+    sampler = GCC.build(scratch / "pg", *program.directory.glob("*.c"), flags=("-O0", "-g", "-pg"), name="sampler")
+    for seed, store in enumerate("ab"):
+        gcdafs("run", scratch / f"pg-{store}", "--", sampler.path, seed, cwd=sampler.directory)
+    files = [scratch / f"pg-{store}/sampler/gmon.out" for store in "ab"]
+    ours = {row["function"] for row in gcdafs_json("show", scratch / "pg-a", "--top", 9999)["samples"]["functions"]}
+    assert ours >= set(re.findall(r"f\d+_\d+", run("gprof", "-b", "-p", sampler.path, files[0]).stdout)) != set()
+    gprof = [timed("gprof", "-b", "-p", sampler.path, file) for file in files]
+    yield compare("`show`, samples of 8000 functions", "gprof -p", timed(GCDAFS, "show", scratch / "pg-a"),
+                  gprof[0], at_most=2)
+    yield compare("`diff`, samples of 8000 functions", "gprof -p on both",
+                  timed(GCDAFS, "diff", scratch / "pg-a", scratch / "pg-b", status=1),
+                  lambda: cost(lambda: [each() for each in gprof]), at_most=2)
 
 
 def searching(scratch, program):
@@ -115,4 +152,6 @@ def rows(scratch):
     train_directories(program, scratch / "b", 10 * INPUTS)
     yield from merging(scratch, inputs)
     yield from reading(scratch, program, scratch / "a", scratch / "b")
+    yield from named(scratch, program)
+    yield from sampled(scratch, program)
     yield from searching(scratch, program)
