@@ -4,7 +4,8 @@
 #include "merge/base/digest.h"
 #include "merge/base/wire.h"
 
-enum { END_ROUNDING = 16 }; // The C library rounds the end of the code up by less than this.
+enum { END_ROUNDING = 16 };     // The C library rounds the end of the code up by less than this.
+#define STAMPS (UINT32_MAX / 2) // of either kind; 0 and UINT32_MAX mean other things
 
 uint32_t sampled_program_stamp(Elf *elf)
 {
@@ -17,7 +18,12 @@ uint32_t sampled_program_stamp(Elf *elf)
         if (content.size)
             wire_put(hashes, fingerprint_of(content));
     }
-    return (uint32_t)(fingerprint_of(span_of(hashes)) % (UINT32_MAX - 1)) + 1;
+    return (uint32_t)(fingerprint_of(span_of(hashes)) % STAMPS) * 2 + 1;
+}
+
+uint32_t sampled_stamp_of_time(int64_t linked)
+{
+    return (uint32_t)((uint64_t)linked % STAMPS) * 2 + 2;
 }
 
 bool sampled_program_fits(Elf *elf, const Layout *layout)

@@ -167,8 +167,8 @@ uint32_t programs_stamp_samples(Engine *engine, const Writer *writer, const char
     auto_fd fd = open_own_program(engine->home, writer, &status);
     Elf *elf = fd >= 0 ? elf_open_linked(fd) : NULL;
     const uint64_t signature = elf ? file_signature(&status) : 0;
-    if (!elf) // Its time still tells it from other builds.
-        stamp = (uint32_t)((uint64_t)writer->linked % (UINT32_MAX - 1)) + 1;
+    if (!elf)
+        stamp = sampled_stamp_of_time(writer->linked);
     else if (signature != last_signature)
         stamp = sampled_program_stamp(elf);
     engine_step_in(engine);

@@ -154,7 +154,7 @@ static const Build *expected_build(const Choice *choice)
         if (!choice_adds(choice, build) && can_carry(choice, build))
             model = prefer(BUILD_CURRENT, model, build);
     const Compilation to = choice_compilation(choice);
-    if (!model || !to.code)
+    if (!model || !to.code || !model->layout->dialect->format->notes)
         return NULL;
     Build **expected = (Build **)&choice->object->expected;
     if (!*expected || (*expected)->code->id != to.code->id ||

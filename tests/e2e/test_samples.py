@@ -202,10 +202,21 @@ def test_run_on_a_mount_takes_each_process_once(mount, tmp_path):
     assert calls(mount)["mix"] == 6
 
 
-def test_run_names_a_process_that_wrote_no_samples(tmp_path):
-    program = sampled(tmp_path, source="#include <unistd.h>\nint main(void) { _exit(0); }")
+@pytest.mark.parametrize("end, flags, cause", [("_exit(0)", [], "ended by _exit"),
+                                               ("return 0", ["-static"], "statically linked")])
+def test_run_names_a_process_whose_samples_it_lacks(end, flags, cause, tmp_path):
+    program = sampled(tmp_path, *flags, source=f"#include <unistd.h>\nint main(void) {{ {end}; }}")
     result = under_run(tmp_path / "prof", program.path, cwd=tmp_path, options=["--strict"], status=None)
-    assert result.returncode != 0 and "ended by _exit" in result.stderr
+    assert result.returncode != 0 and cause in result.stderr
+
+
+def test_a_program_that_is_replaced_while_it_runs_gets_no_wrong_names(tmp_path):
+    source = WORK.replace("    return 0;", '    return system("mv work old; cp other/work work");')
+    sampled(tmp_path, "-O0", source=source)
+    sampled(tmp_path / "other", "-O0", source=source.replace("mix", "max"))
+    under_run("prof", "./work", 3, cwd=tmp_path)
+    assert not shown(tmp_path / "prof")["programs"][0]["has_names"]
+    assert "mix" in [row["function"] for row in shown(tmp_path / "prof", "--binary", tmp_path / "old")["functions"]]
 
 
 @pytest.mark.parametrize("way", ["run", "mount"])

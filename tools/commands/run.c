@@ -117,7 +117,7 @@ static int end_session(const Run *run, const ChildEnd *end)
               : client_request(run->home.path, "run-end", json_incref(arguments), &result);
     const bool strict = option_given(run->arguments, "strict");
     if (json_object_get(result, "runs")) {
-        const bool complete = outcome_report(result, run->home.path);
+        const bool complete = outcome_report(result, &run->home);
         return status == 0 && strict && !complete ? -ENODATA : status;
     }
     TRY(status);

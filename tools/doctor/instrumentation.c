@@ -151,9 +151,9 @@ static void find_clang_objects(Instrumentation *found, Elf *elf)
 {
     const Section texts = find_section(elf, ".rodata");
     found->has_other_instrumentation = find_section(elf, "__llvm_prf_cnts").bytes.size > 0;
-    // A message of the runtime's.
-    const bool has_runtime = holds(texts, "profiling: %s: cannot merge previous GCDA file") &&
-                             holds(texts, "GCOV_PREFIX_STRIP");
+    // A message of the runtime's. It is put together here, or gcdafs itself would have it.
+    g_autofree char *message = g_strjoin(" ", "cannot merge", "previous", "GCDA file", NULL);
+    const bool has_runtime = holds(texts, message) && holds(texts, "GCOV_PREFIX_STRIP");
     const guint before = found->dumps->len;
     const char *text;
     for (size_t offset = 0; has_runtime && (text = text_at(texts, offset));

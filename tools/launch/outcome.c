@@ -11,7 +11,8 @@
 enum { KINDS_OF_LOSS_SHOWN = 10 };
 
 // Such a program writes its files itself, and only those below DIR are taken in.
-static bool dumps_outside(const char *program, const char *prefix, const char *directory)
+// Samples reach it only through a mount, and nothing tells whether they were aimed there.
+static bool dumps_outside(const char *program, const char *prefix, const Home *home)
 {
     g_autoptr(GPtrArray) unheard = g_ptr_array_new_with_free_func(g_free);
     g_auto(Instrumentation) found = {0};
@@ -19,13 +20,13 @@ static bool dumps_outside(const char *program, const char *prefix, const char *d
     const int status = instrumentation_read(&found, program);
     log_capture(outer);
     if (status < 0 || found.dumps->len == 0)
-        return false;
+        return status == 0 && found.is_sampled && home->mount != MOUNT_LIVE;
     g_autofree char *aimed = g_path_get_dirname(found.dumps->pdata[0]);
     g_autofree char *physical = realpath(prefix ? prefix : aimed, NULL);
-    return physical && !g_str_equal(physical, directory) && !path_below(physical, directory);
+    return physical && !path_is_within(physical, home->path);
 }
 
-static json_t *list_losses(const json_t *outcome, const char *directory)
+static json_t *list_losses(const json_t *outcome, const Home *home)
 {
     json_t *losses = json_copy(json_object_get(outcome, "lost"));
     g_autoptr(GHashTable) examined = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -37,7 +38,7 @@ static json_t *list_losses(const json_t *outcome, const char *directory)
         char *key = g_strconcat(program, "//", prefix, NULL);
         void *is_lost = NULL;
         if (!g_hash_table_lookup_extended(examined, key, NULL, &is_lost))
-            is_lost = GINT_TO_POINTER(dumps_outside(program, prefix, directory));
+            is_lost = GINT_TO_POINTER(dumps_outside(program, prefix, home));
         g_hash_table_insert(examined, key, is_lost);
         if (is_lost)
             json_array_append_new(
@@ -85,8 +86,9 @@ static bool report_profiles(const json_t *outcome, const char *directory)
     return read || missed;
 }
 
-bool outcome_report(const json_t *outcome, const char *directory)
+bool outcome_report(const json_t *outcome, const Home *home)
 {
+    const char *directory = home->path;
     const uint64_t runs = json_count_at(outcome, "runs");
     const uint64_t objects = json_count_at(outcome, "objects");
     const uint64_t rejected = json_count_at(outcome, "rejected");
@@ -97,7 +99,7 @@ bool outcome_report(const json_t *outcome, const char *directory)
     const json_t *message;
     json_array_foreach (json_object_get(outcome, "messages"), i, message)
         say("%s", json_string_value(message));
-    g_autoptr(json_t) losses = list_losses(outcome, directory);
+    g_autoptr(json_t) losses = list_losses(outcome, home);
     report_losses(losses, directory);
     if (left_out && !json_count_at(outcome, "unknown_version"))
         say("%" PRIu64 " file%s that cannot be merged went the plain way; those counts have no "

@@ -63,7 +63,7 @@ AddressMap *sampled_binary_map(const Counts *counts, const char *path, uint32_t 
     g_autoptr(Elf) elf = file >= 0 ? elf_open_linked(file) : NULL;
     const uint32_t own =
         elf && sampled_program_fits(elf, &counts->layout) ? sampled_program_stamp(elf) : 0;
-    if (!own || (counts->stamp && counts->stamp != own))
+    if (!own || !sampled_stamp_admits(counts->stamp, own))
         return NULL;
     *stamp = own;
     return sampled_program_map(elf, &counts->layout);
