@@ -239,8 +239,19 @@ def test_two_builds_of_one_size_never_add_up(way, mounts, tmp_path):
     assert gcdafs("stale", prof).stdout == ""
     for label in ("old", "new"):
         gcdafs("merge", "-o", tmp_path / label, prof / ".labels" / label)
-    merged = gcdafs("merge", "-o", tmp_path / "both", tmp_path / "old", tmp_path / "new", status=None)
-    assert merged.returncode or shown(tmp_path / "both")["calls"] == 4 + 2, merged.stderr
+    refusal = gcdafs("merge", "-o", tmp_path / "both", tmp_path / "old", tmp_path / "new", status=1).stderr
+    assert "cannot be added" in refusal and "carry" not in refusal
+
+
+def test_which_tells_sources_of_one_name_apart(tmp_path):
+    for name, rounds in (("one", 3), ("two", 5)):
+        program = sampled(tmp_path / name, "-O0")
+        run("strip", "-o", tmp_path / f"{name}.stripped", program.path)
+        under_run(tmp_path / "prof", tmp_path / f"{name}.stripped", rounds, cwd=tmp_path)
+    question = (tmp_path / "prof", "mix", "--binary", tmp_path / "one/work", "--binary", tmp_path / "two/work")
+    assert gcdafs_json("which", *question)["labels"][0]["count"] == 8
+    assert gcdafs_json("which", *question, "--file", "two/work.c")["labels"][0]["count"] == 5
+    assert "give more of its path" in gcdafs("which", *question, "--file", "work.c", status=1).stderr
 
 
 def test_a_report_of_samples_is_no_coverage(tmp_path):

@@ -246,6 +246,12 @@ int query_refuse(const Profile *profile, CodeQuery query)
                 query.file ? query.file : "");
 }
 
+int query_refuse_ambiguous(const Query *query, const char *first, const char *second)
+{
+    return fail(EINVAL, "%s could be %s or %s; give more of its path", query->asked.file, first,
+                second);
+}
+
 // An ending such as util.c may fit several files. One that is so named from here on is the one.
 static int settle_query(const CodeSearch *search, uint32_t index)
 {
@@ -270,8 +276,7 @@ static int settle_query(const CodeSearch *search, uint32_t index)
     if (!first)
         return query_refuse(search->profile, query->asked);
     if (second && !exact)
-        return fail(EINVAL, "%s could be %s or %s; give more of its path", query->asked.file,
-                    first->file, second);
+        return query_refuse_ambiguous(query, first->file, second);
     for (guint i = 0; second && i < search->candidate_count; i++) {
         GPtrArray *matches = search->candidates[i] ? search->candidates[i]->matches : NULL;
         for (guint s = matches ? matches->len : 0; s-- > 0;) {

@@ -27,8 +27,9 @@ void query_clear(Query *query);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Query, query_clear)
 bool query_means_file(const Query *query, const char *file);
 
-// Says that the profile has no such code, and returns -errno.
+// These say that the profile has no such code, or two files that fit, and return -errno.
 int query_refuse(const Profile *profile, CodeQuery query);
+int query_refuse_ambiguous(const Query *query, const char *first, const char *second);
 
 typedef struct {
     const NotesFunction *named; // NULL without notes

@@ -366,6 +366,7 @@ static int merge_inputs(Merger *merger, const MergeInput *inputs, uint32_t count
 static uint64_t name_conflicts(const Merger *merger)
 {
     uint64_t conflicts = 0;
+    bool may_carry = false;
     FOR_EACH (const MergedObject, target, merger->targets) {
         const Variant *kept = combined_choose(target->combined);
         FOR_EACH (const Variant, variant, target->combined->variants) {
@@ -378,9 +379,10 @@ static uint64_t name_conflicts(const Merger *merger)
                 variant->stamp, kept->input,
                 compiler_name(kept->layout->dialect, kept->layout->version).text, kept->stamp);
             conflicts++;
+            may_carry |= !variant->layout->dialect->format->counts_addresses;
         }
     }
-    if (conflicts && !merger->options->skip_bad)
+    if (may_carry && !merger->options->skip_bad)
         say("'gcdafs carry' moves counts from one build to another");
     return conflicts;
 }

@@ -20,22 +20,39 @@ typedef struct {
     bool has_copies;   // Calls are missing, since some are inlined.
 } Wanted;
 
-// `in_file` remembers the answer for each source.
-static bool is_in_file(const Query *query, GHashTable *in_file, const char *source)
+static bool is_in_file(const char *file, const char *source)
 {
-    void *known = NULL;
-    if (source && !g_hash_table_lookup_extended(in_file, source, NULL, &known)) {
-        known = GINT_TO_POINTER(query_means_file(query, source));
-        g_hash_table_insert(in_file, (char *)source, known);
-    }
-    return known != NULL;
+    return source && g_str_equal(file, source);
 }
 
-static bool is_meant(const Query *query, GHashTable *in_file, const Routine *routine,
-                     Wanted *wanted)
+// An ending such as util.c may fit several files. One that is so named from here on is the one.
+// `file` gets "" if none fits.
+static int settle_file(const SampledProfile *sampled, const Query *query, const char **file)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    const char *second = NULL;
+    *file = "";
+    FOR_EACH (const SampledProgram, program, sampled->programs) {
+        for (guint i = 0; i < program->map->stretches->len; i++) {
+            const char *source = address_map_stretch(program->map, i)->place.source;
+            if (!source || !g_hash_table_add(seen, (char *)source) ||
+                !query_means_file(query, source))
+                continue;
+            if (g_str_equal(source, query->absolute_file)) {
+                *file = source;
+                return 0;
+            }
+            second = **file && !g_str_equal(*file, source) ? source : second;
+            *file = **file ? *file : source;
+        }
+    }
+    return second ? query_refuse_ambiguous(query, *file, second) : 0;
+}
+
+static bool is_meant(const Query *query, const char *file, const Routine *routine, Wanted *wanted)
 {
     const char *source = routine->defined.source ? routine->defined.source : routine->file;
-    if ((query->file && !is_in_file(query, in_file, source)) ||
+    if ((query->file && !is_in_file(file, source)) ||
         (query->asked.function &&
          !symbol_matches(&query->pattern, routine->symbol, source ? source : "")))
         return false;
@@ -45,19 +62,19 @@ static bool is_meant(const Query *query, GHashTable *in_file, const Routine *rou
     return true;
 }
 
-static bool want_functions(Wanted *wanted, const Query *query, GHashTable *in_file)
+static bool want_functions(Wanted *wanted, const Query *query, const char *file)
 {
     const AddressMap *map = wanted->map;
     bool found = false;
     for (guint i = 0; i < map->routines->len; i++)
-        if (is_meant(query, in_file, address_map_routine(map, i), wanted))
+        if (is_meant(query, file, address_map_routine(map, i), wanted))
             found = wanted->routines[i] = true;
     g_autofree bool *copies = g_new0(bool, map->copies->len + 1);
     for (guint i = 0; i < map->copies->len; i++) {
         const InlinedCopy *copy = address_map_copy(map, i);
-        copies[i] = (copy->outer != NOT_MAPPED && copies[copy->outer]) ||
-                    is_meant(query, in_file, &(Routine){copy->debug_name, .defined = copy->defined},
-                             wanted);
+        copies[i] =
+            (copy->outer != NOT_MAPPED && copies[copy->outer]) ||
+            is_meant(query, file, &(Routine){copy->debug_name, .defined = copy->defined}, wanted);
         wanted->has_copies |= copies[i];
         found |= copies[i];
     }
@@ -70,13 +87,13 @@ static bool want_functions(Wanted *wanted, const Query *query, GHashTable *in_fi
     return found;
 }
 
-static bool want_lines(Wanted *wanted, const Query *query, GHashTable *in_file)
+static bool want_lines(Wanted *wanted, const Query *query, const char *file)
 {
     bool found = false;
     for (guint i = 0; i < wanted->map->stretches->len; i++) {
         const SourcePlace place = stretch_line(wanted->map, address_map_stretch(wanted->map, i));
         if (place.line >= query->asked.line && place.line <= query->asked.last_line &&
-            is_in_file(query, in_file, place.source))
+            is_in_file(file, place.source))
             found = wanted->stretches[i] = true;
     }
     return found;
@@ -95,18 +112,30 @@ static void time_label(LabelId label, const Tally *tally, void *context)
     }
 }
 
-// Sets the flag of each query for which the program has code. Returns whether calls are missing.
-static bool search_program(const SampledProgram *program, const GArray *queries, bool *found,
-                           LabelTime *labels, json_t *functions)
+// A query on its way through the programs.
+typedef struct {
+    Query query;
+    const char *file; // the one source that it means, if it names any
+    bool is_found;
+} Search;
+
+static void search_clear(void *search)
+{
+    query_clear(&((Search *)search)->query);
+}
+
+// Returns whether calls are missing.
+static bool search_program(const SampledProgram *program, const GArray *searches, LabelTime *labels,
+                           json_t *functions)
 {
     const AddressMap *map = program->map;
     g_autofree bool *stretches = g_new0(bool, map->stretches->len);
     g_autofree bool *routines = g_new0(bool, map->routines->len + 1);
     Wanted wanted = {map, stretches, routines, labels, functions};
-    for (guint i = 0; i < queries->len; i++) {
-        g_auto(Query) query = query_prepare(g_array_index(queries, CodeQuery, i));
-        g_autoptr(GHashTable) in_file = g_hash_table_new(NULL, NULL);
-        found[i] |= (query.asked.line ? want_lines : want_functions)(&wanted, &query, in_file);
+    for (guint i = 0; i < searches->len; i++) {
+        Search *search = &g_array_index(searches, Search, i);
+        search->is_found |= (search->query.asked.line ? want_lines : want_functions)(
+            &wanted, &search->query, search->file);
     }
     reading_each_label(&program->reading, time_label, &wanted);
     return wanted.has_copies;
@@ -145,14 +174,22 @@ int time_search(const Profile *profile, const GPtrArray *binaries, const GArray 
     g_auto(SampledProfile) sampled = {0};
     TRY(sampled_profile_load_all(&sampled, profile, binaries));
     g_autofree LabelTime *labels = g_new0(LabelTime, profile_label_count(profile));
-    g_autofree bool *found = g_new0(bool, queries->len);
+    g_autoptr(GArray) searches = g_array_new(FALSE, FALSE, sizeof(Search));
+    g_array_set_clear_func(searches, search_clear);
+    for (guint i = 0; i < queries->len; i++) {
+        g_array_append_val(searches,
+                           ((Search){query_prepare(g_array_index(queries, CodeQuery, i))}));
+        Search *search = &g_array_index(searches, Search, i);
+        if (search->query.file)
+            TRY(settle_file(&sampled, &search->query, &search->file));
+    }
     g_autoptr(json_t) matched = json_object();
     bool is_inlined = false;
     FOR_EACH (const SampledProgram, program, sampled.programs)
-        is_inlined |= search_program(program, queries, found, labels, matched);
+        is_inlined |= search_program(program, searches, labels, matched);
     sampled_profile_tell(&sampled);
     for (guint i = 0; i < queries->len; i++)
-        if (!found[i])
+        if (!g_array_index(searches, Search, i).is_found)
             return query_refuse(profile, g_array_index(queries, CodeQuery, i));
     json_t *functions = json_array();
     const char *name;
