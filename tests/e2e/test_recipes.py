@@ -1,11 +1,13 @@
 """The commands in the manual, run as they are printed, and the helpers that they use."""
 
+import os
 import re
 import shutil
 
 import pytest
 
 from installing import BUILD_FILES, Project, job_script, recipe, recipe_blocks
+from llvm import LLVM_19
 from manual import DOCS
 from serving import build_server
 from skipping import require
@@ -247,3 +249,11 @@ def test_many_machines(project, tmp_path):
     assert functions_hit(project / "all.info") == {"twice", "negate"} and result.stderr == ""
     project.shell("rm -r all\n" + pull, env=env)
     assert callers(project / "all", "main") == {"test_twice": 1, "test_negate": 1}
+
+
+def test_coverage_with_clang(project):
+    (project / "bin").mkdir()
+    (project / "bin/clang").symlink_to(LLVM_19.tool("clang"))
+    path = f"{project / 'bin'}:{project.prefix}/bin:{os.environ['PATH']}"
+    assert "calc.c" in project.follow("clang and Rust", "llvm.md", env={"PATH": path}).stdout
+    assert (project / "coverage/index.html").exists() and callers(project / "prof", "negate") == {"test_negate": 1}

@@ -1,5 +1,6 @@
 """Lua and a Rust crate, against llvm-profdata's merge of one raw file for each run."""
 
+import os
 import random
 import shutil
 import signal
@@ -10,6 +11,7 @@ from contextlib import contextmanager
 import pytest
 
 from edits.patching import unified_diff
+from installing import recipe
 from llvm import FRONT_END, IR, Llvm, index_version, raw_files, train
 from llvm_cov import check_conditions, exported, reported
 from lua import build_lua, compile_lua
@@ -214,3 +216,10 @@ def test_a_rust_crate_is_followed_through_edits(tmp_path):
         assert reported(prof) == reported(tmp_path / "clean")
         gcdafs("report", prof, "--fail-under", 80)
     assert reported(prof)[str(crate / "src/main.rs")]["lines"][2] == 0
+
+
+def test_the_lines_for_cargo_in_the_manual(tmp_path):
+    crate = shutil.copytree(PROGRAMS / "crate", tmp_path / "crate")
+    output = run("sh", "-ec", recipe("With cargo", "llvm.md")["sh"], cwd=crate,
+                 env={"PATH": f"{os.path.dirname(GCDAFS)}:{os.environ['PATH']}", "CARGO_NET_OFFLINE": "true"}).stdout
+    assert "src/main.rs" in output and (crate / "coverage/index.html").exists()

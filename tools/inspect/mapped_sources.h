@@ -4,8 +4,8 @@
 #include "merge/coverage/mapped_points.h"
 #include "tools/inspect/mapped_binaries.h"
 
-#define UNMAPPED_MEANING                                                                       \
-    "gone, rebuilt since it ran, or not found with a coverage mapping, so code or counts are " \
+#define UNMAPPED_MEANING                                                                         \
+    "gone, not the build that ran, or not found with a coverage mapping, so code or counts are " \
     "missing (give --binary, or reset old counts)"
 
 // Any pointer may be NULL.
