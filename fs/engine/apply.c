@@ -374,7 +374,8 @@ static int set_binary(State *state, const Change *change, Node *node)
     const uint64_t counted = node->changed; // as for notes
     (code ? state_touch : state_touch_quietly)(state, node);
     node->changed = counted;
-    build_set_binary(build, change->name, change->signature, code);
+    build_set_binary(build, change->name, (BinaryState){change->signature, (int64_t)change->linked},
+                     code);
     return 0;
 }
 

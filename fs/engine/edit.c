@@ -117,8 +117,10 @@ void edit_remove_if_empty(Engine *engine, const Node *node)
 
 static bool shows_a_build(const Engine *engine, const Node *node)
 {
-    return node && node_has_builds(node) &&
-           view_choose_unbalanced(engine->state.live, node, NO_LABEL).build;
+    if (!node || !node_has_builds(node))
+        return false;
+    const Choice choice = view_choose_unbalanced(engine->state.live, node, NO_LABEL);
+    return choice.build && (!choice.build->successor || choice_has_counts(&choice));
 }
 
 static bool any_shows_a_build(Engine *engine)

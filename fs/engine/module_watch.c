@@ -78,7 +78,8 @@ static void learn_from_builds(Engine *engine)
             if (!build->binary || find(engine, build->binary))
                 continue;
             Watched *watched = watched_new(build->binary, (User){node->uid, node->gid});
-            watched->signature = build->binary_signature;
+            watched->signature = build->binary_state.signature;
+            watched->linked = build->binary_state.linked;
             watched->code = code_ref(build_current_code(build));
             g_hash_table_replace(engine->module_watch->by_path, watched->path, watched);
         }
@@ -89,7 +90,8 @@ static void learn_from_builds(Engine *engine)
 static void set_binary(Engine *engine, const Node *node, guint index, const Watched *watched)
 {
     const Build *build = node->object->builds->pdata[index];
-    if (build->binary_signature == watched->signature && !g_strcmp0(build->binary, watched->path))
+    if (build->binary_state.signature == watched->signature &&
+        !g_strcmp0(build->binary, watched->path))
         return;
     g_autoptr(GByteArray) code = g_byte_array_new();
     if (!build->code || build_current_code(build)->id != watched->code->id)
@@ -100,6 +102,7 @@ static void set_binary(Engine *engine, const Node *node, guint index, const Watc
                                       .build = index,
                                       .name = watched->path,
                                       .signature = watched->signature,
+                                      .linked = (uint64_t)watched->linked,
                                       .extra = span_of(code)});
 }
 

@@ -26,7 +26,7 @@ void mirror_report(const Engine *engine, const MirrorNews *news)
             " .gcda file%s in %s, with the counts of the code that has not changed",
             news->restamped, plural(news->restamped), directory);
     if (news->removed)
-        say("removed %" PRIu64 " .gcda file%s from %s, whose counts are from an earlier build or "
+        say("removed %" PRIu64 " file%s from %s, whose counts are from an earlier build or "
             "are hidden by a setting; the store keeps them",
             news->removed, plural(news->removed), directory);
 }

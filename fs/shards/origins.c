@@ -123,11 +123,13 @@ ImportedCounts origins_judge(GHashTable *facts, const Node *node, const Choice *
             const int64_t imported = disputed ? disputed : time_at(facts, imported_key(key.origin));
             if (!imported || time_at(facts, outdated_key(key.origin, build)) ||
                 (compiled_here && node->object->on_disk.compiled > imported) ||
-                !tally_matters(choice, build, stored) ||
+                build->binary_state.linked > imported || !tally_matters(choice, build, stored) ||
                 has_run_here_again(facts, &by_own_code, key.label))
                 continue;
-            if (!compiled_here || key.label == DEFAULT_LABEL ||
-                !label_is_stale(choice->viewpoint.staleness, key.label))
+            const bool is_stale = label_is_stale(choice->viewpoint.staleness, key.label);
+            if (build->successor && key.label != DEFAULT_LABEL && !is_stale)
+                continue; // It has run the new binary, maybe as another module.
+            if (!(compiled_here || build->successor) || key.label == DEFAULT_LABEL || !is_stale)
                 return IMPORTED_OUT_OF_VIEW;
             worst = IMPORTED_STALE;
         }

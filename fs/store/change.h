@@ -38,7 +38,7 @@ typedef enum {
     OP_IMPORT_AFTER_SWEEP, // as OP_IMPORT
     OP_ADD_CHUNKS,         // node, build, label; kind: an Ending; objects: the number of dumps;
                            // data: as in chunks.h; extra: their runs and sum_max
-    OP_BINARY,             // node, build, signature; name: path;
+    OP_BINARY,             // node, build, signature, linked; name: path;
                            // extra: its Code, unless the build knows that
     OP_COUNT,
 } Op;
@@ -65,7 +65,7 @@ typedef struct {
         uint64_t mtime, offset, size, ran_at, signature, new_origin, objects, generation;
     };
     union {
-        uint64_t run, origin;
+        uint64_t run, origin, linked;
     };
     const char *name, *label, *command, *detail;
     Span data, extra;

@@ -78,11 +78,11 @@ void object_set_code(Object *object, const Code *code)
     replace_code(&object->code, code);
 }
 
-void build_set_binary(Build *build, const char *path, uint64_t signature, const Code *code)
+void build_set_binary(Build *build, const char *path, BinaryState state, const Code *code)
 {
     g_autofree char *old G_GNUC_UNUSED = build->binary;
     build->binary = g_strdup(path);
-    build->binary_signature = signature;
+    build->binary_state = state;
     if (!code)
         return;
     const bool is_own = !build->code || build->code->whole == code->whole;

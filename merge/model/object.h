@@ -42,6 +42,12 @@ typedef struct {
 
 typedef struct Succession Succession;
 
+// Of a file, when it was last read. Both are 0 in an archive.
+typedef struct {
+    uint64_t signature;
+    int64_t linked;
+} BinaryState;
+
 typedef struct {
     Layout *layout;
     uint32_t stamp;
@@ -60,8 +66,8 @@ typedef struct {
     // Only for a module whose `code` is known. Its builds all have one layout, and each follows the
     // program or library that it ran as.
     char *binary;
-    uint64_t binary_signature; // of that file, when it was last read; 0 in an archive
-    Code *successor;           // what the file holds now; NULL while that is `code`
+    BinaryState binary_state;
+    Code *successor; // what the file holds now; NULL while that is `code`
 } Build;
 
 static inline const Code *build_current_code(const Build *build)
@@ -94,7 +100,7 @@ void object_set_code(Object *object, const Code *code);
 void build_offer_symbols(Build *build, GBytes *symbols);
 
 // Notes that the build's binary is now this file. `code` is NULL if the build knows that already.
-void build_set_binary(Build *build, const char *path, uint64_t signature, const Code *code);
+void build_set_binary(Build *build, const char *path, BinaryState state, const Code *code);
 
 // What the object knows of the compilation of these notes, or NULL.
 const Code *object_code_of(const Object *object, const NotesId *notes);

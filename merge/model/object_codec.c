@@ -82,7 +82,8 @@ static void encode_codes(const Object *object, bool more_follows, GByteArray *ou
         if (!build->code || !build->code->dialect->format->has_modules)
             continue;
         wire_put_text(numbers, build->binary);
-        wire_put(numbers, build->binary_signature);
+        wire_put(numbers, build->binary_state.signature);
+        wire_put(numbers, (uint64_t)build->binary_state.linked);
         wire_put(numbers, list_code(codes, build->successor));
     }
     if (codes->len == 0 && !more_follows)
@@ -105,11 +106,12 @@ static void decode_codes(Wire *in, Object *object)
         if (!build->code || !build->code->dialect->format->has_modules)
             continue;
         const char *binary = wire_get_text(in);
-        const uint64_t signature = wire_get(in);
+        BinaryState state = {wire_get(in)};
+        state.linked = (int64_t)wire_get(in);
         const Code *successor = codes->pdata[wire_get_up_to(in, codes->len - 1)];
         if (binary && *binary == '/' && !in->failed &&
             build->layout->dialect == build->code->dialect)
-            build_set_binary(build, binary, signature, successor);
+            build_set_binary(build, binary, state, successor);
         else
             wire_fail(in);
     }

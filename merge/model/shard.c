@@ -29,7 +29,7 @@ Build *object_copy_build(Object *object, const Build *build, const LabelId *labe
     Build *copy = object_add_build(object, build->layout, build->stamp, &build->notes);
     build_set_code(copy, build->code);
     build_offer_symbols(copy, build->symbols);
-    build_set_binary(copy, build->binary, 0, build->successor);
+    build_set_binary(copy, build->binary, (BinaryState){0}, build->successor);
     copy->first_dump = build->first_dump;
     copy->last_dump = build->last_dump;
     g_autoptr(GByteArray) scratch = g_byte_array_new();
@@ -159,7 +159,7 @@ void object_join(Object *object, const Build *other)
         build = object_add_build(object, other->layout, other->stamp, NULL);
         build->first_dump = other->first_dump;
         build_set_code(build, other->code);
-        build_set_binary(build, other->binary, 0, other->successor);
+        build_set_binary(build, other->binary, (BinaryState){0}, other->successor);
     }
     build->notes = *better_known(&other->notes, &build->notes);
     build_set_code(build, better_code(build->code, other->code));

@@ -120,6 +120,27 @@ def test_stale_counts_show_nowhere_until_the_edit_is_undone(project):
     assert project.stale() == [] and reported(project.prof) == before
 
 
+def test_shards_and_removed_files_go_with_the_builds(project, tmp_path):
+    gcdafs("export", project.prof, "-o", tmp_path / "old")
+    project.edit("n < 5", "n < 1")
+    project.build()
+    project.test(["small"])
+    gcdafs("export", project.prof, "-o", tmp_path / "new")
+    gcdafs("import", tmp_path / "joined", tmp_path / "new")
+    gcdafs("import", tmp_path / "late", tmp_path / "old")
+    assert gcdafs("stale", tmp_path / "late").stdout == "small\n"
+    assert reported(tmp_path / "joined") == reported(tmp_path / "new") == reported(project.prof)
+
+    project.edit("return (argv", "return argc && (argv")
+    project.build()
+    project.test(["small"])
+    [shown] = raw_files(project.prof)
+    assert project.stale() == ["limited"]
+    shown.unlink()
+    project.test([])
+    assert project.stale() == [] and gcdafs_json("status", project.prof)["builds"] == 0
+
+
 def affected(profile, path, old, new):
     text = path.read_text()
     assert old in text

@@ -52,7 +52,7 @@ def test_run_says_when_it_removes_the_counts_of_an_earlier_build(program):
     program.run(2)
     edit_and_rebuild(program)
     result = under_run(program.directory, "true")
-    assert profiles(program.directory) == {} and "removed 1 .gcda file" in result.stderr
+    assert profiles(program.directory) == {} and "removed 1 file" in result.stderr
 
 
 @pytest.mark.parametrize("use", ["lcov -q -z -d .", "rm *.gcda", "tar cf all.tar *.gcda"])
