@@ -141,6 +141,16 @@ def test_shards_and_removed_files_go_with_the_builds(project, tmp_path):
     assert project.stale() == [] and gcdafs_json("status", project.prof)["builds"] == 0
 
 
+def test_a_copy_that_ran_and_is_gone_counts_only_for_the_same_text(project):
+    copy = shutil.copy(project.tool, project.directory.parent / "copy")
+    gcdafs("run", project.prof, "--fresh", "--", copy, "small")
+    copy.unlink()
+    gcdafs("report", project.prof, "--binary", project.tool, "--fail-under", 1)
+    project.edit("n < 5", "n < 1")
+    project.build()
+    gcdafs("report", project.prof, "--binary", project.tool, "--fail-under", 1, status=3)
+
+
 def affected(profile, path, old, new):
     text = path.read_text()
     assert old in text

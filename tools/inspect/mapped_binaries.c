@@ -269,6 +269,25 @@ static void name_unmapped(const DumpedModule *module, GPtrArray *unmapped)
         g_ptr_array_add(unmapped, g_strdup_printf("%s or a library of it (%s)", program, name));
 }
 
+// Whether a binary with the same functions can take the place of the build's own. Its sources are
+// then expected to be those of the build.
+static bool stands_in(MappedBinaries *found, Binary *binary, const Build *build)
+{
+    const Code *code = build_current_code(build);
+    const Code *own = g_hash_table_lookup(found->codes, binary);
+    if (code->source_count != binary->mapping->sources->len ||
+        (code->mapping_checksum != binary->mapping->checksum && access(build->binary, F_OK) == 0))
+        return false;
+    for (uint32_t s = 0; own && s < code->source_count; s++)
+        if (own->sources[s] && code->sources[s] && own->sources[s] != code->sources[s])
+            return false;
+    if (!own) {
+        g_hash_table_insert(found->codes, binary, (Code *)code);
+        binary->linked = MIN(binary->linked, build->binary_state.linked);
+    }
+    return true;
+}
+
 // The counts of an earlier build that still show are of the binary that has followed it.
 static void find_own(MappedBinaries *found, DumpedModule *module)
 {
@@ -281,14 +300,13 @@ static void find_own(MappedBinaries *found, DumpedModule *module)
         else
             g_ptr_array_add(lost, build->binary);
     }
-    FOR_EACH (const Binary, binary, found->chosen) {
+    FOR_EACH (Binary, binary, found->chosen) {
         if (g_ptr_array_find(module->own, binary->mapping, NULL) ||
             !is_built_as(module, binary->mapping))
             continue;
         g_ptr_array_add(module->own, binary->mapping);
         FOR_EACH (const Build, build, builds)
-            if (build->code->mapping_checksum == binary->mapping->checksum ||
-                access(build->binary, F_OK) < 0)
+            if (g_ptr_array_find(lost, build->binary, NULL) && stands_in(found, binary, build))
                 g_ptr_array_remove(lost, build->binary);
     }
     FOR_EACH (const char, path, lost)
