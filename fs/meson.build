@@ -29,6 +29,7 @@ fs_sources = files(
   'engine/notes/notes_file.c',
   'engine/notes/notes_link.c',
   'engine/notes/notes_move.c',
+  'engine/notes/notes_naming.c',
   'engine/notes/notes_proof.c',
   'engine/notes/notes_scan.c',
   'engine/notes/notes_search.c',

@@ -20,6 +20,7 @@ merge_sources = files(
   'counts/tally_counts.c',
   'counts/value_list.c',
   'coverage/address_map.c',
+  'coverage/bytecode.c',
   'coverage/carry.c',
   'coverage/checkouts.c',
   'coverage/code.c',

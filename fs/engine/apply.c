@@ -140,7 +140,8 @@ static int prepare_for_counts(State *state, const Change *change, Node *node, Ta
 {
     if (change->kind >= ENDING_COUNT)
         return -EINVAL;
-    *key = (TallyKey){origin_for_ending(state->progress.origin, (Ending)change->kind),
+    const Origin origin = change->shared_origin ? change->shared_origin : state->progress.origin;
+    *key = (TallyKey){origin_for_ending(origin, (Ending)change->kind),
                       take_label(state, change->label, LABEL_SEEN), !(change->flags & WRITTEN_OUT),
                       (uint8_t)change->kind};
     if (key->label == NO_LABEL)
@@ -314,8 +315,9 @@ static void set_compilation(State *state, const Change *change, Object *object,
 {
     const Code *old = object->code;
     // Where the new object file is missing, it may yet come, and `old` would be forgotten by then.
-    if (old && old->whole && code && !code_has_counters(old) &&
-        (!code->whole || code_data_changed(old, code))) {
+    if (old && code && !code_has_counters(old) &&
+        (old->whole ? !code->whole || code_data_changed(old, code)
+                    : code_clues_differ(old, code))) {
         g_autofree bool *used = view_labels_in_use(state->live);
         object_mark_labels(object, state->progress.origin, used, labels_count(state->labels),
                            (int64_t)change->time);

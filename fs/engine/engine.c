@@ -46,7 +46,11 @@ static void replay_frame(uint64_t frame, Span changes, void *context)
 static void choose_origin(Engine *engine)
 {
     const uint64_t identity = home_identity(engine->home);
-    if (state_fact_number(&engine->state, FACT_IDENTITY) == identity)
+    const uint64_t last = state_fact_number(&engine->state, FACT_IDENTITY);
+    engine->started = now();
+    engine->inherited = last ? engine->state.progress.origin : 0;
+    engine->may_be_copy = last != identity;
+    if (!engine->may_be_copy)
         return;
     engine_apply(engine, (Change){.op = OP_ORIGIN, .new_origin = random_id()});
     engine_set_fact_number(engine, FACT_IDENTITY, identity);

@@ -26,6 +26,10 @@ struct Engine {
     int journal_error; // of the last attempt to write it
     bool short_of_memory;
 
+    int64_t started;
+    Origin inherited; // the store's origin at that time; 0 for a new store
+    bool may_be_copy; // The store was last used in another place, or before a reboot.
+
     // For intake.c, which reuses their memory from one dump to the next.
     Counts *parsed; // NULL while a dump is using it
     GByteArray *packed;

@@ -549,6 +549,32 @@ static int find_growth(const Arrival *arrival, Span earlier, FileTimes times, GB
     return *growth ? 0 : reject_arrival(arrival, "a run has mixed the counts of two compilations");
 }
 
+// Each shared origin costs a tally, so a file that grows between any two commands must stop at
+// that.
+static bool has_room_for_origin(const Node *node)
+{
+    enum { UNLABELLED_TALLIES_MAX = 32 };
+    if (node)
+        FOR_EACH (const Build, build, node->object->builds)
+            if (build_seek(build, (TallyKey){.label = DEFAULT_LABEL + 1}) >= UNLABELLED_TALLIES_MAX)
+                return false;
+    return true;
+}
+
+// While no engine ran, the directory may have been copied with runs that the store had not seen.
+// All copies give those the same origin, so that they count once. In a copy, a file from before
+// that is older than its own inode. Gives 0 for runs that only this store can have.
+static Origin origin_of_unseen(const Arrival *arrival, Span image, FileTimes times)
+{
+    const Engine *engine = arrival->engine;
+    if (!engine->inherited || times.written >= engine->started ||
+        (engine->may_be_copy && times.written >= times.made) ||
+        !has_room_for_origin(object_at(arrival)))
+        return 0;
+    const uint64_t parts[] = {engine->inherited, (uint64_t)times.written, fingerprint_of(image)};
+    return fingerprint_of((Span){(const uint8_t *)parts, sizeof parts});
+}
+
 int intake_growth(Engine *engine, const char *path, Span earlier, Span image, FileTimes times)
 {
     const Writer source = writer_of_file(&engine->self, true, times.written);
@@ -560,7 +586,9 @@ int intake_growth(Engine *engine, const char *path, Span earlier, Span image, Fi
         TRY(find_growth(&arrival, earlier, times, &growth));
         TRY(intake_admit_file(engine, &source, path, span_of_bytes(growth), &counts));
     }
-    TRY(add_to_object(&arrival, change_of_file(true, times.written)));
+    Change change = change_of_file(true, times.written);
+    change.shared_origin = origin_of_unseen(&arrival, image, times);
+    TRY(add_to_object(&arrival, change));
     rerun_lift_marks(engine, labels_name(engine->state.labels, DEFAULT_LABEL), times.written);
     return 0;
 }

@@ -351,6 +351,9 @@ static int take_objects(const Import *import, bool with_counts)
 
 static int take_all(Import *import)
 {
+    const ImportPlan *plan = import->plan;
+    if (plan->is_final && origins_hold_longer_stream(import->engine, plan->origin))
+        return 0;
     TRY(place_objects(import));
     FOR_EACH (const char, path, import->paths)
         TRY(check_place(import, path));
@@ -360,6 +363,8 @@ static int take_all(Import *import)
     TRY(drop_outgrown(import));
     TRY(take_objects(import, true));
     TRY(take_objects(import, false)); // By now it is known which labels to mark.
+    if (import->outcome->changed && plan->outgrown && plan->outgrown->len)
+        TRY(origins_remember_starts(import->engine, plan->origin, plan->outgrown));
     if (import->outcome->changed)
         engine_log(import->engine, EVENT_IMPORT, import->writer, import->plan->name,
                    import->outcome->changed);

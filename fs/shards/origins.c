@@ -57,6 +57,53 @@ bool origins_was_imported(GHashTable *facts, Origin origin)
     return time_at(facts, imported_key(origin)) != 0;
 }
 
+#define FACT_STARTS "starts/" // then the origin of a stream: those of its starts
+
+static FactKey starts_key(Origin origin)
+{
+    FactKey key;
+    g_snprintf(key.text, sizeof key.text, FACT_STARTS "%016" PRIx64, origin);
+    return key;
+}
+
+int origins_remember_starts(Engine *engine, Origin stream, const GArray *starts)
+{
+    g_autoptr(GByteArray) value = g_byte_array_new();
+    for (guint i = 0; i < starts->len; i++)
+        wire_put(value, g_array_index(starts, Origin, i));
+    TRY(engine_reserve(engine, value->len));
+    for (guint i = 0; i < starts->len; i++)
+        if (state_fact(engine_state(engine), starts_key(g_array_index(starts, Origin, i)).text)
+                .size)
+            engine_set_fact_number(engine, starts_key(g_array_index(starts, Origin, i)).text, 0);
+    engine_set_fact(engine, starts_key(stream).text, span_of(value));
+    return 0;
+}
+
+static bool holds_origin(const Engine *engine, Origin origin)
+{
+    FOR_EACH_VALUE (const Node, node, engine_tree(engine)->nodes)
+        if (node->object)
+            FOR_EACH (const Build, build, node->object->builds)
+                FOR_EACH (const StoredTally, stored, build->tallies)
+                    if (stored->key.origin == origin)
+                        return true;
+    return false;
+}
+
+bool origins_hold_longer_stream(const Engine *engine, Origin stream)
+{
+    g_autoptr(GPtrArray) names = state_fact_names(engine_state(engine), FACT_STARTS);
+    FOR_EACH (const char, name, names) {
+        const Origin longer = g_ascii_strtoull(name, NULL, 16);
+        Wire in = wire_open(state_fact(engine_state(engine), starts_key(longer).text));
+        while (wire_left(&in) > 0 && !in.failed)
+            if (wire_get(&in) == stream && holds_origin(engine, longer))
+                return true;
+    }
+    return false;
+}
+
 // `default` is not one test, so running it here does not make up for a shard.
 static bool has_run_here_again(GHashTable *facts, const Choice *choice, LabelId label)
 {

@@ -9,6 +9,12 @@ int origins_remember(Engine *engine, const Choice *theirs);
 
 bool origins_was_imported(GHashTable *facts, Origin origin);
 
+// A log that grows has had the origin of each of its starts.
+int origins_remember_starts(Engine *engine, Origin stream, const GArray *starts);
+
+// Whether the live tree has the counts of a stream that starts with this one.
+bool origins_hold_longer_stream(const Engine *engine, Origin stream);
+
 // From better to worse.
 typedef enum {
     IMPORTED_SHOWN,

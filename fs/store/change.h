@@ -15,7 +15,7 @@ typedef enum {
     OP_RESIZE,     // node, size
     OP_DUMP,       // node, data, label, run, pid, command; build: past the last for a new one;
              // kind: an Ending; ran_at, if not now; WITH_NOTES, WRITTEN_OUT, UNLOGGED, PACKED;
-             // extra: the symbols of a new build
+             // extra: the symbols of a new build; shared_origin, if not the store's own
     OP_DROP,          // node; label: NULL for all; origin: 0 for all; KEEP_UNWRITTEN
                       // with a label, EVERYWHERE or ONLY_MARKS
     OP_DROP_BUILD,    // node, build
@@ -59,10 +59,13 @@ enum {
 };
 
 typedef struct {
-    uint64_t op, time, flags, node, parent, build, kind, mode, uid, gid, pid;
+    uint64_t op, time, flags, node, build, kind, mode, uid, gid, pid;
     // No operation needs two fields of one union, and the journal has one place for each union.
     union {
         uint64_t mtime, offset, size, ran_at, signature, new_origin, objects, generation;
+    };
+    union {
+        uint64_t parent, shared_origin;
     };
     union {
         uint64_t run, origin, linked;

@@ -147,13 +147,18 @@ static bool is_relinked_otherwise(const Code *before, const Code *after, const C
            old->machine != new->machine;
 }
 
+bool code_clues_differ(const Code *a, const Code *b)
+{
+    return a && b && !a->whole && !b->whole && code_data_changed(a, b);
+}
+
 bool codes_were_linked_otherwise(const Code *a, const Code *b)
 {
     for (uint32_t i = 0; a && b && i < MIN(a->function_count, b->function_count); i++)
         if (a->functions[i].name == b->functions[i].name &&
             is_relinked_otherwise(a, b, &a->functions[i], &b->functions[i]))
             return true;
-    return false;
+    return code_clues_differ(a, b);
 }
 
 uint32_t *code_follow_functions(const Code *before, const Code *after, bool same_sources)

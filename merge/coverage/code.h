@@ -62,8 +62,11 @@ static inline bool codes_are_comparable(const Code *a, const Code *b)
 // course.
 bool code_data_changed(const Code *before, const Code *after);
 
-// Whether neither had an object file, and their programs show that some function differs. Each may
-// be NULL.
+// For codes that have no `whole`, the data are clues: the variables of the linked program, or the
+// bytecode for LTO. This tells whether one differs. Here and below, each code may be NULL.
+bool code_clues_differ(const Code *a, const Code *b);
+
+// The same, or whether their programs show that some function differs.
 bool codes_were_linked_otherwise(const Code *a, const Code *b);
 
 #define FUNCTION_CHANGED UINT32_MAX

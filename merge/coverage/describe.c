@@ -1,6 +1,7 @@
 #include "merge/coverage/describe.h"
 
 #include "merge/base/digest.h"
+#include "merge/coverage/bytecode.h"
 #include "merge/coverage/elf_symbols.h"
 #include "merge/coverage/linked_code.h"
 #include "merge/coverage/machine_hash.h"
@@ -276,18 +277,43 @@ static bool has_stamp(Span object_file, const Notes *notes)
            memmem(object_file.data, object_file.size, &stamp, sizeof stamp);
 }
 
-// Linked code shows that a function has changed, as by a macro. It cannot show that nothing has, so
-// `whole` stays 0. A stamp that is a hash would not tell the program from an earlier one.
-static void describe_program(Code *code, const Notes *notes, Span program)
+// Without machine code in an object file, other output can still show that something has changed,
+// as by a macro. It cannot show that nothing has, so `whole` stays 0. Paths cannot be taken out of
+// it, so the name of a clue is such that only a compilation in the same place has it too.
+static void add_clue(uint64_t name, uint32_t content, void *context)
 {
-    if (!program.size || notes->dialect->stamp_is_a_hash || !has_stamp(program, notes))
+    const Describer *describer = context;
+    const GPtrArray *sources = describer->output->notes->sources;
+    const uint64_t place =
+        hash_pair(fingerprint_of(span_of_text(describer->output->directory)),
+                  sources->len ? fingerprint_of(span_of_text(sources->pdata[0])) : 0);
+    g_array_append_val(describer->data, ((CodeDatum){hash_pair(place, name), content, true}));
+}
+
+static void describe_program(Describer *describer)
+{
+    const CompilerOutput *output = describer->output;
+    const Notes *notes = output->notes;
+    // A stamp that is a hash does not tell the program from an earlier one.
+    if (notes->dialect->stamp_is_a_hash ? output->is_older : !has_stamp(output->program, notes))
         return;
     libelf_prepare();
-    g_autoptr(Elf) elf = elf_memory((char *)program.data, program.size);
+    g_autoptr(Elf) elf = elf_memory((char *)output->program.data, output->program.size);
     g_autoptr(LinkedCode) linked = linked_code_open(elf);
-    for (uint32_t i = 0; i < code->function_count; i++)
-        code->functions[i].machine = linked_code_hash_function(
+    for (uint32_t i = 0; i < describer->code->function_count; i++)
+        describer->code->functions[i].machine = linked_code_hash_function(
             linked, g_array_index(notes->functions, NotesFunction, i).name, NULL, 0, 0);
+    linked_code_each_variable(linked, describer->format->is_runtimes, add_clue, describer);
+    keep_data(describer);
+}
+
+static void describe_bytecode(Describer *describer)
+{
+    const CompilerOutput *output = describer->output;
+    const uint64_t hash = output->is_older ? 0 : bytecode_hash(output->object_file);
+    if (hash)
+        add_clue(0, (uint32_t)hash, describer);
+    keep_data(describer);
 }
 
 Code *code_describe(const CompilerOutput *output)
@@ -322,8 +348,10 @@ Code *code_describe(const CompilerOutput *output)
     g_free(graph.arcs);
     if (describer.machine)
         describe_object_file(&describer);
-    else
-        describe_program(code, notes, output->program);
+    else if (output->program.size)
+        describe_program(&describer);
+    else if (output->object_file.size && !machine)
+        describe_bytecode(&describer);
     code_seal(code);
     return code;
 }

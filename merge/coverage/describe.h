@@ -14,7 +14,8 @@ typedef struct {
     GBytes *(*read_source)(const char *source, void *context);
     const uint64_t *source_hashes; // for Code.sources, or NULL
     void *context;
-    Span program; // what a compilation without an object file has linked; may be empty
+    Span program;  // what a compilation without an object file has linked; may be empty
+    bool is_older; // The object file or program was written before the notes.
 } CompilerOutput;
 
 Code *code_describe(const CompilerOutput *output);

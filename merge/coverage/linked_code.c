@@ -16,6 +16,7 @@ typedef struct {
     const LoadedSection *section;
     uint64_t address;
     Span bytes;
+    const char *name;
 } Symbol;
 
 struct LinkedCode {
@@ -51,7 +52,7 @@ static void read_symbols(LinkedCode *code, Elf *elf)
         if (type == STT_FUNC)
             keyed_add(&code->entries, (Keyed){entry.st_value});
         const Symbol symbol = {
-            section, entry.st_value, {section->bytes.data + offset, entry.st_size}};
+            section, entry.st_value, {section->bytes.data + offset, entry.st_size}, table.name};
         g_array_append_val(code->symbols, symbol);
     }
     keyed_sort(code->functions.items, code->functions.count);
@@ -189,12 +190,14 @@ static bool holds_variables(const LoadedSection *section)
     return g_str_has_prefix(section->name, ".data") || g_str_has_prefix(section->name, ".rodata");
 }
 
-void linked_code_each_variable(const LinkedCode *code, VariableVisitor *visit, void *context)
+void linked_code_each_variable(const LinkedCode *code, bool (*skips)(const char *symbol),
+                               VariableVisitor *visit, void *context)
 {
     for (uint32_t i = 0; i < code->variables.count; i++) {
         const Keyed item = code->variables.items[i];
         const Symbol *variable = &g_array_index(code->symbols, Symbol, item.value);
-        if (variable->bytes.size && holds_variables(variable->section))
+        if (variable->bytes.size && holds_variables(variable->section) &&
+            !(skips && skips(variable->name)))
             visit(item.key, hash_variable(code, variable), context);
     }
 }

@@ -21,6 +21,7 @@ uint64_t linked_code_hash_whole(const LinkedCode *code);
 uint32_t linked_code_hash_function(const LinkedCode *code, const char *symbol,
                                    const SourceText *text, uint32_t first, uint32_t last);
 
-// Visits each variable that has a symbol and does not start as zeros.
+// Visits each variable that has a symbol and does not start as zeros. `skips` may be NULL.
 typedef void VariableVisitor(uint64_t name, uint32_t content, void *context);
-void linked_code_each_variable(const LinkedCode *code, VariableVisitor *visit, void *context);
+void linked_code_each_variable(const LinkedCode *code, bool (*skips)(const char *symbol),
+                               VariableVisitor *visit, void *context);

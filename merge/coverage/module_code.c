@@ -184,7 +184,7 @@ Code *module_code_describe(const Mapping *mapping, Elf *elf, SourceFinder *find,
     code->names_hash = mapping->names_hash;
     code->mapping_checksum = mapping->checksum;
     describe_sources(&describer, find, context);
-    linked_code_each_variable(machine, add_variable, &describer);
+    linked_code_each_variable(machine, NULL, add_variable, &describer);
     add_doubts(&describer);
     keep_data(&describer);
     code_seal(code);

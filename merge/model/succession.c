@@ -22,7 +22,8 @@ static ChangeKind kind_of_change(const Build *build, Compilation to, bool same_s
     if (!from || !to.code || from->version != to.code->version || layout_is_for_pgo(build->layout))
         return CHANGE_UNKNOWN;
     if (!codes_are_comparable(from, to.code))
-        return same_sources ? CHANGE_FUNCTIONS : CHANGE_UNKNOWN;
+        return same_sources && !code_clues_differ(from, to.code) ? CHANGE_FUNCTIONS
+                                                                 : CHANGE_UNKNOWN;
     return code_data_changed(from, to.code) ? CHANGE_DATA : CHANGE_FUNCTIONS;
 }
 

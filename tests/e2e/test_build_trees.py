@@ -6,7 +6,7 @@ import time
 import pytest
 
 import gcda
-from support import COVERAGE, GCC, PROGRAMS, eventually, profiles, run
+from support import COVERAGE, GCC, PROGRAMS, eventually, gcdafs, gcdafs_json, profiles, run
 
 LIMIT = """#include <vector>
 int main(int count, char **) {
@@ -58,6 +58,23 @@ def test_a_prefix_per_process_does_not_multiply_the_notes(mount, program):
         program.run(into=mount / "%p")
     compile_only(program.directory)
     assert notes_in(mount).count("multiples.gcno") == 1
+
+
+@pytest.mark.parametrize("stripped", [0, 2])
+def test_a_report_on_one_of_many_prefixes_has_all_the_code(mount, program, stripped):
+    def sources(directory):
+        gcdafs("report", directory, "--lcov", program.directory / "out.info")
+        return sorted(line.split("/")[-1] for line in (program.directory / "out.info").read_text().split()
+                      if line.startswith("SF:"))
+
+    other = GCC.build(program.directory, "workloads.c")
+    other.run(into=mount / "system", env={"GCOV_PREFIX_STRIP": stripped}, status=None)
+    for number in range(12):
+        program.run(into=mount / "unit" / str(number), env={"GCOV_PREFIX_STRIP": stripped})
+    run(GCC.cc, *COVERAGE, "-c", shutil.copy(PROGRAMS / "multiples.c", program.directory), cwd=program.directory)
+    for part in ("", "system", "unit", "unit/3", "unit/11"):
+        assert sources(mount / part) == ["branches.c", "multiples.c", "workloads.c"]
+    assert gcdafs_json("show", mount / "unit/3")["objects_reached"] == 1
 
 
 def test_a_moved_tree_is_searched_where_it_is(mount, tmp_path):

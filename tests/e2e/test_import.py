@@ -7,7 +7,7 @@ import pytest
 
 import gcda
 from sharding import ODD, collect, export
-from support import COVERAGE, GCC, PGO, PROGRAMS, gcdafs, gcdafs_json, profiles
+from support import COVERAGE, GCC, PGO, PROGRAMS, gcdafs, gcdafs_json, profiles, run
 
 
 def test_later_exports_in_any_order(program, tmp_path):
@@ -40,6 +40,20 @@ def test_copies_of_a_store_are_different_shards(program, tmp_path):
     copy = shutil.copytree(original, tmp_path / "copy")
     gcdafs("import", tmp_path / "all", collect(original, program, 20), collect(copy, program, 20))
     assert program.lines(tmp_path / "all")[ODD] == 21
+
+
+def test_runs_that_no_command_saw_before_a_copy_count_once(program, tmp_path):
+    original, copy, second = (tmp_path / name for name in ("original", "copy", "second"))
+    collect(original, program, 2)
+    program.run(20, into=original)
+    for target in (copy, second):
+        run("cp", "-a", original, target)
+    gcdafs("import", tmp_path / "all", original, copy, second)
+    assert program.lines(tmp_path / "all")[ODD] == 11
+    for directory in (original, copy, second):
+        program.run(200, into=directory)
+    gcdafs("import", tmp_path / "all", original, copy, second)
+    assert program.lines(tmp_path / "all")[ODD] == 311
 
 
 def test_an_import_survives_the_death_of_the_daemon(mount, program, tmp_path):

@@ -460,3 +460,33 @@ def test_a_changed_macro_is_seen_without_an_object_file(tmp_path, output):
     gcdafs("run", tmp_path, "--label", "limits", "--", tmp_path / output, "word")
     assert [gcdafs("which", tmp_path, f"main.c:{line}", "--plain").stdout.split() for line in (3, 4, 7)] == [
         [], ["limits"], ["bare", "limits"]]
+
+
+@pytest.mark.parametrize("steps", ["-o main main.c", "-flto -c main.c && $CC -flto -o main main.o"])
+def test_changed_macros_and_tables_are_seen_without_machine_code(each_runtime, tmp_path, steps):
+    (tmp_path / "main.c").write_text("""const int table[] = {1, ENTRY};
+        int main(int argc, char **argv) {
+            if (table[argc] > LIMIT)
+                return 0;
+            return 0 * argc;
+        }
+    """)
+
+    def calls_after(entry, limit):
+        run("sh", "-ec", "$CC " + steps, cwd=tmp_path,
+            env={"CC": f"{each_runtime.cc} --coverage -DENTRY={entry} -DLIMIT={limit}"})
+        under_run(tmp_path, tmp_path / "main")
+        return calls(tmp_path, "main")["default"]
+
+    assert [calls_after(*macros) for macros in [(5, 2), (5, 2), (5, 9), (5, 9), (12, 9)]] == [1, 2, 1, 2, 1]
+
+
+def test_a_source_of_only_data_is_seen_with_lto(tmp_path):
+    suite = Suite(GCC, tmp_path / "build")
+    suite.compile("table.c", "-flto")
+    suite.run(TESTS, "--replace")
+    suite.compile("table.c", "-flto")
+    assert suite.stale() == []
+    suite.edit(*NEW_DATA)
+    suite.compile("table.c", "-flto")
+    assert suite.stale() == sorted(TESTS)

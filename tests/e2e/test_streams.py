@@ -111,6 +111,19 @@ def test_a_growing_log_counts_each_run_once(firmware, tmp_path, label):
     assert "are equal" in gcdafs("diff", tmp_path / "halves", stream).stdout
 
 
+def test_an_older_copy_of_a_log_adds_nothing(firmware, tmp_path):
+    store = tmp_path / "all"
+    older, newer = capture(firmware, tmp_path / "old.bin", 10), capture(firmware, tmp_path / "new.bin", 10, 7)
+    assert "adds nothing" not in gcdafs("import", store, newer, "--label", "a").stderr
+    for stream in (older, newer):
+        assert "under another --label" in gcdafs("import", store, stream, "--label", "a").stderr
+    gcdafs("import", store, older, "--label", "b")
+    assert calls(store) == {"a": 17, "b": 10}
+    gcdafs("reset", store, "--label", "a")
+    gcdafs("import", store, older, "--label", "a", "--revive")
+    assert calls(store) == {"a": 10, "b": 10}
+
+
 def test_a_growing_log_is_imported_under_a_name(firmware, mount, tmp_path):
     for limits in [(10,), (10, 7), (10, 7)]:
         stream = capture(firmware, tmp_path / "uart.bin", *limits)

@@ -3,6 +3,7 @@
 #include "fs/base/log.h"
 #include "fs/control/settings_json.h"
 #include "fs/engine/edit.h"
+#include "fs/engine/notes/notes_naming.h"
 #include "fs/engine/snapshots.h"
 #include "merge/base/names.h"
 
@@ -125,6 +126,7 @@ static void close_stored(void *state)
         reader_clear(stored->reader);
         g_free(stored->reader);
     }
+    g_ptr_array_unref(stored->never_ran);
     g_free(stored->prefix);
     g_free(stored);
 }
@@ -146,6 +148,22 @@ static void add_node(Profile *profile, const StoredProfile *stored, const Node *
         profile_add_file(profile, path + strlen(stored->prefix));
 }
 
+static void add_never_ran(Profile *profile, const StoredProfile *stored)
+{
+    g_autoptr(GHashTable) lacking =
+        naming_find_lacking(stored->view, stored->reader->client.home.path, stored->prefix);
+    GHashTableIter at;
+    g_hash_table_iter_init(&at, lacking);
+    for (void *path, *node; g_hash_table_iter_next(&at, &path, &node);) {
+        const Object *elsewhere = ((const Node *)node)->object;
+        Object *object = object_new();
+        object->on_disk = elsewhere->on_disk;
+        object_set_code(object, elsewhere->code);
+        g_ptr_array_add(stored->never_ran, object);
+        profile_add_object(profile, (char *)path + strlen(stored->prefix), object);
+    }
+}
+
 // The prefix of a name that is not on disk may turn out to be that of one file, or of nothing.
 static int add_nodes(Profile *profile, StoredProfile *stored)
 {
@@ -156,6 +174,8 @@ static int add_nodes(Profile *profile, StoredProfile *stored)
         FOR_EACH_VALUE (const Node, node, tree->nodes)
             if (node->parent && !node->children)
                 add_node(profile, stored, node);
+        if (*stored->prefix)
+            add_never_ran(profile, stored);
         return 0;
     }
     if (named && named->object) {
@@ -172,10 +192,12 @@ int profile_store_load(Profile *profile, const StoreAddress *address, Reader *re
                        const json_t *settings)
 {
     StoredProfile *stored = g_new(StoredProfile, 1);
-    *stored = (StoredProfile){.reader = reader ? reader : g_new(Reader, 1),
-                              .owns_reader = !reader,
-                              .prefix = g_strdup(address->prefix),
-                              .lock = PTHREAD_MUTEX_INITIALIZER};
+    *stored =
+        (StoredProfile){.reader = reader ? reader : g_new(Reader, 1),
+                        .owns_reader = !reader,
+                        .prefix = g_strdup(address->prefix),
+                        .never_ran = g_ptr_array_new_with_free_func((GDestroyNotify)object_free),
+                        .lock = PTHREAD_MUTEX_INITIALIZER};
     profile->source = (ProfileSource){stored, read_notes, close_stored};
     if (!reader)
         TRY(reader_open(stored->reader, address->home, !address->snapshot));

@@ -32,6 +32,7 @@ typedef struct {
     View *view;
     const Snapshot *snapshot; // NULL for the live view
     char *prefix;
+    GPtrArray *never_ran; // objects that the view has only under other prefixes
     pthread_mutex_t lock; // It guards the reader's store.
 } StoredProfile;
 

@@ -5,6 +5,7 @@
 #include "tools/cli/output.h"
 #include "tools/profile/profile_archive.h"
 #include "tools/profile/profile_store.h"
+#include "tools/profile/profile_stream.h"
 #include "tools/shards/exporter.h"
 
 #include <inttypes.h>
@@ -109,6 +110,10 @@ static int hand_over(Importer *importer, const char *name, int taken, const Expo
     TRY(staged);
     if (!result)
         return refuse(importer);
+    if (source->is_final && !json_count_at(result, "changed") && !json_count_at(result, "left_out"))
+        say("%s adds nothing: the label already has a stream that starts with these bytes. If they "
+            "are from another run or device, import them under another --label",
+            g_str_equal(name, STANDARD_INPUT) ? "standard input" : name);
     importer->profiles++;
     importer->news += json_count_at(result, "changed") > 0;
     importer->mapped += json_count_at(result, "mapped");

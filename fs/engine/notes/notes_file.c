@@ -190,12 +190,12 @@ static void sum_up_sources(const Sources *sources, NotesId *id)
         id->sources = fingerprint_of(span_of(hashes));
 }
 
-static GBytes *read_program(const Sources *sources)
+static GBytes *read_program(const Sources *sources, struct stat *status)
 {
     g_autoptr(GPtrArray) paths = names_of_program(sources->file->path);
     GBytes *program = NULL;
     for (guint i = 0; !program && i < paths->len; i++)
-        program = read_outside(sources, paths->pdata[i], OBJECT_FILE_SIZE_MAX, &(struct stat){0});
+        program = read_outside(sources, paths->pdata[i], OBJECT_FILE_SIZE_MAX, status);
     return program;
 }
 
@@ -206,15 +206,16 @@ static Code *describe(Sources *sources)
     for (guint i = 0; i < file->notes.sources->len; i++)
         hashes[i] = is_as_compiled(sources, sources->all[i].edited) ? sources->all[i].hash : 0;
     g_autofree char *path = name_of_object_file(file->path);
-    g_autoptr(GBytes) object_file =
-        read_outside(sources, path, OBJECT_FILE_SIZE_MAX, &(struct stat){0});
-    g_autoptr(GBytes) program = object_file ? NULL : read_program(sources);
+    struct stat status = {0};
+    g_autoptr(GBytes) object_file = read_outside(sources, path, OBJECT_FILE_SIZE_MAX, &status);
+    g_autoptr(GBytes) program = object_file ? NULL : read_program(sources, &status);
     // Paths in the code are those of the compilation, even if the tree has moved since.
     const char *compiled_in =
         file->notes.compile_directory ? file->notes.compile_directory : file->directory;
     return code_describe(&(CompilerOutput){
         &file->notes, object_file ? span_of_bytes(object_file) : (Span){NULL, 0}, compiled_in,
-        read_source, hashes, sources, program ? span_of_bytes(program) : (Span){NULL, 0}});
+        read_source, hashes, sources, program ? span_of_bytes(program) : (Span){NULL, 0},
+        time_of(status.st_mtim) < time_of(file->status.st_mtim)});
 }
 
 // The work that needs nothing but the bytes of the notes.

@@ -3,6 +3,7 @@
 #include "fs/base/log.h"
 #include "fs/engine/edit.h"
 #include "fs/engine/engine_private.h"
+#include "fs/engine/notes/notes_naming.h"
 #include "fs/engine/notes/notes_search.h"
 #include "fs/engine/notes/shared_directory.h"
 #include "fs/engine/retention.h"
@@ -12,54 +13,6 @@
 #include <dirent.h>
 
 enum { ENTRIES_MAX = 2000000 };
-
-// With more, they are one per process or per test, and only a report on all of them makes sense.
-enum { PREFIXES_MAX = 8 };
-
-// How the path of an object follows from that of its notes: `stripped` is exchanged for `prefix`.
-typedef struct {
-    char *prefix; // "" or with a leading slash
-    char *stripped;
-    bool mangled;
-} Naming;
-
-static void naming_free(void *data)
-{
-    Naming *naming = data;
-    g_free(naming->prefix);
-    g_free(naming->stripped);
-    g_free(naming);
-}
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Naming, naming_free)
-
-static Naming *naming_of(const char *path, const char *notes)
-{
-    const char *name = last_component(path);
-    g_autofree char *spelled = *name == '#' ? NULL : name_unmangle(path);
-    Naming *naming = g_new(Naming, 1);
-    *naming = (Naming){g_strconcat("/", spelled ? spelled : path, NULL),
-                       spelled ? name_of_counts(notes) : NULL, strchr(name, '#') != NULL};
-    if (!spelled)
-        *strrchr(naming->prefix, '/') = '\0';
-    for (char *a, *b; spelled && (a = strrchr(naming->prefix, '/')) &&
-                      (b = strrchr(naming->stripped, '/')) && g_str_equal(a, b);)
-        *a = *b = '\0';
-    return naming;
-}
-
-// The path that the object of these notes would dump to.
-static char *object_path_for(const Naming *naming, const Home *home, const char *notes)
-{
-    g_autofree char *counts = name_of_counts(notes);
-    if (path_below(counts, home->path))
-        return g_strdup(path_below(counts, home->path));
-    const char *rest = naming->stripped ? path_below(counts, naming->stripped) : counts;
-    if (!rest)
-        rest = counts + 1;
-    g_autofree char *tail = naming->mangled ? name_mangle(rest) : g_strdup(rest);
-    return *naming->prefix ? g_strconcat(naming->prefix + 1, "/", tail, NULL)
-                           : g_steal_pointer(&tail);
-}
 
 // A directory to search. The objects that ran there show how to name the others.
 typedef struct {
@@ -263,7 +216,7 @@ static bool is_unknown(const Engine *engine, const char *path, const char *notes
 // Waits.
 static void add_never_ran(Engine *engine, const Root *root, const Naming *naming, const char *notes)
 {
-    g_autofree char *path = object_path_for(naming, engine->home, notes);
+    g_autofree char *path = naming_path_for(naming, engine->home->path, notes);
     if (!is_unknown(engine, path, notes))
         return;
     g_auto(NotesFile) file = {0};
@@ -377,7 +330,7 @@ static GHashTable *remove_needless(Engine *engine, GHashTable *gone)
     return known;
 }
 
-// Each GCOV_PREFIX below DIR gets its own set, so that a report on one of them is true too.
+// Each GCOV_PREFIX below DIR gets its own set, so that other tools' reports on it are true too.
 static void add_found(Engine *engine, const Root *root, const Naming *naming, GHashTable *known)
 {
     const guint prefixes = g_hash_table_size(root->namings);
