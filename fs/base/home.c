@@ -151,7 +151,7 @@ int home_open(Home *home, const char *directory, HomeOptions options)
     home->mount = home_mount_state(home->path);
     if (home->mount == MOUNT_DEAD && !options.clear_dead)
         return fail(ENOTCONN, "the daemon of %s has died; 'gcdafs mount %s' recovers its data",
-                    home->path, home->path);
+                    home->path, shell_word(home->path).text);
     if (home->mount == MOUNT_DEAD) {
         if (home_unmount(home, true) < 0)
             return fail(EPERM, "cannot detach the dead mount on %s; as root, run 'umount -l %s'",

@@ -92,6 +92,17 @@ char *printable(const char *text)
     return g_string_free(out, FALSE);
 }
 
+ShellWord shell_word(const char *path)
+{
+    ShellWord word = {""};
+    for (size_t length = 0; *path && length + 2 < sizeof word.text; path++) {
+        if (g_ascii_isprint(*path) && !strchr(SHELL_PLAIN_CHARACTERS, *path))
+            word.text[length++] = '\\';
+        word.text[length++] = *path;
+    }
+    return word;
+}
+
 void say(const char *format, ...)
 {
     const int saved = errno;

@@ -4,6 +4,8 @@
 
 #include "merge/base/base.h"
 
+#include <limits.h>
+
 // One line on stderr, after "gcdafs: ", with control characters escaped.
 void say(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
@@ -23,6 +25,17 @@ void log_to_file(int directory, const char *name);
 
 // Any bytes as valid UTF-8 with no control character: the others become \xNN. The caller frees it.
 char *printable(const char *text);
+
+typedef struct {
+    char text[2 * PATH_MAX];
+} ShellWord;
+
+// A path for a command that a message suggests. Such a command is in quotes itself, so this uses
+// backslashes.
+ShellWord shell_word(const char *path);
+
+// What a shell takes as it is.
+#define SHELL_PLAIN_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "%+,-./:=@_"
 
 // "s" unless there is one.
 static inline const char *plural(uint64_t count)

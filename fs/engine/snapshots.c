@@ -124,7 +124,8 @@ const Snapshot *snapshot_require(const GPtrArray *snapshots, const char *name, c
 {
     const Snapshot *snapshot = snapshot_find(snapshots, name);
     if (!snapshot)
-        say("there is no snapshot '%s'; 'gcdafs snapshots %s' lists them", name, home->path);
+        say("there is no snapshot '%s'; 'gcdafs snapshots %s' lists them", name,
+            shell_word(home->path).text);
     return snapshot;
 }
 

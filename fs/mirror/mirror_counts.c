@@ -111,7 +111,7 @@ static void take_empty(Mirror *mirror, const char *path, Written written)
     if (!mirror->names_made_at_once)
         say("%s/%s was emptied, which resets its counts; 'gcdafs restore %s --undo' brings them "
             "back",
-            engine_home(engine)->path, path, engine_home(engine)->path);
+            engine_home(engine)->path, path, shell_word(engine_home(engine)->path).text);
 }
 
 // It takes the place of the counts that were written there, like any other file.

@@ -81,7 +81,7 @@ static int refuse_foreign(ReadPass *pass, int parent, const DirectoryEntry *entr
     return fail(ENOTEMPTY,
                 "%s holds %s, which is not a profile file, and the mount would hide it; "
                 "move it, mount an empty directory, or use 'gcdafs run %s -- COMMAND'",
-                directory, path, directory);
+                directory, path, shell_word(directory).text);
 }
 
 int mirror_check_mountable(const Home *home)
@@ -378,7 +378,8 @@ static int take_removals(ReadPass *pass)
     if (resets && !pass->mirror->names_made_at_once)
         say("%" PRIu64 " .gcda file%s deleted from %s, which resets the counts; 'gcdafs restore %s "
             "--undo' brings them back",
-            resets, resets == 1 ? " was" : "s were", pass->home->path, pass->home->path);
+            resets, resets == 1 ? " was" : "s were", pass->home->path,
+            shell_word(pass->home->path).text);
     return 0;
 }
 

@@ -86,6 +86,7 @@ int answer_import(const Request *request)
     json_object_set_new(request->result, "mapped", json_count(outcome.mapped));
     json_object_set_new(request->result, "changed", json_count(outcome.changed));
     json_object_set_new(request->result, "left_out", json_count(outcome.left_out));
+    json_object_set_new(request->result, "equal", json_count(outcome.equal));
     return 0;
 }
 

@@ -29,12 +29,14 @@ typedef struct {
     LabelId *labels;     // the store's id for each of the archive's
     uint64_t unsaved_max;
     Origin *offered; // for each label of the archive, an origin of counts that were not reset, or 0
+    ReproducibleOrigins *own; // of the counts held; NULL until a reproducible object comes
 } Import;
 
 // What has happened to the object in hand.
 typedef struct {
     const char *path;
-    bool changed, left_out;
+    bool goes_by_content; // It was exported with reproducible=yes.
+    bool changed, left_out, has_equal;
 } ImportProgress;
 
 static int map_paths(const Import *import, GPtrArray *paths)
@@ -223,6 +225,19 @@ static bool was_reset(const Build *build, const StoredTally *stored, const void 
            (dropped_includes(memory->dropped, stored) || dropped_with_label(memory->state, stored));
 }
 
+typedef struct {
+    const ReproducibleOrigins *own;
+    const Build *held; // may be NULL
+} Holdings;
+
+static bool is_held_already(const Build *build, const StoredTally *stored, const void *context)
+{
+    (void)build;
+    const Holdings *holdings = context;
+    return reproducible_origins_include(holdings->own, stored->key) ||
+           build_sequence(holdings->held, stored->key);
+}
+
 // `offered` is what is left of `build`, with the store's label ids.
 static void note_offered(const Import *import, const Build *build, const Build *offered)
 {
@@ -248,6 +263,9 @@ static int take_build(const Import *import, const Build *build, ImportProgress *
     if (!import->plan->revive &&
         object_drop(offer, was_reset, &(Memory){dropped, held, engine_state(engine)}))
         progress->left_out = true;
+    if (progress->goes_by_content &&
+        object_drop(offer, is_held_already, &(Holdings){import->own, held}))
+        progress->has_equal = true;
     if (offer->builds->len == 0)
         return 0;
     note_offered(import, build, offer->builds->pdata[0]);
@@ -314,7 +332,7 @@ static void mark_other_data(const Import *import, Object *theirs, const char *pa
     object_mark_labels(theirs, origin, used, count, theirs->on_disk.compiled);
 }
 
-static int take_object(const Import *import, const ArchivedObject *archived, const char *path)
+static int take_object(Import *import, const ArchivedObject *archived, const char *path)
 {
     engine_step_out(import->engine);
     g_autoptr(Object) theirs = archive_object(import->archive, archived);
@@ -325,17 +343,20 @@ static int take_object(const Import *import, const ArchivedObject *archived, con
     const Choice shown = policy_choose(&exported, theirs, archived->path);
     TRY(origins_remember(import->engine, &shown));
     mark_other_data(import, theirs, path);
-    ImportProgress progress = {path};
+    ImportProgress progress = {path, choice_is_from_reproducible_archive(&shown)};
+    if (progress.goes_by_content && !import->own)
+        import->own = origins_by_content(import->engine, import->archive->settings);
     FOR_EACH (const Build, build, theirs->builds)
         TRY(take_build(import, build, &progress));
     TRY(take_newest_notes(import, theirs, &progress));
     import->outcome->objects++;
     import->outcome->changed += progress.changed;
     import->outcome->left_out += progress.left_out;
+    import->outcome->equal += progress.has_equal;
     return 0;
 }
 
-static int take_objects(const Import *import, bool with_counts)
+static int take_objects(Import *import, bool with_counts)
 {
     for (guint i = 0; i < import->paths->len; i++) {
         const ArchivedObject *archived = import->archive->objects->pdata[i];
@@ -381,8 +402,10 @@ int import_archive(Engine *engine, const Writer *writer, const Archive *archive,
     const uint64_t unsaved_max =
         MAX(UNSAVED_LEAST, disk_space_used(engine_home(engine)) / UNSAVED_PER_STORED);
     engine_hold_labels(engine);
-    const int status = take_all(&(Import){engine, writer, archive, plan, outcome, paths, by_path,
-                                          labels, unsaved_max, offered});
+    Import import = {engine, writer,  archive, plan,        outcome,
+                     paths,  by_path, labels,  unsaved_max, offered};
+    const int status = take_all(&import);
+    g_clear_pointer(&import.own, reproducible_origins_free);
     engine_release_labels(engine);
     return status;
 }

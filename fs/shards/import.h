@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
     uint64_t objects, mapped, changed;
     uint64_t left_out; // with counts that a reset dropped
+    uint64_t equal;    // with counts of a reproducible archive that the store has too
 } ImportOutcome;
 
 // Changes nothing if a path or a label does not fit the store. It waits between builds. If a full

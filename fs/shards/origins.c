@@ -183,3 +183,22 @@ ImportedCounts origins_judge(GHashTable *facts, const Node *node, const Choice *
     }
     return worst;
 }
+
+ReproducibleOrigins *origins_by_content(Engine *engine, const Settings *settings)
+{
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    FOR_EACH_VALUE (const Node, node, engine_tree(engine)->nodes)
+        if (node_has_builds(node))
+            g_ptr_array_add(paths, node_path(node));
+    g_ptr_array_sort(paths, by_text);
+    ReproducibleOrigins *origins = reproducible_origins_new(NULL, 0);
+    FOR_EACH (const char, path, paths) {
+        const Node *node = tree_find(engine_tree(engine), path);
+        Choice choice = view_choose_unbalanced(engine_state(engine)->live, node, NO_LABEL);
+        choice.rules.reproducible = settings_rules(settings, path).reproducible;
+        if (choice_is_reproducible(&choice))
+            reproducible_origins_add(origins, path, &choice);
+    }
+    reproducible_origins_finish(origins);
+    return origins;
+}

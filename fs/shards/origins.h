@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fs/engine/engine.h"
+#include "merge/model/reproducible.h"
 
 // Notes that the counts of a shard's object came now, unless they came before, and which of them
 // the shard itself leaves out.
@@ -14,6 +15,9 @@ int origins_remember_starts(Engine *engine, Origin stream, const GArray *starts)
 
 // Whether the live tree has the counts of a stream that starts with this one.
 bool origins_hold_longer_stream(const Engine *engine, Origin stream);
+
+// The origins that the live counts would have in a reproducible archive with these settings.
+ReproducibleOrigins *origins_by_content(Engine *engine, const Settings *settings);
 
 // From better to worse.
 typedef enum {

@@ -312,7 +312,7 @@ static void add_tally(const Build *build, const StoredTally *stored, uint64_t we
     const Choice *choice = merging->choice;
     weight = choice_multiplier(choice, stored->key.label, weight);
     if (wraps_include(choice->viewpoint.wraps, build, stored->key.label))
-        merging->tally->totals.sum_max = MAX(merging->tally->totals.sum_max, UINT32_MAX);
+        sum_max_repair(&merging->tally->totals);
     if (build != merging->build)
         turn_to_build(merging, build);
     build_add_tally_to(build, stored, merging->carried ? merging->carried : merging->tally, weight);

@@ -4,6 +4,9 @@
 #include "merge/counts/packing.h"
 #include "merge/model/layout_codec.h"
 
+// The time of each dump and the sequence of each tally.
+enum { TIMELESS = 1 };
+
 // What one origin has of one label, in all objects.
 typedef struct {
     TallyKey key;
@@ -14,7 +17,7 @@ struct ReproducibleOrigins {
     const LabelId *labels;
     Origin left_out;
     GTree *shares; // Each is its own key.
-    bool is_finished;
+    GTree *taken;  // The same by their replacements, or NULL until those are final.
 };
 
 static int by_key(gconstpointer a, gconstpointer b, void *context)
@@ -33,6 +36,7 @@ ReproducibleOrigins *reproducible_origins_new(const LabelId *labels, Origin left
 void reproducible_origins_free(ReproducibleOrigins *origins)
 {
     g_tree_unref(origins->shares);
+    g_clear_pointer(&origins->taken, g_tree_unref);
     g_free(origins);
 }
 
@@ -52,7 +56,7 @@ static void add_tally(Build *to, TallyKey key, const Build *from, const StoredTa
     g_autoptr(GByteArray) packed = g_byte_array_new();
     tally_pack(sum, packed);
     // The origin stands for these very counts, so no tally of it is ever ahead of another.
-    build_put_tally(to, key, 1, to->layout, span_of(packed));
+    build_put_tally(to, key, TIMELESS, to->layout, span_of(packed));
 }
 
 // Until the origins are finished, the tallies keep their own.
@@ -66,16 +70,17 @@ Object *reproducible_object(const ReproducibleOrigins *origins, const Choice *ch
         if (!choice_adds(&agreed, build))
             continue;
         FOR_EACH (const StoredTally, stored, build->tallies) {
-            TallyKey key = {stored->key.origin, origins->labels[stored->key.label],
+            const LabelId label = stored->key.label;
+            TallyKey key = {stored->key.origin, origins->labels ? origins->labels[label] : label,
                             .ending = stored->key.ending};
             if (key.label == NO_LABEL || tally_key_is_from(key, origins->left_out))
                 continue;
-            if (origins->is_finished)
+            if (origins->taken)
                 key.origin = find_share(origins, key)->replacement;
             if (!copy) {
                 copy = object_add_build(object, fullest ? fullest : choice->build->layout,
                                         choice_file_stamp(choice), NULL);
-                copy->first_dump = copy->last_dump = 1;
+                copy->first_dump = copy->last_dump = TIMELESS;
             }
             build_offer_symbols(copy, build->symbols);
             add_tally(copy, key, build, stored);
@@ -111,7 +116,7 @@ void reproducible_origins_add(ReproducibleOrigins *origins, const char *path, co
 // Equal shares of one label must stay apart. Since they are equal, their order does not matter.
 void reproducible_origins_finish(ReproducibleOrigins *origins)
 {
-    g_autoptr(GTree) taken = g_tree_new_full(by_key, NULL, g_free, NULL);
+    GTree *taken = g_tree_new_full(by_key, NULL, g_free, NULL);
     for (GTreeNode *at = g_tree_node_first(origins->shares); at; at = g_tree_node_next(at)) {
         Share *share = g_tree_node_value(at);
         Share *renamed = g_memdup2(&(Share){{share->replacement, share->key.label}}, sizeof *share);
@@ -120,5 +125,15 @@ void reproducible_origins_finish(ReproducibleOrigins *origins)
         g_tree_insert(taken, renamed, renamed);
         share->replacement = renamed->key.origin;
     }
-    origins->is_finished = true;
+    origins->taken = taken;
+}
+
+bool reproducible_origins_include(const ReproducibleOrigins *origins, TallyKey key)
+{
+    return g_tree_lookup(origins->taken, &(Share){{key.origin, key.label}}) != NULL;
+}
+
+bool choice_is_from_reproducible_archive(const Choice *choice)
+{
+    return choice_is_reproducible(choice) && choice->build->last_dump == TIMELESS;
 }

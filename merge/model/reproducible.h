@@ -18,5 +18,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ReproducibleOrigins, reproducible_origins_free)
 void reproducible_origins_add(ReproducibleOrigins *origins, const char *path, const Choice *choice);
 void reproducible_origins_finish(ReproducibleOrigins *origins);
 
+// Whether some of the counts that it was given would have this origin and label in an archive.
+bool reproducible_origins_include(const ReproducibleOrigins *origins, TallyKey key);
+
+// Whether the build that is shown was made by reproducible_object.
+bool choice_is_from_reproducible_archive(const Choice *choice);
+
 // For one of those objects: the builds that are shown, as one. It has none if no tally is left.
 Object *reproducible_object(const ReproducibleOrigins *origins, const Choice *choice);

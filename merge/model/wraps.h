@@ -12,6 +12,11 @@
 // left alone: a process that dumps several times adds to `sum_max` only once.
 bool sum_max_has_wrapped(const Dialect *dialect, uint64_t sum_max, uint64_t hottest);
 
+static inline void sum_max_repair(Totals *totals)
+{
+    totals->sum_max = MAX(totals->sum_max, UINT32_MAX);
+}
+
 Wraps *wraps_new(void);
 void wraps_free(Wraps *wraps);
 

@@ -52,6 +52,13 @@ def test_the_advice_balances_the_workloads_and_drops_the_stray(tmp_path, workloa
     assert "TIMES" in gcdafs("show", profile).stdout and kinds(profile) == {}
 
 
+def test_the_long_workload_keeps_half_against_several_short_ones(tmp_path, workloads):
+    profile = trained(tmp_path, workloads)
+    gcdafs("run", profile, "--label", "third", "--", workloads, "b", 300000)
+    assert follow_check("prof", cwd=tmp_path)[0] == "gcdafs set prof policy=balanced weight.long=2"
+    assert shares(profile)["long"] == (1, 2, 0.5)
+
+
 @pytest.mark.parametrize("label", ["it's a=b $(touch hit) *", "two\nlines\x1b[31m'\\é"])
 def test_a_label_stays_one_word_of_a_command(tmp_path, workloads, label):
     directory = trained(tmp_path, workloads, stray=label).rename(tmp_path / "-my prof")

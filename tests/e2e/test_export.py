@@ -6,8 +6,9 @@ import zlib
 import pytest
 
 import archive
+from llvm import IR, LLVM_19
 from sharding import ODD, collect, export
-from support import GCC, PGO, TESTS, gcdafs, gcdafs_json, profiles, run
+from support import GCC, PGO, PROGRAMS, TESTS, gcdafs, gcdafs_json, profiles, run
 
 
 @pytest.fixture
@@ -161,3 +162,12 @@ def test_an_unsound_archive_is_named_and_adds_nothing(mount, program, tmp_path):
     assert mount.json("import", bad, tmp_path / "good", status=1)["refused"] == 1
     assert program.lines(mount)[ODD] == 5
     assert list((mount / ".gcdafs").glob("import-*")) == []
+
+
+def test_a_file_that_is_named_like_an_index_is_one(tmp_path):
+    program = LLVM_19.build(tmp_path / "build", *IR, source=PROGRAMS / "workloads.c")
+    gcdafs("run", "prof", "--", program, "a", 100, cwd=tmp_path)
+    gcdafs("snapshot", tmp_path / "prof", "trained")
+    gcdafs("export", "prof@trained", "-o", "program.profdata", cwd=tmp_path)
+    assert (tmp_path / "program.profdata").read_bytes() == (tmp_path / "prof/default.profdata").read_bytes()
+    assert "would pass for" in gcdafs("export", "prof", "-o", "x.profraw", cwd=tmp_path, status=2).stderr

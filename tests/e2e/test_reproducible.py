@@ -87,6 +87,30 @@ def test_a_later_archive_adds_only_what_is_new(tmp_path):
     assert runs_in(tmp_path / "all") == {"small": 2, "large": 1}
 
 
+@pytest.mark.parametrize("name", ["gcc-11", "gcc-12", "clang-14"])
+def test_an_archive_adds_nothing_to_its_own_directory(tmp_path, compilers, name):
+    program = trained(tmp_path / "one", compilers[name])
+    archive = export(program.directory, tmp_path / "one.gcdafs")
+    gcdafs("run", ".", "--label", "small", "--", program.path, 7, cwd=program.directory)
+    assert "not added again" in gcdafs("import", program.directory, archive).stderr
+    assert runs_in(program.directory) == {"small": 2, "large": 1}
+    gcdafs("reset", program.directory)
+    assert gcdafs_json("import", program.directory, archive)["equal"] == 0
+    assert runs_in(program.directory) == {"small": 1, "large": 1}
+
+
+def test_import_tells_of_equal_counts_in_two_archives(tmp_path):
+    trained(tmp_path / "one")
+    trained(tmp_path / "other", runs=[("small", 10), ("large", 2000)])
+    one, other = (export(tmp_path / name, tmp_path / f"{name}.gcdafs") for name in ("one", "other"))
+    assert gcdafs_json("import", tmp_path / "all", one)["equal"] == 0
+    assert "other.gcdafs has a label with the very counts" in gcdafs("import", tmp_path / "all", other).stderr
+    assert runs_in(tmp_path / "all") == {"small": 1, "large": 2}
+    gcdafs("set", tmp_path / "other", "reproducible=no")
+    assert gcdafs_json("import", tmp_path / "both", one, export(tmp_path / "other", other))["equal"] == 0
+    assert runs_in(tmp_path / "both") == {"small": 2, "large": 2}
+
+
 def test_directories_with_equal_counts_still_add_up(tmp_path):
     shards = [trained(tmp_path / name).directory for name in ("one", "other")]
     gcdafs("import", tmp_path / "all", *shards)

@@ -51,3 +51,13 @@ def test_check_has_plain_files_repaired(tmp_path):
     assert follow_check(".", cwd=tmp_path) == ["gcdafs run . -- true"]
     assert sum_max(tmp_path) == {"main": FULL, "hot": FULL}
     assert [note["kind"] for note in gcdafs_json("check", tmp_path)["findings"]] == ["sum-max-capped"]
+
+
+@pytest.mark.parametrize("pgo", [True, False])
+def test_merge_repairs_the_plain_files_of_that_program(tmp_path, pgo):
+    (tmp_path / "plain").mkdir()
+    left = run_past_32_bits(tmp_path / "plain/long", PGO if pgo else COVERAGE)
+    build(tmp_path / "plain/other", {"other.c": "int main(void) {}"}, flags=PGO).run()
+    gcdafs("merge", "-o", "merged", "plain", "2,plain", cwd=tmp_path)
+    assert sum_max(tmp_path / "merged/long") == dict.fromkeys(("main", "hot"), FULL if pgo else 3 * left)
+    assert sum_max(tmp_path / "merged/other") == {"other": 3}

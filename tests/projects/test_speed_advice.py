@@ -49,10 +49,10 @@ def test_with_gcc_no_workload_stays_slower_than_without_pgo(tmp_path, capsys):
     assert not more_than(advised, none)
 
 
-def test_with_clang_the_short_workloads_gain(tmp_path, capsys):
-    """The long one pays a little for that, as docs/pgo.md tells."""
+def test_with_clang_the_short_workloads_gain_and_none_loses(tmp_path, capsys):
     none, plain, advised = with_and_without_advice(CLANG, tmp_path, capsys)
-    assert more_than(advised, none) | more_than(advised, plain) <= {"long"}
+    assert not more_than(advised, none)
+    assert more_than(advised, plain) <= {"long"}
 
 
 def test_the_lines_for_rust(tmp_path):

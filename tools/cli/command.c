@@ -45,16 +45,24 @@ static void describe_options(const Command *command, GArray *longs, GString *let
     }
 }
 
-static int refuse_option(const Command *command, int code, const char *typed)
+static bool takes_command(const Command *command)
+{
+    return strstr(command->operands, " -- ") != NULL;
+}
+
+// `rest` starts with the option that was typed.
+static int refuse_option(const Command *command, int code, char **rest)
 {
     const Option *meant = option_with_code(command, optopt);
     if (meant && code == ':')
         return usage_error(command, "--%s needs a value: %s", meant->name, meant->value);
     if (meant)
         return usage_error(command, "--%s takes no value", meant->name);
-    const char *advice = strstr(command->operands, " -- ") ? "; put -- before the command" : "";
+    const char *advice = takes_command(command) && !g_strv_contains((const char **)rest, "--")
+                             ? "; put -- before the command"
+                             : "";
     return optopt ? usage_error(command, "unknown option '-%c'%s", optopt, advice)
-                  : usage_error(command, "unknown option '%s'%s", typed, advice);
+                  : usage_error(command, "unknown option '%s'%s", *rest, advice);
 }
 
 int command_main(const Command *command, int argc, char **argv)
@@ -72,7 +80,7 @@ int command_main(const Command *command, int argc, char **argv)
         }
         const Option *option = option_with_code(command, code);
         if (!option)
-            return refuse_option(command, code, argv[optind - 1]);
+            return refuse_option(command, code, argv + optind - 1);
         const char *value = option->value ? optarg : "";
         const char *earlier = option_value(&(Arguments){command, given}, option->name);
         if (earlier && option->repetition == GIVEN_ONCE && !g_str_equal(earlier, value))
@@ -87,6 +95,11 @@ int command_main(const Command *command, int argc, char **argv)
         return usage_error(command, "%s needs %s", command->name, command->operands);
     if (arguments.operand_count > command->most)
         return usage_error(command, "unexpected argument '%s'", arguments.operands[command->most]);
+    // In a script, that is what a variable without a value gives.
+    for (int i = 0; i < (takes_command(command) ? 1 : (int)arguments.operand_count); i++)
+        if (!*arguments.operands[i])
+            return usage_error(command, "an argument is empty; %s needs %s", command->name,
+                               command->operands);
     return command->run(&arguments);
 }
 

@@ -2,11 +2,9 @@
 
 #include "fs/base/log.h"
 
-#define PLAIN_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "%+,-./:=@_"
-
 static char *quote(const char *word)
 {
-    if (*word && !word[strspn(word, PLAIN_CHARACTERS)])
+    if (*word && !word[strspn(word, SHELL_PLAIN_CHARACTERS)])
         return g_strdup(word);
     g_autofree char *shown = printable(word);
     if (g_str_equal(shown, word))

@@ -250,7 +250,8 @@ static int carry(const CarryRequest *request)
 
 static int run(const Arguments *arguments)
 {
-    if (!option_given(arguments, "output"))
+    const char *out = option_value(arguments, "output");
+    if (!out || !*out)
         return usage_error(arguments->command, "carry needs -o OUT");
     g_autoptr(PathMap) map = map_option_read(arguments);
     CarryRequest request = {arguments, map, TOP_DEFAULT};

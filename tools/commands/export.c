@@ -138,8 +138,7 @@ static char *name_for(const Profile *profile, const char *path, const Naming *na
 static int write_files(const Profile *profile, const char *out, const Naming *naming)
 {
     TRY(profile_require_counts(profile));
-    g_autofree char *directory = g_strconcat(out, "/", NULL);
-    g_autoptr(ProfileWriter) writer = profile_writer_new(directory);
+    g_autoptr(ProfileWriter) writer = profile_writer_new(out);
     g_auto(Reading) reading = {0};
     FOR_EACH (const ProfileEntry, entry, profile->entries) {
         g_autoptr(GBytes) made = NULL;
@@ -206,13 +205,13 @@ static int run(const Arguments *arguments)
     const char *out = option_value(arguments, "output");
     if (!out || !*out)
         return usage_error(arguments->command, "export needs -o FILE or -o DIR/");
-    if (g_str_has_suffix(out, "/") || g_file_test(out, G_FILE_TEST_IS_DIR))
+    if (g_str_has_suffix(out, "/") || g_file_test(out, G_FILE_TEST_IS_DIR) || name_is_of_index(out))
         return run_for_files(arguments);
     if (option_given(arguments, "names") || option_given(arguments, "prefix-path") ||
         option_given(arguments, "map"))
         return usage_error(arguments->command,
                            "--names, --prefix-path and --map are for -o DIR/, with a slash");
-    if (name_is_object(out) || name_is_notes(out))
+    if (name_is_object(out) || name_is_notes(out) || name_is_of_modules(out))
         return usage_error(arguments->command,
                            "an archive called %s would pass for a profile file; name it NAME%s",
                            out, ARCHIVE_SUFFIX);
@@ -230,11 +229,12 @@ const Command export_command = {
         "labels, builds and notes. 'gcdafs import' adds it to another directory, and every command "
         "takes it as a PROFILE. Exporting unchanged counts again gives the same bytes. With "
         "reproducible=yes, so does another directory with the same training; 'import' then takes "
-        "a label whose counts are equal in two archives only once.\n\n"
+        "a label whose counts are equal in two archives only once, and says so.\n\n"
         "DIR/ gets the .gcda and .gcno files that the view shows. --names flat calls them as "
         "-fprofile-use=DIR expects, #b#x.gcda; --names tree as GCOV_PREFIX does, b/x.gcda. Flat "
         "names that were trained with -fprofile-prefix-path stay as they are. If only the "
-        "optimised build has that flag, give its value as --prefix-path.",
+        "optimised build has that flag, give its value as --prefix-path.\n\n"
+        "A FILE called NAME.profdata is no archive, but the profile that clang and rustc read.",
     .options = (const Option[]){{"output", 'o', "FILE|DIR/", "the archive or directory to write"},
                                 {"label", 0, "LABEL", "only this label"},
                                 AS_OPTION,

@@ -70,7 +70,8 @@ static int merge(const Arguments *arguments, const MergeInput *inputs, const Mer
 
 static int run(const Arguments *arguments)
 {
-    if (!option_given(arguments, "output"))
+    const char *out = option_value(arguments, "output");
+    if (!out || !*out)
         return usage_error(arguments->command, "merge needs -o OUT");
     const size_t count = (size_t)arguments->operand_count;
     g_autofree MergeInput *inputs = g_new(MergeInput, count);

@@ -16,7 +16,7 @@ static int refuse_if_mounted(const Home *home)
 {
     if (home->mount == MOUNT_LIVE)
         return fail(EBUSY, "%s is mounted already; 'gcdafs status %s' describes it", home->path,
-                    home->path);
+                    shell_word(home->path).text);
     return 0;
 }
 

@@ -29,7 +29,7 @@ static int run(const Arguments *arguments)
         print_json(result);
     else if (objects)
         print_line("Reset %" PRIu64 " object%s; 'gcdafs restore %s --undo' goes back.", objects,
-                   plural(objects), directory);
+                   plural(objects), shell_word(directory).text);
     else
         print_line("There were no counts to reset.");
     return EXIT_FINE;

@@ -13,7 +13,7 @@ static int run(const Arguments *arguments)
         0)
         return EXIT_FAILED;
     print_answer(arguments, result, "Restored %s; 'gcdafs restore %s --undo' goes back.",
-                 json_text_at(result, "name"), directory);
+                 json_text_at(result, "name"), shell_word(directory).text);
     return EXIT_FINE;
 }
 

@@ -9,6 +9,7 @@
 enum {
     // Compilers find hot code by comparing counts, so a label this far behind has little of it.
     DROWNING_RATIO = 20,
+    ADVISED_WEIGHT_MAX = DROWNING_RATIO / 2,
     // Fewer counts than this are about what it takes a program to start and to stop.
     STRAY_ARCS = 100000,
     STRAY_MULTIPLIER = 100,
@@ -97,6 +98,11 @@ static void report_drowning(const Standing *standing, Findings *findings)
 {
     g_autoptr(GString) command = start_set_command(findings, NULL);
     command_line_add(command, "policy=balanced");
+    // Alone, that would let the short labels outvote the long one in the code that they share.
+    const LabelLoad *load = standing->load;
+    if (standing->drowns > 1 && load->weighted == load->arcs)
+        command_line_add(command, WEIGHT_PREFIX "%s=%u", load->name,
+                         MIN(standing->drowns, ADVISED_WEIGHT_MAX));
     g_autofree char *others =
         standing->drowns > 1 ? g_strdup_printf(", and drowns %u more label%s", standing->drowns - 1,
                                                plural(standing->drowns - 1))

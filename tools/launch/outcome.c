@@ -69,7 +69,8 @@ static void report_losses(const json_t *losses, const char *directory)
             unnamed += count;
     }
     if (unnamed)
-        say("and from %" PRIu64 " more; see 'gcdafs log %s --kind lost'", unnamed, directory);
+        say("and from %" PRIu64 " more; see 'gcdafs log %s --kind lost'", unnamed,
+            shell_word(directory).text);
 }
 
 // Returns whether a compiler looked for any.
@@ -80,7 +81,7 @@ static bool report_profiles(const json_t *outcome, const char *directory)
     if (missed)
         say("the compiler found %" PRIu64 " of %" PRIu64
             " profile%s; 'gcdafs check %s' names the rest",
-            read, read + missed, plural(read + missed), directory);
+            read, read + missed, plural(read + missed), shell_word(directory).text);
     else if (read)
         say("the compiler found every profile that it looked for");
     return read || missed;
@@ -122,7 +123,7 @@ bool outcome_report(const json_t *outcome, const Home *home)
             "program; the counts are kept under 'default', but are not among the runs below",
             direct, direct == 1 ? " was" : "s were");
     if (rejected)
-        say("'gcdafs log %s' tells why dumps were rejected", directory);
+        say("'gcdafs log %s' tells why dumps were rejected", shell_word(directory).text);
     say("%" PRIu64 " run%s, %" PRIu64 " object%s, %" PRIu64 " rejected dump%s, %" PRIu64
         " object%s without notes",
         runs, plural(runs), objects, plural(objects), rejected, plural(rejected), without_notes,

@@ -2,16 +2,24 @@
 
 #include "fs/base/system.h"
 #include "merge/base/process_names.h"
+#include "merge/counts/survey.h"
 #include "merge/coverage/checkouts.h"
 #include "merge/coverage/placement.h"
 #include "merge/model/balance.h"
 #include "merge/model/combine.h"
 #include "merge/model/staleness.h"
+#include "merge/model/wraps.h"
 #include "tools/cli/map_option.h"
 #include "tools/profile/plain_code.h"
 #include "tools/profile/reading.h"
 
 #include <stdatomic.h>
+
+// The files of one program have the same, which is how wraps.h tells them.
+typedef struct {
+    uint64_t runs, sum_max;
+    bool has_wrapped; // as a counter of this very file shows
+} FileRuns;
 
 // One object of the result.
 typedef struct {
@@ -25,6 +33,7 @@ typedef struct {
     char *first_notes_path;
     // Of the current input.
     GPtrArray *entries;
+    GArray *runs; // of FileRuns, for each entry that is for PGO
     uint64_t arcs;
 } MergedObject;
 
@@ -53,6 +62,7 @@ static void target_free(void *data)
     g_bytes_unref(target->image);
     g_clear_pointer(&target->module, module_free);
     g_ptr_array_unref(target->entries);
+    g_array_unref(target->runs);
     g_bytes_unref(target->first_notes);
     g_free(target->first_notes_path);
     g_free(target->path);
@@ -78,6 +88,7 @@ static MergedObject *target_at(Merger *merger, const char *path)
         target->combined =
             combined_new(settings_rules(merger->options->settings, path), plain_code_describe);
         target->entries = g_ptr_array_new();
+        target->runs = g_array_new(FALSE, FALSE, sizeof(FileRuns));
         g_hash_table_insert(merger->by_path, target->path, target);
         g_ptr_array_add(merger->targets, target);
     }
@@ -248,6 +259,40 @@ static void add_reading(const Merger *merger, MergedObject *target, Reading *rea
                                  reading->time, merger->input->name, weight, &clue});
 }
 
+static void note_runs(MergedObject *target, const Counts *counts)
+{
+    const Dialect *dialect = counts->layout.dialect;
+    // No counter is larger than the sum of all, which spares nearly every file the survey.
+    const FileRuns runs = {
+        counts->runs, counts->sum_max,
+        sum_max_has_wrapped(dialect, counts->sum_max, counts->arcs) &&
+            sum_max_has_wrapped(dialect, counts->sum_max, survey_counts(counts).hottest)};
+    if (layout_is_for_pgo(&counts->layout))
+        g_array_append_val(target->runs, runs);
+}
+
+static void repair_program(const Merger *merger, const FileRuns *wrapped)
+{
+    FOR_EACH (MergedObject, target, merger->touched) {
+        for (guint i = 0; i < target->runs->len; i++) {
+            FileRuns *runs = &g_array_index(target->runs, FileRuns, i);
+            if (runs->runs == wrapped->runs && runs->sum_max == wrapped->sum_max) {
+                runs->has_wrapped = false;
+                FOR_EACH (Variant, variant, target->combined->variants)
+                    sum_max_repair(&variant->tally->totals);
+            }
+        }
+    }
+}
+
+static void repair_wraps(const Merger *merger)
+{
+    FOR_EACH (const MergedObject, target, merger->touched)
+        for (guint i = 0; i < target->runs->len; i++)
+            if (g_array_index(target->runs, FileRuns, i).has_wrapped)
+                repair_program(merger, &g_array_index(target->runs, FileRuns, i));
+}
+
 static void merge_target(uint32_t index, uint32_t worker, void *context)
 {
     Merger *merger = context;
@@ -269,6 +314,7 @@ static void merge_target(uint32_t index, uint32_t worker, void *context)
             target->arcs = count_add(target->arcs, counts->arcs);
         } else if (weight) {
             add_reading(merger, target, reading, weight);
+            note_runs(target, counts);
             merger->files += entry->module ? entry->module->tally->totals.runs : 1;
         }
     }
@@ -303,11 +349,13 @@ static int merge_profile(Merger *merger, Profile *profile, bool show_progress)
     TRY(assign_entries(merger));
     parallel_each(show_progress ? "merging objects" : NULL, merger->touched->len, merge_target,
                   merger);
+    repair_wraps(merger);
     FOR_EACH (MergedObject, target, merger->touched) {
         const uint64_t weight = merger->weighing ? weight_at(merger, target) : 0;
         if (weight && target->combined->rules.policy == POLICY_BALANCED)
             balance_count_arcs(merger->balance, merger->label, target->arcs);
         g_ptr_array_set_size(target->entries, 0);
+        g_array_set_size(target->runs, 0);
     }
     g_ptr_array_set_size(merger->touched, 0);
     return 0;

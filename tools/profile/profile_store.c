@@ -210,7 +210,10 @@ int profile_store_load(Profile *profile, const StoreAddress *address, Reader *re
     const LabelId label =
         address->label ? labels_find_directory(view->labels, address->label) : NO_LABEL;
     if (address->label && (label == NO_LABEL || !view_has_label(view, label)))
-        return fail(ENOENT, "%s: there is no such label", profile->name);
+        return fail(ENOENT,
+                    "%s: there is no such label; 'gcdafs show' lists them, and a slash in one is "
+                    "written %%2F",
+                    profile->name);
     profile->viewpoint = (Viewpoint){view->settings, view->labels,         view_balance(view),
                                      label,          view_staleness(view), view_wraps(view)};
     profile->prefix = stored->prefix;

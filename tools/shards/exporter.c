@@ -274,7 +274,7 @@ static int write_entry(const Writing *writing, const ProfileEntry *entry)
     if (entry->object && entry->module)
         return fail(EINVAL,
                     "%s has raw files that are not taken in yet; 'gcdafs run %s -- true' does that",
-                    writing->profile->name, writing->profile->name);
+                    writing->profile->name, shell_word(writing->profile->name).text);
     const Choice choice =
         entry->object && writing->origins ? profile_choose(writing->profile, entry) : (Choice){0};
     const bool is_reproducible = choice_is_reproducible(&choice);

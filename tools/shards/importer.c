@@ -118,6 +118,12 @@ static int hand_over(Importer *importer, const char *name, int taken, const Expo
     importer->news += json_count_at(result, "changed") > 0;
     importer->mapped += json_count_at(result, "mapped");
     importer->left_out += json_count_at(result, "left_out");
+    importer->equal += json_count_at(result, "equal");
+    if (json_count_at(result, "equal"))
+        say("%s has a label with the very counts that %s has; they were not added again, since an "
+            "archive made with reproducible=yes does not tell equal runs apart. To add those of "
+            "another machine, export them with reproducible=no",
+            name, directory_of(importer));
     return 0;
 }
 
@@ -183,17 +189,17 @@ static void report(const Importer *importer, const json_t *hidden)
             "build all shards from the same source and flags, or if only comments or constants "
             "differ, 'gcdafs set %s rebuild=add' adds them",
             out_of_view, plural(out_of_view), json_text_at(hidden, "example"),
-            out_of_view == 1 ? "has" : "have", directory);
+            out_of_view == 1 ? "has" : "have", shell_word(directory).text);
     if (stale)
         say("some labels ran code that has changed since, in %" PRIu64 " object%s; "
             "'gcdafs stale %s' names those to run again",
-            stale, plural(stale), directory);
+            stale, plural(stale), shell_word(directory).text);
     if (option_given(importer->arguments, "json")) {
-        g_autoptr(json_t) json =
-            json_pack("{so so so so so so}", "shards", json_count(importer->profiles), "new",
-                      json_count(importer->news), "refused", json_count(importer->refused),
-                      "left_out", json_count(importer->left_out), "out_of_view",
-                      json_count(out_of_view), "stale_objects", json_count(stale));
+        g_autoptr(json_t) json = json_pack(
+            "{so so so so so so so}", "shards", json_count(importer->profiles), "new",
+            json_count(importer->news), "refused", json_count(importer->refused), "left_out",
+            json_count(importer->left_out), "equal", json_count(importer->equal), "out_of_view",
+            json_count(out_of_view), "stale_objects", json_count(stale));
         print_json(json);
         return;
     }

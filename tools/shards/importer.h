@@ -15,7 +15,7 @@ typedef struct {
     const Arguments *arguments;
     Client client;
     uint64_t profiles, news, refused;
-    uint64_t mapped, left_out; // objects
+    uint64_t mapped, left_out, equal; // objects
 } Importer;
 
 #define IMPORTER_INIT(given) ((Importer){given, CLIENT_INIT})

@@ -202,7 +202,7 @@ static void search_root(const Home *home, Root *root)
     if (budget <= 0)
         say("stopped looking for notes under %s after %d entries; name the build directory with "
             "'gcdafs set %s notes=BUILDDIR'",
-            resolved, ENTRIES_MAX, home->path);
+            resolved, ENTRIES_MAX, shell_word(home->path).text);
 }
 
 static bool is_unknown(const Engine *engine, const char *path, const char *notes)
