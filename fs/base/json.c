@@ -21,3 +21,11 @@ char *json_exact_value(const json_t *exact)
 {
     return g_uri_unescape_string(json_string_value(exact), NULL);
 }
+
+json_t *json_texts(const GPtrArray *texts)
+{
+    json_t *list = json_array();
+    FOR_EACH (const char, text, texts)
+        json_array_append_new(list, json_text(text));
+    return list;
+}

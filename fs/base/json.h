@@ -9,6 +9,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
 // For output: valid UTF-8 as it is, anything else as printable() has it. NULL gives null.
 json_t *json_text(const char *text);
+json_t *json_texts(const GPtrArray *texts);
 
 // For requests, where the bytes must arrive unchanged. NULL gives null, and null gives NULL. The
 // caller frees the second's result.

@@ -10,14 +10,6 @@ static json_t *time_or_null(int64_t time)
     return time ? json_integer(time / NS_PER_SECOND) : json_null();
 }
 
-static json_t *list_of(const GPtrArray *texts)
-{
-    json_t *list = json_array();
-    FOR_EACH (const char, text, texts)
-        json_array_append_new(list, json_text(text));
-    return list;
-}
-
 void status_describe(Engine *engine, json_t *status)
 {
     const State *state = engine_state(engine);
@@ -54,8 +46,8 @@ void status_describe(Engine *engine, json_t *status)
     g_autoptr(GPtrArray) searched = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) left_out = g_ptr_array_new_with_free_func(g_free);
     notes_scan_roots(engine, searched, left_out);
-    json_object_set_new(status, "notes_directories", list_of(searched));
-    json_object_set_new(status, "notes_not_searched", list_of(left_out));
+    json_object_set_new(status, "notes_directories", json_texts(searched));
+    json_object_set_new(status, "notes_not_searched", json_texts(left_out));
     json_object_set_new(status, "settings", settings_to_json(state->live->settings));
     g_autofree char *problem = engine_problem(engine);
     json_object_set_new(status, "problem", json_text(problem));

@@ -98,6 +98,14 @@ def test_each_edit_makes_the_labels_stale_that_it_reaches(project):
     assert len(raw_files(project.prof)) == 1
 
 
+def test_stale_names_an_edit_that_is_not_yet_compiled(project):
+    project.edit("n < 5", "n < 1")
+    assert "tool.c has changed since it was compiled" in gcdafs("stale", project.prof).stderr
+    project.build()
+    answer = gcdafs("stale", project.prof)
+    assert (answer.stdout, answer.stderr) == ("small\n", "")
+
+
 def test_stale_counts_show_nowhere_until_the_edit_is_undone(project):
     before = reported(project.prof)
     gcdafs("snapshot", project.prof, "before")

@@ -153,7 +153,7 @@ def test_snapshots_archives_and_labels_tell_why(suite, tmp_path):
             "causes": [{"object": "pair.gcda", "change": "functions", "functions": ["one"]}]}]
     for profile in (suite.profile, f"{suite.profile}@after", tmp_path / "after.gcdafs",
                     suite.profile / ".labels/one"):
-        assert gcdafs_json("stale", profile) == {"stale": why}
+        assert gcdafs_json("stale", profile) == {"stale": why, "edited_sources": []}
     assert stale(f"{suite.profile}@before") == stale(suite.profile / ".labels/two") == []
 
 
@@ -490,3 +490,13 @@ def test_a_source_of_only_data_is_seen_with_lto(tmp_path):
     suite.edit(*NEW_DATA)
     suite.compile("table.c", "-flto")
     assert suite.stale() == sorted(TESTS)
+
+
+def test_stale_names_an_edit_that_is_not_yet_compiled(suite):
+    assert gcdafs("stale", suite.profile).stderr == ""
+    suite.edit(*SAME_LAYOUT)
+    assert "pair.c has changed since it was compiled; rebuild" in gcdafs("stale", suite.profile).stderr
+    assert gcdafs_json("stale", suite.profile) == {"stale": [], "edited_sources": [str(suite.directory / "pair.c")]}
+    suite.compile("pair.c")
+    answer = gcdafs("stale", suite.profile)
+    assert (answer.stdout, answer.stderr) == ("one\n", "")

@@ -215,7 +215,9 @@ const Command show_command = {
     .details =
         "Prints the compiler, the runs, the labels, the share of objects, functions and arc "
         "counters that were reached, and the hottest objects and functions. COUNT is the sum of "
-        "their arc counters. Code that has notes but never ran counts as not reached. Where "
+        "their arc counters. Code that has notes but never ran counts as not reached. An inline "
+        "function counts in each object that has a copy of it; 'gcdafs report' counts it once. "
+        "Where "
         "weights or a policy change the labels' shares, TIMES is each label's multiplier, and NEW "
         "SHARE its part of what is shown.\n\n"
         "For one .gcda file it also prints every record, whichever compiler wrote it. For a "

@@ -1,7 +1,19 @@
 #include "tools/cli/label_lines.h"
 #include "tools/cli/output.h"
 #include "tools/commands/all.h"
+#include "tools/inspect/edited_sources.h"
 #include "tools/inspect/stale_labels.h"
+
+// An empty list would otherwise pass for "nothing to run" before the rebuild.
+static void tell_of_edits(const GPtrArray *edited)
+{
+    if (edited->len == 1)
+        say("%s has changed since it was compiled; rebuild, and ask again",
+            (const char *)edited->pdata[0]);
+    else if (edited->len)
+        say("%s and %u more source%s have changed since they were compiled; rebuild, and ask again",
+            (const char *)edited->pdata[0], edited->len - 1, plural(edited->len - 1));
+}
 
 static int run(const Arguments *arguments)
 {
@@ -15,8 +27,11 @@ static int run(const Arguments *arguments)
                                 "%s has no labels or earlier builds to go by; collect with "
                                 "'gcdafs run' or a mount",
                                 profile->name));
+    g_autoptr(GPtrArray) edited = edited_sources_of(profile);
+    tell_of_edits(edited);
     if (option_given(arguments, "json")) {
-        g_autoptr(json_t) answer = json_pack("{so}", "stale", stale_labels_explain(profile));
+        g_autoptr(json_t) answer = json_pack("{so so}", "stale", stale_labels_explain(profile),
+                                             "edited_sources", json_texts(edited));
         print_json(answer);
         return EXIT_FINE;
     }
@@ -37,7 +52,8 @@ const Command stale_command = {
                "of a clean run of everything.\n\n"
                "It prints one label per line, sorted, with control characters escaped. --json adds "
                "the reasons: the object, the kind of change, and the changed functions that the "
-               "label ran. The exit status is 0 whether or not any label is stale.",
+               "label ran. A source that was edited but not yet compiled is named on standard "
+               "error. The exit status is 0 whether or not any label is stale.",
     .options = (const Option[]){NULL_OPTION, JSON_OPTION, {0}},
     .run = run,
 };

@@ -10,3 +10,6 @@ void edited_sources_find(const Reading *reading, GHashTable *paths);
 // The same for one source that a mapping names.
 void edited_sources_find_mapped(const Profile *profile, const char *path, MappedText text,
                                 GHashTable *paths);
+
+// All of them in a profile, sorted. The caller frees the array.
+GPtrArray *edited_sources_of(const Profile *profile);

@@ -160,14 +160,6 @@ static json_t *names_json(const CodeSearch *search)
     return names;
 }
 
-static json_t *texts_json(const GPtrArray *texts)
-{
-    json_t *list = json_array();
-    FOR_EACH (const char, text, texts)
-        json_array_append_new(list, json_text(text));
-    return list;
-}
-
 static json_t *edited_json(const CodeSearch *search)
 {
     g_autoptr(GHashTable) edited = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -183,7 +175,7 @@ static json_t *edited_json(const CodeSearch *search)
     FOR_EACH_VALUE (char, path, edited)
         g_ptr_array_add(sorted, path);
     g_ptr_array_sort(sorted, by_text);
-    return texts_json(sorted);
+    return json_texts(sorted);
 }
 
 static bool counts_calls(const CodeSearch *search)
@@ -209,6 +201,6 @@ int label_search(const Profile *profile, const NotesIndex *notes, const GPtrArra
     if (!counts_calls(code))
         json_object_set_new(*answer, "calls_unknown", json_true());
     if (code->by_file && code->mapped.unmapped->len)
-        json_object_set_new(*answer, "unmapped_programs", texts_json(code->mapped.unmapped));
+        json_object_set_new(*answer, "unmapped_programs", json_texts(code->mapped.unmapped));
     return 0;
 }
