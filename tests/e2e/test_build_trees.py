@@ -64,7 +64,7 @@ def test_a_prefix_per_process_does_not_multiply_the_notes(mount, program):
 def test_a_report_on_one_of_many_prefixes_has_all_the_code(mount, program, stripped):
     def sources(directory):
         gcdafs("report", directory, "--lcov", program.directory / "out.info")
-        return sorted(line.split("/")[-1] for line in (program.directory / "out.info").read_text().split()
+        return sorted(line.removeprefix("SF:") for line in (program.directory / "out.info").read_text().split()
                       if line.startswith("SF:"))
 
     other = GCC.build(program.directory, "workloads.c")
