@@ -33,11 +33,23 @@ static inline void wire_batch_flush(WireBatch *batch)
     batch->used = 0;
 }
 
+static inline void wire_batch_put_all(WireBatch *batch, const uint64_t *numbers, size_t count)
+{
+    // A store of a byte might change the batch, so the place is kept outside it meanwhile.
+    uint8_t *at = batch->bytes + batch->used;
+    for (size_t i = 0; i < count; i++) {
+        if (at > batch->bytes + sizeof batch->bytes - WIRE_NUMBER_MAX) {
+            wire_put_raw(batch->out, batch->bytes, (size_t)(at - batch->bytes));
+            at = batch->bytes;
+        }
+        at = wire_encode(at, numbers[i]);
+    }
+    batch->used = (size_t)(at - batch->bytes);
+}
+
 static inline void wire_batch_put(WireBatch *batch, uint64_t number)
 {
-    if (batch->used > sizeof batch->bytes - WIRE_NUMBER_MAX)
-        wire_batch_flush(batch);
-    batch->used = (size_t)(wire_encode(batch->bytes + batch->used, number) - batch->bytes);
+    wire_batch_put_all(batch, &number, 1);
 }
 
 // After the first bad read, `failed` stays set and every read gives zero or nothing. Callers read
@@ -65,6 +77,8 @@ static inline void wire_fail(Wire *in)
 
 static inline uint64_t wire_get(Wire *in)
 {
+    if (G_LIKELY(in->at < in->end && *in->at < 0x80))
+        return *in->at++;
     uint64_t number = 0;
     for (unsigned shift = 0; shift < 64 && in->at < in->end; shift += 7) {
         const uint8_t byte = *in->at++;

@@ -20,8 +20,7 @@ static void pack_block(Record record, Block block, WireBatch *batch)
         for (uint32_t site = 0; site < record.size; site++)
             pack_list(&block.lists[site], batch);
     else
-        for (uint64_t i = 0, length = block_length(record, block); i < length; i++)
-            wire_batch_put(batch, block.counters[i]);
+        wire_batch_put_all(batch, block.counters, block_length(record, block));
 }
 
 void tally_pack(const Tally *tally, GByteArray *out)
@@ -97,6 +96,11 @@ static void add_record(Tally *tally, uint32_t index, Wire *in, uint64_t weight)
         return;
     }
     const Block block = tally_block(tally, index);
+    if (rule == RULE_ADD && weight == 1) { // Nearly all counters take this way.
+        for (uint32_t i = 0; i < record.size; i++)
+            block.counters[i] = count_add(block.counters[i], count_times(wire_get(in), 1));
+        return;
+    }
     for (uint32_t i = 0; i < record.size; i++) {
         if (rule == RULE_VALUES)
             add_list(&block.lists[i], in, weight);

@@ -120,6 +120,13 @@ uint32_t build_seek(const Build *build, TallyKey key)
     const int last = high ? tally_key_compare(tally_at(build, high - 1)->key, key) : -1;
     if (last <= 0) // New labels come last, and so does all that is loaded.
         return high - (last == 0);
+    // A suite that runs again dumps its labels in much the same order.
+    enum { NEARBY = 4 };
+    const uint32_t start = MIN(build->stored_last, high - 1);
+    if (tally_key_compare(tally_at(build, start)->key, key) <= 0)
+        for (uint32_t i = start; i < start + NEARBY; i++)
+            if (tally_key_compare(tally_at(build, i)->key, key) >= 0)
+                return i;
     uint32_t low = 0;
     while (low < high) {
         const uint32_t middle = (low + high) / 2;
@@ -177,6 +184,8 @@ static StoredTally *store_tally(Build *build, TallyKey key, uint64_t sequence, S
     StoredTally *stored = stored_tally_new(key, sequence, packed);
     const uint32_t index = build_seek(build, key);
     StoredTally *old = tally_at(build, index);
+    build->stored_last = index;
+    __builtin_prefetch(tally_at(build, index + 1));
     if (old && tally_key_compare(old->key, key) == 0) {
         g_free(old);
         build->tallies->pdata[index] = stored;
@@ -385,7 +394,7 @@ bool object_mark_written(Object *object)
         pack_up(build);
         StoredTally **tallies = (StoredTally **)build->tallies->pdata;
         for (guint i = 0; i < build->tallies->len; i++) {
-            if (!tallies[i]->key.unwritten)
+            if (!build_walk_to(build, i)->key.unwritten)
                 continue;
             any = true;
             tallies[i]->key.unwritten = false;

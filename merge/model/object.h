@@ -61,6 +61,7 @@ typedef struct {
     // The tally dumped to last stays unpacked, so that a stream of dumps costs only additions.
     StoredTally *unpacked_from;
     Tally *unpacked;
+    uint32_t stored_last;   // the index at which to look first
     Succession *succession; // see succession.h
 
     // Only for a module whose `code` is known. Its builds all have one layout, and each follows the
@@ -149,6 +150,18 @@ void build_put_tally(Build *build, TallyKey key, uint64_t sequence, const Layout
 uint32_t build_seek(const Build *build, TallyKey key);
 StoredTally *build_find_tally(const Build *build, TallyKey key);
 bool build_has_label(const Build *build, LabelId label);
+
+// For a walk through the tallies. They lie all over the heap, so it asks early for a later one.
+static inline StoredTally *build_walk_to(const Build *build, uint32_t index)
+{
+    enum { AHEAD = 8, CACHE_LINE = 64 };
+    if (index + AHEAD < build->tallies->len) {
+        const char *later = build->tallies->pdata[index + AHEAD];
+        __builtin_prefetch(later);
+        __builtin_prefetch(later + CACHE_LINE);
+    }
+    return build->tallies->pdata[index];
+}
 
 void build_add_tally_to(const Build *build, const StoredTally *stored, Tally *sum, uint64_t weight);
 Totals build_tally_totals(const Build *build, const StoredTally *stored);

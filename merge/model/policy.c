@@ -253,7 +253,7 @@ static bool visit_tallies(const Choice *choice, TallyVisitor *visit, void *conte
             continue;
         uint32_t i = only == NO_LABEL ? 0 : build_seek(build, (TallyKey){.label = only});
         for (; i < build->tallies->len; i++) {
-            const StoredTally *stored = build->tallies->pdata[i];
+            const StoredTally *stored = build_walk_to(build, i);
             if (only != NO_LABEL && stored->key.label != only)
                 break;
             const uint64_t weight = hides_label(choice, build, is_added, stored->key.label)
