@@ -30,7 +30,7 @@ struct Engine {
     Origin inherited; // the store's origin at that time; 0 for a new store
     bool may_be_copy; // The store was last used in another place, or before a reboot.
 
-    // For intake.c, which reuses their memory from one dump to the next.
+    // Intake reuses their memory from one dump to the next.
     Counts *parsed; // NULL while a dump is using it
     GByteArray *packed;
     ReadPrograms *programs;
