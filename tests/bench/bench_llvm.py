@@ -4,6 +4,7 @@ import os
 import random
 import shutil
 import subprocess
+from dataclasses import replace
 
 from llvm import FRONT_END, IR, LLVM_19, raw_files, train
 from measure import Row, compare, cost
@@ -73,7 +74,9 @@ def reporting(scratch, sources=200, functions=100):
     our, their = (sorted(line for line in path.read_text().split() if line.startswith("DA:"))
                   for path in (ours, theirs))
     assert our == their
-    return row
+    least = compare("", "", lambda: cost(lambda: (gcdafs("status", prof), shutil.copy(theirs, ours))),
+                    lambda: cost(export), as_speedup=True)
+    return replace(row, result=f"{row.result}; `status` and a copy of the tracefile {least.result}")
 
 
 def peak_megabytes(command):

@@ -38,8 +38,9 @@ def single_runs(scratch, workload):
     def released():
         run("time", release, "run", scratch / "released", "--", *workload.command)
 
-    def empty():
-        run("time", GCDAFS, "run", scratch / "empty", "--", "true")
+    def idle(directory):
+        return compare("", "", lambda: cost(lambda: run("time", GCDAFS, "run", directory, "--", "true")),
+                       lambda: cost(plain)).result
 
     def first(action):
         shutil.rmtree(scratch / action.__name__, ignore_errors=True)
@@ -54,8 +55,8 @@ def single_runs(scratch, workload):
     row = compare(f"a `run` for each process, {workload.name}", "plain directory",
                   lambda: cost(ours), lambda: cost(plain), at_most=2, cpu=True)
     check_counts(scratch / "ours", one_run, 1 + len(peaks))
-    least = compare("", "", lambda: cost(empty), lambda: cost(plain)).result
-    yield replace(row, result=f"{row.result}; a `run` of `true` {least}")
+    yield replace(row, result=f"{row.result}; a `run` of `true` there {idle(scratch / 'ours')}, "
+                              f"and in an empty DIR {idle(scratch / 'empty')}")
 
 
 def single_run_on_mount(scratch, workload):
