@@ -12,6 +12,7 @@ import sys
 import tarfile
 from pathlib import Path
 
+from llvm import FRONT_END, IR, LLVM_19, RAW, train
 from support import CLANG, GCC, PGO, TESTS, Mount, dump, gcdafs, sample
 
 STORES = TESTS / "stores"
@@ -62,6 +63,11 @@ def fill(mount, work):
     CLANG.build(work / "clang", "branches.c").run(7, into=mount)
     GCC.build(work / "pgo", "workloads.c", flags=PGO).run("alpha", 50, into=mount / "pgo")
     GCC.build(work / "pg", "sampled.c", flags=["-pg"]).run(5, env={"GMON_OUT_PREFIX": mount / "gmon"})
+    (work / "llvm").mkdir()
+    source = Path(shutil.copy(RAW / "src/sample.c", work / "llvm"))
+    for name, flags in (("covered", FRONT_END), ("trained", IR)):
+        program = LLVM_19.build(work / "llvm" / name, *flags, source=source)
+        train(program, mount / name / "%m.profraw", 3, 8, label="b/c")
     cases = ["gcc9/topn-overflow", "gcc10/topn-overflow", "gcc16/topn-overflow",
              "gcc16/conditions-paths"]
     for case in cases:
@@ -73,7 +79,7 @@ def fill(mount, work):
     gcdafs("export", mount, "-o", work / "kept/shard.gcdafs")
     mount.command("reset", "--label", "a")
     mount.unmount()
-    for name in ("gcc", "edited", "clang", "pgo", "pg"):
+    for name in ("gcc", "edited", "clang", "pgo", "pg", "llvm"):
         shutil.rmtree(work / name)
     mount.start().snapshot("second")
     for case in cases:
