@@ -30,15 +30,22 @@ void lanes_note_size(Mount *mount, const Inode *inode, size_t size)
         g_hash_table_remove(mount->large_sizes, id);
 }
 
-static int choose_among(Mount *mount, unsigned lanes, pid_t caller, Inode *inode)
+// The pid comes first, since it is the key.
+typedef struct {
+    pid_t pid;
+    Ino free_lane; // what its last lookup found; 0 if there was none
+} TurnedAway;
+
+// Gives the inode's number in `free_lane` if nobody has it open, and otherwise 0.
+static int choose_among(Mount *mount, unsigned lanes, pid_t caller, Inode *inode, Ino *free_lane)
 {
     for (inode->route.lane = 0; inode->route.lane < lanes; inode->route.lane++) {
-        Ino ino;
-        TRY(inode_number(mount, inode, &ino));
-        if (!handles_any_on(mount->handles, ino))
+        TRY(inode_number(mount, inode, free_lane));
+        if (!handles_any_on(mount->handles, *free_lane))
             return 0;
     }
     inode->route.lane = (uint8_t)((unsigned)caller % lanes);
+    *free_lane = 0;
     return 0;
 }
 
@@ -46,22 +53,28 @@ int lanes_choose(Mount *mount, pid_t caller, Inode *inode)
 {
     if (!inode_is_derived(inode) || inode_type(inode) != S_IFREG || inode_is_in_snapshot(inode))
         return 0;
-    if (g_hash_table_contains(mount->turned_away, &caller))
-        return choose_among(mount, LANES_MAX, caller, inode);
+    TurnedAway *reader = g_hash_table_lookup(mount->turned_away, &caller);
+    if (reader)
+        return choose_among(mount, LANES_MAX, caller, inode, &reader->free_lane);
     // More writers than processors would be no faster, and each takes memory.
     return lanes_large_size(mount, inode) > 0
-               ? choose_among(mount, MIN(mount->processors, LANES_MAX), caller, inode)
+               ? choose_among(mount, MIN(mount->processors, LANES_MAX), caller, inode, &(Ino){0})
                : 0;
 }
 
-int lanes_admit_reader(Mount *mount, pid_t caller, Ino ino, GBytes *bytes)
+int lanes_admit_reader(Mount *mount, pid_t caller, Ino ino, GBytes **bytes)
 {
     GBytes *held = handles_bytes_read(mount->handles, ino);
+    const TurnedAway *reader = g_hash_table_lookup(mount->turned_away, &caller);
+    if (held && reader && reader->free_lane == ino) {
+        g_bytes_unref(*bytes);
+        *bytes = g_bytes_ref(held);
+    }
     const bool second_try = g_hash_table_remove(mount->turned_away, &caller);
-    if (second_try || !caller || !held || g_bytes_equal(held, bytes))
+    if (second_try || !caller || !held || g_bytes_equal(held, *bytes))
         return 0;
     if (g_hash_table_size(mount->turned_away) == TURNED_AWAY_MAX)
         g_hash_table_remove_all(mount->turned_away);
-    g_hash_table_add(mount->turned_away, g_memdup2(&caller, sizeof caller));
+    g_hash_table_add(mount->turned_away, g_memdup2(&(TurnedAway){caller}, sizeof(TurnedAway)));
     return -ESTALE;
 }

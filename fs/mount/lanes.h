@@ -17,5 +17,6 @@ void lanes_note_size(Mount *mount, const Inode *inode, size_t size);
 // For a lookup: sets the lane of what it found.
 int lanes_choose(Mount *mount, pid_t caller, Inode *inode);
 
-// -ESTALE turns the reader away.
-int lanes_admit_reader(Mount *mount, pid_t caller, Ino ino, GBytes *bytes);
+// -ESTALE turns the reader away. There is no third try, so one whose free lane has been taken since
+// its lookup gets the bytes of that other reader. They are from after its own open began.
+int lanes_admit_reader(Mount *mount, pid_t caller, Ino ino, GBytes **bytes);

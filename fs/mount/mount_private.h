@@ -24,7 +24,7 @@ struct Mount {
     GHashTable *callers;
     bool restarted;          // so files may be open that it has no handle for
     GHashTable *offered;     // the Ino of each file whose content went along with an open
-    GHashTable *turned_away; // the pid of each reader who is to get another lane
+    GHashTable *turned_away; // by pid, the readers who are to get another lane
     GHashTable *made_labels; // each label whose directory was made by mkdir
     GHashTable *shut_out;    // the uid of each user who was refused entry
     Copiers *copiers;

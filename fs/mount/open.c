@@ -111,7 +111,7 @@ static int open_to_read(Mount *mount, const Caller *caller, const Inode *inode, 
     const bool derived = inode_is_derived(inode);
     if (derived && !inode_is_in_snapshot(inode)) {
         TRY(mount_content(mount, inode, true, &bytes));
-        TRY(lanes_admit_reader(mount, caller->pid, ino, bytes));
+        TRY(lanes_admit_reader(mount, caller->pid, ino, &bytes));
     }
     TRY(memory_for_reading(sizeof(Handle) + (bytes ? g_bytes_get_size(bytes) : 0)));
     *opened = (Opened){.direct = bytes || writes(flags), .keep_cache = inode_is_in_snapshot(inode)};

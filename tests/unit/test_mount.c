@@ -242,6 +242,42 @@ static void readers_of_different_bytes_get_different_inodes(void **state)
     }
 }
 
+static void readers_who_race_for_a_free_inode_share_its_bytes(void **state)
+{
+    Mounted *mounted = *state;
+    Ino ino;
+    HandleId first;
+    assert_int_equal(mounted_dump(mounted, "x.gcda", 3), 0);
+    assert_int_equal(mounted_open(mounted, "x.gcda", O_RDONLY, &ino, &first), 0);
+    assert_int_equal(mounted_dump(mounted, "x.gcda", 4), 0);
+
+    const Caller writer = mounted->caller;
+    Caller readers[] = {writer, writer};
+    Ino inos[2];
+    for (int i = 0; i < 2; i++) {
+        readers[i].pid += 1 + i;
+        mounted->caller = readers[i];
+        assert_int_equal(mounted_open(mounted, "x.gcda", O_RDONLY, &ino, &(HandleId){0}), -ESTALE);
+        inos[i] = entry_of(mounted, "x.gcda")->ino;
+    }
+    assert_int_equal(inos[0], inos[1]);
+    mounted->caller = writer;
+
+    Opened opened[2] = {0};
+    for (int i = 0; i < 2; i++) {
+        assert_int_equal(mount_open(mounted->mount, &readers[i], inos[i], O_RDONLY, &opened[i]), 0);
+        assert_int_equal(mounted_dump(mounted, "x.gcda", 5), 0);
+    }
+    g_autoptr(GBytes) image = image_of(0, (Sum){2, 7});
+    for (int i = 0; i < 2; i++) {
+        g_autoptr(GBytes) read = mounted_read(mounted, inos[i], opened[i].handle);
+        assert_bytes_equal(read, image);
+        g_bytes_unref(opened[i].tail);
+        mount_release(mounted->mount, opened[i].handle);
+    }
+    mount_release(mounted->mount, first);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -257,6 +293,7 @@ int main(void)
         mounted_test(a_label_shows_only_its_own_dumps),
         mounted_test(a_snapshot_stays_as_it_was_until_it_is_deleted),
         mounted_test(readers_of_different_bytes_get_different_inodes),
+        mounted_test(readers_who_race_for_a_free_inode_share_its_bytes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
