@@ -10,13 +10,26 @@
 // libdw is loaded when it is needed. With the libraries that it brings, linking it would slow the
 // start of every command.
 #define LIBRARY "libdw.so.1"
-#define EACH_CALL(DO)                                                                  \
-    DO(begin_elf)                                                                      \
-    DO(end)                                                                            \
-    DO(get_units)                                                                      \
-    DO(getsrclines) DO(getsrcfiles) DO(onesrcline) DO(lineaddr) DO(lineno) DO(linesrc) \
-        DO(lineendsequence) DO(filesrc) DO(child) DO(siblingof) DO(tag) DO(ranges)     \
-            DO(attr_integrate) DO(formstring) DO(formudata) DO(cu_die)
+#define EACH_CALL(DO)   \
+    DO(begin_elf)       \
+    DO(end)             \
+    DO(get_units)       \
+    DO(getsrclines)     \
+    DO(getsrcfiles)     \
+    DO(onesrcline)      \
+    DO(lineaddr)        \
+    DO(lineno)          \
+    DO(linesrc)         \
+    DO(lineendsequence) \
+    DO(filesrc)         \
+    DO(child)           \
+    DO(siblingof)       \
+    DO(tag)             \
+    DO(ranges)          \
+    DO(attr_integrate)  \
+    DO(formstring)      \
+    DO(formudata)       \
+    DO(cu_die)
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define DECLARE(name) __typeof__(dwarf_##name) *name;

@@ -134,7 +134,7 @@ FIRST_SEED, SEEDS = int(os.environ.get("GCDAFS_SEED", 1)), int(os.environ.get("G
 @pytest.mark.parametrize("compiler", RECENT_GCCS, ids=str)
 def test_random_forks_threads_dumps_resets_flushes_and_ends_count_each_call_once(compiler, tmp_path):
     compiler.build(tmp_path, "chaos.c", link=["-ldl"], flags=(
-        *COVERAGE, "-pthread", "-w", "-fprofile-update=atomic", f"-I{TESTS.parent}"))
+        *COVERAGE, "-pthread", "-w", "-fprofile-update=atomic", f"-I{TESTS.parent}/tools/include"))
     seeds = range(FIRST_SEED, FIRST_SEED + SEEDS)
     done = threading.Event()
 

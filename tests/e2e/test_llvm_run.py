@@ -17,7 +17,7 @@ FOUR_RUNS = """GCDAFS_LABEL=label1 "$1" 1
 
 
 def build_forks(path, *flags):
-    return LLVM_19.build(path, *flags, "-s", f"-I{TESTS.parent}", source=PROGRAMS / "forks.c")
+    return LLVM_19.build(path, *flags, "-s", f"-I{TESTS.parent}/tools/include", source=PROGRAMS / "forks.c")
 
 
 @pytest.mark.parametrize("llvm, flags", [(LLVM_14, IR), (LLVM_19, IR), (LLVM_19, FRONT_END)], ids=str)

@@ -3,7 +3,7 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
-#include "tools/include/gcdafs.h"
+#include <gcdafs.h>
 
 #include <pthread.h>
 #include <signal.h>

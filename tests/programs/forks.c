@@ -1,5 +1,5 @@
 /* Usage: forks HOW. It calls work() once, and then three more times in the way that HOW names. */
-#include "tools/include/gcdafs.h"
+#include <gcdafs.h>
 
 #include <signal.h>
 #include <stdlib.h>

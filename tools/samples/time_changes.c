@@ -7,7 +7,7 @@
 #include <math.h>
 
 // Chance makes a larger difference than this many standard deviations about once in twenty times.
-enum { DEVIATIONS = 2 };
+static const double DEVIATIONS = 2;
 
 static double change_of(const PairedSide sides[2])
 {
