@@ -71,8 +71,11 @@ def test_the_newest_libfuse():
     run("ninja", "-C", build)
     assert str(libfuse) in run("ldd", build / "tools/gcdafs").stdout
     suites = [TESTS / f"e2e/test_{name}.py" for name in ("mounting", "operations", "dumps", "users")]
-    result = run(sys.executable, "-m", "pytest", "-c", TESTS / "pytest.ini", "-q", *suites,
-                 env={"GCDAFS": build / "tools/gcdafs", "CI": "true"})
+    with public_directory() as public:  # Other users may be unable to enter the cache.
+        for library in libfuse.glob("lib/libfuse3.so.*"):
+            shutil.copy(library, public)
+        result = run(sys.executable, "-m", "pytest", "-c", TESTS / "pytest.ini", "-q", *suites,
+                     env={"GCDAFS": build / "tools/gcdafs", "CI": "true", "LD_LIBRARY_PATH": public})
     print(max(libfuse.glob("lib/libfuse3.so.3.*")).name, result.stdout.splitlines()[-1])
 
 

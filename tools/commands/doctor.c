@@ -25,6 +25,8 @@ static int try_library(void)
 {
     Preloading library = PRELOADING_INIT;
     const int status = preloading_load(&library);
+    if (status == 0)
+        say("%s loads", library.name);
     preloading_clear(&library);
     return status;
 }
@@ -34,22 +36,20 @@ static int try_spool(void)
     Spool *spool = NULL;
     TRY(spool_create(&spool));
     spool_destroy(spool);
+    say("it can be made");
     return 0;
 }
 
 // What the trial says becomes the finding.
-static bool add_trial(json_t *checks, const char *name, int (*trial)(void), const char *finding,
-                      const char *remedy)
+static bool add_trial(json_t *checks, const char *name, int (*trial)(void), const char *remedy)
 {
     g_autoptr(GPtrArray) said = g_ptr_array_new_with_free_func(g_free);
     GPtrArray *outer = log_capture(said);
     const int status = trial();
     log_capture(outer);
-    return add_check(checks, status == 0
-                                 ? (Prerequisite){name, VERDICT_FINE, finding}
-                                 : (Prerequisite){name, VERDICT_FAILED,
-                                                  said->len ? said->pdata[0] : g_strerror(-status),
-                                                  remedy});
+    const char *finding = said->len ? said->pdata[0] : g_strerror(-status);
+    return add_check(checks, status == 0 ? (Prerequisite){name, VERDICT_FINE, finding}
+                                         : (Prerequisite){name, VERDICT_FAILED, finding, remedy});
 }
 
 static json_t *machine_report(void)
@@ -64,8 +64,8 @@ static json_t *machine_report(void)
     can_mount = can_mount && add_check(checks, prerequisites_try_mount(&complaint));
 
     signal(SIGXFSZ, SIG_IGN);
-    bool can_run = add_trial(checks, "preload library", try_library, "it loads", NULL);
-    can_run &= add_trial(checks, "shared memory", try_spool, "it can be made",
+    bool can_run = add_trial(checks, "preload library", try_library, NULL);
+    can_run &= add_trial(checks, "shared memory", try_spool,
                          "make room in /dev/shm or /tmp, and check 'ulimit -f'");
     return json_pack("{sb sb sb so}", "ok", can_mount && can_run, "can_mount", can_mount, "can_run",
                      can_run, "checks", checks);
