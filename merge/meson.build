@@ -38,6 +38,7 @@ merge_sources = files(
   'coverage/mapped_points.c',
   'coverage/mentions.c',
   'coverage/module_code.c',
+  'coverage/module_keys.c',
   'coverage/moved_lines.c',
   'coverage/object_points.c',
   'coverage/pairing.c',

@@ -1,6 +1,7 @@
 #include "merge/coverage/mapped_points.h"
 
 #include "merge/coverage/decisions.h"
+#include "merge/coverage/module_keys.h"
 #include "merge/coverage/region_lines.h"
 
 #define NONE UINT32_MAX
@@ -344,42 +345,6 @@ void mapped_points_free(MappedPoints *points)
     g_free(points);
 }
 
-KeyedList module_keys(const Layout *layout)
-{
-    KeyedList keys = {0};
-    for (uint32_t f = 0; f < layout->function_count; f++)
-        keyed_add(&keys, (Keyed){layout->functions[f].key, 0, f});
-    keyed_sort(keys.items, keys.count);
-    return keys;
-}
-
-// The first place from `at` on in `keys` that is this function's, or NONE.
-static uint32_t next_twin(uint64_t key, uint64_t hash, const Layout *layout, const KeyedList *keys,
-                          uint32_t at)
-{
-    for (; at < keys->count && keys->items[at].key == key; at++)
-        if (module_function_hash(&layout->functions[keys->items[at].value]) == hash)
-            return at;
-    return NONE;
-}
-
-bool module_agrees_on(const Layout *layout, const KeyedList *keys, uint64_t key, uint64_t hash)
-{
-    const Keyed *named = keyed_find(keys, key);
-    return !named || next_twin(key, hash, layout, keys, (uint32_t)(named - keys->items)) != NONE;
-}
-
-bool mapping_agrees_with(const Mapping *mapping, const Layout *layout, const KeyedList *keys)
-{
-    for (guint f = 0; f < mapping->functions->len; f++) {
-        const MappedFunction *function = function_at(mapping, f);
-        if (mapped_function_has_code(function) &&
-            !module_agrees_on(layout, keys, function->key, function->hash))
-            return false;
-    }
-    return true;
-}
-
 KeyedList mapped_points_link(const MappedPoints *points, const Layout *layout,
                              const KeyedList *keys, const bool *own)
 {
@@ -394,7 +359,9 @@ KeyedList mapped_points_link(const MappedPoints *points, const Layout *layout,
                 continue;
             is_linked[indexes[f]] = true;
             for (uint32_t at = keyed_first_from(keys, function->key);
-                 (at = next_twin(function->key, function->hash, layout, keys, at)) != NONE; at++)
+                 (at = module_next_twin(function->key, function->hash, layout, keys, at)) !=
+                 NO_TWIN;
+                 at++)
                 keyed_add(&links, (Keyed){0, indexes[f], keys->items[at].value});
         }
     }

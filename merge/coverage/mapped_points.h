@@ -20,15 +20,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(MappedPoints, mapped_points_free)
 uint32_t mapped_points_source_count(const MappedPoints *points);
 void mapped_points_plan(MappedPoints *points, uint32_t source);
 
-// A module's functions by key, sorted: `value` is the index. The caller frees the items.
-KeyedList module_keys(const Layout *layout);
-
-// Whether the module has this function with this hash, or else not at all.
-bool module_agrees_on(const Layout *layout, const KeyedList *keys, uint64_t key, uint64_t hash);
-
-// Whether that holds for each function that the mapping counts.
-bool mapping_agrees_with(const Mapping *mapping, const Layout *layout, const KeyedList *keys);
-
 // Where the counters of a module go: to the functions of that name and hash in those mappings whose
 // flag is set, or in all if `own` is NULL. The caller frees the items.
 KeyedList mapped_points_link(const MappedPoints *points, const Layout *layout,

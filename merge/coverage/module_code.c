@@ -2,7 +2,7 @@
 
 #include "merge/base/digest.h"
 #include "merge/coverage/linked_code.h"
-#include "merge/coverage/mapped_points.h"
+#include "merge/coverage/module_keys.h"
 #include "merge/coverage/sources.h"
 
 typedef struct {

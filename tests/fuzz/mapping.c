@@ -1,6 +1,7 @@
 // The sections of a coverage mapping, one after another with their sizes: what is accepted gives
 // points in order, whatever the counters are.
 #include "merge/coverage/mapped_points.h"
+#include "merge/coverage/module_keys.h"
 #include "tests/fuzz/support.h"
 
 enum { LINES_COUNTED = 1 << 16, COUNTERS = 8 };

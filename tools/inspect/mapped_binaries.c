@@ -2,7 +2,7 @@
 
 #include "fs/engine/intake_modules.h"
 #include "merge/base/names.h"
-#include "merge/coverage/mapped_points.h"
+#include "merge/coverage/module_keys.h"
 #include "tools/profile/build_trees.h"
 #include "tools/profile/profile_store.h"
 
