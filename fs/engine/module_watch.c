@@ -207,10 +207,11 @@ int64_t module_watch_look(Engine *engine, const Writer *writer)
     ModuleWatch *watch = engine->module_watch;
     if (!watch->knows_builds)
         learn_from_builds(engine);
-    // Of a process that has ended, nothing else tells what it loaded by dlopen.
+    // Of a process that has ended, nothing else tells what it loaded by dlopen. A library that
+    // had no code at the last look may have been linked again since.
     g_autoptr(GPtrArray) libraries = g_ptr_array_new_with_free_func(g_free);
     FOR_EACH_VALUE (const Watched, known, watch->by_path)
-        if (writer->session && known->code && is_library(known->path))
+        if (writer->session && is_library(known->path))
             g_ptr_array_add(libraries, g_strdup(known->path));
     const uint64_t number = ++watch->looks;
     engine_step_out_briefly(engine);
@@ -312,20 +313,20 @@ void module_watch_bind(Engine *engine, const Writer *writer, const Node *node, g
     set_binary(engine, node, index, watched);
 }
 
+static gboolean has_no_code(void *path G_GNUC_UNUSED, void *value, void *context G_GNUC_UNUSED)
+{
+    const Watched *watched = value;
+    return !watched->code;
+}
+
 void module_watch_refresh(Engine *engine)
 {
+    // A binary that the last look found gone or half written comes back from its builds.
+    g_hash_table_foreach_remove(engine->module_watch->by_path, has_no_code, NULL);
     learn_from_builds(engine);
     g_autoptr(GPtrArray) looks = g_ptr_array_new_with_free_func(watched_free);
-    GHashTableIter iter;
-    void *value;
-    g_hash_table_iter_init(&iter, engine->module_watch->by_path);
-    while (g_hash_table_iter_next(&iter, NULL, &value)) {
-        const Watched *known = value;
-        if (known->code)
-            g_ptr_array_add(looks, watched_new(known->path, known->reader));
-        else
-            g_hash_table_iter_remove(&iter);
-    }
+    FOR_EACH_VALUE (const Watched, known, engine->module_watch->by_path)
+        g_ptr_array_add(looks, watched_new(known->path, known->reader));
     g_hash_table_remove_all(engine->module_watch->writers);
     if (looks->len == 0)
         return;

@@ -199,15 +199,47 @@ def test_rebuilds_on_a_mount_need_no_reset_and_leave_little(mount, tmp_path):
     assert project.stale() == [] and mount.status()["builds"] == 2
 
 
+@pytest.mark.parametrize("part", [None, 100], ids=["removed", "half_written"])
+def test_a_look_while_the_linker_works_does_not_hide_the_rebuild(mount, tmp_path, part):
+    project = Project(tmp_path / "source", mount.path)
+    run(project.tool, "small", env={"LLVM_PROFILE_FILE": mount / "%m.profraw"})
+    assert project.stale() == []
+    if part:
+        os.truncate(project.tool, part)
+    else:
+        project.tool.unlink()
+    assert project.stale() == []
+    project.edit("n < 5", "n < 1")
+    project.build()
+    assert not (mount / "default.profdata").exists() and project.stale() == ["default"]
+
+
+def build_host(directory):
+    (directory / "host.c").write_text("#include <dlfcn.h>\nint main(int argc, char **argv) {\n"
+                                      'return ((int (*)(int))dlsym(dlopen(argv[1], RTLD_NOW), "f"))(argc); }\n')
+    return LLVM_19.build(directory / "bin/host", source=directory / "host.c")
+
+
+def build_plugin(directory, body):
+    (directory / "plugin.c").write_text(f"int f(int n) {{ return {body}; }}\n")
+    return LLVM_19.build(directory / "plugins/f.so", *FRONT_END, "-shared", source=directory / "plugin.c")
+
+
 def test_a_library_that_dlopen_loads_is_followed(tmp_path):
-    (tmp_path / "host.c").write_text("#include <dlfcn.h>\nint main(int argc, char **argv) {\n"
-                                     'return ((int (*)(int))dlsym(dlopen(argv[1], RTLD_NOW), "f"))(argc); }\n')
-    host = LLVM_19.build(tmp_path / "bin/host", source=tmp_path / "host.c")
+    host = build_host(tmp_path)
     for body in ("n > 2", "n > 3 ? 1 : 0"):
-        (tmp_path / "plugin.c").write_text(f"int f(int n) {{ return {body}; }}\n")
-        plugin = LLVM_19.build(tmp_path / "plugins/f.so", *FRONT_END, "-shared", source=tmp_path / "plugin.c")
-        gcdafs("run", tmp_path / "prof", "--", host, plugin)
+        gcdafs("run", tmp_path / "prof", "--", host, build_plugin(tmp_path, body))
         assert reported(tmp_path / "prof")[str(tmp_path / "plugin.c")]["functions"] == {("f", 1): 1}
+
+
+def test_a_library_that_was_gone_for_a_while_is_still_followed(mount, tmp_path):
+    host = build_host(tmp_path)
+    for body in ("n > 2", "n > 3", "n > 4"):
+        plugin = build_plugin(tmp_path, body)
+        gcdafs("run", mount, "--", host, plugin)
+        assert reported(mount)[str(tmp_path / "plugin.c")]["functions"] == {("f", 1): 1}
+        plugin.unlink()
+        assert gcdafs("stale", mount).stdout == ""
 
 
 def test_programs_that_never_ran_count_and_outdated_ones_do_not(project):
