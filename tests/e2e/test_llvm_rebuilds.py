@@ -232,6 +232,18 @@ def test_a_library_that_dlopen_loads_is_followed(tmp_path):
         assert reported(tmp_path / "prof")[str(tmp_path / "plugin.c")]["functions"] == {("f", 1): 1}
 
 
+def test_each_new_library_of_a_short_process_is_found(mount, tmp_path):
+    """Several, since a process that ends before the engine looks is a matter of chance."""
+    host = build_host(tmp_path)
+    expected = {}
+    for number in range(4):
+        directory = tmp_path / f"plugin{number}"
+        directory.mkdir()
+        gcdafs("run", mount, "--", host, build_plugin(directory, " ? 1 : ".join(["n > 9"] * (number + 1))))
+        expected[str(directory / "plugin.c")] = {("f", 1): 1}
+    assert {path: file["functions"] for path, file in reported(mount).items()} == expected
+
+
 def test_a_library_that_was_gone_for_a_while_is_still_followed(mount, tmp_path):
     host = build_host(tmp_path)
     for body in ("n > 2", "n > 3", "n > 4"):

@@ -106,9 +106,8 @@ static bool post_counts(const LlvmView *view, Aim *aim, Capture capture)
     const uint64_t key =
         spool_mix(spool_name_key(aim->place, directory), llvm_layout_key(view, &is_packable)) | 1;
     SpoolName *name = aim->name = spool_name(spool, key, true);
-    // Whoever lists the directory after this process must find the module's file.
     const uint32_t era = spool->modules_removed + 1;
-    const bool lacks_file = !setting()->flags[FLAG_MOUNTED] && (!name || name->seen_in != era);
+    const bool is_first = !name || name->seen_in != era;
 
     const pid_t pid = memory_is_own() ? (pid_t)SYSTEM_CALL(getpid) : exposed.pid;
     Post message;
@@ -124,9 +123,14 @@ static bool post_counts(const LlvmView *view, Aim *aim, Capture capture)
         return false;
     if (!memory_is_own()) // The process is standing still, and must not wait for files.
         return true;
-    if (process_note_dump(pid) || lacks_file)
+    // Only while this process lives can the engine see what it loaded by dlopen. And whoever lists
+    // the directory after it must find the module's file.
+    if (is_first)
+        post_request(setting()->flags[FLAG_MOUNTED] ? REQUEST_DRAIN : REQUEST_WRITE_BELOW, NULL,
+                     NULL);
+    if (process_note_dump(pid))
         post_write_all();
-    if (lacks_file && name)
+    if (is_first && name)
         name->seen_in = era;
     return true;
 }
