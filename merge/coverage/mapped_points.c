@@ -35,11 +35,6 @@ struct MappedPoints {
     uint64_t *values; // all zero between two countings
 };
 
-static const MappedFunction *function_at(const Mapping *mapping, uint32_t index)
-{
-    return &g_array_index(mapping->functions, MappedFunction, index);
-}
-
 static const Region *region_of(const Counted *counted, uint32_t index)
 {
     return &g_array_index(counted->mapping->regions, Region, counted->mapped->first_region + index);
@@ -89,7 +84,7 @@ static uint32_t source_of(const Counted *counted, uint32_t region)
 static Counted candidate(const MappedPoints *points, Keyed item)
 {
     const Mapping *mapping = points->mappings->pdata[item.owner];
-    return (Counted){mapping, function_at(mapping, item.value),
+    return (Counted){mapping, mapped_function_at(mapping, item.value),
                      points->sources_of->pdata[item.owner]};
 }
 
@@ -141,7 +136,7 @@ static void choose_functions(MappedPoints *points)
         const Mapping *mapping = points->mappings->pdata[m];
         g_ptr_array_add(points->counted_for, g_new(uint32_t, mapping->functions->len));
         for (guint f = 0; f < mapping->functions->len; f++)
-            keyed_add(&all, (Keyed){function_at(mapping, f)->key, m, f});
+            keyed_add(&all, (Keyed){mapped_function_at(mapping, f)->key, m, f});
     }
     find_copies(points, &all);
     keyed_sort(all.items, all.count);
@@ -354,7 +349,7 @@ KeyedList mapped_points_link(const MappedPoints *points, const Layout *layout,
         const Mapping *mapping = points->mappings->pdata[m];
         const uint32_t *indexes = points->counted_for->pdata[m];
         for (guint f = 0; (!own || own[m]) && f < mapping->functions->len; f++) {
-            const MappedFunction *function = function_at(mapping, f);
+            const MappedFunction *function = mapped_function_at(mapping, f);
             if (!mapped_function_has_code(function) || is_linked[indexes[f]])
                 continue;
             is_linked[indexes[f]] = true;

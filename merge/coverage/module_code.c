@@ -14,11 +14,6 @@ typedef struct {
     KeyedList data;
 } Describer;
 
-static const MappedFunction *mapped_at(const Mapping *mapping, uint32_t index)
-{
-    return &g_array_index(mapping->functions, MappedFunction, index);
-}
-
 static int by_key(const void *key, const void *function)
 {
     return COMPARE(*(const uint64_t *)key, ((const CodeFunction *)function)->key);
@@ -93,7 +88,7 @@ static void describe_text(Describer *describer, const SourceText *text, const Ke
     size_t head = 0;
     uint64_t hash = 0;
     for (uint32_t i = 0; i < count; i++) {
-        const MappedFunction *mapped = mapped_at(describer->mapping, functions[i].value);
+        const MappedFunction *mapped = mapped_function_at(describer->mapping, functions[i].value);
         const TextRange body = {offset_of(text, functions[i].key),
                                 offset_of(text, end_of(describer->mapping, mapped))};
         if (i == 0 || body.start != last.start)
@@ -119,7 +114,8 @@ static void describe_source(Describer *describer, uint32_t source, FoundSource f
     describer->code->has_newer_source |= found.is_newer;
     if (!text || found.is_newer) {
         for (uint32_t i = 0; i < functions->count; i++)
-            describe_function(describer, mapped_at(describer->mapping, functions->items[i].value),
+            describe_function(describer,
+                              mapped_function_at(describer->mapping, functions->items[i].value),
                               NULL, 0);
         return;
     }
@@ -133,7 +129,7 @@ static void describe_sources(Describer *describer, SourceFinder *find, void *con
     const Mapping *mapping = describer->mapping;
     g_autofree KeyedList *functions = g_new0(KeyedList, mapping->sources->len);
     for (guint f = 0; f < mapping->functions->len; f++) {
-        const Region *body = mapped_function_body(mapping, mapped_at(mapping, f));
+        const Region *body = mapped_function_body(mapping, mapped_function_at(mapping, f));
         keyed_add(&functions[body->source], (Keyed){body->start, 0, f});
     }
     for (guint s = 0; s < mapping->sources->len; s++) {

@@ -28,7 +28,7 @@ bool module_agrees_on(const Layout *layout, const KeyedList *keys, uint64_t key,
 bool mapping_agrees_with(const Mapping *mapping, const Layout *layout, const KeyedList *keys)
 {
     for (guint f = 0; f < mapping->functions->len; f++) {
-        const MappedFunction *function = &g_array_index(mapping->functions, MappedFunction, f);
+        const MappedFunction *function = mapped_function_at(mapping, f);
         if (mapped_function_has_code(function) &&
             !module_agrees_on(layout, keys, function->key, function->hash))
             return false;

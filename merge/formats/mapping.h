@@ -88,6 +88,11 @@ typedef struct {
     const Dialect *dialect; // of the modules that have mappings
 } Mapping;
 
+static inline const MappedFunction *mapped_function_at(const Mapping *mapping, uint32_t index)
+{
+    return &g_array_index(mapping->functions, MappedFunction, index);
+}
+
 static inline const Region *mapped_function_body(const Mapping *mapping,
                                                  const MappedFunction *function)
 {

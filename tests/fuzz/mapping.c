@@ -20,7 +20,7 @@ static void check_points(Mapping *mapping)
         mapped_points_plan(points, source);
     g_autoptr(GByteArray) counters = g_byte_array_new();
     for (guint f = 0; f < mapping->functions->len; f++) {
-        const MappedFunction *mapped = &g_array_index(mapping->functions, MappedFunction, f);
+        const MappedFunction *mapped = mapped_function_at(mapping, f);
         Function function = {mapped->key, (uint32_t)(mapped->hash >> 32), (uint32_t)mapped->hash, 0,
                              2};
         const Layout layout = {.version = f % 2 ? 9 : 10,

@@ -186,7 +186,7 @@ static void *start_of(const Mapping *mapping, const MappedFunction *function)
 static void note_starts(GHashTable *sources, const Mapping *mapping)
 {
     for (guint f = 0; f < mapping->functions->len; f++) {
-        const MappedFunction *function = &g_array_index(mapping->functions, MappedFunction, f);
+        const MappedFunction *function = mapped_function_at(mapping, f);
         g_hash_table_add(starts_in(sources, mapping, function, true), start_of(mapping, function));
     }
 }
